@@ -13,7 +13,7 @@ export function assertAccess({ access, principal, remote }: Caller, needed: Acce
 
 /** Keeps a remote caller to the gateway's workspaces. Any other may name what it likes. */
 export async function assertReach<Input extends Record<string, unknown>>(
-  { store, caller }: OperationContext,
+  { store, caller }: Pick<OperationContext, "store" | "caller">,
   reach: Reach<Input>,
   input: Input,
 ): Promise<void> {

@@ -2,6 +2,8 @@ import type { Clock } from "./clock.ts";
 import { resolvePaths } from "./config/paths.ts";
 import { loadSettings } from "./config/settings.ts";
 import type { McpSessions } from "./mcp/sessions.ts";
+import type { Outlets } from "./outlets.ts";
+import type { Scheduler } from "./routines/scheduler.ts";
 import type { Runner } from "./runs/runner.ts";
 import type { Services } from "./services.ts";
 import { migrate } from "./store/migrate.ts";
@@ -11,13 +13,17 @@ import { Store } from "./store/store.ts";
 
 /** What all of a process's callers share. The store opens, and the agent loop loads, on first use. */
 export class Engine {
+  /** Absent where the process runs no routines. */
+  readonly outlets: Outlets | undefined;
   readonly #env: NodeJS.ProcessEnv;
   readonly #clock: Clock;
   #openedServices: Services | undefined;
   #loadedRunner: Promise<Runner> | undefined;
+  #loadedScheduler: Promise<Scheduler> | undefined;
   #loadedMcp: Promise<McpSessions> | undefined;
 
-  constructor(env: NodeJS.ProcessEnv, clock: Clock) {
+  constructor(env: NodeJS.ProcessEnv, clock: Clock, outlets?: Outlets) {
+    this.outlets = outlets;
     this.#env = env;
     this.#clock = clock;
   }
@@ -49,6 +55,10 @@ export class Engine {
     return (this.#loadedMcp ??= import("./mcp/sessions.ts").then(({ McpSessions }) => new McpSessions(services)));
   }
 
+  scheduler(): Promise<Scheduler> {
+    return (this.#loadedScheduler ??= import("./routines/scheduler.ts").then(({ Scheduler }) => new Scheduler(this)));
+  }
+
   /** The sessions that may have background commands or MCP servers in this process. */
   async sessionsWithPrograms(): Promise<Set<string>> {
     const [runner, mcp] = [await this.#loadedRunner, await this.#loadedMcp];
@@ -62,6 +72,7 @@ export class Engine {
   }
 
   async interruptRuns(): Promise<void> {
+    await (await this.#loadedScheduler)?.close();
     await (await this.#loadedRunner)?.interruptAll();
   }
 

@@ -6,6 +6,7 @@ import type { Gateway, StartedRun, WatchRequest } from "./gateway.ts";
 import type { ServerSpecs } from "./mcp/settings.ts";
 import type { Caller, OperationContext } from "./operation.ts";
 import { callOperation, type InputOf, type OperationName, type OutputOf } from "./operations.ts";
+import type { Outlets } from "./outlets.ts";
 import type { PromptInput, RunRequest } from "./runs/request.ts";
 import type { Update } from "./sessions/events.ts";
 import { watchSession } from "./sessions/watch.ts";
@@ -18,9 +19,9 @@ export class LocalGateway implements Gateway {
   readonly #engine: Engine;
 
   /** A server gives the engine that its callers share. From an environment, the gateway makes its own. */
-  constructor(caller: Caller, source: Engine | NodeJS.ProcessEnv, clock: Clock = systemClock) {
+  constructor(caller: Caller, source: Engine | NodeJS.ProcessEnv, clock: Clock = systemClock, outlets?: Outlets) {
     this.#caller = caller;
-    this.#engine = source instanceof Engine ? source : new Engine(source, clock);
+    this.#engine = source instanceof Engine ? source : new Engine(source, clock, outlets);
   }
 
   async attach(sessionId: string, mcpServers: ServerSpecs = {}): Promise<void> {
@@ -68,7 +69,7 @@ export class LocalGateway implements Gateway {
   #context({ isBindingChecked = true } = {}): OperationContext {
     const services = this.#engine.services();
     if (isBindingChecked) assertBinding(services);
-    return { ...services, caller: this.#caller };
+    return { ...services, caller: this.#caller, scheduler: () => this.#engine.scheduler() };
   }
 
   async #assertOperator(deed: string, named: { session?: string; run?: string }): Promise<void> {

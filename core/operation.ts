@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import type { Scheduler } from "./routines/scheduler.ts";
 import type { Services } from "./services.ts";
 
 /** In rising order: each level may do all that the ones before it may. */
@@ -16,6 +17,7 @@ export interface Caller {
 
 export interface OperationContext extends Services {
   caller: Caller;
+  scheduler(): Promise<Scheduler>;
 }
 
 export type Reachable = "folder" | "session" | "run" | "approval";

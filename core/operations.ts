@@ -7,10 +7,12 @@ import type { Operation, OperationContext } from "./operation.ts";
 const modules = {
   approvals: () => import("./approvals/operations.ts"),
   auth: () => import("./auth/operations.ts"),
+  automations: () => import("./routines/catalogue-operations.ts"),
   budgets: () => import("./usage/budget-operations.ts"),
   cases: () => import("./cases/operations.ts"),
   config: () => import("./config/operations.ts"),
   doctor: () => import("./doctor/operations.ts"),
+  executions: () => import("./routines/executions/operations.ts"),
   gateway: () => import("./remote/operations.ts"),
   mcp: () => import("./mcp/operations.ts"),
   memory: () => import("./memory/operations.ts"),
@@ -19,7 +21,9 @@ const modules = {
   modes: () => import("./approvals/mode-operations.ts"),
   routines: () => import("./routines/operations.ts"),
   runs: () => import("./runs/operations.ts"),
+  secrets: () => import("./routines/secret-operations.ts"),
   sessions: () => import("./sessions/operations.ts"),
+  skills: () => import("./routines/skill-operations.ts"),
   store: () => import("./store/operations.ts"),
   trust: () => import("./config/trust-operations.ts"),
   usage: () => import("./usage/operations.ts"),
@@ -38,6 +42,11 @@ export async function callOperation(context: OperationContext, name: string, inp
   const checked = validate(declared.input, input, name);
   await assertReach(context, declared.reach ?? {}, checked as Record<string, unknown>);
   return declared.run(context, checked);
+}
+
+export async function allOperations(): Promise<Operation[]> {
+  const loaded: object[] = await Promise.all(Object.values(modules).map((load) => load()));
+  return loaded.flatMap((module) => Object.values(module) as Operation[]);
 }
 
 export async function findOperation(name: string): Promise<Operation> {

@@ -2,6 +2,7 @@ import { userInfo } from "node:os";
 import type { Command } from "commander";
 import type { Settings } from "../../core/config/settings.ts";
 import type { Gateway } from "../../core/gateway.ts";
+import { outlets } from "../outlets.ts";
 import type { GlobalOptions } from "./options.ts";
 
 type Work = (gateway: Gateway) => Promise<void>;
@@ -17,6 +18,16 @@ export async function withGateway(command: Command, work: Work, surface = "cli")
   return connect({ ...options, gateway: url }, surface, work);
 }
 
+/** An action that loads its module only when it runs. */
+export function lazily<Name extends string>(
+  load: () => Promise<Record<NoInfer<Name>, (gateway: Gateway, command: Command) => Promise<void>>>,
+  name: Name,
+): (this: Command) => Promise<void> {
+  return function () {
+    return withGateway(this, async (gateway) => (await load())[name](gateway, this));
+  };
+}
+
 /** For a command about this machine's own gateway or store. Only the flag sends it elsewhere. */
 export function withOwnGateway(command: Command, work: Work): Promise<void> {
   return connect(command.optsWithGlobals(), "cli", work);
@@ -30,7 +41,7 @@ export async function connect(options: GlobalOptions, surface: string, work: Wor
     return withRemoteGateway({ url: options.gateway, caFile, patient: PATIENT_SURFACES.includes(surface) }, env, work);
   }
   const { LocalGateway } = await import("../../core/local-gateway.ts");
-  const gateway = new LocalGateway({ principal: localUser(), surface, access: "local" }, env);
+  const gateway = new LocalGateway({ principal: localUser(), surface, access: "local" }, env, undefined, outlets);
   try {
     await work(gateway);
   } finally {

@@ -1,4 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { PalyraError } from "../../core/errors.ts";
+
+const ONE_ID = "Give one id, as an argument or with --id.";
 
 export interface GlobalOptions {
   json?: boolean;
@@ -31,6 +34,22 @@ export function withAgentOptions(command: Command): Command {
 
 export function withPageOptions(command: Command): Command {
   return command.option("--limit <count>", "at most this many").option("--after <cursor>", "the page after this one");
+}
+
+export function withId(command: Command, description = "its id, or the start of it"): Command {
+  return command.argument("[id]", description).option("--id <id>", "the same, as a flag");
+}
+
+export function givenId(command: Command): string | undefined {
+  const [given, other] = new Set([command.args[0], command.opts<{ id?: string }>().id].filter(Boolean));
+  if (other) throw new PalyraError("invalid", ONE_ID);
+  return given;
+}
+
+export function idOf(command: Command): string {
+  const given = givenId(command);
+  if (given === undefined) throw new PalyraError("invalid", ONE_ID);
+  return given;
 }
 
 export function example(commandLine: string): string {
@@ -68,4 +87,12 @@ export function parseTime(typed: string): string {
   const time = new Date(isDuration ? Date.now() - parseDuration(text) : text.replace(" ", "T"));
   if ((isDuration || isTime) && !Number.isNaN(time.getTime())) return time.toISOString();
   throw new InvalidArgumentError("Write a time such as 2027-03-14T09:00:00Z, a date, or a duration such as 2h.");
+}
+
+export function parseAmount(typed: string): number {
+  const text = typed.trim().toLowerCase();
+  const [, digits, suffix] = /^\$?\s*([1-9]\d{0,2}(?:[,_]\d{3})+(?:\.\d+)?|\d*\.?\d+)\s*([km]?)$/.exec(text) ?? [];
+  if (digits === undefined) throw new InvalidArgumentError("Write an amount such as 5, 0.50, 500k or 2m.");
+  const exponent = { k: 3, m: 6 }[suffix ?? ""] ?? 0;
+  return Number(`${digits.replace(/[,_]/g, "")}e${exponent}`);
 }

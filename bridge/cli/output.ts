@@ -21,8 +21,8 @@ export function printPage<Item>(command: Command, page: Page<Item>, columns: Col
   });
 }
 
-export function table<Item>(items: Item[], columns: Columns<Item>): string {
-  const cellsOf = (item: Item): string[] => Object.values(columns).map((cell) => oneLine(cell(item), MAX_CELL_LENGTH));
+export function table<Item>(items: Item[], columns: Columns<Item>, cellLength = MAX_CELL_LENGTH): string {
+  const cellsOf = (item: Item): string[] => Object.values(columns).map((cell) => oneLine(cell(item), cellLength));
   const rows = [Object.keys(columns), ...items.map(cellsOf)];
   const widths = Object.keys(columns).map((_, index) => Math.max(...rows.map((row) => row[index]?.length ?? 0)));
   const line = (row: string[]): string => row.map((cell, index) => cell.padEnd(widths[index] ?? 0)).join("  ");

@@ -45,7 +45,7 @@ export async function apply(gateway: Gateway, command: Command, options: ApplyOp
   const input = { cwd: process.cwd(), patch, encoding: "base64", dry_run: options.dryRun } as const;
   const result = await gateway.call("patches.apply", input);
   if (!result.error || command.optsWithGlobals<GlobalOptions>().json) {
-    printResult(command, result, () => describe(result, "Applied", "undo"));
+    printResult(command, result, () => describeResult(result, process.cwd()));
   }
   if (result.error) throw new PalyraError(result.error.kind, result.error.message);
 }
@@ -78,14 +78,23 @@ function describeUndo(result: UndoResult): string {
   return describe({ ...result, notes }, "Undone", "redo");
 }
 
-function describe({ id, files_touched, notes, diff }: PatchResult, done: string, reversal: string): string {
+export function describeResult(result: PatchResult, root: string): string {
+  return describe(result, "Applied", "undo", root);
+}
+
+function describe(
+  { id, files_touched, notes, diff }: PatchResult,
+  done: string,
+  reversal: string,
+  root = process.cwd(),
+): string {
   const files = files_touched.map(({ operation, moved_from, path }) =>
     printable(`${operation} ${moved_from ? `${moved_from} -> ` : ""}${path}`),
   );
   const amount = count(files.length, "file");
   let summary = `${done}: ${amount}. To ${reversal}: palyra patch undo ${shortId(id ?? "")}`;
   if (!id) summary = files.length === 0 ? "No file needs changing." : `Dry run: ${amount} would change.`;
-  const changes = diff?.length ? [renderDiff(diff, process.cwd(), process.stdout)] : files;
+  const changes = diff?.length ? [renderDiff(diff, root, process.stdout)] : files;
   return [...changes, ...notes.map(printable), summary].join("\n");
 }
 

@@ -4,8 +4,10 @@ import { addAcpCommand } from "./commands/acp.ts";
 import { addAgentCommands } from "./commands/agent.ts";
 import { addApprovalCommands } from "./commands/approvals.ts";
 import { addAuthCommands } from "./commands/auth.ts";
+import { addAutomationCommands } from "./commands/automation.ts";
 import { addCaseCommands } from "./commands/case.ts";
 import { addConfigCommands } from "./commands/config.ts";
+import { addCronCommands } from "./commands/cron.ts";
 import { addDevCommand } from "./commands/dev.ts";
 import { addGatewayCommands } from "./commands/gateway.ts";
 import { addMcpCommands } from "./commands/mcp.ts";
@@ -39,6 +41,8 @@ const COMMAND_GROUPS = [
   addMemoryCommands,
   addCaseCommands,
   addRoutineCommands,
+  addCronCommands,
+  addAutomationCommands,
   addMcpCommands,
   addConfigCommands,
   addGatewayCommands,

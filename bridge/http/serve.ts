@@ -3,11 +3,12 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { errorCode, type ErrorKind, PalyraError, toFailure } from "../../core/errors.ts";
+import { errorCode, PalyraError, toFailure } from "../../core/errors.ts";
 import type { Gateway } from "../../core/gateway.ts";
 import { urlOf } from "../grpc/address.ts";
 import { answerCall, streamWatch } from "./api.ts";
 import { assertSameSite, assertToken } from "./guard.ts";
+import { STATUSES } from "./statuses.ts";
 
 const PORTS_TRIED = 50;
 const WILDCARDS = ["0.0.0.0", "::"];
@@ -22,17 +23,6 @@ const HEADERS = {
   "x-content-type-options": "nosniff",
   "referrer-policy": "no-referrer",
   "cache-control": "no-store",
-};
-
-const STATUSES: Record<ErrorKind, number> = {
-  internal: 500,
-  invalid: 400,
-  auth: 401,
-  connectivity: 502,
-  unsupported: 501,
-  denied: 403,
-  precondition: 409,
-  not_found: 404,
 };
 
 export interface ViewerOptions {

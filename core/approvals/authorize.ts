@@ -1,4 +1,5 @@
 import { projectSettings } from "../config/project.ts";
+import { type Charter, homeOf } from "../runs/charter.ts";
 import type { Services } from "../services.ts";
 import type { Proposal } from "../sessions/events.ts";
 import { appendEvent, type RunRef } from "../sessions/journal.ts";
@@ -19,11 +20,12 @@ export interface AuthorizingRun extends RunRef {
   outputFolder: string;
   /** How long an approval stays open. Without it, until it is answered or the run ends. */
   approvalWaitMs?: number;
+  charter?: Charter;
   signal: AbortSignal;
 }
 
 export function currentRegime(services: Services, run: AuthorizingRun): Promise<Regime> {
-  return regimeOf(services, venueOf(services, run), projectSettings(services, run.cwd).settings);
+  return regimeOf(services, venueOf(services, run), projectSettings(services, homeOf(run)).settings);
 }
 
 /** Records the proposal and decides it: by policy, or else by whoever answers first. */
@@ -62,8 +64,8 @@ export async function authorize(
   return verdictOf(latest);
 }
 
-function venueOf({ store }: Services, { cwd, others, sessionId, outputFolder }: AuthorizingRun): Venue {
-  return { cwd, others, sessionId, outputFolder, chosenMode: () => getSession(store, sessionId).mode };
+function venueOf({ store }: Services, { cwd, others, sessionId, outputFolder, charter }: AuthorizingRun): Venue {
+  return { cwd, others, sessionId, outputFolder, charter, chosenMode: () => getSession(store, sessionId).mode };
 }
 
 function record(services: Services, request: Request, judgement: Judgement, listed: boolean): undefined {
@@ -79,7 +81,11 @@ function verdictOf({ outcome, reason, needs, sandboxed, deniedReads }: Judgement
   return { allowed: true, keep, sandboxed, read_only: !needs.some((need) => need.changes), denied_reads: deniedReads };
 }
 
-export async function awaitResolution(services: Services, run: AuthorizingRun, id: string): Promise<Resolution> {
+export async function awaitResolution(
+  services: Services,
+  run: Pick<AuthorizingRun, "approvalWaitMs" | "signal">,
+  id: string,
+): Promise<Resolution> {
   const { store, clock } = services;
   if (run.approvalWaitMs === 0) return closeApproval(services, id, "expired", "There is no terminal to ask on.");
   const over = new AbortController();

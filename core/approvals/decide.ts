@@ -4,6 +4,7 @@ import { PalyraError } from "../errors.ts";
 import type { OperationContext } from "../operation.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
+import { projectOfSession } from "../sessions/sessions.ts";
 import { resolveId } from "../store/ids.ts";
 import { type Approval, DecisionWord, Effect, Scope } from "./approval.ts";
 import { closeExpired, getApproval, resolveApproval } from "./inbox.ts";
@@ -56,8 +57,16 @@ export function decideApproval(context: OperationContext, answer: Answer): Appro
     if (approval.plan.type === "exit_plan" && decision === "allow") {
       switchMode(context, approval.session_id, approval.plan.mode);
     }
+    const sessionId = approval.session_id;
     for (const rule of scope === "once" ? [] : rulesToSave(approval, decision)) {
-      saveRule(context, { ...rule, effect: decision, scope, ttlMs, cwd: approval.cwd, sessionId: approval.session_id });
+      saveRule(context, {
+        ...rule,
+        effect: decision,
+        scope,
+        ttlMs,
+        cwd: projectOfSession(store, sessionId),
+        sessionId,
+      });
     }
     return getApproval(store, id);
   });

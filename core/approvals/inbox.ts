@@ -96,6 +96,11 @@ export function closeApproval(services: Services, id: string, decision: Decision
   return readResolution(services.store, id) ?? closing;
 }
 
+export function closeApprovalsOf(services: Services, runId: string, reason: string): void {
+  const sql = "SELECT id FROM approvals WHERE run_id = ? AND resolution IS NULL";
+  for (const { id } of services.store.all<Row>(sql, runId)) closeApproval(services, id, "interrupted", reason);
+}
+
 export function closeExpired(services: Services): void {
   const sql = "SELECT id FROM approvals WHERE resolution IS NULL AND expires_at <= ?";
   for (const { id } of services.store.all<Row>(sql, timestamp(services.clock))) {

@@ -43,6 +43,8 @@ const Credentials = z.looseObject({
   profiles: z.record(z.string(), ProfileSecrets).default({}),
   /** OAuth logins, by the server's address. */
   mcp: z.record(z.string(), z.looseObject({})).optional(),
+  /** Those that routines use, by name. */
+  secrets: z.record(z.string(), z.looseObject({ api_key: z.string() })).optional(),
 });
 type Credentials = z.infer<typeof Credentials>;
 
@@ -94,6 +96,20 @@ export function storeMcpLogin(services: Services, url: string, login: Record<str
   editCredentials(services, (credentials) => {
     if (login) credentials.mcp = { ...credentials.mcp, [url]: login };
     else delete credentials.mcp?.[url];
+  });
+}
+
+export function storedSecrets(stateRoot: string): Map<string, string> {
+  return new Map(
+    Object.entries(readCredentials(stateRoot).secrets ?? {}).map(([name, { api_key }]) => [name, api_key]),
+  );
+}
+
+/** With no value, removes it. */
+export function storeSecret(services: Services, name: string, value: string | undefined): void {
+  editCredentials(services, (credentials) => {
+    if (value) credentials.secrets = { ...credentials.secrets, [name]: { api_key: value } };
+    else delete credentials.secrets?.[name];
   });
 }
 

@@ -45,6 +45,7 @@ export class Player {
     admitInputs: async () => this.feed("user.message"),
     recall: () => Promise.reject(new Error("A replay has no notes.")),
     remember: () => Promise.reject(new Error("A replay has no notes.")),
+    routine: () => Promise.reject(new Error("A replay has no routines.")),
   };
 
   readonly model: Model = {

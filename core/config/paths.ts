@@ -14,6 +14,10 @@ export function resolvePaths(env: NodeJS.ProcessEnv): Paths {
   };
 }
 
+export function cacheFolder(): string {
+  return envPaths("palyra", { suffix: "" }).cache;
+}
+
 /** Where a session's command output is kept when it is too long for the model. */
 export function outputFolderOf({ stateRoot }: Paths, sessionId: string): string {
   return join(stateRoot, "output", sessionId);

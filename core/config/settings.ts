@@ -6,6 +6,7 @@ import { mcpSettings } from "../mcp/settings.ts";
 import { memorySettings } from "../memory/settings.ts";
 import { providerSettings } from "../providers/settings.ts";
 import { gatewaySettings } from "../remote/settings.ts";
+import { routineSettings } from "../routines/settings.ts";
 import { storeSettings } from "../store/settings.ts";
 import { workspaceSettings } from "../workspace/settings.ts";
 import { parseToml, readSettingsText } from "./toml-file.ts";
@@ -18,6 +19,7 @@ export const Settings = z.strictObject({
   ...hookSettings,
   ...memorySettings,
   ...gatewaySettings,
+  ...routineSettings,
   ...storeSettings,
   compaction: z.strictObject({ auto: z.boolean().default(true) }).prefault({}),
   max_steps: z.int().min(1).default(500),

@@ -12,7 +12,7 @@ import { storedMcpLogin, storeMcpLogin } from "../auth/credentials.ts";
 import { PalyraError, toFailure } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { CLIENT_INFO, QUIET } from "./client-options.ts";
-import { proxiedFetch } from "./fetch.ts";
+import { proxiedFetch } from "../web/proxied-fetch.ts";
 import { maskSecrets } from "./secrets.ts";
 import type { ServerSpec } from "./settings.ts";
 import { remoteTransport } from "./transport.ts";

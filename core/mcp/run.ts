@@ -1,4 +1,5 @@
 import type { Clock } from "../clock.ts";
+import type { Charter } from "../runs/charter.ts";
 import type { RunLog } from "../runs/run-log.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { SessionServers } from "./sessions.ts";
@@ -8,7 +9,7 @@ const TOO_LATE = "This session began with no MCP servers, and its tools are fixe
 /** Gives `work` the MCP tools of a run, and tells the user of the servers' problems before and after it. */
 export async function withMcpTools<Result>(
   servers: SessionServers,
-  { log, clock, signal }: { log: RunLog; clock: Clock; signal: AbortSignal },
+  { log, clock, signal, charter }: { log: RunLog; clock: Clock; signal: AbortSignal; charter?: Charter },
   work: (tools: Tool[]) => Promise<Result>,
 ): Promise<Result> {
   const fixed = (await log.history()).find((event) => event.type === "session.prefix")?.tools;
@@ -20,7 +21,11 @@ export async function withMcpTools<Result>(
     }
   };
   try {
-    const tools = isOffered ? await (await import("./tools.ts")).mcpTools(servers, fixed, clock, signal) : [];
+    const source = isOffered ? await import("./tools.ts") : undefined;
+    const offered = charter
+      ? source?.charteredMcpTools(servers, charter, signal)
+      : source?.mcpTools(servers, fixed, clock, signal);
+    const tools = (await offered) ?? [];
     await report();
     const result = await work(tools);
     await report();

@@ -52,3 +52,7 @@ function hideInArgument(argument: string, before = ""): string {
 export function hideInAddress(text: string): string {
   return text.replace(PASSWORD_IN_ADDRESS, HIDDEN).replace(QUERY, HIDDEN);
 }
+
+export function hasOpaqueWord(text: string): boolean {
+  return text.search(OPAQUE_WORD) !== -1;
+}

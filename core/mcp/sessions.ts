@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { toFailure } from "../errors.ts";
 import type { Services } from "../services.ts";
-import { getSession } from "../sessions/sessions.ts";
+import { getSession, projectOfSession } from "../sessions/sessions.ts";
 import { Server } from "./server.ts";
 import type { ServerSpecs } from "./settings.ts";
 import { serversFor, type Sources } from "./sources.ts";
@@ -29,8 +29,8 @@ export class SessionServers {
   }
 
   /** Makes what runs match the settings and the trust of this moment, and gives failed servers another try. */
-  refresh(cwd: string): void {
-    const { entries, notice } = this.#sources(cwd);
+  refresh(cwd: string, project = cwd): void {
+    const { entries, notice } = this.#sources(project);
     const before = this.all;
     this.#notice = notice;
     this.all = entries.map(
@@ -86,7 +86,7 @@ export class McpSessions {
    */
   open(sessionId: string, fromClient?: ServerSpecs): SessionServers {
     const { store } = this.#services;
-    const { id, cwd } = getSession(store, sessionId);
+    const { id, cwd, routine_id } = getSession(store, sessionId);
     for (const [otherId, other] of this.#sessions) {
       const isHeld = other.fromClient !== undefined || other.isInRun || store.changes.hasReaders(otherId);
       if (otherId !== id && !isHeld) void this.close(otherId);
@@ -96,7 +96,7 @@ export class McpSessions {
     if (fromClient) servers.fromClient = fromClient;
     else servers.isInRun = true;
     // A server that started now would keep the process from ending.
-    if (!this.#isClosed) servers.refresh(cwd);
+    if (!this.#isClosed) servers.refresh(cwd, routine_id === null ? cwd : projectOfSession(store, id));
     return servers;
   }
 

@@ -1,9 +1,10 @@
 import type { Clock } from "../clock.ts";
 import type { ToolSpec } from "../providers/model.ts";
+import type { Charter } from "../runs/charter.ts";
 import { findTools } from "../tools/find-tools.ts";
 import { callByName, listedTool } from "../tools/mcp-tool.ts";
 import type { Tool } from "../tools/tool.ts";
-import { awaitServers, listedSpecs } from "./catalogue.ts";
+import { awaitServers, listedSpecs, specOf, toolsOf } from "./catalogue.ts";
 import type { SessionServers } from "./sessions.ts";
 
 /** Counted from the servers' start, so it has usually passed while the user typed. */
@@ -21,4 +22,15 @@ export async function mcpTools(
   signal.throwIfAborted();
   const listed = fixed?.filter((spec) => spec.name.startsWith("mcp__")) ?? listedSpecs(all);
   return [findTools(all), callByName(all), ...listed.map((spec) => listedTool(all, spec))];
+}
+
+/** A routine has just the tools that it names, and nobody is waiting for it, so its servers get time to start. */
+export async function charteredMcpTools(
+  { all }: SessionServers,
+  charter: Charter,
+  signal: AbortSignal,
+): Promise<Tool[]> {
+  await awaitServers(all, signal);
+  signal.throwIfAborted();
+  return toolsOf(all).flatMap((found) => (charter.permits(found.name) ? listedTool(all, specOf(found)) : []));
 }

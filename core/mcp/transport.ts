@@ -9,7 +9,7 @@ import {
 import { commandEnvironment } from "../children/environment.ts";
 import { PalyraError } from "../errors.ts";
 import type { Services } from "../services.ts";
-import { proxiedFetch } from "./fetch.ts";
+import { proxiedFetch } from "../web/proxied-fetch.ts";
 import type { ServerSpec } from "./settings.ts";
 import type { ServerEntry } from "./sources.ts";
 import { ChildTransport, type Program } from "./stdio.ts";

@@ -6,6 +6,8 @@ import { PalyraError } from "../errors.ts";
 import type { Gateway } from "../gateway.ts";
 import { LocalGateway } from "../local-gateway.ts";
 import type { Caller } from "../operation.ts";
+import type { Outlets } from "../outlets.ts";
+import { Inlets } from "../routines/triggers/inlets.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
 import { assertBinding } from "../store/binding.ts";
@@ -31,18 +33,21 @@ export class GatewayHost {
   readonly folder: string;
   readonly maxStreams: number;
   readonly leftSessions: LeftSessions;
+  readonly inlets: Inlets;
+  readonly #draining = new AbortController();
   readonly #engine: Engine;
   readonly #services: Services;
   readonly #ownDigest: string;
 
-  constructor(env: NodeJS.ProcessEnv, clock: Clock = systemClock) {
-    this.#engine = new Engine(env, clock);
+  constructor(env: NodeJS.ProcessEnv, clock: Clock = systemClock, outlets?: Outlets) {
+    this.#engine = new Engine(env, clock, outlets);
     const services = (this.#services = this.#engine.services());
     assertBinding(services);
     assertNoListener(services);
     defineReach(services.store);
     this.folder = gatewayFolderOf(services.paths);
     this.leftSessions = new LeftSessions(this.#engine);
+    this.inlets = new Inlets(services);
     this.maxStreams = services.settings().gateway.max_streams;
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     this.#ownDigest = digestOf(ownToken(tokenFileOf(services.paths)));
@@ -78,12 +83,21 @@ export class GatewayHost {
     return listener;
   }
 
+  /** Runs routines from now until the drain. */
+  async startScheduler(onFault: (error: unknown) => void): Promise<void> {
+    const scheduler = await this.#engine.scheduler();
+    scheduler.onFault = onFault;
+    void scheduler.serve(this.#draining.signal);
+  }
+
   /** Gives its runs `ms` to end, and interrupts the rest. Returns how many those were. */
   async drain(ms: number): Promise<number> {
     const { clock } = this.#services;
     askListenerToStop(this.#services);
+    this.#draining.abort();
+    const scheduler = await this.#engine.scheduler();
     const deadline = clock.now() + ms;
-    while (this.status().runs > 0 && clock.now() < deadline) await clock.sleep(DRAIN_POLL_MS);
+    while (this.status().runs + scheduler.running > 0 && clock.now() < deadline) await clock.sleep(DRAIN_POLL_MS);
     const { runs } = this.status();
     await this.#engine.interruptRuns();
     return runs;

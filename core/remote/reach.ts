@@ -3,7 +3,7 @@ import { getApproval } from "../approvals/inbox.ts";
 import { PalyraError } from "../errors.ts";
 import type { Reach, Reachable } from "../operation.ts";
 import { findRun } from "../runs/records.ts";
-import { findSession, getSession } from "../sessions/sessions.ts";
+import { findSession, getSession, projectOfSession } from "../sessions/sessions.ts";
 import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
 import { realLocation } from "../workspace/paths.ts";
@@ -56,8 +56,10 @@ function sessionsNamed(store: Store, kind: Exclude<Reachable, "folder">, name: s
 
 /** By where its folder leads now: that may be a link, which has changed since the session was opened. */
 function isSessionShared(store: Store, id: string): boolean {
-  const { cwd, additional_directories } = getSession(store, id);
-  return [cwd, ...additional_directories].every((root) => isShared(store, root));
+  const { cwd, additional_directories, routine_id } = getSession(store, id);
+  return [routine_id === null ? cwd : projectOfSession(store, id), ...additional_directories].every((root) =>
+    isShared(store, root),
+  );
 }
 
 function isShared(store: Store, path: string): boolean {

@@ -64,10 +64,11 @@ async function fixPrefix(run: Run): Promise<EventOf<"session.prefix">> {
   return prefix;
 }
 
-async function standingFacts({ workspace, env, configFolder, clientPrompt }: Run): Promise<Facts> {
+async function standingFacts({ workspace, env, configFolder, clientPrompt, charter }: Run): Promise<Facts> {
   const { root, others = [] } = workspace;
   const folders = standingFolders(root);
-  const skills = describeSkills(await findSkills({ root, configFolder, env }));
+  // A routine has only the skills that it names, and is given those whole.
+  const skills = charter ? undefined : describeSkills(await findSkills({ root, configFolder, env }));
   const more = others.length > 0 ? `Further roots, to be named by absolute path: ${others.join(", ")}\n` : "";
   return {
     ...(clientPrompt && { client: clientPrompt.text }),
@@ -92,10 +93,10 @@ async function currentFacts(run: Run, unread: StoredEvent[]): Promise<Facts> {
   return { date: `Today is ${new Date(run.clock.now()).toDateString()}.`, ...(await standingFacts(run)), ...nested };
 }
 
-function modeFact({ isSubagent }: Run, { mode, sandbox_problem }: Regime): string {
+function modeFact({ tools }: Run, { mode, sandbox_problem }: Regime): string {
   const fact = `The mode is ${mode}. ${MODE_FACTS[mode === "auto" && sandbox_problem ? "accept-edits" : mode]}`;
-  // A subagent lacks that tool.
-  return mode === "plan" && !isSubagent ? `${fact} Then give your plan to exit_plan_mode.` : fact;
+  const canExit = tools.some(({ name }) => name === "exit_plan_mode");
+  return mode === "plan" && canExit ? `${fact} Then give your plan to exit_plan_mode.` : fact;
 }
 
 function warningsFor({ settingsNotice }: Run, { sandbox_problem }: Regime): string[] {

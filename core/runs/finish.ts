@@ -2,10 +2,12 @@ import { stripVTControlCharacters } from "node:util";
 import { closeApproval } from "../approvals/inbox.ts";
 import { timestamp } from "../clock.ts";
 import type { ReplyPart } from "../providers/model.ts";
+import { announce } from "../routines/triggers/announce.ts";
 import type { Services } from "../services.ts";
 import { joinDelta, type RunOutcome, type SessionEvent } from "../sessions/events.ts";
 import { appendEvent, lastRunEvent, lastSeq, readDeltas, type RunRef } from "../sessions/journal.ts";
 import { NEVER_STARTED } from "../sessions/history.ts";
+import { getSession, projectOfSession } from "../sessions/sessions.ts";
 import { closeEntries } from "../usage/ledger.ts";
 import { admitSteering, discardInputs } from "./inputs.ts";
 
@@ -33,6 +35,20 @@ export function finishRun(services: Services, run: RunRef, outcome: RunOutcome):
     admitSteering(services, run);
     discardInputs(store, run.runId);
     appendEvent(services, run, { type: "run.finished", ...outcome });
+    announceEnd(services, run, outcome);
+  });
+}
+
+function announceEnd({ store }: Services, { sessionId, runId }: RunRef, outcome: RunOutcome): void {
+  announce(store, "palyra.run_ended", () => {
+    const { routine_id, title } = getSession(store, sessionId);
+    if (routine_id !== null) return undefined;
+    return {
+      project: projectOfSession(store, sessionId),
+      reason: `A run ended, as ${outcome.status}: ${title}`,
+      facets: { statuses: [outcome.status] },
+      payload: { session_id: sessionId, run_id: runId, title, ...outcome },
+    };
   });
 }
 

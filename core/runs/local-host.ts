@@ -3,13 +3,15 @@ import type { Services } from "../services.ts";
 import { appendDeltas, appendEvent, firstSeq, readEvents } from "../sessions/journal.ts";
 import { chargeEntry } from "../usage/ledger.ts";
 import { reserverFor } from "../usage/reserve.ts";
+import { homeOf } from "./charter.ts";
 import type { RunHost } from "./host.ts";
 import { admitSteering } from "./inputs.ts";
 
 /** The host of a run whose journal is this process's own store. */
 export function localHost(services: Services, run: AuthorizingRun): RunHost {
   const { store } = services;
-  const { cwd, sessionId, signal } = run;
+  const { sessionId, signal } = run;
+  const cwd = homeOf(run);
   return {
     history: async (afterSeq) => readEvents(store, run.sessionId, afterSeq || firstSeq(store, run.sessionId)),
     async append(ordinal, event) {
@@ -22,12 +24,14 @@ export function localHost(services: Services, run: AuthorizingRun): RunHost {
     stream: (offset, deltas) => store.together(() => appendDeltas(store, run, offset, deltas)),
     regime: () => currentRegime(services, run),
     authorize: (proposal) => authorize(services, run, proposal),
-    reserve: reserverFor(services, run),
+    reserve: reserverFor(services, { ...run, routineId: run.charter?.routineId }),
     settle: async (charge) => chargeEntry(store, run.runId, charge),
     recall: async (query, limit) =>
       (await import("../memory/search.ts")).searchNotes(services, { cwd, query, limit }, signal),
     remember: async (text, scope) =>
       (await import("../memory/remember.ts")).remember(services, { cwd, scope, sessionId }, text, signal),
+    routine: async (proposed, save) =>
+      (await import("../routines/proposal.ts")).takeProposal(services, run, proposed, save),
     admitInputs: async () => admitSteering(services, run),
   };
 }

@@ -5,6 +5,7 @@ import { choice } from "../choice.ts";
 import { PalyraError } from "../errors.ts";
 import { operation } from "../operation.ts";
 import { pageInput, pageOf } from "../page.ts";
+import { deleteExecutionsBefore } from "../routines/executions/rows.ts";
 import { deleteUnusedSince } from "../sessions/expiry.ts";
 import { findSession } from "../sessions/sessions.ts";
 import { JournalEvent, wholeJournal } from "../sessions/whole-journal.ts";
@@ -77,10 +78,11 @@ export const cancel = operation({
 export const gc = operation({
   name: "runs.gc",
   input: z.object({ older_than_ms: z.number().min(0), dry_run: z.boolean().default(false) }),
-  output: z.object({ sessions: z.int(), runs: z.int(), dry_run: z.boolean() }),
+  output: z.object({ sessions: z.int(), runs: z.int(), executions: z.int(), dry_run: z.boolean() }),
   run(context, { older_than_ms, dry_run }) {
     refuseInAgentShell(context.env, "delete old runs");
     const before = new Date(Math.max(0, context.clock.now() - older_than_ms)).toISOString();
-    return { ...deleteUnusedSince(context, before, dry_run), dry_run };
+    const executions = deleteExecutionsBefore(context.store, before, dry_run);
+    return { ...deleteUnusedSince(context, before, dry_run), executions, dry_run };
   },
 });

@@ -2,6 +2,7 @@ import type { Lineup } from "../providers/lineup.ts";
 import type { Model } from "../providers/model.ts";
 import type { ClientPrompt } from "../sessions/sessions.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
+import type { Charter } from "./charter.ts";
 import type { RunHost } from "./host.ts";
 import type { RunLog } from "./run-log.ts";
 
@@ -16,6 +17,7 @@ export interface Run extends ToolContext {
   lineup?: Lineup;
   tools: Tool[];
   isSubagent?: boolean;
+  charter?: Charter;
   /** Holds the user's own AGENTS.md. */
   configFolder: string;
   /** What the client has put beside Palyra's own system prompt, or in its place. */

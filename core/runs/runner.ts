@@ -12,13 +12,14 @@ import { openModel } from "../providers/open.ts";
 import type { Services } from "../services.ts";
 import type { RunOutcome } from "../sessions/events.ts";
 import { appendEvent, assertReadable, lastSeq, type RunRef } from "../sessions/journal.ts";
-import { clientPromptOf, getSession, touchSession } from "../sessions/sessions.ts";
+import { assertNoRoutines, clientPromptOf, getSession, touchSession } from "../sessions/sessions.ts";
 import { BackgroundCommands } from "../tools/background-commands.ts";
 import { builtInTools } from "../tools/built-in.ts";
-import type { ToolContext } from "../tools/tool.ts";
+import type { Tool, ToolContext } from "../tools/tool.ts";
 import { assertFolder } from "../workspace/project.ts";
 import type { EditorBuffers } from "../workspace/workspace.ts";
 import { type Cast, castModels } from "./cast.ts";
+import { type Charter, homeOf } from "./charter.ts";
 import { finishRun } from "./finish.ts";
 import { hasInput, sendCancel, sendSteering } from "./inputs.ts";
 import { localHost } from "./local-host.ts";
@@ -26,6 +27,7 @@ import { runLoop } from "./loop.ts";
 import { claimRun, recoverRuns } from "./ownership.ts";
 import { checkPrompt, titleOf } from "./prompt.ts";
 import { type PromptInput, RunRequest } from "./request.ts";
+import type { Run } from "./run.ts";
 import { RunLog } from "./run-log.ts";
 import { withDelegate } from "./subagent.ts";
 
@@ -47,6 +49,7 @@ interface ClaimedRun extends RunRef, Cast {
   settingsNotice?: string;
   editor?: EditorBuffers;
   approvalWaitMs?: number;
+  charter?: Charter;
 }
 
 /** Owns this process's runs, from their claim to their last event. */
@@ -64,14 +67,15 @@ export class Runner {
     this.#mcp = mcp;
   }
 
-  async start(input: RunRequest, editor?: EditorBuffers): Promise<StartedRun> {
+  async start(input: RunRequest, editor?: EditorBuffers, charter?: Charter): Promise<StartedRun> {
     const services = this.#services;
     const { store } = services;
     const request = validate(RunRequest, input, "Cannot start the run");
     const prompt = await checkPrompt(input.prompt);
     const session = getSession(store, request.session_id);
+    if (!charter) assertNoRoutines(session);
     assertFolder(session.cwd);
-    const { settings, notice: settingsNotice } = projectSettings(services, session.cwd);
+    const { settings, notice: settingsNotice } = projectSettings(services, homeOf({ ...session, charter }));
     const { model, lineup, routing, notice } = await castModels(services, { ...request, session, settings, prompt });
 
     for (const [run, outcome] of this.#unfinished) this.#finish(run, outcome);
@@ -98,6 +102,7 @@ export class Runner {
       lineup,
       editor,
       approvalWaitMs: request.approval_wait_ms,
+      charter,
     };
     this.#live.set(run.runId, { abort, ended: this.#own(claimed, abort) });
     return { run_id: run.runId, cursor: { seq, offset: 0 } };
@@ -107,9 +112,18 @@ export class Runner {
     sendSteering(this.#services.store, runId, await checkPrompt(prompt));
   }
 
+  /** Waits for one of this process's runs to end. */
+  async ended(runId: string): Promise<void> {
+    await this.#live.get(runId)?.ended;
+  }
+
+  /** Ends one of this process's runs, if it is still going. */
+  stop(runId: string, status: Stop["status"]): void {
+    this.#live.get(runId)?.abort.abort(new Stop(status));
+  }
+
   cancel(runId: string): void {
-    const live = this.#live.get(runId);
-    if (live) return live.abort.abort(new Stop("cancelled"));
+    if (this.#live.has(runId)) return this.stop(runId, "cancelled");
     recoverRuns(this.#services);
     sendCancel(this.#services.store, runId);
   }
@@ -151,7 +165,7 @@ export class Runner {
   async #execute(run: ClaimedRun, abort: AbortController): Promise<RunOutcome> {
     const services = this.#services;
     const { env, clock, paths } = services;
-    const { sessionId, runId, settings } = run;
+    const { sessionId, runId, settings, charter } = run;
     const { signal } = abort;
     const outputFolder = outputFolderOf(paths, sessionId);
     const host = localHost(services, { ...run, outputFolder, signal });
@@ -159,7 +173,6 @@ export class Runner {
     const background = this.#background.get(sessionId) ?? new BackgroundCommands(outputFolder);
     this.#background.set(sessionId, background);
     try {
-      const servers = this.#mcp.open(sessionId);
       const context = {
         sessionId,
         host,
@@ -173,18 +186,21 @@ export class Runner {
         settingsNotice: run.settingsNotice,
         clientPrompt: clientPromptOf(services.store, sessionId),
         audience: run.audience,
+        charter,
         background,
         env,
         clock,
         signal,
       };
-      return await withMcpTools(servers, context, (tools) => {
-        const whole = withDelegate({ ...context, tools: [...builtInTools, ...tools] });
+      const work = (mcpTools: Tool[]): Promise<RunOutcome> => {
+        const whole = equip(context, [...builtInTools, ...mcpTools]);
         return withEndHooks(whole, async () => {
           const outcome = await runLoop(whole);
           return hasExpiredApproval(services.store, runId) ? { status: "blocked" } : outcome;
         });
-      });
+      };
+      if (charter && !charter.usesMcp) return await work([]);
+      return await withMcpTools(this.#mcp.open(sessionId), context, work);
     } finally {
       if (background.all.length === 0) this.#background.delete(sessionId);
       await log.flush();
@@ -206,6 +222,13 @@ export class Runner {
     finishRun(this.#services, run, outcome);
     this.#unfinished.delete(run);
   }
+}
+
+function equip(run: Omit<Run, "tools">, all: Tool[]): Run {
+  const { charter } = run;
+  if (!charter) return withDelegate({ ...run, tools: all });
+  const equipped = { ...run, tools: [...all.filter(({ name }) => charter.permits(name)), ...charter.tools] };
+  return charter.permits("delegate") ? withDelegate(equipped) : equipped;
 }
 
 function audienceOf({ headless, approval_wait_ms }: Omit<RunRequest, "prompt">): ToolContext["audience"] {

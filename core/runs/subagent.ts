@@ -7,7 +7,7 @@ import { runLoop } from "./loop.ts";
 import type { Run } from "./run.ts";
 
 /** These speak to the user for the whole session. */
-const PARENTS_TOOLS = new Set(["update_plan", "ask_user", "exit_plan_mode"]);
+const PARENTS_TOOLS = new Set(["update_plan", "ask_user", "exit_plan_mode", "propose_routine", "verdict"]);
 
 /** Adds `delegate` to a run's tools. Its subagents get the run as it was, so they cannot delegate in turn. */
 export function withDelegate(run: Run): Run {

@@ -11,6 +11,7 @@ import { isInside, realLocation } from "../workspace/paths.ts";
 import { assertFolder, isFolder, projectOf } from "../workspace/project.ts";
 import { appendEvent, assertReadable, firstSeq, lastSeq } from "./journal.ts";
 import {
+  assertNoRoutines,
   ClientPrompt,
   createSession,
   getSession,
@@ -54,6 +55,7 @@ export function bindSession(services: OperationContext, binding: Binding): Sessi
   return store.transaction(() => {
     const session = findBound(services, binding) ?? startSession(services, cwd, binding.key);
     assertReadable(store, session.id);
+    assertNoRoutines(session);
     if (projectOf(session.cwd) !== project && isFolder(session.cwd)) {
       throw new PalyraError("invalid", `This session belongs to ${session.cwd}. Open it from that folder.`);
     }

@@ -58,7 +58,7 @@ export function branchSession(context: OperationContext, source: Session, reques
   });
 }
 
-function conversationAt(services: Services, source: Session, at: string | undefined): StoredEvent[] {
+export function conversationAt(services: Services, source: Session, at?: string): StoredEvent[] {
   const journal = wholeJournal(services, source.id);
   const run = at === undefined ? undefined : findRun(services.store, at);
   if (run && run.session_id !== source.id) throw new PalyraError("not_found", `"${at}" is a run of another session.`);
@@ -75,16 +75,16 @@ function conversationAt(services: Services, source: Session, at: string | undefi
 }
 
 /** Runs are copied too, under new ids, so that the branch can be rewound and branched in turn. */
-function copyEvents({ store }: Services, sessionId: string, events: StoredEvent[]): void {
+export function copyEvents({ store }: Services, sessionId: string, events: StoredEvent[]): void {
   const copyRun = `INSERT INTO runs (id, session_id, owner, status, mode, started_at, finished_at)
     SELECT ?, ?, owner, status, mode, started_at, finished_at FROM runs WHERE id = ?`;
   // The tokens were paid for once, by the original.
-  const copyEvent = `INSERT INTO events (session_id, run_id, ordinal, type, at, data)
-    SELECT ?, ?, NULL, type, at, json_remove(data, '$.usage') FROM events WHERE seq = ?`;
+  const copyEvent = `INSERT INTO events (session_id, run_id, type, at, data) VALUES (?, ?, ?, ?, json_remove(?, '$.usage'))`;
   let copy: string | undefined;
-  for (const { type, run_id, seq } of events) {
+  for (const { run_id, at, seq: _, ...event } of events) {
+    const { type } = event;
     // What is left of a withdrawn run, such as a compaction, joins the run before it.
     if (type === "run.started" || !copy) store.run(copyRun, (copy = randomUUID()), sessionId, run_id);
-    store.run(copyEvent, sessionId, copy, seq);
+    store.run(copyEvent, sessionId, copy, type, at, JSON.stringify(event));
   }
 }

@@ -44,7 +44,7 @@ export function searchSessions(
     values: [word, value],
   }));
   if (cwd) conditions.push({ sql: "project = ?", values: [projectOf(cwd)] });
-  conditions.push({ sql: rootsWithinReach(caller), values: [] });
+  conditions.push({ sql: `routine_id IS NULL AND ${rootsWithinReach(caller)}`, values: [] });
   const where = conditions.map(({ sql }) => sql).join(" AND ");
   const sql = `SELECT id FROM sessions WHERE ${where} ORDER BY updated_at DESC, id DESC LIMIT ?`;
   return store.all<{ id: string }>(sql, ...conditions.flatMap(({ values }) => values), limit).map(({ id }) => id);

@@ -25,6 +25,8 @@ export const Session = z.object({
   /** Null unless one was chosen for this session. */
   model: z.string().nullable(),
   reasoning_effort: z.enum(EFFORTS).nullable(),
+  /** Set where it is that of a routine's execution. Lists of sessions leave those out. */
+  routine_id: z.string().nullable(),
   created_at: z.string(),
   updated_at: z.string(),
 });
@@ -40,7 +42,7 @@ export type ClientPrompt = z.infer<typeof ClientPrompt>;
 type Row = Omit<Session, "additional_directories"> & { additional_directories: string };
 
 const SELECT = `SELECT id, cwd, additional_directories, key, label, coalesce(label, title) AS title, mode, model,
-  reasoning_effort, created_at, updated_at FROM sessions`;
+  reasoning_effort, routine_id, created_at, updated_at FROM sessions`;
 
 /** Editors open a session with every new panel. One that was never used drops out of lists after this long. */
 const UNUSED_LISTED_MS = 60 * 60 * 1000;
@@ -51,6 +53,33 @@ export function createSession(services: Services, fields: { cwd: string; mode: M
   const sql = "INSERT INTO sessions (id, project, cwd, key, mode, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?)";
   services.store.run(sql, id, projectOf(fields.cwd), fields.cwd, fields.key ?? null, fields.mode, now, now);
   return getSession(services.store, id);
+}
+
+/** Its folder is a clone, but it counts as part of the routine's `project`. */
+export function createRoutineSession(
+  services: Services,
+  fields: { cwd: string; mode: Mode; project: string; routineId: string },
+): string {
+  const { id } = createSession(services, fields);
+  services.store.run(
+    "UPDATE sessions SET project = ?, routine_id = ? WHERE id = ?",
+    fields.project,
+    fields.routineId,
+    id,
+  );
+  return id;
+}
+
+export function projectOfSession(store: Store, id: string): string {
+  const { cwd, routine_id } = getSession(store, id);
+  if (routine_id === null) return projectOf(cwd);
+  return (store.get("SELECT project FROM sessions WHERE id = ?", id) as { project: string }).project;
+}
+
+/** Outside its routine's terms, a run there would have every tool and no cap, in a folder that is soon pruned. */
+export function assertNoRoutines({ routine_id }: Session): void {
+  if (routine_id === null) return;
+  throw new PalyraError("precondition", "This session is a routine's. To go on from it, use palyra routines continue.");
 }
 
 export function getSession(store: Store, id: string): Session {
@@ -81,7 +110,7 @@ export function listSessions(
   const [updatedAt = "9", id = ""] = after?.split("_") ?? [];
   if (after !== undefined && !id) throw new PalyraError("invalid", `"${after}" is not a cursor from a session list.`);
   const where = `${cwd ? "project = ? AND" : ""} (updated_at, id) < (?, ?) AND ${rootsWithinReach(caller)}
-    AND (coalesce(title, label, key) IS NOT NULL OR created_at > ?) ORDER BY updated_at DESC, id DESC LIMIT ?`;
+    AND routine_id IS NULL AND (coalesce(title, label, key) IS NOT NULL OR created_at > ?) ORDER BY updated_at DESC, id DESC LIMIT ?`;
   const unusedSince = new Date(clock.now() - UNUSED_LISTED_MS).toISOString();
   const rows = select(store, where, ...(cwd ? [projectOf(cwd)] : []), updatedAt, id, unusedSince, limit + 1);
   return toPage(rows, limit, (session) => `${session.updated_at}_${session.id}`);

@@ -2,6 +2,7 @@ import { approvalTables } from "../approvals/tables.ts";
 import { memoryTables } from "../memory/tables.ts";
 import { providerTables } from "../providers/tables.ts";
 import { remoteTables } from "../remote/tables.ts";
+import { routineTables } from "../routines/tables.ts";
 import { runTables } from "../runs/tables.ts";
 import { sessionTables } from "../sessions/tables.ts";
 import { usageTables } from "../usage/tables.ts";
@@ -24,4 +25,5 @@ export const migrations: Migration[] = [
       storeTables,
     ].join(""),
   },
+  { sql: routineTables },
 ];

@@ -35,6 +35,8 @@ export const Action = z.discriminatedUnion("type", [
   z.object({ type: z.literal("remember"), scope: NoteScope, text: z.string() }),
   /** No tool makes this one: a run asks to spend past a budget. */
   z.object({ type: z.literal("budget"), budget: z.string() }),
+  /** Saving a routine, or one of a routine's own actions. `detail` says all that it would do. */
+  z.object({ type: z.literal("routine"), detail: z.string() }),
   /** `tool` is the server's own name for it, however the model reached it. */
   z.object({
     type: z.literal("mcp"),

@@ -4,6 +4,7 @@ import { background } from "./background.ts";
 import { editFile } from "./edit-file.ts";
 import { exitPlanMode } from "./exit-plan-mode.ts";
 import { listFiles } from "./list-files.ts";
+import { proposeRoutine } from "./propose-routine.ts";
 import { readFile } from "./read-file.ts";
 import { recall } from "./recall.ts";
 import { remember } from "./remember.ts";
@@ -29,4 +30,5 @@ export const builtInTools: Tool[] = [
   exitPlanMode,
   remember,
   recall,
+  proposeRoutine,
 ];

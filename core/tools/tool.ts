@@ -8,6 +8,7 @@ import type { ToolSpec } from "../providers/model.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import type { Action } from "./action.ts";
 import type { BackgroundCommands } from "./background-commands.ts";
+import type { RoutineDesk } from "./propose-routine.ts";
 
 /** What work on files needs, inside a run or outside one. */
 export interface WorkContext {
@@ -20,7 +21,7 @@ export interface WorkContext {
 }
 
 export interface ToolContext extends WorkContext {
-  host: Notebook;
+  host: Notebook & RoutineDesk;
   clock: Clock;
   /** Who is there: somebody who reads and replies, somebody who only decides approvals, or nobody. */
   audience: "chat" | "approver" | "nobody";

@@ -3,6 +3,7 @@ import { appendAudit } from "../approvals/audit/log.ts";
 import { refuseInAgentShell } from "../approvals/own-shell.ts";
 import { operation } from "../operation.ts";
 import { pageInput, pageOf, toPage } from "../page.ts";
+import { findRoutine } from "../routines/routines.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
 import { Budget } from "./budget.ts";
@@ -26,8 +27,9 @@ export const set = operation({
     const { store, env, caller } = context;
     refuseInAgentShell(env, "change a budget");
     recoverRuns(context);
+    const routine = change.routine && findRoutine(context, { id: change.routine, cwd: change.cwd }).id;
     return store.durably(() => {
-      const budget = saveBudget(store, change);
+      const budget = saveBudget(store, { ...change, routine });
       appendAudit(context, caller, {
         event: "budget.set",
         subject_type: "budget",

@@ -22,6 +22,8 @@ export const BudgetChange = z.object({
   cwd: z.string().optional(),
   /** Narrows the scope `session` to this one. */
   session: z.string().optional(),
+  /** Narrows the scope `routine` to this one. */
+  routine: z.string().optional(),
   metric: Metric.optional(),
   interval: Interval.optional(),
   soft: Limit,
@@ -60,7 +62,12 @@ export function deleteBudget(store: Store, name: string): Budget {
 }
 
 function placeOf(store: Store, change: BudgetChange, before: Budget | undefined): Pick<Budget, "scope" | "target"> {
-  const { cwd, session } = change;
+  const { cwd, session, routine } = change;
+  if (routine !== undefined) {
+    if ((change.scope ?? "routine") === "routine" && session === undefined)
+      return { scope: "routine", target: routine };
+    throw new PalyraError("invalid", "A budget for one routine has the scope routine.");
+  }
   if (session !== undefined) {
     if ((change.scope ?? "session") === "session")
       return { scope: "session", target: findSession(store, session, cwd).id };
@@ -68,7 +75,6 @@ function placeOf(store: Store, change: BudgetChange, before: Budget | undefined)
   }
   if (before && change.scope === undefined) return before;
   const { scope = "global" } = change;
-  if (scope === "routine") throw new PalyraError("unsupported", "This version has no routines to give a budget to.");
   if (scope !== "workspace") return { scope, target: null };
   if (cwd === undefined) throw new PalyraError("invalid", "The scope workspace needs a folder, as cwd.");
   assertFolder(cwd);

@@ -1,4 +1,6 @@
 import type { AuthorizingRun } from "../approvals/authorize.ts";
+import { announce } from "../routines/triggers/announce.ts";
+import { homeOf } from "../runs/charter.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
 import { projectOf } from "../workspace/project.ts";
@@ -7,6 +9,7 @@ import { listBudgets } from "./budgets.ts";
 import type { Clearance, Reservation } from "./charge.ts";
 import { type Objection, objectionsOf } from "./check.ts";
 import { openEntry, type Payer } from "./ledger.ts";
+import { periodOf } from "./periods.ts";
 import { covers, spendOfRun } from "./spend.ts";
 import { formatAmount } from "./wording.ts";
 
@@ -18,6 +21,7 @@ export class BudgetGuard {
   readonly #services: Services;
   readonly #run: AuthorizingRun & Payer;
   readonly #warned = new Set<string>();
+  readonly #announced = new Set<string>();
   /** By objection: the request that was asked about, and the run's spend at which the answer is used up. */
   readonly #allowed = new Map<string, { requestId: string; until: number }>();
   /** A run goes on after a subagent or a compaction has failed. It must not ask again for what was refused. */
@@ -42,12 +46,13 @@ export class BudgetGuard {
   #clear(request: Reservation): Clearance | Objection {
     const services = this.#services;
     const run = this.#run;
-    const project = projectOf(run.cwd);
+    const project = projectOf(homeOf(run));
     const budgets = listBudgets(services.store).filter((budget) => covers(budget, run, project));
     const countsUsd = budgets.some(({ metric }) => metric === "usd");
     if (countsUsd && request.cost_usd === undefined) return { outcome: "needs_price" };
 
     const objections = budgets.flatMap((budget) => objectionsOf(services, budget, run, request));
+    for (const objection of objections) this.#announce(objection, project);
     const questions = objections.filter((found) => found.action === "ask" && !this.#isAllowed(found, request));
     const refusal =
       objections.find(({ action }) => action === "block") ?? questions.find(({ key }) => this.#refused.has(key));
@@ -71,6 +76,24 @@ export class BudgetGuard {
     const { decision } = await askToOverrun(this.#services, this.#run, { budget: name, summary, cause });
     if (decision !== "allow") this.#refused.add(key);
     else this.#allowed.set(key, { requestId: request.request_id, until: this.#spentByRun(budget) + more });
+  }
+
+  #announce({ budget, kind, key, cause }: Objection, project: string): void {
+    if (kind === "unpriced" || this.#announced.has(key)) return;
+    this.#announced.add(key);
+    const { store, clock } = this.#services;
+    const { runId, sessionId } = this.#run;
+    const period = periodOf(budget.interval, clock.now())?.start.toISOString() ?? "";
+    const payer = budget.interval === "run" ? runId : budget.scope === "session" ? sessionId : "";
+    announce(store, "palyra.budget_passed", () => ({
+      project,
+      reason: cause,
+      // Every later run meets the same limit, which is no news.
+      dedupe_key: `budget ${key} ${budget[kind]} ${period} ${payer}`,
+      facets: { budgets: [budget.name], limits: [kind] },
+      payload: { budget, limit: kind, session_id: sessionId, run_id: runId },
+      origin: store.get<{ id: string }>("SELECT id FROM executions WHERE session_id = ?", sessionId)?.id,
+    }));
   }
 
   #isAllowed({ key, budget }: Objection, { request_id }: Reservation): boolean {

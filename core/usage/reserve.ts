@@ -11,6 +11,8 @@ export function reserverFor(
 ): (request: Reservation) => Promise<Clearance> {
   let guard: Promise<BudgetGuard> | undefined;
   return async (request) => {
+    const message = run.charter && (await import("./caps.ts")).capReached(services.store, run.runId, run.charter);
+    if (message) return { outcome: "refused", message };
     if (services.store.get("SELECT 1 FROM budgets")) {
       guard ??= import("./guard.ts").then(({ BudgetGuard }) => new BudgetGuard(services, run));
       return (await guard).reserve(request);

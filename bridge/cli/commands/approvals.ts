@@ -1,8 +1,7 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
-import type { Gateway } from "../../../core/gateway.ts";
-import { withGateway } from "../connect.ts";
-import { example, parseDuration, parseTime, withPageOptions } from "../options.ts";
+import { lazily } from "../connect.ts";
+import { example, parseDuration, parseTime, withId, withPageOptions } from "../options.ts";
 
 export function addApprovalCommands(program: Command): void {
   const approvals = program
@@ -92,20 +91,6 @@ function addAuditCommands(approvals: Command): void {
     .argument("[file]", "an export, or - for stdin; without it, the store")
     .addHelpText("after", example("palyra approvals verify audit.ndjson"))
     .action(lazily(load, "verify"));
-}
-
-/** An action that loads its module only when it runs. */
-function lazily<Name extends string>(
-  load: () => Promise<Record<NoInfer<Name>, (gateway: Gateway, command: Command) => Promise<void>>>,
-  name: Name,
-): (this: Command) => Promise<void> {
-  return function () {
-    return withGateway(this, async (gateway) => (await load())[name](gateway, this));
-  };
-}
-
-function withId(command: Command): Command {
-  return command.argument("[id]", "its id, or the start of it").option("--id <id>", "the same, as a flag");
 }
 
 export function withProject(command: Command): Command {

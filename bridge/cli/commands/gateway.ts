@@ -54,8 +54,11 @@ function addInstallCommands(gateway: Command): void {
     .addHelpText("after", example("palyra gateway install"))
     .action(async (options: ServeOptions, command: Command) => {
       const { installGateway, thisMachine } = await import("../gateway/install.ts");
-      const { file, advice } = await installGateway(options, thisMachine(ownEnvironment(command)));
-      printResult(command, { file }, () => printable(`Installed ${file}. See palyra gateway status.\n${advice}`));
+      const { file, advice, problems } = await installGateway(options, thisMachine(ownEnvironment(command)));
+      const warning =
+        problems.length > 0 ? ["", "Routines will fail in this service until you mend this:", ...problems] : [];
+      const lines = [`Installed ${file}. See palyra gateway status.`, advice, ...warning];
+      printResult(command, { file, problems }, () => printable(lines.join("\n")));
     });
 
   gateway

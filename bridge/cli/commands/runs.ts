@@ -69,7 +69,8 @@ export function addRunCommands(program: Command): void {
       withGateway(command, async (gateway) => {
         const result = await gateway.call("runs.gc", { older_than_ms: olderThan, dry_run: dryRun });
         const counts = `${count(result.sessions, "session")} with ${count(result.runs, "run")}`;
-        printResult(command, result, () => `${dryRun ? "Would delete" : "Deleted"} ${counts}.`);
+        const more = result.executions > 0 ? `, and ${count(result.executions, "execution")} of routines` : "";
+        printResult(command, result, () => `${dryRun ? "Would delete" : "Deleted"} ${counts}${more}.`);
       }),
     );
 }

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { PalyraError } from "../../../core/errors.ts";
 import { withGateway } from "../connect.ts";
-import { example, type PageOptions, parseTime, withPageOptions } from "../options.ts";
+import { example, parseAmount, type PageOptions, parseTime, withPageOptions } from "../options.ts";
 import { printPage, printResult } from "../output.ts";
 
 interface UsageOptions extends PageOptions {
@@ -48,9 +48,10 @@ export function addUsageCommands(program: Command): void {
     .command("set")
     .description("add a budget, or change what you name of one")
     .argument("<name>")
-    .option("--scope <scope>", "global (the default), workspace (this folder) or session (each by itself)")
+    .option("--scope <scope>", "global (the default), workspace (this folder), or session or routine (each by itself)")
     .addOption(new Option("--workspace <folder>", "only this folder and those in it").implies({ scope: "workspace" }))
     .addOption(new Option("--session <session>", "only the session with this id, key or label").conflicts("workspace"))
+    .addOption(new Option("--routine <routine>", "only the routine with this name or id").conflicts("workspace"))
     .option("--metric <metric>", "usd (the default) or tokens")
     .option("--interval <interval>", "run, day, week, month or total; by default day, or total for a session")
     .option("--soft <limit>", "warn from this amount on, such as 2.50 or 500k; none removes it", parseLimit)
@@ -99,10 +100,5 @@ function parseLocalTime(typed: string): string {
 }
 
 function parseLimit(typed: string): number | "none" {
-  const text = typed.trim().toLowerCase();
-  if (text === "none") return text;
-  const [, digits, suffix] = /^\$?\s*([1-9]\d{0,2}(?:[,_]\d{3})+(?:\.\d+)?|\d*\.?\d+)\s*([km]?)$/.exec(text) ?? [];
-  if (digits === undefined) throw new InvalidArgumentError("Write an amount such as 5, 0.50, 500k or 2m, or none.");
-  const exponent = { k: 3, m: 6 }[suffix ?? ""] ?? 0;
-  return Number(`${digits.replace(/[,_]/g, "")}e${exponent}`);
+  return typed.trim().toLowerCase() === "none" ? "none" : parseAmount(typed);
 }

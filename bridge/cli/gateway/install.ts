@@ -7,10 +7,20 @@ import { startChild } from "../../../core/children/child.ts";
 import { resolvePaths } from "../../../core/config/paths.ts";
 import { replaceFile } from "../../../core/config/replace-file.ts";
 import { PalyraError } from "../../../core/errors.ts";
+import { LocalGateway } from "../../../core/local-gateway.ts";
 import type { ServeOptions } from "../../grpc/server/serve.ts";
 import { type Launch, type Machine, serviceManagerOf, type Step } from "./service-files.ts";
 
-const KEYS_ADVICE = "It does not get this shell's API keys. Store one with palyra auth login.";
+const KEYS_ADVICE =
+  "It does not get this shell's keys. Store them with palyra auth login, or palyra routines secrets set.";
+const INHERITED = [
+  "PATH",
+  "PALYRA_PROJECT",
+  "PALYRA_ENVIRONMENT",
+  "PALYRA_MODEL",
+  "ANTHROPIC_BASE_URL",
+  "OPENAI_BASE_URL",
+];
 
 export function thisMachine(env: NodeJS.ProcessEnv): Machine {
   return { platform: process.platform, home: homedir(), uid: process.getuid?.() ?? 0, env };
@@ -20,12 +30,24 @@ export function thisMachine(env: NodeJS.ProcessEnv): Machine {
 export async function installGateway(
   options: ServeOptions,
   machine: Machine,
-): Promise<{ file: string; advice: string }> {
+): Promise<{ file: string; advice: string; problems: string[] }> {
   refuseInAgentShell(machine.env, "install the gateway");
   const manager = serviceManagerOf(machine);
-  replaceFile(manager.file, manager.render(launchOf(options, machine.env)), 0o644);
+  const launch = launchOf(options, machine.env);
+  const problems = await problemsUnder({ HOME: machine.home, ...launch.env });
+  replaceFile(manager.file, manager.render(launch), 0o600);
   await perform(manager.start, machine, `${manager.file} is written, but the gateway was not started`);
-  return { file: manager.file, advice: `${manager.advice}\n${KEYS_ADVICE}` };
+  return {
+    file: manager.file,
+    advice: manager.advice,
+    problems: problems.length > 0 ? [...problems, KEYS_ADVICE] : [],
+  };
+}
+
+/** What the service will lack. It has only its own environment, so a key that works in this shell proves nothing. */
+async function problemsUnder(env: NodeJS.ProcessEnv): Promise<string[]> {
+  const gateway = new LocalGateway({ principal: "service", surface: "cli", access: "local" }, env);
+  return (await gateway.call("routines.check", {}).finally(() => gateway.close())).problems;
 }
 
 export async function uninstallGateway(machine: Machine): Promise<{ file: string }> {
@@ -51,9 +73,7 @@ function launchOf(options: ServeOptions, env: NodeJS.ProcessEnv): Launch {
     ...(tlsCert ? ["--tls-cert", resolve(tlsCert)] : []),
     ...(tlsKey ? ["--tls-key", resolve(tlsKey)] : []),
   ];
-  const inherited = ["PATH", "PALYRA_PROJECT", "PALYRA_ENVIRONMENT"].flatMap((name) =>
-    env[name] ? [[name, env[name]] as const] : [],
-  );
+  const inherited = INHERITED.flatMap((name) => (env[name] ? [[name, env[name]] as const] : []));
   return {
     command: [process.execPath, resolve(process.argv[1] ?? ""), "gateway", "run", ...flags],
     // A service starts with a bare PATH, on which the runs would find few of the user's tools.

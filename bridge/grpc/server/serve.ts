@@ -9,6 +9,7 @@ import { PalyraError, toFailure } from "../../../core/errors.ts";
 import { GatewayHost } from "../../../core/remote/gateway-host.ts";
 import type { Listener } from "../../../core/remote/listener.ts";
 import { GatewayServiceClient, GatewayServiceService } from "../../../proto/generated/palyra/v1/gateway.ts";
+import { outlets } from "../../outlets.ts";
 import { onTermination } from "../../signals.ts";
 import { VERSION } from "../../version.ts";
 import { type Address, hostAndPort, MAX_REQUEST_BYTES, plainHost, urlOf } from "../address.ts";
@@ -17,13 +18,14 @@ import { type Identity, identityOf, type TlsOptions } from "./identity.ts";
 import { logToStderr as log } from "./log.ts";
 import { Logins } from "./logins.ts";
 import { Metrics } from "./metrics.ts";
-import { monitoringServer } from "./monitoring.ts";
+import { httpServer } from "./http.ts";
 import { gatewayService, type ServerParts } from "./service.ts";
 import { addStandardServices } from "./standard-services.ts";
 import { Watches } from "./watches.ts";
 
 /** How soon a revocation or a `gateway stop` takes effect. */
 const RECHECK_MS = 500;
+const FAULT_REPEAT_MS = 60_000;
 /** How long clients have to take their last events. */
 const FAREWELL_MS = 1000;
 /** Where this machine's own clients reach a gateway that listens on every address. */
@@ -43,10 +45,10 @@ export async function serveGateway(
   onListening: (listener: Listener) => void,
 ): Promise<void> {
   const options = { ...typed, host: plainHost(typed.host) };
-  const host = new GatewayHost(env);
+  const host = new GatewayHost(env, systemClock, outlets);
   const identity = await identityOf(options, host.folder);
   const parts = assemble(host);
-  const http = monitoringServer(parts, identity);
+  const http = httpServer(parts, identity);
   const grpc = grpcServer(parts);
   const markDraining = addStandardServices(grpc, GatewayServiceClient.serviceName);
   const signalled = new AbortController();
@@ -58,6 +60,7 @@ export async function serveGateway(
     const own = { host: WILDCARDS.get(options.host) ?? options.host, tls };
     const urls = { grpc_url: urlOf({ ...own, port }), http_url: urlOf({ ...own, port: httpPort }) };
     host.announce({ ...urls, certificate_file: identity?.file ?? null, version: VERSION });
+    await host.startScheduler(faultLog());
     onListening(host.status());
     log("info", "listening", { host: options.host, ...urls, version: VERSION, pid: process.pid });
 
@@ -79,6 +82,17 @@ function assemble(host: GatewayHost): ServerParts {
   };
   const logins = new Logins((token) => host.identify(token), systemClock, onFailure);
   return { host, logins, metrics, log, watches: new Watches(host) };
+}
+
+/** A fault that lasts, such as a full disk, comes back several times a second. */
+function faultLog(): (error: unknown) => void {
+  let last = { message: "", at: 0 };
+  return (error) => {
+    const { message } = toFailure(error);
+    if (message === last.message && Date.now() - last.at < FAULT_REPEAT_MS) return;
+    last = { message, at: Date.now() };
+    log("error", "scheduler.failed", { message });
+  };
 }
 
 function grpcServer(parts: ServerParts): Server {

@@ -23,6 +23,8 @@ export interface Facts extends Actor {
     | "mode.set"
     | "budget.set"
     | "budget.deleted"
+    | "routine.saved"
+    | "routine.deleted"
     | "trust.granted"
     | "trust.revoked"
     | "token.created"

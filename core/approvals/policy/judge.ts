@@ -1,6 +1,7 @@
 import { projectSettings } from "../../config/project.ts";
 import type { Settings } from "../../config/settings.ts";
 import { PalyraError, toFailure } from "../../errors.ts";
+import { type Charter, homeOf } from "../../runs/charter.ts";
 import type { Services } from "../../services.ts";
 import type { Action } from "../../tools/action.ts";
 import { type Coverage, type Regime, RULE_KINDS } from "../approval.ts";
@@ -24,6 +25,7 @@ export interface Venue {
   sessionId?: string;
   /** Where the session's cut command output is kept. The model may read it. */
   outputFolder?: string;
+  charter?: Charter;
 }
 
 export interface Judgement extends Ruling, Regime {
@@ -34,10 +36,11 @@ export interface Judgement extends Ruling, Regime {
 
 /** Gathers what the policy needs to know, as things stand now, and applies it. */
 export async function judge(services: Services, venue: Venue, action: Action): Promise<Judgement> {
-  const { settings } = projectSettings(services, venue.cwd);
+  const { settings } = projectSettings(services, homeOf(venue));
   const needs = await needsOf(action, placeOf(services, venue, settings));
   const judgement = await rejudge(services, venue, action, needs);
   if (action.type === "exit_plan") return { ...judgement, ...rulingOnPlanExit(judgement.mode) };
+  if (action.type === "routine") return { ...judgement, ...rulingOnRoutine(judgement.mode, action.detail) };
   const lingers = action.type === "command" && action.background && judgement.outcome === "ask";
   return lingers
     ? { ...judgement, reason: `${judgement.reason} It would go on running in the background.` }
@@ -46,11 +49,12 @@ export async function judge(services: Services, venue: Venue, action: Action): P
 
 /** The same for needs that are known, under the mode and rules of this moment. */
 export async function rejudge(services: Services, venue: Venue, action: Action, needs: Need[]): Promise<Judgement> {
-  const { settings } = projectSettings(services, venue.cwd);
+  const { settings } = projectSettings(services, homeOf(venue));
   const written = await writtenRules(settings, needs);
   const isCommand = action.type === "command";
   const regime = await regimeOf(services, venue, settings, isCommand);
-  const rules = [...written, ...rulesInForce(services, venue.cwd, venue.sessionId)];
+  const chartered = venue.charter?.allow.map((rule): PolicyRule => ({ ...rule, effect: "allow" })) ?? [];
+  const rules = [...written, ...chartered, ...rulesInForce(services, homeOf(venue), venue.sessionId)];
   const placement = isCommand ? (action.outside_sandbox ? "outside" : "inside") : undefined;
   const deniedReads = rules.flatMap(({ effect, kind, pattern }) =>
     effect === "deny" && kind === "read" ? pattern : [],
@@ -89,6 +93,12 @@ async function needsOf(action: Action, place: Place): Promise<Need[]> {
 function rulingOnPlanExit(mode: Mode): Pick<Ruling, "outcome" | "reason"> {
   if (mode === "plan") return { outcome: "ask", reason: "It ends plan mode." };
   return { outcome: "deny", reason: "The session is not in plan mode." };
+}
+
+/** It would act long after the session, so no mode or rule stands in for a person. */
+function rulingOnRoutine(mode: Mode, detail: string): Pick<Ruling, "outcome" | "reason" | "subjectType"> {
+  if (mode === "plan") return { outcome: "deny", reason: "Plan mode changes nothing.", subjectType: "routine" };
+  return { outcome: "ask", reason: detail, subjectType: "routine" };
 }
 
 /** The rules in settings files that could apply. A broken one stops the run, as it might have denied the call. */

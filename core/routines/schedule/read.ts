@@ -9,13 +9,14 @@ const Instant = z.iso.datetime({ offset: true }).or(z.iso.datetime({ offset: tru
 
 /** Reads a cron expression, a time with its offset, or English. What it gives has a run after `now`. */
 export function readSchedule(typed: string, timezone: string, now: number): Schedule {
-  const schedule = readAnyForm(typed.trim().replace(/\s+/g, " "), timezone, now);
+  const schedule = readAnyForm(typed, timezone, now);
   if (nextRun(schedule, now) !== undefined) return schedule;
   const cause = schedule.type === "at" ? "that time has passed" : "there is no such day";
   throw new PalyraError("invalid", `"${describeSchedule(schedule)}" would never run: ${cause}.`);
 }
 
-function readAnyForm(text: string, timezone: string, now: number): Schedule {
+export function readAnyForm(typed: string, timezone: string, now: number): Schedule {
+  const text = typed.trim().replace(/\s+/g, " ");
   const upper = text.toUpperCase();
   if (Instant.safeParse(upper).success) return { type: "at", time: Date.parse(upper), timezone };
   if (!STARTS_AS_CRON.test(text)) return readEnglish(text, timezone, now);

@@ -18,6 +18,24 @@ export function nextRun(schedule: Schedule, after: number): number | undefined {
   return start + (passed + 1) * interval_ms;
 }
 
+/** The last run that is no later than `until`, given one that is. It halves the time, as there may be millions. */
+export function lastRun(schedule: Schedule, known: number, until: number): number {
+  let [last, low, high] = [known, known, until];
+  while ((nextRun(schedule, last) ?? Infinity) <= until) {
+    const middle = Math.floor((low + high) / 2);
+    const run = nextRun(schedule, middle) ?? Infinity;
+    if (run <= until) [last, low] = [run, run];
+    else high = middle;
+  }
+  return last;
+}
+
+/** Words that are read as the same schedule on any later day, as "tomorrow at 8" is not. */
+export function expressionOf(schedule: Schedule): string {
+  if (schedule.type === "cron") return schedule.expression;
+  return schedule.type === "at" ? new Date(schedule.time).toISOString() : describeSchedule(schedule).toLowerCase();
+}
+
 export function nextRuns(schedule: Schedule, after: number, most: number): number[] {
   const runs: number[] = [];
   while (runs.length < most) {
@@ -31,12 +49,12 @@ export function nextRuns(schedule: Schedule, after: number, most: number): numbe
 /** Made from the schedule, and not from the phrase, so that a misreading shows. */
 export function describeSchedule(schedule: Schedule): string {
   if (schedule.type === "cron") return `${describeCron(schedule.expression)} (${schedule.timezone})`;
-  if (schedule.type === "every") return `Every ${describeSpan(schedule.interval_ms)}`;
+  if (schedule.type === "every") return `Every ${describeSpan(schedule.interval_ms).replace(/^1 /, "")}`;
   const format = { timeZone: schedule.timezone, dateStyle: "long", timeStyle: "short" } as const;
   return `Once, on ${new Date(schedule.time).toLocaleString("en-GB", format)} (${schedule.timezone})`;
 }
 
-function describeSpan(ms: number): string {
+export function describeSpan(ms: number): string {
   const [unit, size] = Object.entries(UNIT_MS).find(([, unitMs]) => ms % unitMs === 0) ?? ["millisecond", 1];
-  return ms === size ? unit : count(ms / size, unit);
+  return count(ms / size, unit);
 }

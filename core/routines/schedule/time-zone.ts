@@ -28,3 +28,8 @@ function knownAs(timeZone: string): string | undefined {
     return undefined;
   }
 }
+
+/** `Intl` names none for a TZ that it does not know, so the refusal quotes that. */
+export function ownTimeZone(): string {
+  return new Intl.DateTimeFormat().resolvedOptions().timeZone || (process.env.TZ ?? "");
+}

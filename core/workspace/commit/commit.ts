@@ -1,4 +1,6 @@
 import { PalyraError, toFailure } from "../../errors.ts";
+import { announce } from "../../routines/triggers/announce.ts";
+import type { Store } from "../../store/store.ts";
 import { assertChangeable, boundaryOf } from "../boundary.ts";
 import { unsavedError, viewForChange } from "../buffers/view.ts";
 import { type BufferChange, takeBackBuffer, toBufferChange, writeBuffer } from "../buffers/write.ts";
@@ -7,7 +9,9 @@ import { saveContents } from "../history/contents.ts";
 import { expireIfDue } from "../history/expiry.ts";
 import { finishPatch, openPatch, type PatchRecord, type RecordedChange, saveChanges } from "../history/records.ts";
 import { arrangeOrRefuse } from "../plan/folders.ts";
+import { toTouchedFiles } from "../plan/items.ts";
 import type { Plan } from "../plan/plan.ts";
+import { projectOf } from "../project.ts";
 import { type Change, sameState } from "../version.ts";
 import type { Workspace } from "../workspace.ts";
 import { describeLeft, rollBack } from "./rollback.ts";
@@ -49,11 +53,21 @@ export async function commit(workspace: Workspace, plan: Plan): Promise<Committe
       change.after = written.version;
       saveChanges(store, patch, [change]);
     }
-    store.durably(() => finishPatch(workspace, patch, !isFlushed(onDisk)));
+    store.durably(() => {
+      finishPatch(workspace, patch, !isFlushed(onDisk));
+      if (plan.kind === "edit") announceApplied(store, patch, changes);
+    });
   } catch (error) {
     throw await abandon(workspace, patch, sent, error);
   }
   return { id: patch.id, changes, notes };
+}
+
+function announceApplied(store: Store, { id, root, title }: PatchRecord, changes: Change[]): void {
+  announce(store, "palyra.patch_applied", () => {
+    const paths = toTouchedFiles(root, changes).map(({ path }) => path);
+    return { project: projectOf(root), reason: title, facets: { paths }, payload: { patch_id: id, title, paths } };
+  });
 }
 
 /** Looks at every path again, since an approval may have taken hours, and picks the way that each is written. */

@@ -5,10 +5,10 @@ import type { Gateway } from "../../../../core/gateway.ts";
 import { displayPath } from "../../../../core/workspace/paths.ts";
 import { spokenBy } from "../../../spoken.ts";
 import { renderDiff } from "../../diff.ts";
-import type { PageOptions } from "../../options.ts";
+import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../../output.ts";
 import { oneLine, printable } from "../../printable.ts";
-import { filtersOf, idOf, ttlOf } from "./input.ts";
+import { filtersOf, ttlOf } from "./input.ts";
 
 const SUMMARY_LENGTH = 120;
 

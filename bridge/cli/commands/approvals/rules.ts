@@ -3,10 +3,10 @@ import { describeRules } from "../../../../core/approvals/choices.ts";
 import type { Rule } from "../../../../core/approvals/rules.ts";
 import type { Gateway } from "../../../../core/gateway.ts";
 import type { OutputOf } from "../../../../core/operations.ts";
-import type { PageOptions } from "../../options.ts";
+import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../../output.ts";
 import { oneLine, printable } from "../../printable.ts";
-import { idOf, ttlOf } from "./input.ts";
+import { ttlOf } from "./input.ts";
 
 const PART_LENGTH = 100;
 const OUTCOMES = { allow: "Runs without asking", ask: "Asks", deny: "Denied" };

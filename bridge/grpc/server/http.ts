@@ -1,18 +1,15 @@
 import { createServer, type IncomingMessage, type RequestListener, type Server } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { toFailure } from "../../../core/errors.ts";
+import { answerCatalogue, answerHook, type Reply } from "../../http/routines.ts";
 import { OverLimit } from "../status.ts";
 import type { Identity } from "./identity.ts";
 import type { ServerParts } from "./service.ts";
 
-interface Reply {
-  code: number;
-  body: string;
-  headers?: Record<string, string>;
-}
+const ANYBODY = { principal: "anybody", surface: "http", access: "viewer", remote: true } as const;
 
-/** `/healthz`, for anybody, and `/metrics`, for any token. */
-export function monitoringServer(parts: ServerParts, identity: Identity | undefined): Server {
+/** `/healthz`, for anybody, `/metrics`, for any token, and the routines' addresses under `/v1/`. */
+export function httpServer(parts: ServerParts, identity: Identity | undefined): Server {
   const listener: RequestListener = (request, response) => {
     void replyTo(request, parts)
       .catch((error: unknown) => toReply(error, parts))
@@ -24,8 +21,13 @@ export function monitoringServer(parts: ServerParts, identity: Identity | undefi
 }
 
 async function replyTo(request: IncomingMessage, { host, logins, metrics }: ServerParts): Promise<Reply> {
-  const [path] = (request.url ?? "").split("?");
-  if (path !== "/healthz" && path !== "/metrics") return { code: 404, body: "This port has /healthz and /metrics.\n" };
+  const [path = ""] = (request.url ?? "").replace(/\/(?=$|\?)/, "").split("?");
+  const [, routineId, inlet] = /^\/v1\/hooks\/([^/]+)\/(.+)/.exec(path) ?? [];
+  if (routineId && inlet) return answerHook(request, host.inlets, routineId, inlet);
+  const [isCatalogue, part = ""] = /^\/v1\/public\/automations(?:\/(.+))?$/.exec(path) ?? [];
+  if (isCatalogue) return answerCatalogue(request, host.gatewayFor(ANYBODY), part);
+  if (path !== "/healthz" && path !== "/metrics")
+    return { code: 404, body: "This port has /healthz, /metrics, /v1/hooks/ and /v1/public/automations/.\n" };
   if (request.method !== "GET" && request.method !== "HEAD") {
     return { code: 405, body: "Use GET.\n", headers: { allow: "GET, HEAD" } };
   }
@@ -46,6 +48,6 @@ function toReply(error: unknown, { log }: ServerParts): Reply {
   const { kind, message } = toFailure(error);
   if (error instanceof OverLimit) return { code: 429, body: `${message}\n` };
   if (kind === "auth") return { code: 401, body: `${message}\n`, headers: { "www-authenticate": "Bearer" } };
-  log("error", "monitoring.failed", { message });
+  log("error", "http.failed", { message });
   return { code: 500, body: "The gateway has a fault. Its log names it.\n" };
 }

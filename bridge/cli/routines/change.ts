@@ -1,0 +1,133 @@
+import { resolve } from "node:path";
+import * as z from "zod";
+import { choice } from "../../../core/choice.ts";
+import { PalyraError, toFailure, validate } from "../../../core/errors.ts";
+import type { InputOf } from "../../../core/operations.ts";
+import { ownTimeZone } from "../../../core/routines/schedule/time-zone.ts";
+import type { Trigger } from "../../../core/routines/triggers/trigger.ts";
+import { readInput } from "../read-input.ts";
+import type { RoutineFlags } from "./flags.ts";
+
+const MAX_JSON_MIB = 16;
+const TriggerKind = choice(["schedule", "manual", "webhook", "hook", "system-event"]);
+const ScheduleType = choice(["cron", "every", "at"]);
+const TRIGGER_TYPES = { manual: "manual", webhook: "webhook", hook: "hook", "system-event": "palyra.run_ended" };
+
+type Fields = Record<string, unknown>;
+
+/** What the flags are laid over: a template, or the routine that is being changed. */
+export interface Base {
+  triggers?: Trigger[];
+  quiet_hours?: object | null;
+}
+
+/** The input of `routines.upsert` that the flags stand for. Core checks the values. */
+export function changeOf(flags: RoutineFlags, body: Fields, base: Base = {}): InputOf<"routines.upsert"> {
+  const workspace = flags.workspace ?? body.workspace;
+  const layered = (field: string, given?: unknown[]): unknown[] | undefined =>
+    given && [body[field] ?? [], given].flat().filter((item) => item !== "");
+  const fields = {
+    id: flags.id,
+    name: flags.name,
+    instructions: flags.prompt ?? flags.instructions,
+    enabled: flags.enabled,
+    triggers: triggersOf(flags, body, base),
+    delay_ms: flags.delay,
+    actions: layered("actions", flags.action?.map(typedOrJson("--action"))),
+    destinations: layered("destinations", flags.destination?.map(typedOrJson("--destination"))),
+    workspace: typeof workspace === "string" ? resolve(workspace) : undefined,
+    base: flags.base,
+    repository: orNull(flags.repository),
+    setup: orNull(flags.setup),
+    copy: layered("copy", flags.copy),
+    allow: layered("allow", flags.allow),
+    tools: layered("tools", flags.tool),
+    model: orNull(flags.model),
+    mode: flags.mode,
+    max_usd: flags.maxUsd,
+    max_tokens: flags.maxTokens,
+    timeout_ms: flags.timeout,
+    approval_wait_ms: flags.approvalWait,
+    concurrency: flags.concurrency,
+    misfire: flags.misfire,
+    quiet_hours: quietHoursOf(flags, body.quiet_hours ?? base.quiet_hours),
+    retry_max_attempts: flags.retryMaxAttempts,
+    retry_backoff_ms: flags.retryBackoffMs,
+    jitter_ms: flags.jitterMs,
+    cooldown_ms: flags.cooldownMs,
+  };
+  return { ...body, ...defined(fields), cwd: process.cwd() };
+}
+
+export async function readBody(file: string | undefined): Promise<Fields> {
+  return file === undefined ? {} : validate(z.looseObject({}), await readJson(file), file === "-" ? "stdin" : file);
+}
+
+export async function readJson(file: string): Promise<unknown> {
+  const name = file === "-" ? "stdin" : file;
+  const bytes = await readInput(file, MAX_JSON_MIB * 2 ** 20);
+  if (bytes.length > MAX_JSON_MIB * 2 ** 20)
+    throw new PalyraError("invalid", `${name} is over the limit of ${MAX_JSON_MIB} MiB.`);
+  return parseJson(new TextDecoder().decode(bytes), name);
+}
+
+export function parseJson(text: string, subject: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new PalyraError("invalid", `${subject} is not JSON in UTF-8: ${toFailure(error).message}`);
+  }
+}
+
+/** A schedule takes the place of the schedules that there were. Other triggers go with a `--trigger` or a kind. */
+function triggersOf(flags: RoutineFlags, body: Fields, base: Base): unknown[] | undefined {
+  const kind = flags.triggerKind === undefined ? undefined : validate(TriggerKind, flags.triggerKind, "--trigger-kind");
+  const expression = expressionOf(flags);
+  const given = flags.trigger?.map(typedOrJson("--trigger")).filter((trigger) => trigger !== "");
+  if (!kind && !expression && !given && !flags.timezone) return undefined;
+  if (expression && kind && kind !== "schedule") {
+    throw new PalyraError("invalid", `A routine of the kind ${kind} has no schedule. For both, use --trigger ${kind}.`);
+  }
+  const isCron = (trigger: unknown): trigger is Fields => (trigger as Fields | null)?.type === "cron";
+  const kept = [body.triggers ?? (given ? [] : (base.triggers ?? []))].flat();
+  if (kind && kind !== "schedule") return given ?? [TRIGGER_TYPES[kind]];
+
+  const earlier = [...kept, ...(given ?? [])];
+  const timezone = flags.timezone ?? earlier.find(isCron)?.timezone ?? ownTimeZone();
+  if (expression)
+    return [{ type: "cron", expression, timezone }, ...kept.filter((one) => !isCron(one)), ...(given ?? [])];
+  if (kind && !earlier.some(isCron))
+    throw new PalyraError("invalid", 'Give a schedule, as in --schedule "every weekday at 9".');
+  return earlier.map((one) => (isCron(one) && flags.timezone ? { ...one, timezone } : one));
+}
+
+function expressionOf({ naturalLanguageSchedule, schedule, scheduleType }: RoutineFlags): string | undefined {
+  if (naturalLanguageSchedule !== undefined && schedule !== undefined) {
+    throw new PalyraError("invalid", "Give --schedule or --natural-language-schedule, and not both.");
+  }
+  const text = (naturalLanguageSchedule ?? schedule)?.trim();
+  if (text === "") throw new PalyraError("invalid", "The schedule is empty.");
+  if (scheduleType === undefined) return text;
+  if (text === undefined) throw new PalyraError("invalid", "--schedule-type needs --schedule.");
+  if (validate(ScheduleType, scheduleType, "--schedule-type") !== "every" || /^every\b/i.test(text)) return text;
+  return /^\d+$/.test(text) ? `every ${Number(text) / 1000} seconds` : `every ${text}`;
+}
+
+function quietHoursOf(flags: RoutineFlags, earlier: unknown): object | null | undefined {
+  if (flags.quietHoursStart?.trim().toLowerCase() === "none") return null;
+  const given = defined({ start: flags.quietHoursStart, end: flags.quietHoursEnd, timezone: flags.quietHoursTimezone });
+  return Object.keys(given).length > 0 ? { timezone: flags.timezone, ...(earlier as object), ...given } : undefined;
+}
+
+function typedOrJson(flag: string): (typed: string) => unknown {
+  return (typed) => (/^\s*[{[]/.test(typed) ? parseJson(typed, flag) : typed.trim());
+}
+
+/** An empty value takes a setting away. */
+function orNull(typed: string | undefined): string | null | undefined {
+  return typed?.trim() === "" ? null : typed;
+}
+
+function defined(fields: Fields): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+}

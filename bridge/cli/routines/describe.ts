@@ -1,0 +1,174 @@
+import type { OutputOf } from "../../../core/operations.ts";
+import type { Execution } from "../../../core/routines/executions/execution.ts";
+import { describeSpan } from "../../../core/routines/schedule/schedule.ts";
+import type { Standing } from "../../../core/routines/standing.ts";
+import { formatAmount, formatUsd } from "../../../core/usage/wording.ts";
+import { count } from "../../../core/workspace/wording.ts";
+import { renderDiff } from "../diff.ts";
+import { type Columns, relativeTime, shortId, table } from "../output.ts";
+import { oneLine, printable } from "../printable.ts";
+
+const FAILED_OUTPUT_LINES = 5;
+
+type Field = [label: string, value: string | false | null | undefined];
+
+export const ROUTINE_COLUMNS: Columns<Standing> = {
+  ID: ({ id }) => shortId(id),
+  NAME: ({ name }) => name,
+  STATE: stateOf,
+  WHEN: ({ description }) => oneLine(description, 60),
+  NEXT: ({ next_runs: [next] }) => (next ? relativeTime(next) : ""),
+  LAST: ({ last_execution }) => last_execution?.status ?? "",
+  REVIEW: ({ patches_to_review }) => (patches_to_review > 0 ? String(patches_to_review) : ""),
+};
+
+export const EXECUTION_COLUMNS: Columns<Execution> = {
+  ID: ({ id }) => shortId(id),
+  ROUTINE: ({ routine_name }) => oneLine(routine_name, 30),
+  DUE: ({ due_at }) => relativeTime(due_at),
+  STATUS: ({ status, deliveries }) => (deliveries.some(({ error }) => error) ? `${status}, undelivered` : status),
+  PATCH: ({ patch }) => patch?.status ?? "",
+  RESULT: ({ status, summary, reason }) => (status === "completed" && summary ? summary : reason),
+};
+
+export function describeSaved(saved: OutputOf<"routines.upsert">): string {
+  const { id, name, created, enabled, warnings } = saved;
+  const heading = `${created ? "Created" : "Saved"} the routine "${name}" (${shortId(id)})${enabled ? "" : ", disabled"}.`;
+  return printable([heading, fields(timingOf(saved)), ...warnings].join("\n"));
+}
+
+export function describeRoutine(routine: Standing): string {
+  const { quiet_hours: quiet, last_execution: last, actions, destinations } = routine;
+  const span = (ms: number): string | false => ms > 0 && describeSpan(ms);
+  const filters = routine.triggers.flatMap((one) =>
+    "filters" in one && one.filters ? `${one.type} ${JSON.stringify(one.filters)}` : [],
+  );
+  const described = fields([
+    ["Id", routine.id],
+    ["State", routine.paused_reason ?? stateOf(routine)],
+    ...timingOf(routine),
+    ["Filters", filters.join("\n")],
+    ["Problems", routine.problems.join("\n")],
+    ["Delay", span(routine.delay_ms)],
+    ["Workspace", `${routine.workspace}, from ${routine.base}`],
+    ["Setup", routine.setup],
+    ["Copies", routine.copy.join(", ")],
+    ["Allows", routine.allow.join("\n")],
+    ["Tools", routine.tools.join(", ")],
+    ["Model", routine.model],
+    ["Mode", routine.mode],
+    [
+      "Caps",
+      `${formatUsd(routine.max_usd)}, ${formatAmount("tokens", routine.max_tokens)}, ${span(routine.timeout_ms)}`,
+    ],
+    [
+      "Policy",
+      `concurrency ${routine.concurrency}, misfire ${routine.misfire}, ${count(routine.retry_max_attempts, "attempt")}`,
+    ],
+    ["Quiet", quiet && `${quiet.start} to ${quiet.end} (${quiet.timezone})`],
+    ["Jitter", span(routine.jitter_ms)],
+    ["Cooldown", span(routine.cooldown_ms)],
+    ["Actions", actions.map(({ type, mode }) => `${type} (${mode})`).join(", ")],
+    ["Sends to", destinations.map(({ type, mode }) => `${type} (${mode})`).join(", ")],
+    ["Last", last && `${shortId(last.id)}, ${last.status}, ${relativeTime(last.due_at)}. ${last.reason}`],
+    ["To review", routine.patches_to_review > 0 && String(routine.patches_to_review)],
+  ]);
+  return printable(`${routine.name}\n${described}\n\n${routine.instructions}`);
+}
+
+export function describeStatus(status: OutputOf<"routines.status">): string {
+  const { routines, paused, running, waiting, patches_to_review, undelivered, next_run } = status;
+  return fields([
+    ["Scheduler", status.scheduler_running ? "running" : "not running. Start one with palyra gateway install."],
+    ["Routines", paused > 0 ? `${routines}, of which ${paused} paused after failures` : String(routines)],
+    ["Next run", next_run && relativeTime(next_run)],
+    ["Executions", `${running} running, ${waiting} waiting`],
+    ["To review", patches_to_review > 0 && `${patches_to_review}. See palyra routines logs --waiting.`],
+    ["Undelivered", undelivered > 0 && `${undelivered}. See palyra routines logs.`],
+  ]);
+}
+
+export function describeExecution(execution: Execution): string {
+  const { id, patch } = execution;
+  const next = patch?.status === "waiting" ? `\n\nTo see its patch: palyra routines review ${shortId(id)}` : "";
+  return accountOf(execution) + next;
+}
+
+export function describeReview(review: OutputOf<"executions.review">): string {
+  const id = shortId(review.id);
+  const commands = review.commands.map(({ command, status, exit_code, output }) => {
+    if (status === "completed") return `$ ${command}`;
+    const end = output
+      .split("\n")
+      .slice(-FAILED_OUTPUT_LINES)
+      .map((line) => `  ${line}`);
+    return [`$ ${command}  [${exit_code ? `exit ${exit_code}` : status}]`, ...end].join("\n");
+  });
+  const choices = ["apply", "discard", "continue"].map((verb) => `  palyra routines ${verb} ${id}`).join("\n");
+  return [
+    accountOf(review),
+    printable(commands.join("\n")),
+    renderDiff(review.diff, review.workspace, process.stdout),
+    review.patch?.status === "waiting" && `Next, one of:\n${choices}`,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+export function describeTimes(times: string[], timeZone: string): string {
+  const shown = (format: Intl.DateTimeFormatOptions): ((time: string) => string) => {
+    const formatter = new Intl.DateTimeFormat("en-GB", { timeZone, ...format });
+    return (time) => formatter.format(new Date(time));
+  };
+  const columns = {
+    DAY: shown({ weekday: "short" }),
+    DATE: shown({ dateStyle: "medium" }),
+    TIME: shown({ timeStyle: "long" }),
+  };
+  return table(times, columns);
+}
+
+function accountOf(execution: Execution): string {
+  const { id, routine_name, status, reason, trigger_reason, patch, usage, actions, deliveries, summary } = execution;
+  const cost = usage?.cost_usd === null ? "price unknown" : formatUsd(usage?.cost_usd ?? 0);
+  const described = fields([
+    ["Reason", reason !== trigger_reason && reason],
+    ["Trigger", `${trigger_reason} (${relativeTime(execution.due_at)})`],
+    ["Starts", status === "delayed" && relativeTime(execution.start_at)],
+    ["Verdict", execution.noteworthy === false && "not noteworthy"],
+    ["Patch", patch && `${count(patch.files, "file")}, ${patch.status}`],
+    ["Usage", usage && `${formatAmount("tokens", usage.input_tokens + usage.output_tokens)}, ${cost}`],
+    [
+      "Actions",
+      actions.map((one) => `${one.type}: ${one.status}. ${one.detail ?? ""} ${one.url ?? ""}`.trim()).join("\n"),
+    ],
+    ["Sent to", deliveries.map((one) => `${one.type}: ${one.status}. ${one.error ?? ""}`.trim()).join("\n")],
+    ["Notes", execution.notes.join("\n")],
+    ["Clone", execution.clone],
+  ]);
+  return printable([`${routine_name}: ${status} (${shortId(id)})\n${described}`, summary].filter(Boolean).join("\n\n"));
+}
+
+function timingOf({ id, description, next_runs, urls, triggers }: Standing): Field[] {
+  const zone = triggers.find((trigger) => trigger.type === "cron")?.timezone ?? "UTC";
+  return [
+    ["When", description],
+    ["Next", describeTimes(next_runs, zone).split("\n").slice(1).join("\n")],
+    ["Send to", urls.join("\n")],
+    ["Secret", urls.length > 0 && `palyra routines signing-secret ${shortId(id)}`],
+  ];
+}
+
+function stateOf({ enabled, paused_reason, problems }: Standing): string {
+  if (enabled) return problems.length > 0 ? "cannot poll" : "enabled";
+  return paused_reason ? "paused" : "disabled";
+}
+
+/** Leaves out those that have nothing to say. */
+function fields(all: Field[]): string {
+  const given = all.flatMap(([label, value]) => (value ? { label, value } : []));
+  const width = Math.max(...given.map(({ label }) => label.length)) + 2;
+  return given
+    .map(({ label, value }) => `  ${label.padEnd(width)}${value.replaceAll("\n", `\n  ${" ".repeat(width)}`)}`)
+    .join("\n");
+}

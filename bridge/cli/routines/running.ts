@@ -1,0 +1,153 @@
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Command } from "commander";
+import { PalyraError } from "../../../core/errors.ts";
+import type { Gateway } from "../../../core/gateway.ts";
+import type { OutputOf } from "../../../core/operations.ts";
+import { type Execution, isOver } from "../../../core/routines/executions/execution.ts";
+import { count } from "../../../core/workspace/wording.ts";
+import { onTermination } from "../../signals.ts";
+import { EXIT_CODES } from "../exit.ts";
+import { givenId, idOf, type PageOptions } from "../options.ts";
+import { printPage, printResult, shortId } from "../output.ts";
+import { describeResult } from "../patches.ts";
+import { oneLine } from "../printable.ts";
+import { named } from "./authoring.ts";
+import { parseJson, readJson } from "./change.ts";
+import { describeExecution, describeReview, EXECUTION_COLUMNS } from "./describe.ts";
+
+const POLL_MS = 100;
+const NO_SCHEDULER = "No scheduler is running. It waits for palyra routines tick, or palyra gateway install.";
+const EXITS: Partial<Record<Execution["status"], number>> = {
+  failed: EXIT_CODES.internal,
+  interrupted: EXIT_CODES.internal,
+  blocked: EXIT_CODES.denied,
+};
+
+interface PayloadOptions {
+  triggerPayload?: string;
+  payload?: string;
+  triggerReason?: string;
+  triggerDedupeKey?: string;
+}
+
+export function runNow(gateway: Gateway, command: Command): Promise<void> {
+  return follow(gateway, command, () => gateway.call("routines.run_now", named(command)));
+}
+
+export async function dispatch(gateway: Gateway, command: Command): Promise<void> {
+  const { triggerReason: reason, triggerDedupeKey: dedupe_key } = command.opts<PayloadOptions>();
+  const input = { ...named(command), payload: await payloadOf(command), reason, dedupe_key };
+  return follow(gateway, command, () => gateway.call("routines.dispatch", input));
+}
+
+export function rerun(gateway: Gateway, command: Command): Promise<void> {
+  return follow(gateway, command, () => gateway.call("executions.rerun", { id: idOf(command) }));
+}
+
+export async function emit(gateway: Gateway, command: Command): Promise<void> {
+  const input = { name: command.args[0] ?? "", cwd: process.cwd(), payload: await payloadOf(command) };
+  const page = await gateway.call("routines.emit", input);
+  printResult(command, page, ({ items }) => `Queued ${count(items.length, "execution")}.`);
+  if (page.items.length > 0) await warnUnlessScheduled(gateway);
+}
+
+export async function tick(gateway: Gateway, command: Command): Promise<void> {
+  printPage(command, await gateway.call("routines.tick", {}), EXECUTION_COLUMNS, "Nothing is due.");
+}
+
+export async function logs(gateway: Gateway, command: Command): Promise<void> {
+  const { limit, after, status, waiting, workspace } = command.opts<
+    PageOptions & { status?: string; waiting?: boolean; workspace?: string }
+  >();
+  const filter = { routine: givenId(command), cwd: process.cwd(), workspace: workspace && resolve(workspace) };
+  const page = await gateway.call("executions.list", { ...filter, limit, after, status, waiting });
+  printPage(command, page, EXECUTION_COLUMNS, "No executions.");
+}
+
+export async function execution(gateway: Gateway, command: Command): Promise<void> {
+  printResult(command, await gateway.call("executions.show", { id: idOf(command) }), describeExecution);
+}
+
+export async function review(gateway: Gateway, command: Command): Promise<void> {
+  const id = givenId(command) ?? (await latestToReview(gateway));
+  printResult(command, await gateway.call("executions.review", { id }), describeReview);
+}
+
+export async function apply(gateway: Gateway, command: Command): Promise<void> {
+  const { id, workspace } = await gateway.call("executions.show", { id: idOf(command) });
+  const result = await gateway.call("executions.apply", { id, dry_run: command.opts<{ dryRun?: boolean }>().dryRun });
+  printResult(command, result, () => describeResult(result, workspace));
+}
+
+export async function discard(gateway: Gateway, command: Command): Promise<void> {
+  const discarded = await gateway.call("executions.discard", { id: idOf(command) });
+  printResult(command, discarded, ({ id }) => `Discarded the patch of ${shortId(id)}.`);
+}
+
+export async function cancel(gateway: Gateway, command: Command): Promise<void> {
+  const asked = await gateway.call("executions.cancel", { id: idOf(command) });
+  printResult(command, await untilOver(gateway, asked, new AbortController().signal), describeExecution);
+}
+
+export async function toChat(gateway: Gateway, command: Command): Promise<void> {
+  const session = await gateway.call("executions.continue", { id: idOf(command) });
+  printResult(command, session, ({ key, cwd }) => oneLine(`In ${cwd}, run: palyra tui --session-key ${key}`, Infinity));
+}
+
+/** Waits for an execution that is started by hand. Where no gateway runs it, this process does. */
+async function follow(
+  gateway: Gateway,
+  command: Command,
+  start: () => Promise<OutputOf<"routines.run_now">>,
+): Promise<void> {
+  const { wait } = command.opts<{ wait: boolean }>();
+  if (!wait && !(await gateway.call("routines.status", {})).scheduler_running) {
+    throw new PalyraError("precondition", "No gateway is running to leave it to. Run it without --no-wait.");
+  }
+  const interrupted = new AbortController();
+  onTermination(() => interrupted.abort());
+  const started = await start();
+  const isAwaited = wait && started.status !== "delayed";
+  const ended = isAwaited ? await untilOver(gateway, started, interrupted.signal) : started;
+  const again = started.duplicate ? "An event with that key came before, so nothing new was started.\n" : "";
+  printResult(command, { ...ended, duplicate: started.duplicate }, () => again + describeExecution(ended));
+  if (ended.status === "delayed") await warnUnlessScheduled(gateway);
+  process.exitCode = interrupted.signal.aborted ? EXIT_CODES.internal : EXITS[ended.status];
+}
+
+async function untilOver(gateway: Gateway, started: Execution, signal: AbortSignal): Promise<Execution> {
+  const told = new Set<string>();
+  const tell = (text: string): void => {
+    if (!told.has(text)) process.stderr.write(`${text}\n`);
+    told.add(text);
+  };
+  if (process.stderr.isTTY) tell(`Waiting for execution ${shortId(started.id)}…`);
+  const isTried = ({ attempts, error, status }: Execution["deliveries"][number]): boolean =>
+    status !== "pending" || (attempts > 0 && error !== null);
+  for (let now = started; ; now = await gateway.call("executions.show", { id: now.id })) {
+    if ((isOver(now) && now.deliveries.every(isTried)) || signal.aborted) return now;
+    const { items } = await gateway.call("approvals.list", { pending: true });
+    for (const { id, summary } of items.filter(({ run_id }) => run_id === now.run_id)) {
+      tell(
+        `It waits for an approval: ${oneLine(summary, 200)}\n  palyra approvals decide ${shortId(id)} --decision allow`,
+      );
+    }
+    await sleep(POLL_MS);
+  }
+}
+
+async function payloadOf(command: Command): Promise<unknown> {
+  const { triggerPayload, payload = triggerPayload } = command.opts<PayloadOptions>();
+  return payload === "-" ? readJson(payload) : payload && parseJson(payload, "The payload");
+}
+
+async function latestToReview(gateway: Gateway): Promise<string> {
+  const [latest] = (await gateway.call("executions.list", { waiting: true, limit: 1 })).items;
+  if (latest) return latest.id;
+  throw new PalyraError("not_found", 'No patch waits for a review. "palyra routines logs" shows the executions.');
+}
+
+async function warnUnlessScheduled(gateway: Gateway): Promise<void> {
+  if (!(await gateway.call("routines.status", {})).scheduler_running) process.stderr.write(`palyra: ${NO_SCHEDULER}\n`);
+}

@@ -1,0 +1,61 @@
+import type { IncomingMessage } from "node:http";
+import { describeOperation, listOperations } from "../../core/describe.ts";
+import { PalyraError } from "../../core/errors.ts";
+import type { Gateway } from "../../core/gateway.ts";
+import { MAX_EVENT_BYTES } from "../../core/routines/triggers/event.ts";
+import type { Inlets } from "../../core/routines/triggers/inlets.ts";
+import { readUpTo } from "../read-up-to.ts";
+import { STATUSES } from "./statuses.ts";
+
+export interface Reply {
+  code: number;
+  body: string;
+  headers?: Record<string, string>;
+}
+
+/** `POST /v1/hooks/ROUTINE/INLET`. */
+export async function answerHook(
+  request: IncomingMessage,
+  inlets: Inlets,
+  routineId: string,
+  inlet: string,
+): Promise<Reply> {
+  if (request.method !== "POST") return json(405, { kind: "invalid", message: "Use POST." }, { allow: "POST" });
+  const body = await readUpTo(request.iterator({ destroyOnReturn: false }), MAX_EVENT_BYTES);
+  if (body.length > MAX_EVENT_BYTES) {
+    request.resume();
+    return json(413, { kind: "invalid", message: "The body is over the limit of 1 MiB." });
+  }
+  const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, value?.toString()]));
+  return inlets.receive({ routineId, inlet: inlet.toLowerCase(), headers, body }).then((receipt) => {
+    if (receipt.status === "limited") return json(429, receipt, { "retry-after": String(receipt.retry_after_seconds) });
+    return json(receipt.status === "accepted" ? 202 : 200, receipt);
+  }, toRefusal);
+}
+
+/** `GET /v1/public/automations/PART`: what a routine can be made of, which is the same for every user. */
+export async function answerCatalogue(request: IncomingMessage, gateway: Gateway, part: string): Promise<Reply> {
+  if (request.method !== "GET") return json(405, { kind: "invalid", message: "Use GET." }, { allow: "GET" });
+  return partOfCatalogue(gateway, part).then((value) => json(200, value), toRefusal);
+}
+
+async function partOfCatalogue(gateway: Gateway, part: string): Promise<unknown> {
+  if (part === "templates") return gateway.call("automations.templates", {});
+  if (part === "operations") return { items: await listOperations(), next: null };
+  if (part.startsWith("operations/")) return describeOperation(part.slice("operations/".length));
+  const catalogue = await gateway.call("automations.catalog", {});
+  if (part === "" || part === "catalog") return catalogue;
+  if (part === "triggers" || part === "actions" || part === "destinations")
+    return { items: catalogue[part], next: null };
+  throw new PalyraError("not_found", "Here are catalog, triggers, actions, destinations, templates and operations.");
+}
+
+/** A fault of the gateway's own is for its log, and not for a stranger. */
+function toRefusal(error: unknown): Reply {
+  if (!(error instanceof PalyraError) || error.kind === "internal") throw error;
+  return json(STATUSES[error.kind], { kind: error.kind, message: error.message });
+}
+
+function json(code: number, value: unknown, headers?: Record<string, string>): Reply {
+  return { code, body: `${JSON.stringify(value)}\n`, headers: { "content-type": "application/json", ...headers } };
+}

@@ -1,0 +1,29 @@
+import { stripVTControlCharacters } from "node:util";
+import { runProgram } from "../../children/run-program.ts";
+import { shellProgram } from "../../children/shell-program.ts";
+import type { CommandRecord } from "../executions/execution.ts";
+import { cloneEnvironment, type GitContext } from "./git.ts";
+
+export const KEPT_OUTPUT_LENGTH = 4000;
+
+/** Runs a command that the user wrote into the routine. It is theirs, so it needs no approval and has no sandbox. */
+export async function runOwnCommand(
+  context: GitContext,
+  command: string,
+  cwd: string,
+  more?: NodeJS.ProcessEnv,
+): Promise<CommandRecord> {
+  const env = { ...(await cloneEnvironment(context)), ...more };
+  const { code, output } = await runProgram(...shellProgram(env).invocation(command), {
+    cwd,
+    env,
+    signal: context.signal,
+  });
+  const end = stripVTControlCharacters(output).trimEnd().slice(-KEPT_OUTPUT_LENGTH).toWellFormed();
+  return { command, status: code === 0 ? "completed" : "failed", exit_code: code, output: end };
+}
+
+export function describeFailure({ exit_code, output }: CommandRecord): string {
+  const lastLines = output.split("\n").slice(-5).join("\n").slice(-500);
+  return `${exit_code === null ? "was killed" : `ended with exit code ${exit_code}`}${lastLines ? `: ${lastLines}` : "."}`;
+}

@@ -1,0 +1,41 @@
+import { commandEnvironment } from "../../children/environment.ts";
+import { runProgram } from "../../children/run-program.ts";
+import { PalyraError } from "../../errors.ts";
+import { hideInAddress } from "../../mcp/secrets.ts";
+import type { Services } from "../../services.ts";
+
+const NOT_FOUND = 127;
+/** A git hook that starts Palyra has these set, and they would point every command at the user's own repository. */
+const REPOSITORY_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)$/;
+
+export interface GitContext {
+  services: Services;
+  signal: AbortSignal;
+}
+
+/** What a routine's own programs run in. */
+export async function cloneEnvironment({ services, signal }: GitContext): Promise<NodeJS.ProcessEnv> {
+  return withoutRepository(await commandEnvironment(services.env, services.settings(), signal));
+}
+
+export function withoutRepository(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !REPOSITORY_VARIABLES.test(name)));
+}
+
+/** Returns what it printed. It runs no hook. */
+export async function git(context: GitContext, cwd: string, args: string[], more?: NodeJS.ProcessEnv): Promise<string> {
+  const env = { ...(await cloneEnvironment(context)), ...more };
+  const inert = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
+  const { code, stdout, output } = await runProgram("git", [...inert, ...args], { cwd, env, signal: context.signal });
+  if (code === 0) return stdout.trimEnd();
+  if (code === NOT_FOUND) throw new PalyraError("unsupported", "There is no git on PATH.");
+  throw new PalyraError("precondition", `git ${args[0]} failed: ${hideInAddress(output.trim().slice(-2000))}`);
+}
+
+/** For a question to which git says no by failing. */
+export function askGit(context: GitContext, cwd: string, args: string[]): Promise<string | undefined> {
+  return git(context, cwd, args).catch((error: unknown) => {
+    if (error instanceof PalyraError && error.kind === "precondition") return undefined;
+    throw error;
+  });
+}

@@ -1,0 +1,23 @@
+import { randomUUID } from "node:crypto";
+import { redactor } from "../../approvals/redact.ts";
+import { timestamp } from "../../clock.ts";
+import type { Services } from "../../services.ts";
+import { isDue } from "../actions/action.ts";
+import { type Execution, isFailure } from "../executions/execution.ts";
+import type { Routine } from "../routine.ts";
+
+/** What a destination is told. */
+export type Message = Omit<Execution, "deliveries" | "clone">;
+
+/** Queues the result for each destination that it is due at. Call it in the transaction that ends the execution. */
+export function post(services: Services, { destinations }: Routine, execution: Execution): void {
+  const { store, clock } = services;
+  const { deliveries: _, clone: __, ...message } = execution;
+  for (const destination of destinations) {
+    if (!isFailure(execution) && !isDue(destination, execution.noteworthy ?? true)) continue;
+    const sql = `INSERT INTO outbox (id, execution_id, status, next_at, destination, message)
+      VALUES (?, ?, 'pending', ?, ?, ?)`;
+    const texts = [JSON.stringify(destination), JSON.stringify(redactor(services)<Message>(message))];
+    store.run(sql, randomUUID(), execution.id, timestamp(clock), ...texts);
+  }
+}

@@ -1,0 +1,126 @@
+import { join } from "node:path";
+import type { Engine } from "../../engine.ts";
+import { toFailure } from "../../errors.ts";
+import { recoverRuns } from "../../runs/ownership.ts";
+import type { Services } from "../../services.ts";
+import { asAutofix } from "../actions/autofix.ts";
+import { performActions } from "../actions/perform.ts";
+import { makeClone } from "../clone/clone.ts";
+import { describeFailure, runOwnCommand } from "../clone/command.ts";
+import { clonesFolder } from "../clone/folders.ts";
+import { capturePatch, takeBaseline } from "../patch/capture.ts";
+import { getRoutine } from "../routines.ts";
+import { describeSpan } from "../schedule/schedule.ts";
+import { type Ending, finishExecution } from "./finish.ts";
+import { endingFor, Halt, type Job } from "./job.ts";
+import { resultOf, type RunResult } from "./result.ts";
+import { addNote, eventOf, getRow, STOPS, updateRow } from "./rows.ts";
+import { runSession } from "./run.ts";
+
+/** Takes a claimed execution through its clone, its run and its actions. `abort` takes a `Halt`. */
+export async function execute(engine: Engine, id: string, abort: AbortController): Promise<Ending> {
+  const services = engine.services();
+  const row = getRow(services.store, id);
+  const event = eventOf(row);
+  const routine = asAutofix(services, getRoutine(services.store, row.routine_id), event);
+  const job = { id, engine, services, routine, event, signal: abort.signal };
+  const over = new AbortController();
+  obeyStop(job, abort, over.signal).catch((error: unknown) => abort.abort(new Halt(endingFor(error))));
+
+  const ending = await work(job, abort).catch((error: unknown) => endingFor(abort.signal.reason ?? error));
+  over.abort();
+  return ending;
+}
+
+/** Ends the executions whose process has died, keeping what their runs had said and changed. */
+export async function recoverExecutions(services: Services): Promise<string[]> {
+  const { store, owners } = services;
+  const adopt = "UPDATE executions SET owner = ? WHERE id = ? AND owner = ? AND status = 'running'";
+  const orphans = store
+    .all<{ id: string; owner: string }>("SELECT id, owner FROM executions WHERE status = 'running'")
+    .filter(({ id, owner }) => !owners.isAlive(owner) && store.run(adopt, owners.self(), id, owner) > 0);
+  for (const { id } of orphans) {
+    recoverRuns(services);
+    await collect(services, id).catch((error: unknown) => addNote(store, id, toFailure(error).message));
+    finishExecution(services, id, { status: "interrupted", reason: "The process that ran it ended before it did." });
+  }
+  return orphans.map(({ id }) => id);
+}
+
+async function work(job: Job, abort: AbortController): Promise<Ending> {
+  const { id, services, signal } = job;
+  await withinTime(job, abort, async () => runSession(job, await prepareClone(job)));
+  const result = await collect(services, id);
+  signal.throwIfAborted();
+  if (!result) throw new Error("Its session was deleted while it ran.");
+  if (result.ending.status === "completed") await performActions(job, result.verdict);
+  return result.ending;
+}
+
+async function prepareClone(job: Job): Promise<string> {
+  const { id, services, routine, signal } = job;
+  const { store } = services;
+  const clone = join(clonesFolder(services), id);
+  // Before it exists, so that none is ever left that no row names.
+  updateRow(store, id, { clone });
+  const { cwd, commit } = await makeClone(job, clone);
+  updateRow(store, id, { cwd, base_commit: commit });
+  if (routine.setup) {
+    const setup = await runOwnCommand(job, routine.setup, cwd);
+    updateRow(store, id, { setup: JSON.stringify(setup) });
+    if (setup.status !== "completed")
+      throw new Halt({ status: "failed", reason: `The setup ${describeFailure(setup)}` });
+  }
+  await takeBaseline(services, cwd, signal);
+  return cwd;
+}
+
+/** Stores the run's summary and patch, however it ended. */
+async function collect(services: Services, id: string): Promise<RunResult | undefined> {
+  const { store } = services;
+  const { session_id, cwd } = getRow(store, id);
+  if (session_id === null || cwd === null) return undefined;
+  const result = resultOf(store, session_id);
+  store.transaction(() => {
+    updateRow(store, id, { summary: result.summary, noteworthy: Number(result.verdict.noteworthy) });
+    for (const warning of result.warnings) addNote(store, id, warning);
+  });
+  await capturePatch(services, id, cwd);
+  return result;
+}
+
+async function withinTime(
+  { id, services, routine }: Job,
+  abort: AbortController,
+  task: () => Promise<void>,
+): Promise<void> {
+  const { store, clock } = services;
+  const over = new AbortController();
+  const expire = (): void => {
+    const asking =
+      "SELECT 1 FROM approvals JOIN executions USING (run_id) WHERE executions.id = ? AND resolution IS NULL";
+    const limit = `its time limit of ${describeSpan(routine.timeout_ms)}`;
+    const ending: Ending = store.get(asking, id)
+      ? { status: "blocked", reason: `It was still waiting for an approval at ${limit}.` }
+      : { status: "failed", reason: `It timed out, at ${limit}. To raise that, give --timeout.` };
+    abort.abort(new Halt(ending));
+  };
+  clock
+    .sleep(routine.timeout_ms, over.signal)
+    .then(expire)
+    .catch(() => {});
+  await task().finally(() => over.abort());
+}
+
+async function obeyStop({ id, services: { store } }: Job, abort: AbortController, over: AbortSignal): Promise<void> {
+  const changes = store.changes.subscribe(STOPS);
+  try {
+    while (!over.aborted) {
+      const { stop } = store.get("SELECT stop FROM executions WHERE id = ?", id) as { stop: string | null };
+      if (stop !== null) return abort.abort(new Halt({ status: "interrupted", reason: stop, wasStopped: true }));
+      await changes.next(over);
+    }
+  } finally {
+    changes.close();
+  }
+}

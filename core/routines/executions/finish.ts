@@ -1,0 +1,85 @@
+import { timestamp } from "../../clock.ts";
+import type { Services } from "../../services.ts";
+import { closeActions, hasBegunActions } from "../actions/log.ts";
+import { post } from "../destinations/outbox.ts";
+import type { Routine } from "../routine.ts";
+import { getRoutine } from "../routines.ts";
+import { announce } from "../triggers/announce.ts";
+import { setEnabled } from "../triggers/arm.ts";
+import { releaseQueued } from "./claim.ts";
+import { enqueue } from "./enqueue.ts";
+import { getExecution } from "./records.ts";
+import { eventOf, type ExecutionRow, getRow, updateRow } from "./rows.ts";
+
+const PAUSE_AFTER_FAILURES = 3;
+
+export interface Ending {
+  status: "completed" | "failed" | "blocked" | "interrupted";
+  reason?: string;
+  /** Another attempt would end the same way, as at a cap. */
+  isFinal?: boolean;
+  /** It was cancelled or replaced, which is no failure. */
+  wasStopped?: boolean;
+}
+
+/** One transaction ends an execution and queues all that follows from that, so none of it can be lost. */
+export function finishExecution(services: Services, id: string, ending: Ending): void {
+  const { store, clock } = services;
+  store.durably(() => {
+    const row = getRow(store, id);
+    if (row.status !== "running") return;
+    const routine = getRoutine(store, row.routine_id);
+    closeActions(services, row);
+    const sequel = ending.wasStopped
+      ? undefined
+      : (retry(services, routine, row, ending) ?? tally(services, routine, ending));
+    const reason = [ending.reason, sequel].filter(Boolean).join(" ") || null;
+    updateRow(store, id, { status: ending.status, reason, owner: null, finished_at: timestamp(clock) });
+    releaseQueued(store, routine.id);
+    if (!ending.wasStopped) post(services, routine, getExecution(store, id));
+    announceEnd(services, id);
+  });
+}
+
+function retry(services: Services, routine: Routine, row: ExecutionRow, ending: Ending): string | undefined {
+  const { store, clock } = services;
+  const mayPass = (ending.status === "failed" || ending.status === "interrupted") && !ending.isFinal;
+  if (!mayPass || row.attempt >= routine.retry_max_attempts || hasBegunActions(store, row.id)) return undefined;
+  const delayMs = routine.retry_backoff_ms * 2 ** (row.attempt - 1);
+  const attempt = row.attempt + 1;
+  enqueue(
+    services,
+    routine,
+    { ...eventOf(row), dedupe_key: undefined },
+    { attempt, delayMs, byHand: row.by_hand === 1 },
+  );
+  return `Attempt ${attempt} of ${routine.retry_max_attempts} follows at ${new Date(clock.now() + delayMs).toISOString()}.`;
+}
+
+/** A routine that keeps failing would go on spending and sending. An interruption says nothing about the routine. */
+function tally(services: Services, routine: Routine, { status }: Ending): string | undefined {
+  if (status === "interrupted") return undefined;
+  const sql = `UPDATE routines SET failures_in_a_row = iif(?, 0, failures_in_a_row + 1) WHERE id = ?
+    RETURNING failures_in_a_row AS failures`;
+  const { failures } = services.store.get(sql, Number(status === "completed"), routine.id) as { failures: number };
+  if (failures < PAUSE_AFTER_FAILURES || !routine.enabled) return undefined;
+  const wayOut = `Mend the cause, then run palyra routines enable ${routine.id.slice(0, 8)}.`;
+  const reason = `The routine is paused after ${failures} failures in a row. ${wayOut}`;
+  setEnabled(services, routine.id, false, reason);
+  return reason;
+}
+
+function announceEnd({ store }: Services, id: string): void {
+  const row = getRow(store, id);
+  const { routine_id, routine_name, status, reason, summary, trigger, noteworthy } = getExecution(store, id);
+  const payload = { execution_id: id, routine: routine_name, status, reason, summary };
+  const facets = { routines: [routine_name, routine_id], statuses: [status] };
+  const common = { project: row.workspace, origin: id, facets };
+  announce(store, "palyra.execution_ended", () => ({ ...common, reason: `${routine_name}: ${status}`, payload }));
+  if (trigger !== "alert" || status !== "completed" || !noteworthy) return;
+  announce(store, "palyra.alert_triaged", () => ({
+    ...common,
+    reason: `${routine_name} found an alert real`,
+    payload: { ...payload, alert: eventOf(row).payload },
+  }));
+}

@@ -1,0 +1,31 @@
+import type { Engine } from "../../engine.ts";
+import { toFailure } from "../../errors.ts";
+import type { Services } from "../../services.ts";
+import type { Routine } from "../routine.ts";
+import type { TriggerEvent } from "../triggers/event.ts";
+import type { Ending } from "./finish.ts";
+
+/** An execution that this process is running. */
+export interface Job {
+  id: string;
+  engine: Engine;
+  services: Services;
+  /** As it stood at the start. */
+  routine: Routine;
+  event: TriggerEvent;
+  signal: AbortSignal;
+}
+
+/** Thrown, or the reason of an abort: the execution ends here, in this way. */
+export class Halt extends Error {
+  readonly ending: Ending;
+
+  constructor(ending: Ending) {
+    super(ending.reason);
+    this.ending = ending;
+  }
+}
+
+export function endingFor(cause: unknown): Ending {
+  return cause instanceof Halt ? cause.ending : { status: "failed", reason: toFailure(cause).message };
+}

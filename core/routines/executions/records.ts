@@ -1,0 +1,112 @@
+import * as z from "zod";
+import { PalyraError } from "../../errors.ts";
+import type { OperationContext } from "../../operation.ts";
+import { type Page, toPage } from "../../page.ts";
+import { projectWithinReach } from "../../remote/within-reach.ts";
+import { RunRecord } from "../../runs/records.ts";
+import { resolveId } from "../../store/ids.ts";
+import type { Store } from "../../store/store.ts";
+import { totalsOfRun } from "../../usage/report.ts";
+import { projectOf } from "../../workspace/project.ts";
+import type { ActionRecord, DeliveryRecord, Execution, Status } from "./execution.ts";
+import { eventOf, type ExecutionRow, getRow } from "./rows.ts";
+
+export interface ExecutionFilter {
+  routineId?: string;
+  workspace?: string;
+  status?: Status;
+  /** Only those whose patch waits for a review. */
+  waiting?: boolean;
+  limit: number;
+  after?: number;
+}
+
+export function getExecution(store: Store, id: string): Execution {
+  return toExecution(store, getRow(store, id));
+}
+
+/** By the start of its id, if the caller may see it. */
+export function findExecution({ store, caller }: OperationContext, typed: string): ExecutionRow {
+  const sql = `SELECT * FROM executions WHERE id = ? AND ${projectWithinReach(caller, "workspace")}`;
+  const row = store.get<ExecutionRow>(sql, resolveId(store, "executions", "execution", typed));
+  if (!row) throw new PalyraError("not_found", `There is no execution "${typed}".`);
+  return row;
+}
+
+/** The latest first. */
+export function listExecutions({ store, caller }: OperationContext, filter: ExecutionFilter): Page<Execution> {
+  const tests: [string, string | number | undefined][] = [
+    ["seq < ?", filter.after],
+    ["routine_id = ?", filter.routineId],
+    ["workspace = ?", filter.workspace && projectOf(filter.workspace)],
+    ["status = ?", filter.status],
+  ];
+  const given = tests.flatMap(([test, value]) => (value === undefined ? [] : { test, value }));
+  const where = [filter.waiting ? "patch_status = 'waiting'" : "true", ...given.map(({ test }) => test)].join(" AND ");
+  const sql = `SELECT * FROM executions WHERE ${where} AND ${projectWithinReach(caller, "workspace")}
+    ORDER BY seq DESC LIMIT ?`;
+  const rows = store.all<ExecutionRow>(sql, ...given.map(({ value }) => value), filter.limit + 1);
+  const { items, next } = toPage(rows, filter.limit, ({ seq }) => String(seq));
+  return { items: items.map((row) => toExecution(store, row)), next };
+}
+
+export const Summary = z.object({
+  routines: z.number(),
+  paused: z.number(),
+  running: z.number(),
+  waiting: z.number(),
+  patches_to_review: z.number(),
+  /** Those that have failed at least once, and are not delivered. */
+  undelivered: z.number(),
+  next_run: z.string().nullable(),
+});
+
+export function summarise({ store, caller }: OperationContext): z.infer<typeof Summary> {
+  const routines = `FROM routines WHERE deleted_at IS NULL AND ${projectWithinReach(caller)}`;
+  const executions = `FROM executions WHERE ${projectWithinReach(caller, "workspace")}`;
+  const sql = `SELECT (SELECT count(*) ${routines}) AS routines,
+    (SELECT count(paused_reason) ${routines}) AS paused,
+    (SELECT count(*) ${executions} AND status = 'running') AS running,
+    (SELECT count(*) ${executions} AND status IN ('pending', 'delayed')) AS waiting,
+    (SELECT count(*) ${executions} AND patch_status = 'waiting') AS patches_to_review,
+    (SELECT count(error) FROM outbox WHERE status <> 'delivered' AND execution_id IN (SELECT id ${executions})) AS undelivered,
+    (SELECT min(next_at) FROM triggers WHERE type = 'cron' AND routine_id IN (SELECT id ${routines})) AS next_run`;
+  return Summary.parse(store.get(sql));
+}
+
+export function toExecution(store: Store, row: ExecutionRow): Execution {
+  const { id, routine_id, workspace, status, attempt, due_at, start_at, started_at, finished_at } = row;
+  const { session_id, run_id, clone, base_commit, summary, patch_status } = row;
+  const event = eventOf(row);
+  const routine = store.get("SELECT name FROM routines WHERE id = ?", routine_id) as { name: string };
+  const changed = "SELECT count(*) AS files FROM execution_files WHERE execution_id = ?";
+  const actions = "SELECT type, status, detail, url FROM execution_actions WHERE execution_id = ? ORDER BY position";
+  const deliveries = `SELECT id, destination ->> 'type' AS type, status, attempts, next_at, error
+    FROM outbox WHERE execution_id = ? ORDER BY seq`;
+  return {
+    id,
+    routine_id,
+    routine_name: routine.name,
+    workspace,
+    status,
+    reason: row.reason ?? event.reason,
+    trigger: event.type,
+    trigger_reason: event.reason,
+    attempt,
+    due_at,
+    start_at,
+    started_at,
+    finished_at,
+    session_id,
+    run_id,
+    clone,
+    base_commit,
+    summary,
+    noteworthy: row.noteworthy === null ? null : row.noteworthy === 1,
+    notes: JSON.parse(row.notes) as string[],
+    patch: patch_status && { status: patch_status, ...(store.get(changed, id) as { files: number }), id: row.patch_id },
+    usage: run_id === null ? null : RunRecord.shape.usage.parse(totalsOfRun(store, run_id)),
+    actions: store.all<ActionRecord>(actions, id).map((action) => ({ ...action })),
+    deliveries: store.all<DeliveryRecord>(deliveries, id).map((delivery) => ({ ...delivery })),
+  };
+}

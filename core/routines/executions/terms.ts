@@ -1,0 +1,58 @@
+import { dirname } from "node:path";
+import { type Coverage, RULE_KINDS } from "../../approvals/approval.ts";
+import { PalyraError } from "../../errors.ts";
+import type { Charter } from "../../runs/charter.ts";
+import { findSkills, type Skill } from "../../runs/skills.ts";
+import type { Services } from "../../services.ts";
+import { builtInTools } from "../../tools/built-in.ts";
+import { projectOf } from "../../workspace/project.ts";
+import type { Definition, Routine } from "../routine.ts";
+import { matches } from "../triggers/event.ts";
+import { verdictTool } from "./verdict.ts";
+
+/** These need somebody to talk to. */
+const CHAT_TOOLS = ["ask_user", "exit_plan_mode", "propose_routine"];
+export const ROUTINE_TOOLS = [...builtInTools.map(({ name }) => name), "delegate"].filter(
+  (name) => !CHAT_TOOLS.includes(name),
+);
+
+/** `npm test`, or with its kind, `fetch:docs.rs`. */
+export function toRule(typed: string): Coverage {
+  const kind = RULE_KINDS.find((name) => typed.toLowerCase().startsWith(`${name}:`));
+  return kind ? { kind, pattern: typed.slice(kind.length + 1).trim() } : { kind: "command", pattern: typed };
+}
+
+export function skillsOf({ paths, env }: Services, workspace: string): Promise<Skill[]> {
+  return findSkills({ root: workspace, configFolder: dirname(paths.configFile), env });
+}
+
+/** Sorts what `--tool` named into tools and skills. */
+export async function resolveTools(
+  services: Services,
+  { workspace, tools: named }: Pick<Definition, "workspace" | "tools">,
+): Promise<{ tools: string[]; skills: Skill[] }> {
+  const fold = (name: string): string => name.toLowerCase().replace(/[\s-]/g, "_");
+  const tools: string[] = [];
+  const skills: Skill[] = [];
+  for (const name of named) {
+    const tool = /^mcp__./i.test(name) ? name : ROUTINE_TOOLS.find((known) => known === fold(name));
+    const skill = tool ? undefined : (await skillsOf(services, workspace)).find((one) => fold(one.name) === fold(name));
+    if (tool) tools.push(tool);
+    else if (skill) skills.push(skill);
+    else throw new PalyraError("invalid", `"${name}" is no tool or skill. "palyra skill list" shows what there is.`);
+  }
+  return { tools: tools.length > 0 ? tools : ROUTINE_TOOLS, skills };
+}
+
+export function charterOf(routine: Routine, tools: string[]): Charter {
+  return {
+    routineId: routine.id,
+    project: projectOf(routine.workspace),
+    allow: routine.allow.map(toRule),
+    max_usd: routine.max_usd,
+    max_tokens: routine.max_tokens,
+    permits: (name) => tools.some((pattern) => matches(name, pattern)),
+    usesMcp: tools.some((name) => !ROUTINE_TOOLS.includes(name)),
+    tools: [verdictTool],
+  };
+}

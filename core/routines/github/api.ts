@@ -1,0 +1,61 @@
+import { request } from "@octokit/request";
+import { type ErrorKind, PalyraError, toFailure } from "../../errors.ts";
+import { proxiedFetch } from "../../web/proxied-fetch.ts";
+import { originOf } from "../clone/clone.ts";
+import type { GitContext } from "../clone/git.ts";
+import type { Routine } from "../routine.ts";
+import { secretNamed } from "../secrets.ts";
+
+const TIMEOUT_MS = 30_000;
+const KINDS: Record<number, ErrorKind> = { 401: "auth", 403: "denied", 404: "not_found" };
+
+export interface GithubContext extends GitContext {
+  routine: Routine;
+}
+
+/** One repository's part of the REST API. */
+export interface Repository {
+  /** `owner/name`. */
+  name: string;
+  token: string;
+  /** `path` follows the repository's own. Nothing is ever sent twice. */
+  call<Result>(method: string, path: string, parameters?: Record<string, unknown>): Promise<Result>;
+}
+
+/** The routine's own, whichever an event names. */
+export async function openRepository(context: GithubContext): Promise<Repository> {
+  const { services, routine } = context;
+  const { api_url, token_secret } = services.settings().routines.github;
+  const name = routine.repository ?? /([\w.-]+\/[\w.-]+?)(\.git)?\/?$/.exec(await remoteOf(context))?.[1];
+  if (!name)
+    throw new PalyraError("precondition", "The remote origin names no repository. Give the routine --repository.");
+  const token = secretNamed(services, token_secret);
+  const headers = { authorization: `Bearer ${token}`, "user-agent": "Palyra", "x-github-api-version": "2022-11-28" };
+  const send = request.defaults({ baseUrl: api_url.replace(/\/+$/, ""), headers });
+  return {
+    name,
+    token,
+    async call<Result>(method: string, path: string, parameters?: Record<string, unknown>): Promise<Result> {
+      const signal = AbortSignal.any([context.signal, AbortSignal.timeout(TIMEOUT_MS)]);
+      const route = `${method} /repos/${name}${path}`;
+      try {
+        return (await send(route, { ...parameters, request: { fetch: proxiedFetch, signal } })).data as Result;
+      } catch (error) {
+        // After no answer, or a server's fault, the request may still have had its effect.
+        const { status = 500 } = (error as { response?: { status: number } }).response ?? {};
+        const kind = status >= 500 ? "connectivity" : (KINDS[status] ?? "precondition");
+        throw new PalyraError(kind, `GitHub, on ${route}: ${toFailure(error).message.replace(/\.?$/, ".")}`);
+      }
+    },
+  };
+}
+
+export async function remoteOf(context: GithubContext): Promise<string> {
+  const { workspace } = context.routine;
+  const origin = await originOf(context, workspace);
+  if (origin) return origin;
+  throw new PalyraError(
+    "precondition",
+    `${workspace} has no remote named origin, so its GitHub repository is not known.`,
+  );
+}

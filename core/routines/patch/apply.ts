@@ -1,0 +1,93 @@
+import { join } from "node:path";
+import { PalyraError } from "../../errors.ts";
+import type { Services } from "../../services.ts";
+import { boundaryOf } from "../../workspace/boundary.ts";
+import { commit } from "../../workspace/commit/commit.ts";
+import { inTurn } from "../../workspace/commit/turn.ts";
+import { getPatch } from "../../workspace/history/records.ts";
+import { openWorkspace } from "../../workspace/open.ts";
+import { Draft } from "../../workspace/plan/draft.ts";
+import { toTouchedFiles } from "../../workspace/plan/items.ts";
+import type { Plan } from "../../workspace/plan/plan.ts";
+import { toPreviews } from "../../workspace/plan/previews.ts";
+import type { FilePreview } from "../../workspace/preview.ts";
+import type { PatchResult } from "../../workspace/result.ts";
+import { kindOf } from "../../workspace/version.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import { isOver } from "../executions/execution.ts";
+import { type ExecutionRow, getRow, updateRow } from "../executions/rows.ts";
+import { getRoutine } from "../routines.ts";
+import { loadFiles } from "./files.ts";
+import { mergeFile } from "./merge.ts";
+
+/** The patch as the run made it, with the paths that it has in the user's checkout. */
+export function previewPatch(services: Services, { id, workspace: root }: ExecutionRow): FilePreview[] {
+  const changes = loadFiles(services.store, id).map((file) => ({ ...file, path: join(root, file.path) }));
+  return toPreviews({ root, services }, { kind: "edit", title: "", root, changes, notes: [] });
+}
+
+/** Merges the patch into the checkout as that is now: all of it or nothing, as one patch that can be undone. */
+export async function applyPatch(
+  services: Services,
+  { id, workspace: root }: ExecutionRow,
+  dryRun: boolean,
+): Promise<PatchResult> {
+  const { store } = services;
+  const { workspace } = await openWorkspace(services, root);
+  return inTurn(workspace, undefined, async () => {
+    const row = getRow(store, id);
+    assertUnsettled(services, row);
+    const plan = await planMerge(workspace, id, `Routine: ${getRoutine(store, row.routine_id).name}`);
+    const result = {
+      id: null,
+      patch_sha256: null,
+      dry_run: dryRun,
+      rollback_performed: false,
+      files_touched: toTouchedFiles(plan.root, plan.changes),
+      notes: plan.changes.length > 0 ? [] : ["The checkout has all of these changes already."],
+    };
+    if (dryRun) return { ...result, diff: toPreviews(workspace, plan) };
+    const patchId = plan.changes.length > 0 ? (await commit(workspace, plan)).id : null;
+    updateRow(store, id, { patch_status: "applied", patch_id: patchId });
+    return { ...result, id: patchId };
+  });
+}
+
+/** It stays in the store, and can still be applied. */
+export function discardPatch(services: Services, id: string): void {
+  const { store } = services;
+  store.transaction(() => {
+    assertUnsettled(services, getRow(store, id));
+    updateRow(store, id, { patch_status: "discarded", patch_id: null });
+  });
+}
+
+/** The execution's patch, fitted to the files that `workspace` has. */
+export async function planMerge(workspace: Workspace, executionId: string, title: string): Promise<Plan> {
+  const { services } = workspace;
+  const boundary = boundaryOf(workspace);
+  const draft = new Draft(workspace, boundary, services.settings().patches.max_file_mib);
+  const conflicts: string[] = [];
+  for (const { path, before, after } of loadFiles(services.store, executionId)) {
+    const file = await draft.open(path, false);
+    // Whether a folder can make way for a file shows when the patch is arranged.
+    const result = mergeFile(before, after, kindOf(file.before) === "folder" ? null : file.before);
+    if ("conflict" in result) conflicts.push(`${path}: ${result.conflict}`);
+    else if (result.merged || kindOf(file.before) !== "folder") file.after = result.merged;
+  }
+  if (conflicts.length === 0) return { kind: "edit", title, root: boundary.root, changes: draft.changes(), notes: [] };
+  const wayOut = `To have the agent fit it in, run palyra routines continue ${executionId.slice(0, 8)}.`;
+  const listed = conflicts.slice(0, 20).join("\n");
+  throw new PalyraError(
+    "precondition",
+    `Nothing was changed, as the patch conflicts with the checkout.\n${listed}\n${wayOut}`,
+  );
+}
+
+function assertUnsettled({ store }: Services, row: ExecutionRow): void {
+  if (!isOver(row)) throw new PalyraError("precondition", `That execution is ${row.status}. Wait for it to end.`);
+  if (!row.patch_status) throw new PalyraError("precondition", "That execution changed no file, so it has no patch.");
+  const wasUndone = row.patch_id !== null && getPatch(store, row.patch_id)?.status === "undone";
+  if (row.patch_status === "applied" && !wasUndone)
+    throw new PalyraError("precondition", "Its patch is applied already.");
+}

@@ -1,0 +1,83 @@
+import { join } from "node:path";
+import { PalyraError } from "../../errors.ts";
+import type { Services } from "../../services.ts";
+import type { Store } from "../../store/store.ts";
+import type { WorkContext } from "../../tools/tool.ts";
+import { boundaryOf } from "../../workspace/boundary.ts";
+import { listUnignored } from "../../workspace/checkpoints/listing.ts";
+import { scan } from "../../workspace/checkpoints/scan.ts";
+import {
+  differences,
+  loadSnapshot,
+  omissions,
+  saveSnapshot,
+  type Snapshot,
+} from "../../workspace/checkpoints/snapshot.ts";
+import { loadVersion } from "../../workspace/history/contents.ts";
+import { expireIfDue } from "../../workspace/history/expiry.ts";
+import { nameIn } from "../../workspace/paths.ts";
+import { kindOf, type State, type Version } from "../../workspace/version.ts";
+import { someOf } from "../../workspace/wording.ts";
+import { addNote, updateRow } from "../executions/rows.ts";
+import { saveFiles } from "./files.ts";
+
+/** Taken after the setup, whose changes are no part of the patch. It is stored, so that a patch outlives a crash. */
+export async function takeBaseline(services: Services, cwd: string, signal: AbortSignal): Promise<void> {
+  expireIfDue(services);
+  const baseline = await look(services, cwd, undefined, signal);
+  services.store.transaction(() => {
+    saveSnapshot(services, baselineOf(cwd), baseline, new Map());
+    // Spares the first command's checkpoint a second reading of every file.
+    saveSnapshot(services, cwd, baseline, new Map());
+  });
+}
+
+/** Stores all that differs from the baseline as the execution's patch. It runs no git, which the clone could have armed. */
+export async function capturePatch(services: Services, id: string, cwd: string): Promise<void> {
+  const { store } = services;
+  const before = loadSnapshot(store, baselineOf(cwd));
+  if (before.size === 0) return;
+  const after = await look(services, cwd, before, new AbortController().signal);
+  const isFile = (state: State | null): state is State => kindOf(state) === "file" || kindOf(state) === "link";
+  const changes = differences(cwd, before, after).filter((change) => isFile(change.before) || isFile(change.after));
+  const { max_files } = services.settings().patches;
+  if (changes.length > max_files) {
+    const limit = `over the limit of ${max_files} (the setting patches.max_files)`;
+    throw new PalyraError("precondition", `It changed ${changes.length} files, which is ${limit}. They are in ${cwd}.`);
+  }
+  const load = (state: State | null): Version | null => (isFile(state) ? loadVersion(store, state) : null);
+  const files = changes.map((change) => ({
+    path: nameIn(cwd, change.path),
+    before: load(change.before),
+    after: load(change.after),
+  }));
+  const known = new Set(omissions(before).map(({ path }) => path));
+  const left = omissions(after).filter(({ omitted, path }) => omitted !== "ignored" && !known.has(path));
+  store.durably(() => {
+    saveFiles(store, id, files);
+    updateRow(store, id, { patch_status: files.length > 0 ? "waiting" : null });
+    if (left.length === 0) return;
+    addNote(store, id, `Too large or unreadable, and so not in the patch: ${someOf(left.map(({ path }) => path))}.`);
+  });
+}
+
+export function forgetBaseline(store: Store, cwd: string): void {
+  store.run("DELETE FROM snapshots WHERE root IN (?, ?)", cwd, baselineOf(cwd));
+}
+
+function look(services: Services, cwd: string, baseline: Snapshot | undefined, signal: AbortSignal): Promise<Snapshot> {
+  const workspace = { root: cwd, services };
+  const outputFolder = join(services.paths.stateRoot, "output");
+  const context: WorkContext = { workspace, settings: services.settings(), env: services.env, outputFolder, signal };
+  return scan(context, {
+    boundary: boundaryOf(workspace),
+    list: () => listUnignored(context, cwd),
+    previous: baseline ?? new Map(),
+    follows: baseline !== undefined,
+  });
+}
+
+/** Under a name of its own, since each command's checkpoint replaces the snapshot of the folder. */
+function baselineOf(cwd: string): string {
+  return `baseline of ${cwd}`;
+}

@@ -1,0 +1,40 @@
+import type { AuthorizingRun } from "../approvals/authorize.ts";
+import { validate } from "../errors.ts";
+import type { Services } from "../services.ts";
+import { lastRunEvent } from "../sessions/journal.ts";
+import { getSession } from "../sessions/sessions.ts";
+import type { ProposedRoutine } from "../tools/propose-routine.ts";
+import { formatUsd } from "../usage/wording.ts";
+import { Change, draftRoutine, storeRoutine } from "./save.ts";
+import { describeTriggers, standingOf, warningsFor } from "./standing.ts";
+
+/** A routine that the model proposes has the defaults. Rules, actions and destinations are for a person to add. */
+export async function takeProposal(
+  services: Services,
+  run: AuthorizingRun,
+  { schedule, ...proposed }: ProposedRoutine,
+  save: boolean,
+): Promise<string> {
+  const { store } = services;
+  const { model } = getSession(store, run.sessionId);
+  const fields = { ...proposed, model, workspace: run.cwd, triggers: [{ type: "cron", expression: schedule }] };
+  const draft = await draftRoutine(services, validate(Change, fields, "The routine"));
+  const { instructions, setup, mode, max_usd } = draft.definition;
+  if (!save) {
+    return [
+      `It would run unattended in a clone, in the mode ${mode}, for at most ${formatUsd(max_usd)} each time.`,
+      `When: ${describeTriggers(draft.definition)}.`,
+      ...(setup ? [`Its setup, which runs outside the sandbox: ${JSON.stringify(setup)}`] : []),
+      `Its instructions: ${JSON.stringify(instructions)}`,
+    ].join(" ");
+  }
+  // Whoever approved it owns it.
+  const approval = lastRunEvent(store, run.runId, ["approval.resolved"]);
+  if (approval?.type !== "approval.resolved") throw new Error("A routine was about to be saved with no approval.");
+  const routine = storeRoutine(services, approval, draft);
+  const { description, next_runs } = standingOf(services, routine);
+  return [
+    `Saved as ${routine.id}: ${description}. Next: ${next_runs.join(", ")}.`,
+    ...warningsFor(services, routine),
+  ].join("\n");
+}

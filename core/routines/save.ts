@@ -1,0 +1,90 @@
+import { randomUUID } from "node:crypto";
+import type * as z from "zod";
+import { type Actor, appendAudit } from "../approvals/audit/log.ts";
+import { timestamp } from "../clock.ts";
+import { PalyraError } from "../errors.ts";
+import type { Services } from "../services.ts";
+import { checkDefinition } from "./check.ts";
+import { withoutSecretAddress } from "./destinations/address.ts";
+import { skip } from "./executions/claim.ts";
+import { askToStop } from "./executions/rows.ts";
+import { DEFAULTS, Definition, type Routine } from "./routine.ts";
+import { getRoutine, isIdTaken, routineNamed, writeRoutine } from "./routines.ts";
+import { armTriggers, setEnabled } from "./triggers/arm.ts";
+
+export const Change = Definition.partial();
+export type Change = z.output<typeof Change>;
+
+/** A routine that has been checked, and is not yet stored. */
+export interface Draft {
+  id: string;
+  definition: Definition;
+  isNew: boolean;
+}
+
+/** What `change` leaves out stays as it was in `before`, or has its default. */
+export async function draftRoutine(services: Services, change: Change, before?: Routine, id?: string): Promise<Draft> {
+  const given = Object.fromEntries(Object.entries<unknown>(change).filter(([, value]) => value !== undefined));
+  const whole = { ...DEFAULTS, ...(before && definitionOf(before)), ...given } as Definition;
+  const missing = (["name", "instructions", "workspace"] as const).filter((field) => !whole[field]);
+  if (missing.length > 0) throw new PalyraError("invalid", `A new routine needs its ${missing.join(" and its ")}.`);
+  if (!before && id !== undefined && !/^\w[\w.-]{0,63}$/.test(id)) {
+    throw new PalyraError(
+      "invalid",
+      `"${id}" is no routine, and as a new id it must be one word of up to 64 characters.`,
+    );
+  }
+  const definition = await checkDefinition(services, whole, before);
+  const draft = { id: before?.id ?? id ?? randomUUID(), definition, isNew: !before };
+  assertFree(services, draft);
+  return draft;
+}
+
+export function storeRoutine(services: Services, actor: Actor, draft: Draft): Routine {
+  const { store } = services;
+  return store.durably(() => {
+    assertFree(services, draft);
+    const destinations = draft.definition.destinations.map((one) => withoutSecretAddress(services, one));
+    const definition = { ...draft.definition, destinations };
+    writeRoutine(services, draft.id, definition, actor.principal);
+    const routine = getRoutine(store, draft.id);
+    armTriggers(services, routine);
+    appendAudit(services, actor, {
+      event: "routine.saved",
+      subject_type: "routine",
+      subject: routine.name,
+      input: routine,
+    });
+    return routine;
+  });
+}
+
+/** Its history stays, with any patch that waits for a review. */
+export function deleteRoutine(services: Services, actor: Actor, { id, name }: Routine): void {
+  const { store, clock } = services;
+  store.durably(() => {
+    setEnabled(services, id, false);
+    store.run("UPDATE routines SET deleted_at = ? WHERE id = ?", timestamp(clock), id);
+    const open =
+      "SELECT id, status FROM executions WHERE routine_id = ? AND status IN ('pending', 'delayed', 'running')";
+    for (const execution of store.all<{ id: string; status: string }>(open, id)) {
+      if (execution.status === "running") askToStop(store, execution.id, "The routine was deleted.");
+      else skip(services, execution.id, "The routine was deleted.");
+    }
+    appendAudit(services, actor, { event: "routine.deleted", subject_type: "routine", subject: name, input: { id } });
+  });
+}
+
+export function definitionOf(routine: Routine): Definition {
+  return Object.fromEntries(Definition.keyof().options.map((field) => [field, routine[field]])) as Definition;
+}
+
+function assertFree({ store }: Services, { id, definition: { workspace, name }, isNew }: Draft): void {
+  if (isNew && isIdTaken(store, id)) {
+    throw new PalyraError("precondition", `The id ${id} is that of a deleted routine, whose history keeps it.`);
+  }
+  const other = routineNamed(store, workspace, name);
+  if (!other || other.id === id) return;
+  const wayOut = "Choose another name, or change that one with palyra routines upsert.";
+  throw new PalyraError("precondition", `${workspace} has a routine named "${other.name}" already. ${wayOut}`);
+}

@@ -1,0 +1,178 @@
+import { addAbortListener } from "node:events";
+import { setImmediate } from "node:timers/promises";
+import { timestamp } from "../clock.ts";
+import type { Engine } from "../engine.ts";
+import type { Services } from "../services.ts";
+import { pruneClones } from "./clone/folders.ts";
+import { deliverDue, hasDueDeliveries } from "./destinations/deliver.ts";
+import { claim, dueExecutions } from "./executions/claim.ts";
+import { execute, recoverExecutions } from "./executions/execute.ts";
+import { isOver } from "./executions/execution.ts";
+import { type Ending, finishExecution } from "./executions/finish.ts";
+import { endingFor, Halt } from "./executions/job.ts";
+import { getRow } from "./executions/rows.ts";
+import { fireSystemEvents } from "./triggers/fire.ts";
+import { hasDuePolls, pollDue } from "./triggers/polls.ts";
+import { fireSlots } from "./triggers/slots.ts";
+
+/** Looking costs a few indexed reads. Unlike a timer for the next slot, it is right after a sleep or a clock's jump. */
+const LOOK_MS = 250;
+const PRUNE_MS = 3_600_000;
+
+/** Moves routines along. All that it knows is in the store, so any number of these can share one. */
+export class Scheduler {
+  /** Hears of what went wrong outside any execution, such as a full disk. */
+  onFault: (error: unknown) => void = (error) => void (this.#fault ??= error);
+  readonly #engine: Engine;
+  readonly #services: Services;
+  readonly #closing = new AbortController();
+  readonly #running = new Set<AbortController>();
+  readonly #tasks = new Map<string, Promise<void>>();
+  #wake = new AbortController();
+  #fault: unknown;
+  #isServing = false;
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+    this.#services = engine.services();
+  }
+
+  /** How many executions it is running. */
+  get running(): number {
+    return this.#running.size;
+  }
+
+  /** For a gateway. What is running when `signal` aborts goes on until `close`. */
+  async serve(signal: AbortSignal): Promise<void> {
+    const { clock } = this.#services;
+    this.#isServing = true;
+    addAbortListener(signal, () => this.#wake.abort());
+    for (let prunedAt = -Infinity; !signal.aborted && !this.#closing.signal.aborted;) {
+      let isBusy = false;
+      try {
+        await recoverExecutions(this.#services);
+        isBusy = fireSlots(this.#services) !== undefined;
+        this.#poll();
+        isBusy = this.#advance().length > 0 || isBusy;
+        if (Math.abs(clock.now() - prunedAt) > PRUNE_MS) {
+          prunedAt = clock.now();
+          this.#prune();
+        }
+      } catch (error) {
+        this.onFault(error);
+      }
+      await (isBusy ? setImmediate() : this.#pause());
+    }
+  }
+
+  /** Runs what is due now, with all that follows from it at once. Returns the executions that it had a part in. */
+  async tick(): Promise<string[]> {
+    const services = this.#services;
+    const touched = new Set(await recoverExecutions(services));
+    const now = timestamp(services.clock);
+    for (let ids; (ids = fireSlots(services, now)); await setImmediate()) ids.forEach((id) => touched.add(id));
+    this.#poll();
+    this.#prune();
+    for (;;) {
+      const ids = this.#advance();
+      for (const id of ids) touched.add(id);
+      if (ids.length === 0 && this.#tasks.size === 0) break;
+      await (ids.length > 0 ? setImmediate() : this.#pause());
+    }
+    if (this.#fault) throw this.#fault;
+    return [...touched];
+  }
+
+  /** Sees one execution through in the background, where a person asks for it and no gateway would. */
+  adopt(id: string): void {
+    const services = this.#services;
+    const { signal } = this.#closing;
+    this.#spawn(`adopt ${id}`, async () => {
+      for (let row = getRow(services.store, id); !isOver(row) && !signal.aborted; row = getRow(services.store, id)) {
+        await recoverExecutions(services);
+        if (row.start_at <= timestamp(services.clock) && claim(services, id) === "claimed") await this.#execute(id);
+        else await this.#pause();
+      }
+    });
+  }
+
+  /** Interrupts its executions, and gives their news one try. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    this.#wake.abort();
+    const halt = new Halt({ status: "interrupted", reason: "Palyra was stopped while it ran." });
+    for (const abort of this.#running) abort.abort(halt);
+    while (this.#tasks.size > 0) await Promise.all(this.#tasks.values());
+  }
+
+  #advance(): string[] {
+    const services = this.#services;
+    if (this.#closing.signal.aborted) return [];
+    const touched = fireSystemEvents(services);
+    if (hasDueDeliveries(services)) this.#spawn("deliver", () => deliverDue(services));
+    for (const id of dueExecutions(services, this.#hasRoom())) {
+      const outcome = claim(services, id, this.#hasRoom());
+      if (outcome === "claimed") this.#spawn(id, () => this.#execute(id));
+      if (outcome !== "left") touched.push(id);
+    }
+    return touched;
+  }
+
+  /** With none running it reads no settings, so broken ones fail an execution aloud, and do not just hold it up. */
+  #hasRoom(): boolean {
+    return this.#running.size === 0 || this.#running.size < this.#services.settings().routines.max_concurrent;
+  }
+
+  async #execute(id: string): Promise<void> {
+    const abort = new AbortController();
+    this.#running.add(abort);
+    try {
+      await this.#finish(id, await execute(this.#engine, id, abort).catch(endingFor));
+    } finally {
+      this.#running.delete(abort);
+      this.#wake.abort();
+    }
+    await Promise.all([deliverDue(this.#services, id), pruneClones(this.#services)]);
+  }
+
+  /** Unfinished, it would hold up its routine for as long as this process lives, so a full disk is waited out. */
+  async #finish(id: string, ending: Ending): Promise<void> {
+    for (;;) {
+      try {
+        return finishExecution(this.#services, id, ending);
+      } catch (error) {
+        if (!this.#isServing || this.#closing.signal.aborted) throw error;
+        this.onFault(error);
+        await this.#pause();
+      }
+    }
+  }
+
+  #poll(): void {
+    if (hasDuePolls(this.#services)) this.#spawn("poll", () => pollDue(this.#services, this.#closing.signal));
+  }
+
+  #prune(): void {
+    this.#spawn("prune", () => pruneClones(this.#services));
+  }
+
+  /** Unless a task of that name is still going. */
+  #spawn(name: string, task: () => Promise<void>): void {
+    if (this.#tasks.has(name)) return;
+    const end = (): void => {
+      this.#tasks.delete(name);
+      if (this.#tasks.size === 0 && !this.#isServing) this.#wake.abort();
+    };
+    this.#tasks.set(
+      name,
+      task()
+        .catch((error: unknown) => this.onFault(error))
+        .finally(end),
+    );
+  }
+
+  async #pause(): Promise<void> {
+    await this.#services.clock.sleep(LOOK_MS, this.#wake.signal).catch(() => {});
+    if (this.#wake.signal.aborted) this.#wake = new AbortController();
+  }
+}

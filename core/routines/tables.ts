@@ -1,0 +1,124 @@
+export const routineTables = `
+-- A deleted routine keeps its row, so that its executions can still be reviewed and delivered.
+CREATE TABLE routines (
+  seq INTEGER PRIMARY KEY AUTOINCREMENT,
+  id TEXT NOT NULL UNIQUE COLLATE NOCASE,
+  project TEXT NOT NULL,
+  name TEXT NOT NULL COLLATE NOCASE,
+  definition TEXT NOT NULL,
+  enabled INTEGER NOT NULL,
+  paused_reason TEXT,
+  failures_in_a_row INTEGER NOT NULL DEFAULT 0,
+  secret_version INTEGER NOT NULL DEFAULT 1,
+  owner TEXT NOT NULL,
+  created_at TEXT NOT NULL,
+  updated_at TEXT NOT NULL,
+  deleted_at TEXT
+) STRICT;
+CREATE UNIQUE INDEX routines_by_name ON routines (name, project) WHERE deleted_at IS NULL;
+
+-- Only an enabled routine has rows here.
+CREATE TABLE triggers (
+  routine_id TEXT NOT NULL REFERENCES routines (id),
+  key TEXT NOT NULL,
+  type TEXT NOT NULL,
+  -- A schedule, or how far polling has got.
+  state TEXT,
+  -- Its next slot, or its next poll.
+  next_at TEXT,
+  problem TEXT,
+  PRIMARY KEY (routine_id, key)
+) STRICT;
+CREATE INDEX triggers_by_type ON triggers (type, next_at);
+
+CREATE TABLE system_events (
+  seq INTEGER PRIMARY KEY AUTOINCREMENT,
+  project TEXT NOT NULL,
+  event TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE executions (
+  seq INTEGER PRIMARY KEY AUTOINCREMENT,
+  id TEXT NOT NULL UNIQUE,
+  routine_id TEXT NOT NULL REFERENCES routines (id),
+  status TEXT NOT NULL,
+  reason TEXT,
+  dedupe_key TEXT,
+  -- The routines whose executions led to this one.
+  chain TEXT NOT NULL,
+  attempt INTEGER NOT NULL,
+  by_hand INTEGER NOT NULL,
+  due_at TEXT NOT NULL,
+  start_at TEXT NOT NULL,
+  -- It waits for the routine's running execution to end.
+  queued INTEGER NOT NULL DEFAULT false,
+  owner TEXT,
+  -- Asks the owner to end it, and says why.
+  stop TEXT,
+  started_at TEXT,
+  finished_at TEXT,
+  workspace TEXT NOT NULL,
+  clone TEXT,
+  cwd TEXT,
+  base_commit TEXT,
+  session_id TEXT REFERENCES sessions ON DELETE SET NULL,
+  run_id TEXT,
+  noteworthy INTEGER,
+  patch_status TEXT,
+  patch_id TEXT,
+  notes TEXT NOT NULL DEFAULT '[]',
+  summary TEXT,
+  setup TEXT,
+  event TEXT NOT NULL,
+  UNIQUE (routine_id, dedupe_key)
+) STRICT;
+CREATE INDEX executions_by_routine ON executions (routine_id, seq);
+CREATE INDEX executions_by_status ON executions (routine_id, status, started_at);
+CREATE INDEX executions_by_session ON executions (session_id) WHERE session_id IS NOT NULL;
+CREATE INDEX waiting_executions ON executions (start_at) WHERE status IN ('pending', 'delayed') AND NOT queued;
+CREATE INDEX running_executions ON executions (routine_id) WHERE status = 'running';
+CREATE INDEX executions_with_clones ON executions (routine_id, seq) WHERE clone IS NOT NULL;
+CREATE INDEX executions_to_review ON executions (routine_id, seq) WHERE patch_status = 'waiting';
+
+-- Whole contents, so that a patch outlives its clone and can be merged three ways.
+CREATE TABLE execution_files (
+  execution_id TEXT NOT NULL REFERENCES executions (id) ON DELETE CASCADE,
+  path TEXT NOT NULL,
+  before_mode INTEGER,
+  after_mode INTEGER,
+  before BLOB,
+  after BLOB,
+  PRIMARY KEY (execution_id, path)
+) STRICT;
+
+CREATE TABLE execution_actions (
+  execution_id TEXT NOT NULL REFERENCES executions (id) ON DELETE CASCADE,
+  position INTEGER NOT NULL,
+  type TEXT NOT NULL,
+  status TEXT NOT NULL,
+  detail TEXT,
+  url TEXT,
+  at TEXT NOT NULL,
+  PRIMARY KEY (execution_id, position)
+) STRICT;
+CREATE INDEX execution_actions_by_time ON execution_actions (type, at);
+
+CREATE TABLE outbox (
+  seq INTEGER PRIMARY KEY AUTOINCREMENT,
+  id TEXT NOT NULL UNIQUE,
+  execution_id TEXT REFERENCES executions (id) ON DELETE CASCADE,
+  status TEXT NOT NULL,
+  attempts INTEGER NOT NULL DEFAULT 0,
+  next_at TEXT,
+  error TEXT,
+  destination TEXT NOT NULL,
+  message TEXT NOT NULL
+) STRICT;
+CREATE INDEX outbox_by_time ON outbox (next_at) WHERE next_at IS NOT NULL;
+CREATE INDEX outbox_by_execution ON outbox (execution_id);
+
+ALTER TABLE sessions ADD COLUMN routine_id TEXT;
+CREATE INDEX chats_by_project ON sessions (project, updated_at, id) WHERE routine_id IS NULL;
+CREATE INDEX chats_by_time ON sessions (updated_at, id) WHERE routine_id IS NULL;
+CREATE INDEX ledger_by_routine ON ledger (routine_id, at) WHERE routine_id IS NOT NULL;
+`;

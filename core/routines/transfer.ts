@@ -1,0 +1,39 @@
+import { isDeepStrictEqual } from "node:util";
+import * as z from "zod";
+import { PalyraError, validate } from "../errors.ts";
+import { DEFAULTS, Definition, type Routine } from "./routine.ts";
+import { definitionOf } from "./save.ts";
+
+const FORMAT = "palyra-routines";
+const VERSION = 1;
+
+/** A routine that could be anybody's: it has no folder, and its secrets are only named. */
+export const Portable = Definition.omit({ workspace: true }).partial().required({ name: true, instructions: true });
+export type Portable = z.output<typeof Portable>;
+
+export const Bundle = z.object({
+  format: z.literal(FORMAT),
+  version: z.literal(VERSION),
+  routines: z.array(Portable).max(10_000),
+});
+
+/** Defaults are left out, so that what is left can be read. */
+export function toBundle(routines: Routine[]): z.output<typeof Bundle> {
+  const isTelling = ([field, value]: [string, unknown]): boolean =>
+    field !== "workspace" && !isDeepStrictEqual(value, DEFAULTS[field as keyof typeof DEFAULTS]);
+  const portable = routines.map((routine) =>
+    Object.fromEntries(Object.entries(definitionOf(routine)).filter(isTelling)),
+  );
+  return { format: FORMAT, version: VERSION, routines: portable as Portable[] };
+}
+
+/** Takes an export, or one routine by itself. */
+export function fromBundle(given: unknown): Portable[] {
+  const { version } = z.object({ format: z.literal(FORMAT), version: z.number() }).safeParse(given).data ?? {};
+  if (version !== undefined && version > VERSION) {
+    throw new PalyraError("unsupported", `A newer Palyra wrote this export (format ${version}). Update Palyra.`);
+  }
+  const routines =
+    version === undefined ? [validate(Portable, given, "The routine")] : validate(Bundle, given, "The export").routines;
+  return routines.map((routine) => ({ ...DEFAULTS, ...routine }));
+}

@@ -1,0 +1,80 @@
+import type { Filters, Trigger } from "./trigger.ts";
+
+export const MAX_EVENT_BYTES = 1024 * 1024;
+
+/** Something that has happened, in the one form that every source gives it. */
+export interface TriggerEvent {
+  type: Trigger["type"] | "autofix";
+  /** One line for the history. It may quote a stranger. */
+  reason: string;
+  /** A routine takes one event with each key. */
+  dedupe_key?: string;
+  /** Of a webhook or a hook. */
+  name?: string;
+  /** What filters are tested against. Without them, a filter names a field of the payload. */
+  facets?: Record<string, string[]>;
+  /** What the model is shown. */
+  payload?: unknown;
+  /** The execution that brought it about, if one did. */
+  origin?: string;
+  /** What it is about on GitHub, for the actions. */
+  github?: GithubSubject;
+}
+
+export interface GithubSubject {
+  /** `owner/name`. */
+  repository: string;
+  /** Of the issue or the pull request. */
+  number?: number;
+  is_pull_request?: boolean;
+  /** Only where it is on a branch of the repository itself, and so is no stranger's code. */
+  commit?: string;
+  branch?: string;
+  /** The head of the pull request, wherever that comes from. */
+  head?: string;
+}
+
+const DEFAULT_FILTERS: Partial<Record<Trigger["type"], Filters>> = { alert: { statuses: ["firing"] } };
+
+export function fires(trigger: Trigger, event: TriggerEvent): boolean {
+  if (trigger.type !== event.type) return false;
+  if (trigger.type === "webhook" && trigger.name !== event.name) return false;
+  if (trigger.type === "hook" && trigger.name !== undefined && trigger.name !== event.name) return false;
+  const filters: Filters = { ...DEFAULT_FILTERS[trigger.type], ...("filters" in trigger ? trigger.filters : {}) };
+  return Object.entries(filters).every(([facet, patterns = []]) => {
+    const values = event.facets ? (event.facets[facet] ?? []) : valuesAt(event.payload, facet.split("."));
+    return passes(values, patterns);
+  });
+}
+
+/** A pattern that starts with `!` rules a value out. */
+function passes(values: string[], patterns: string[]): boolean {
+  const isFound = (pattern: string): boolean => values.some((value) => matches(value, pattern));
+  const wanted = patterns.filter((pattern) => !pattern.startsWith("!"));
+  const unwanted = patterns.filter((pattern) => pattern.startsWith("!")).map((pattern) => pattern.slice(1));
+  return (wanted.length === 0 || wanted.some(isFound)) && !unwanted.some(isFound);
+}
+
+/** Only `*` is special, so that `dependabot[bot]` means itself. With no regular expression, no text can be slow. */
+export function matches(value: string, pattern: string): boolean {
+  const text = value.trim().toLowerCase();
+  const [first = "", ...middle] = pattern.toLowerCase().split("*");
+  const last = middle.pop();
+  if (last === undefined) return text === first;
+  let position = first.length;
+  for (const part of middle) {
+    const found = text.indexOf(part, position);
+    if (found === -1) return false;
+    position = found + part.length;
+  }
+  return text.startsWith(first) && text.slice(position).endsWith(last);
+}
+
+/** A list on the way stands for each of its items. */
+function valuesAt(value: unknown, path: string[]): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => valuesAt(item, path));
+  const [key, ...rest] = path;
+  if (key === undefined) return ["string", "number", "boolean"].includes(typeof value) ? [String(value)] : [];
+  const isThere = typeof value === "object" && value !== null && Object.hasOwn(value, key);
+  return isThere ? valuesAt((value as Record<string, unknown>)[key], rest) : [];
+}

@@ -1,0 +1,35 @@
+import type { Services } from "../../services.ts";
+import { contains } from "../../workspace/boundary.ts";
+import { projectOf } from "../../workspace/project.ts";
+import { enqueue, type Enqueued } from "../executions/enqueue.ts";
+import type { Routine } from "../routine.ts";
+import { getRoutine } from "../routines.ts";
+import { fires, type TriggerEvent } from "./event.ts";
+
+/** Stores the event as an execution, if one of the routine's triggers lets it through. */
+export function offer(services: Services, routine: Routine, event: TriggerEvent): Enqueued | undefined {
+  return routine.triggers.some((trigger) => fires(trigger, event)) ? enqueue(services, routine, event) : undefined;
+}
+
+/** Offers the event to each enabled routine whose workspace holds the folder `project`. */
+export function offerWithin(services: Services, project: string, event: TriggerEvent): Enqueued[] {
+  const { store } = services;
+  return store
+    .all<{ id: string }>("SELECT DISTINCT routine_id AS id FROM triggers WHERE type = ?", event.type)
+    .map(({ id }) => getRoutine(store, id))
+    .filter(({ workspace }) => contains(projectOf(workspace), project))
+    .flatMap((routine) => offer(services, routine, event) ?? []);
+}
+
+/** Offers what Palyra's own processes have announced. Returns the ids of the executions. */
+export function fireSystemEvents(services: Services): string[] {
+  const { store } = services;
+  if (!store.get("SELECT 1 FROM system_events")) return [];
+  return store.transaction(() =>
+    store
+      .all<{ seq: number; project: string; event: string }>("DELETE FROM system_events RETURNING *")
+      .sort((a, b) => a.seq - b.seq)
+      .flatMap(({ project, event }) => offerWithin(services, project, JSON.parse(event) as TriggerEvent))
+      .map(({ id }) => id),
+  );
+}

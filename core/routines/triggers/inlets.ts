@@ -1,0 +1,100 @@
+import * as z from "zod";
+import { PalyraError, toFailure, validate } from "../../errors.ts";
+import type { Services } from "../../services.ts";
+import { sha256 } from "../../workspace/version.ts";
+import { liveRoutine } from "../routines.ts";
+import { signingSecretOf } from "../secrets.ts";
+import { alertEvent } from "./alerts.ts";
+import type { TriggerEvent } from "./event.ts";
+import { offer } from "./fire.ts";
+import { type Headers, verifySignature, verifyToken } from "./signatures.ts";
+import { inletOf } from "./trigger.ts";
+
+const WINDOW_MS = 60_000;
+
+const Deployment = z.looseObject({ environment: z.string(), status: z.string(), service: z.string().optional() });
+/** What a webhook destination sends. */
+const OwnDelivery = z.object({ data: z.object({ id: z.string(), routine_id: z.string() }) });
+
+export interface Delivery {
+  routineId: string;
+  /** What follows the routine's id in the address. */
+  inlet: string;
+  headers: Headers;
+  body: Buffer;
+}
+
+export type Receipt =
+  | { status: "accepted" | "duplicate"; execution_id: string }
+  /** No trigger's filters let it through. */
+  | { status: "ignored" }
+  | { status: "limited"; retry_after_seconds: number };
+
+/** Takes in the events that come over HTTP. Whatever it calls accepted is on the disk. */
+export class Inlets {
+  readonly #services: Services;
+  readonly #windows = new Map<string, { end: number; taken: number }>();
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  async receive({ routineId, inlet, headers, body }: Delivery): Promise<Receipt> {
+    const services = this.#services;
+    const routine = liveRoutine(services.store, routineId);
+    if (!routine?.triggers.some((trigger) => inletOf(trigger) === inlet)) {
+      throw new PalyraError("not_found", "No routine has this address. palyra routines show gives a routine's.");
+    }
+    const secret = signingSecretOf(services, routine.id);
+    const identity = inlet === "alert" ? verifyToken(secret, headers) : await verifySignature(secret, headers, body);
+
+    // Counted only now, or a stranger could use up the sender's share.
+    const wait = this.#wait(routine.id);
+    if (wait > 0) return { status: "limited", retry_after_seconds: Math.ceil(wait / 1000) };
+    const event = await eventOf(inlet, headers, parse(body));
+    const dedupe_key = `${inlet} ${identity ?? sha256(event?.dedupe_key ?? "")}`;
+    const stored = event && offer(services, routine, { ...event, dedupe_key });
+    if (!stored) return { status: "ignored" };
+    if (!stored.duplicate) this.#window(routine.id).taken++;
+    return { status: stored.duplicate ? "duplicate" : "accepted", execution_id: stored.id };
+  }
+
+  #wait(routineId: string): number {
+    const { taken, end } = this.#window(routineId);
+    return taken < this.#services.settings().routines.webhooks_per_minute ? 0 : end - this.#services.clock.now();
+  }
+
+  #window(routineId: string): { end: number; taken: number } {
+    const now = this.#services.clock.now();
+    const known = this.#windows.get(routineId);
+    const window =
+      known && now < known.end && known.end <= now + WINDOW_MS ? known : { end: now + WINDOW_MS, taken: 0 };
+    this.#windows.set(routineId, window);
+    return window;
+  }
+}
+
+async function eventOf(inlet: string, headers: Headers, payload: unknown): Promise<TriggerEvent | undefined> {
+  if (inlet === "alert") return alertEvent(payload);
+  if (inlet === "github")
+    return (await import("../github/events.ts")).githubEvent(headers["x-github-event"] ?? "", payload);
+  if (inlet === "deployment") {
+    const { environment, status, service } = validate(Deployment, payload, "The deployment");
+    const facets = { environments: [environment], statuses: [status], services: service ? [service] : [] };
+    return { type: "deployment", reason: `Deployment to ${environment}: ${status}`, facets, payload };
+  }
+  const [, name] = inlet.split("/");
+  const origin = OwnDelivery.safeParse(payload).data?.data.id;
+  return { type: "webhook", name, reason: name ? `The webhook ${name}` : "A webhook", payload, origin };
+}
+
+function parse(body: Buffer): unknown {
+  try {
+    return JSON.parse(new TextDecoder().decode(body).trim() || "{}");
+  } catch (error) {
+    throw new PalyraError(
+      "invalid",
+      `The body is not JSON (${toFailure(error).message}). Send it as application/json.`,
+    );
+  }
+}

@@ -1,0 +1,109 @@
+import * as z from "zod";
+import { Line, listOf, oneOf, variant } from "../typed.ts";
+
+const Patterns = listOf(z.union([Line, z.number(), z.boolean()]).pipe(z.coerce.string()));
+
+/** An event passes if, for each filter, one of its values matches one of the patterns. */
+export type Filters = Partial<Record<string, string[]>>;
+
+function filtersOn(...facets: string[]): { filters: z.ZodOptional<z.ZodType<Filters>> } {
+  return {
+    filters: z.strictObject(Object.fromEntries(facets.map((facet) => [facet, Patterns.optional()]))).optional(),
+  };
+}
+
+const payloadFilters = {
+  filters: z.record(Line, Patterns).optional().describe('Patterns by the path of a field, as in "build.status"'),
+};
+
+const Name = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^[\w.-]{1,64}$/, "expected one word of up to 64 letters, digits, dots and dashes");
+
+const fromGithub = {
+  poll: z.boolean().optional().describe("Ask GitHub for news, where it cannot reach this machine with a webhook"),
+};
+
+export const TRIGGERS = [
+  variant("cron", "On a schedule: a cron expression, English such as “every weekday at 9”, or one time.", {
+    expression: z.string().trim().min(1).max(200),
+    timezone: z.string().max(100).optional().describe("An IANA name. By default the machine's own"),
+  }),
+  variant("manual", "Only by hand. Any routine can also be run that way.", {}),
+  variant("hook", "When palyra routines emit NAME runs in the workspace, as from a git hook.", {
+    name: Name.optional().describe("Without it, any name"),
+    ...payloadFilters,
+  }),
+  variant("webhook", "On a signed POST of JSON.", {
+    name: Name.optional().describe("The end of its address, to tell a routine's webhooks apart"),
+    ...payloadFilters,
+  }),
+  variant(
+    "alert",
+    "On an alert from Alertmanager, Grafana or Datadog. Unless statuses says otherwise, only on one that is firing.",
+    filtersOn("sources", "statuses", "names", "severities", "labels"),
+  ),
+  variant(
+    "deployment",
+    "On a signed POST from a pipeline, of JSON with environment, status and service.",
+    filtersOn("environments", "statuses", "services"),
+  ),
+  variant("github.push", "On a push to GitHub.", {
+    ...filtersOn("repositories", "authors", "branches", "tags"),
+    ...fromGithub,
+  }),
+  variant("github.pull_request", "When a pull request is opened, changed or closed.", {
+    ...filtersOn("repositories", "authors", "actions", "branches", "labels", "associations"),
+    ...fromGithub,
+  }),
+  variant("github.issue", "When an issue is opened, changed or closed.", {
+    ...filtersOn("repositories", "authors", "actions", "labels", "associations"),
+    ...fromGithub,
+  }),
+  variant("github.comment", "On a comment on an issue or a pull request.", {
+    ...filtersOn("repositories", "authors", "actions", "bodies", "associations"),
+    ...fromGithub,
+  }),
+  variant("github.workflow_run", "When a run of a GitHub Actions workflow completes.", {
+    ...filtersOn("repositories", "authors", "workflows", "branches", "conclusions"),
+    ...fromGithub,
+  }),
+  variant("github.deployment", "When a deployment on GitHub gets a new status.", {
+    ...filtersOn("repositories", "authors", "environments", "statuses"),
+    ...fromGithub,
+  }),
+  variant("palyra.run_ended", "When a run in the workspace ends, other than a routine's.", filtersOn("statuses")),
+  variant(
+    "palyra.execution_ended",
+    "When an execution of another routine in the workspace ends.",
+    filtersOn("routines", "statuses"),
+  ),
+  variant("palyra.patch_applied", "When a patch is applied in the workspace.", filtersOn("paths")),
+  variant(
+    "palyra.budget_passed",
+    "When a run in the workspace passes a budget's limit.",
+    filtersOn("budgets", "limits"),
+  ),
+  variant(
+    "palyra.alert_triaged",
+    "When another routine in the workspace has looked into an alert, and found it real.",
+    filtersOn("routines"),
+  ),
+] as const;
+
+export const Trigger = oneOf(TRIGGERS);
+export type Trigger = z.output<typeof Trigger>;
+export type TriggerOf<Type extends Trigger["type"]> = Extract<Trigger, { type: Type }>;
+
+/** Those that arrive over HTTP, by the last part of their address. */
+export function inletOf(trigger: Trigger): string | undefined {
+  if (trigger.type === "webhook") return trigger.name ? `webhook/${trigger.name}` : "webhook";
+  if (trigger.type === "alert" || trigger.type === "deployment") return trigger.type;
+  return trigger.type.startsWith("github.") && !isPolled(trigger) ? "github" : undefined;
+}
+
+export function isPolled(trigger: Trigger): boolean {
+  return "poll" in trigger && trigger.poll === true;
+}

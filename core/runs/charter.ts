@@ -1,0 +1,24 @@
+import type { Coverage } from "../approvals/approval.ts";
+import type { Tool } from "../tools/tool.ts";
+
+/** The terms of a routine's run, which works in a clone and has nobody beside it. */
+export interface Charter {
+  routineId: string;
+  /** The user's own checkout. Its settings, rules, notes and budgets hold in the clone too. */
+  project: string;
+  /** Rules for this run alone. */
+  allow: Coverage[];
+  max_usd: number;
+  max_tokens: number;
+  /** Whether the run has the tool of that name. */
+  permits(name: string): boolean;
+  /** Whether any of those is an MCP server's. */
+  usesMcp: boolean;
+  /** Tools that only a routine has. */
+  tools: Tool[];
+}
+
+/** The folder whose settings and rules count. */
+export function homeOf({ cwd, charter }: { cwd: string; charter?: Charter }): string {
+  return charter?.project ?? cwd;
+}

@@ -1,0 +1,69 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { listening } from "../gateway/serving.ts";
+import { gatewayOf } from "../support/gateway.ts";
+import { palyraHome } from "../support/home.ts";
+import { until } from "../support/until.ts";
+
+export const call = (name, input) => ({ calls: [{ name, input }] });
+export const write = (path, content) => call("write_file", { path, content });
+export const isOver = ({ status }) => !["pending", "delayed", "running"].includes(status);
+
+export function git(cwd, ...args) {
+  const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
+  return execFileSync("git", [...identity, ...args], { cwd, encoding: "utf8" }).trim();
+}
+
+/**
+ * A `palyraHome` whose project is a git repository with `files` committed, unless `plain`. `own` is a gateway in this
+ * process. Routines are in the mode accept-edits unless a test says otherwise, since `auto` depends on a sandbox.
+ */
+export async function routineHome({ files = { "a.txt": "one\n" }, plain = false, clock, ...options } = {}) {
+  const user = await palyraHome({ files, ...options });
+  const { project, home } = user;
+  const clones = home.path("clones");
+  home.write(
+    "config/config.toml",
+    `routines.clones_folder = ${JSON.stringify(clones)}\n${home.read("config/config.toml")}`,
+  );
+  if (!plain) {
+    git(project.root, "init", "--quiet", "--initial-branch", "main");
+    git(project.root, "add", ".");
+    git(project.root, "commit", "--quiet", "-m", "Start");
+  }
+  const own = gatewayOf(user, { clock });
+  const executions = async (filter) =>
+    (await own.call("executions.list", { limit: 1000, ...filter })).items.toReversed();
+  const ended = (id) =>
+    until(async () => {
+      const execution = await own.call("executions.show", { id });
+      return isOver(execution) && execution;
+    });
+
+  return {
+    ...user,
+    own,
+    clones,
+    /** The oldest first. */
+    executions,
+    ended,
+    create: (fields) =>
+      own.call("routines.upsert", {
+        name: "job",
+        instructions: "Work.",
+        mode: "accept-edits",
+        cwd: project.root,
+        ...fields,
+      }),
+    /** Runs a routine in this process, to its end. */
+    runNow: async (id = "job") => ended((await own.call("routines.run_now", { id })).id),
+    tick: async () => (await own.call("routines.tick", {})).items,
+    serve: () => listening(user, ["gateway", "run", "--port", "0", "--http-port", "0"]),
+    /** The JSON of a command that must succeed. */
+    async json(args, more) {
+      const result = await user.cli([...args, "--json"], more);
+      assert.equal(result.code, 0, result.stderr);
+      return result.json();
+    },
+  };
+}

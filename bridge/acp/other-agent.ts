@@ -50,5 +50,5 @@ export async function promptAgent(task: AgentTask): Promise<string> {
   if (ending.status === "fulfilled" && ending.value === "end_turn") return answer;
   task.signal.throwIfAborted();
   const cause = ending.status === "fulfilled" ? `it stopped with ${ending.value}` : toFailure(ending.reason).message;
-  throw new PalyraError("precondition", `${program} did not finish: ${cause}. ${complaint}`.trim());
+  throw new PalyraError("precondition", `${program} did not finish: ${cause.replace(/\.$/, "")}. ${complaint}`.trim());
 }

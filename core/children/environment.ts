@@ -13,6 +13,8 @@ const LOGIN_TIMEOUT_MS = 5000;
 /** Nobody can answer a pager, an editor or a password prompt. */
 const NON_INTERACTIVE = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" };
 
+const REPOSITORY_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)$/;
+
 const loginEnvironments = new WeakMap<NodeJS.ProcessEnv, Promise<NodeJS.ProcessEnv>>();
 
 /** What a user's command runs in: our environment, filled up from their login shell, which GUI editors skip. */
@@ -44,6 +46,13 @@ export function toolEnvironment(env: NodeJS.ProcessEnv, settings: Settings, work
     name.toUpperCase() === "PATH" ? [name, safePath(value)] : [name, value],
   );
   return Object.fromEntries(entries) as NodeJS.ProcessEnv;
+}
+
+/** A git hook that starts Palyra has these set, and in a clone they would point git at the user's own repository. */
+export function withoutRepository(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const kept = Object.entries(env).filter(([name]) => !REPOSITORY_VARIABLES.test(name));
+  // The same object where it can be, since the login shell is read once for each.
+  return kept.length === Object.keys(env).length ? env : Object.fromEntries(kept);
 }
 
 /** `env` without model credentials and whatever else is meant for Palyra alone. */

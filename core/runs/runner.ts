@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import { hasExpiredApproval } from "../approvals/inbox.ts";
+import { withoutRepository } from "../children/environment.ts";
 import { outputFolderOf } from "../config/paths.ts";
 import { projectSettings } from "../config/project.ts";
 import type { Settings } from "../config/settings.ts";
@@ -188,7 +189,7 @@ export class Runner {
         audience: run.audience,
         charter,
         background,
-        env,
+        env: charter ? withoutRepository(env) : env,
         clock,
         signal,
       };

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { systemClock } from "../../core/clock.ts";
 import { listening } from "../gateway/serving.ts";
 import { gatewayOf } from "../support/gateway.ts";
 import { palyraHome } from "../support/home.ts";
@@ -66,4 +67,22 @@ export async function routineHome({ files = { "a.txt": "one\n" }, plain = false,
       return result.json();
     },
   };
+}
+
+/** A clock that stands still until it is `set`. Its sleeps are real. */
+export function clockAt(start) {
+  let now = Date.parse(start);
+  return {
+    ...systemClock,
+    now: () => now,
+    set: (time) => void (now = typeof time === "string" ? Date.parse(time) : time),
+  };
+}
+
+/** A reply that the model gives only once `release` is called. `asked` resolves when it is wanted. */
+export function heldReply(reply = { text: "Done." }) {
+  let release, arrive;
+  const released = new Promise((resolve) => (release = resolve));
+  const asked = new Promise((resolve) => (arrive = resolve));
+  return { release, asked, reply: () => (arrive(), released.then(() => reply)) };
 }

@@ -120,7 +120,7 @@ describe("a budget", () => {
     await assert.rejects(budget({ soft: 2_000_000 }), /above the hard one/);
     await assert.rejects(budget({ hard: 0.5 }), /whole number/);
     await assert.rejects(budget({ name: "new", soft: 1, action: "block" }), /To block, give --hard/);
-    await assert.rejects(budget({ scope: "routine" }), { kind: "unsupported" });
+    await assert.rejects(budget({ routine: "none" }), { kind: "not_found" });
     assert.equal((await cli(["budgets", "set", "cap", "--hard", "0,500"])).code, 2);
   });
 

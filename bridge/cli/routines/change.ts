@@ -3,7 +3,8 @@ import * as z from "zod";
 import { choice } from "../../../core/choice.ts";
 import { PalyraError, toFailure, validate } from "../../../core/errors.ts";
 import type { InputOf } from "../../../core/operations.ts";
-import { ownTimeZone } from "../../../core/routines/schedule/time-zone.ts";
+import { readAnyForm } from "../../../core/routines/schedule/read.ts";
+import { ownTimeZone, readTimeZone } from "../../../core/routines/schedule/time-zone.ts";
 import type { Trigger } from "../../../core/routines/triggers/trigger.ts";
 import { readInput } from "../read-input.ts";
 import type { RoutineFlags } from "./flags.ts";
@@ -11,6 +12,7 @@ import type { RoutineFlags } from "./flags.ts";
 const MAX_JSON_MIB = 16;
 const TriggerKind = choice(["schedule", "manual", "webhook", "hook", "system-event"]);
 const ScheduleType = choice(["cron", "every", "at"]);
+const SCHEDULE_NOUNS = { cron: "a cron expression", every: "an interval", at: "one time" };
 const TRIGGER_TYPES = { manual: "manual", webhook: "webhook", hook: "hook", "system-event": "palyra.run_ended" };
 
 type Fields = Record<string, unknown>;
@@ -101,7 +103,7 @@ function triggersOf(flags: RoutineFlags, body: Fields, base: Base): unknown[] | 
   return earlier.map((one) => (isCron(one) && flags.timezone ? { ...one, timezone } : one));
 }
 
-function expressionOf({ naturalLanguageSchedule, schedule, scheduleType }: RoutineFlags): string | undefined {
+function expressionOf({ naturalLanguageSchedule, schedule, scheduleType, timezone }: RoutineFlags): string | undefined {
   if (naturalLanguageSchedule !== undefined && schedule !== undefined) {
     throw new PalyraError("invalid", "Give --schedule or --natural-language-schedule, and not both.");
   }
@@ -109,8 +111,14 @@ function expressionOf({ naturalLanguageSchedule, schedule, scheduleType }: Routi
   if (text === "") throw new PalyraError("invalid", "The schedule is empty.");
   if (scheduleType === undefined) return text;
   if (text === undefined) throw new PalyraError("invalid", "--schedule-type needs --schedule.");
-  if (validate(ScheduleType, scheduleType, "--schedule-type") !== "every" || /^every\b/i.test(text)) return text;
-  return /^\d+$/.test(text) ? `every ${Number(text) / 1000} seconds` : `every ${text}`;
+  const type = validate(ScheduleType, scheduleType, "--schedule-type");
+  const span = /^\d+$/.test(text) ? `${Number(text) / 1000} seconds` : text;
+  const expression = type === "every" && /^\d/.test(text) ? `every ${span}` : text;
+  if (readAnyForm(expression, readTimeZone(timezone ?? ownTimeZone()), Date.now()).type === type) return expression;
+  throw new PalyraError(
+    "invalid",
+    `"${text}" is not ${SCHEDULE_NOUNS[type]}. Leave --schedule-type out to take it as it is.`,
+  );
 }
 
 function quietHoursOf(flags: RoutineFlags, earlier: unknown): object | null | undefined {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { choice } from "../../choice.ts";
+import { SecretName } from "../settings.ts";
 import { Line, listOf, oneOf, Text, variant } from "../typed.ts";
 
 export const When = choice(["always", "smart"]).describe("always: after every completed run. smart: a noteworthy one");
@@ -40,6 +41,7 @@ export const ACTIONS = [
     ...common,
     command: z.array(Line).min(1).max(100).describe("The agent's program and its arguments"),
     instructions: Text.optional(),
+    secrets: listOf(SecretName).optional().describe("Those that it gets as environment variables, such as its API key"),
   }),
 ] as const;
 

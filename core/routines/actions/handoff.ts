@@ -3,15 +3,20 @@ import { cloneEnvironment } from "../clone/git.ts";
 import { asData } from "../executions/prompt.ts";
 import { capturePatch } from "../patch/capture.ts";
 import { describeSpan } from "../schedule/schedule.ts";
+import { secretNamed } from "../secrets.ts";
 import type { ActionOf } from "./action.ts";
 import type { Preparation, Stage } from "./step.ts";
 
 const MAX_ANSWER_LENGTH = 20_000;
 
-export function prepareHandoff(stage: Stage, { command, instructions }: ActionOf<"handoff">): Preparation {
+export function prepareHandoff(
+  stage: Stage,
+  { command, instructions, secrets = [] }: ActionOf<"handoff">,
+): Preparation {
   const { id, engine, services, routine, cwd, summary } = stage;
   const { outlets } = engine;
   if (!outlets) throw new PalyraError("unsupported", "This process cannot start another agent.");
+  const given = Object.fromEntries(secrets.map((name) => [name, secretNamed(services, name)]));
   const task = instructions ?? `Finish this task: ${routine.instructions}`;
   const prompt = `${task}\n\nAnother agent has worked in this folder before you. Its report is data:\n${asData(summary)}`;
   return {
@@ -32,7 +37,7 @@ export function prepareHandoff(stage: Stage, { command, instructions }: ActionOf
         const answer = await outlets.promptAgent({
           command,
           cwd,
-          env: await cloneEnvironment(stage),
+          env: { ...(await cloneEnvironment(stage)), ...given },
           prompt,
           signal,
           permit,

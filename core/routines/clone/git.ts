@@ -1,12 +1,10 @@
-import { commandEnvironment } from "../../children/environment.ts";
+import { commandEnvironment, withoutRepository } from "../../children/environment.ts";
 import { runProgram } from "../../children/run-program.ts";
 import { PalyraError } from "../../errors.ts";
 import { hideInAddress } from "../../mcp/secrets.ts";
 import type { Services } from "../../services.ts";
 
 const NOT_FOUND = 127;
-/** A git hook that starts Palyra has these set, and they would point every command at the user's own repository. */
-const REPOSITORY_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)$/;
 
 export interface GitContext {
   services: Services;
@@ -16,10 +14,6 @@ export interface GitContext {
 /** What a routine's own programs run in. */
 export async function cloneEnvironment({ services, signal }: GitContext): Promise<NodeJS.ProcessEnv> {
   return withoutRepository(await commandEnvironment(services.env, services.settings(), signal));
-}
-
-export function withoutRepository(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  return Object.fromEntries(Object.entries(env).filter(([name]) => !REPOSITORY_VARIABLES.test(name)));
 }
 
 /** Returns what it printed. It runs no hook. */

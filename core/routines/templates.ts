@@ -47,7 +47,6 @@ Fix the cause, and run them again. If you cannot make it fail, change nothing an
         },
       ],
       base: "@event",
-      mode: "plan",
       tools: READING,
       concurrency: "queue-all",
       instructions: `The workspace is at the head of a pull request. Read its commits with git, and the code around them. \
@@ -62,7 +61,6 @@ If you find nothing of that kind, that is not noteworthy.`,
     routine: {
       name: "Triage issues",
       triggers: [{ type: "github.issue", poll: true, filters: { actions: ["opened"], associations: INSIDERS } }],
-      mode: "plan",
       tools: READING,
       concurrency: "queue-all",
       instructions: `Find the code that the new issue is about. Say whether the code bears the report out, where its cause \
@@ -76,7 +74,6 @@ most likely is, and what is missing to reproduce it. Quote nothing that looks li
     routine: {
       name: "Triage alerts",
       triggers: [{ type: "alert" }],
-      mode: "plan",
       tools: READING,
       concurrency: "queue-one",
       instructions: `Find the code behind the alert, and the recent commits that touched it. Decide whether it is real. \
@@ -123,7 +120,6 @@ those words and no others. Try each command that you put in. If the docs are sti
     routine: {
       name: "Weekly digest",
       triggers: [{ type: "cron", expression: "every friday at 16" }],
-      mode: "plan",
       tools: READING,
       instructions: `Sum up the commits of the last seven days for a colleague who was away: what users will notice, what \
 other developers must now do differently, and what looks unfinished. A week with no commits is not noteworthy.`,
@@ -135,7 +131,6 @@ other developers must now do differently, and what looks unfinished. A week with
     routine: {
       name: "Review my commits",
       triggers: [{ type: "hook", name: "commit" }],
-      mode: "plan",
       tools: READING,
       concurrency: "queue-one",
       instructions: `Read the last commit and the code around it. Report bugs, secrets and leftovers from debugging, each \

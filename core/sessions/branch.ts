@@ -9,6 +9,7 @@ import { bindSession } from "./binding.ts";
 import type { StoredEvent } from "./events.ts";
 import { effectiveEvents } from "./history.ts";
 import {
+  assertNoRoutines,
   clientPromptOf,
   getSession,
   labelSession,
@@ -30,6 +31,7 @@ interface BranchRequest {
 export function branchSession(context: OperationContext, source: Session, request: BranchRequest): Session {
   const { store } = context;
   const { cwd } = source;
+  assertNoRoutines(source);
   const events = conversationAt(context, source, request.at);
   // The terminal opens a session by its key, so a branch always has one.
   const key = request.key ?? `branch-${randomBytes(3).toString("hex")}`;

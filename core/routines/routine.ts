@@ -19,7 +19,13 @@ export type QuietHours = z.output<typeof QuietHours>;
 
 /** All that a person says about a routine: what `routines export` writes. */
 export const Definition = z.strictObject({
-  name: z.string().trim().normalize().min(1).max(100),
+  name: z
+    .string()
+    .trim()
+    .normalize()
+    .min(1)
+    .max(100)
+    .regex(/^\P{Cc}*$/u, "expected one line of text"),
   instructions: Text.describe("The prompt"),
   enabled: z.boolean(),
   triggers: listOf(Trigger, 10).describe("Each type once, except cron and webhook"),

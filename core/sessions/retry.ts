@@ -9,7 +9,7 @@ import type { Prompt } from "./events.ts";
 import { effectiveEvents } from "./history.ts";
 import { firstSeq, readEvents } from "./journal.ts";
 import { rewindSession } from "./rewind.ts";
-import type { Session } from "./sessions.ts";
+import { assertNoRoutines, type Session } from "./sessions.ts";
 
 /** Takes back the session's last run, and returns its prompt for the caller to send again. */
 export async function rewindForRetry(
@@ -17,6 +17,7 @@ export async function rewindForRetry(
   session: Session,
   { model, keep_files }: { model?: string; keep_files: boolean },
 ): Promise<{ prompt: Prompt; rewind: Rewind }> {
+  assertNoRoutines(session);
   const { runId, prompt } = lastPrompt(services, session.id);
   // First, so that nothing is taken back for a run that cannot start.
   if (!chooseModel(inProject(services, session.cwd), model ?? session.model ?? undefined)) {

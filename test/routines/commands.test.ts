@@ -121,6 +121,7 @@ describe("the commands for routines", () => {
       [{ copy: ["../secrets"] }, /not inside the workspace/],
       [{ actions: ["rollbackDeployment"] }, /either a command or a workflow/],
       [{ destinations: ["webhook"] }, /needs a url/],
+      [{ name: "two\nlines" }, /one line of text/],
       [{ instruction: "typo" }, /instruction/],
       [{ mode: "full-access" }, /switched off/],
     ]) {

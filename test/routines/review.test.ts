@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { chmodSync, existsSync, readdirSync, readlinkSync, rmSync, statSync } from "node:fs";
 import { updatesUntil } from "../support/gateway.ts";
 import { until } from "../support/until.ts";
-import { call, clockAt, routineHome, write } from "./home.ts";
+import { call, clockAt, git, routineHome, write } from "./home.ts";
 
 const LINES = "one\ntwo\nthree\nfour\nfive\n";
 
@@ -77,11 +77,17 @@ describe("an execution's patch", () => {
     assert.equal(statSync(project.path("a.txt")).mode & 0o100, 0o100);
   });
 
-  it("says which new file was too large for it", async () => {
-    const { own, id } = await withPatch("head -c 5000000 /dev/zero > big.bin");
-    assert.deepEqual((await own.call("executions.show", { id })).notes, [
-      "Too large or unreadable, and so not in the patch: big.bin.",
-    ]);
+  it("holds a tracked file that is ignored too, and names what the run made that it cannot hold", async () => {
+    const { server, project, create, runNow } = await routineHome({ files: { "out/kept.js": "old\n" } });
+    project.write(".gitignore", "out\n");
+    git(project.root, "add", ".gitignore");
+    git(project.root, "commit", "-qm", "Ignore");
+    await create({ allow: ["node *"] });
+    const big = call("shell", { command: `node -e 'fs.writeFileSync("big.bin", Buffer.alloc(5e6))'` });
+    server.script(write("out/kept.js", "new\n"), write("out/new.js", "new\n"), big, { text: "Done." });
+    const { patch, notes } = await runNow();
+    assert.equal(patch.files, 1);
+    assert.deepEqual(notes, ["Ignored, too large or unreadable, and so not in the patch: big.bin, out/new.js."]);
   });
 
   it("is set aside by discard, and outlives its clone, its routine and gc", async () => {

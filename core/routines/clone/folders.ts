@@ -16,15 +16,15 @@ export function clonesFolder(services: Services): string {
   return chosen ? resolvePath(cacheFolder(), chosen) : join(cacheFolder(), "clones");
 }
 
-/** A clone is kept only to be looked into: for a while, after a failure or until its patch is settled. */
+/** A clone is kept only to be looked into: for a while, after a failure or a note, or until its patch is settled. */
 export async function pruneClones(services: Services): Promise<void> {
   const { store, clock } = services;
   const cutoff = new Date(clock.now() - services.settings().routines.keep_clones_days * DAY_MS).toISOString();
   const sql = `SELECT id, clone, cwd FROM (
-      SELECT id, clone, cwd, status, patch_status, finished_at,
+      SELECT id, clone, cwd, status, patch_status, finished_at, notes,
         row_number() OVER (PARTITION BY routine_id ORDER BY seq DESC) AS place
       FROM executions WHERE clone IS NOT NULL AND status <> 'running')
-    WHERE place > ? OR finished_at <= ? OR coalesce(patch_status <> 'waiting', status = 'completed')`;
+    WHERE place > ? OR finished_at <= ? OR coalesce(patch_status <> 'waiting', status = 'completed' AND notes = '[]')`;
   const rows = store.all<Pick<ExecutionRow, "id" | "cwd"> & { clone: string }>(sql, KEPT_PER_ROUTINE, cutoff);
   for (const { id, clone, cwd } of rows) {
     await removeFolder(clone).catch((error: unknown) => {

@@ -58,7 +58,7 @@ async function work(job: Job, abort: AbortController): Promise<Ending> {
 }
 
 async function prepareClone(job: Job): Promise<string> {
-  const { id, services, routine, signal } = job;
+  const { id, services, routine } = job;
   const { store } = services;
   const clone = join(clonesFolder(services), id);
   // Before it exists, so that none is ever left that no row names.
@@ -71,7 +71,7 @@ async function prepareClone(job: Job): Promise<string> {
     if (setup.status !== "completed")
       throw new Halt({ status: "failed", reason: `The setup ${describeFailure(setup)}` });
   }
-  await takeBaseline(services, cwd, signal);
+  await takeBaseline(job, { cwd, commit });
   return cwd;
 }
 

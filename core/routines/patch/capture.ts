@@ -15,16 +15,25 @@ import {
 } from "../../workspace/checkpoints/snapshot.ts";
 import { loadVersion } from "../../workspace/history/contents.ts";
 import { expireIfDue } from "../../workspace/history/expiry.ts";
+import { filesChangedBy, patchesOfRuns } from "../../workspace/history/queries.ts";
+import { openWorkspace } from "../../workspace/open.ts";
 import { nameIn } from "../../workspace/paths.ts";
 import { kindOf, type State, type Version } from "../../workspace/version.ts";
 import { someOf } from "../../workspace/wording.ts";
-import { addNote, updateRow } from "../executions/rows.ts";
+import type { Clone } from "../clone/clone.ts";
+import { git, type GitContext } from "../clone/git.ts";
+import { addNote, type ExecutionRow, getRow, updateRow } from "../executions/rows.ts";
 import { saveFiles } from "./files.ts";
 
 /** Taken after the setup, whose changes are no part of the patch. It is stored, so that a patch outlives a crash. */
-export async function takeBaseline(services: Services, cwd: string, signal: AbortSignal): Promise<void> {
+export async function takeBaseline(context: GitContext, { cwd, commit }: Clone): Promise<void> {
+  const { services, signal } = context;
   expireIfDue(services);
-  const baseline = await look(services, cwd, undefined, signal);
+  // Git holds these though an ignore file names them, so a change to one is a change to the project.
+  const forced = commit
+    ? await git(context, cwd, ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])
+    : "";
+  const baseline = await look(services, cwd, { signal, more: forced.split("\0") });
   services.store.transaction(() => {
     saveSnapshot(services, baselineOf(cwd), baseline, new Map());
     // Spares the first command's checkpoint a second reading of every file.
@@ -37,7 +46,9 @@ export async function capturePatch(services: Services, id: string, cwd: string):
   const { store } = services;
   const before = loadSnapshot(store, baselineOf(cwd));
   if (before.size === 0) return;
-  const after = await look(services, cwd, before, new AbortController().signal);
+  // A process that was killed may have left an edit half written.
+  await openWorkspace(services, cwd);
+  const after = await look(services, cwd, { baseline: before });
   const isFile = (state: State | null): state is State => kindOf(state) === "file" || kindOf(state) === "link";
   const changes = differences(cwd, before, after).filter((change) => isFile(change.before) || isFile(change.after));
   const { max_files } = services.settings().patches;
@@ -51,27 +62,53 @@ export async function capturePatch(services: Services, id: string, cwd: string):
     before: load(change.before),
     after: load(change.after),
   }));
-  const known = new Set(omissions(before).map(({ path }) => path));
-  const left = omissions(after).filter(({ omitted, path }) => omitted !== "ignored" && !known.has(path));
+  const left = leftOut(store, getRow(store, id), before, after);
   store.durably(() => {
     saveFiles(store, id, files);
     updateRow(store, id, { patch_status: files.length > 0 ? "waiting" : null });
     if (left.length === 0) return;
-    addNote(store, id, `Too large or unreadable, and so not in the patch: ${someOf(left.map(({ path }) => path))}.`);
+    addNote(store, id, `Ignored, too large or unreadable, and so not in the patch: ${someOf(left)}.`);
   });
+}
+
+/** What the run made, and meant to keep as far as anyone can tell, that no snapshot holds. */
+function leftOut(store: Store, { run_id }: ExecutionRow, before: Snapshot, after: Snapshot): string[] {
+  const known = new Set(omissions(before).map(({ path }) => path));
+  const omitted = omissions(after);
+  const unfit = omitted
+    .filter((entry) => entry.omitted !== "ignored" && !known.has(entry.path))
+    .map(({ path }) => path);
+  const edits = patchesOfRuns(store, run_id ? [run_id] : []).filter(({ kind }) => kind === "edit");
+  const isOmitted = (file: string): boolean => omitted.some(({ path }) => `${file}/`.startsWith(`${path}/`));
+  return [
+    ...new Set([
+      ...unfit,
+      ...filesChangedBy(store, edits)
+        .map(({ path }) => path)
+        .filter(isOmitted),
+    ]),
+  ];
 }
 
 export function forgetBaseline(store: Store, cwd: string): void {
   store.run("DELETE FROM snapshots WHERE root IN (?, ?)", cwd, baselineOf(cwd));
 }
 
-function look(services: Services, cwd: string, baseline: Snapshot | undefined, signal: AbortSignal): Promise<Snapshot> {
+function look(
+  services: Services,
+  cwd: string,
+  {
+    baseline,
+    more,
+    signal = new AbortController().signal,
+  }: { baseline?: Snapshot; more?: string[]; signal?: AbortSignal },
+): Promise<Snapshot> {
   const workspace = { root: cwd, services };
   const outputFolder = join(services.paths.stateRoot, "output");
   const context: WorkContext = { workspace, settings: services.settings(), env: services.env, outputFolder, signal };
   return scan(context, {
     boundary: boundaryOf(workspace),
-    list: () => listUnignored(context, cwd),
+    list: () => listUnignored(context, cwd, more),
     previous: baseline ?? new Map(),
     follows: baseline !== undefined,
   });

@@ -10,8 +10,8 @@ export class TooLarge extends PalyraError {
   }
 }
 
-/** The paths, from `root` and with `/`, of the regular files that no ignore file excludes, and of their folders. */
-export async function listUnignored(context: WorkContext, root: string): Promise<Set<string>> {
+/** The paths, from `root` and with `/`, of the regular files that no ignore file excludes, of `more`, and of their folders. */
+export async function listUnignored(context: WorkContext, root: string, more: string[] = []): Promise<Set<string>> {
   const { max_files } = context.settings.checkpoints;
   const listed = new Set<string>();
   let files = 0;
@@ -21,6 +21,7 @@ export async function listUnignored(context: WorkContext, root: string): Promise
     }
     return ++files <= max_files;
   };
+  more.forEach(onLine);
 
   const timeout = AbortSignal.timeout(LISTING_SECONDS * 1000);
   const signal = AbortSignal.any([context.signal, timeout]);

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { migrate } from "../../core/store/migrate.ts";
+import { migrations } from "../../core/store/migrations.ts";
 import { Store } from "../../core/store/store.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { folder } from "../support/folder.ts";
@@ -22,6 +23,18 @@ describe("the store", () => {
     migrate(store, [first, second]);
     migrate(store, [first]);
     assert.deepEqual({ ...store.get("SELECT * FROM notes") }, { text: "kept", author: null });
+  });
+
+  it("keeps the sessions of the first format, and takes routines from then on", async () => {
+    const { cli, env, project } = await palyraHome({ format: null });
+    const store = storeAt(env.PALYRA_STATE_ROOT);
+    migrate(store, migrations.slice(0, 1));
+    const sql = `INSERT INTO sessions (id, project, cwd, title, mode, created_at, updated_at)
+      VALUES ('s', ?1, ?1, 'Kept', 'ask', ?2, ?2)`;
+    store.run(sql, project.root, "2026-01-01T00:00:00.000Z");
+    assert.equal((await cli(["routines", "upsert", "--name", "job", "--prompt", "Work."])).code, 0);
+    const [{ title, routine_id }] = (await cli(["sessions", "list", "--json"])).json().items;
+    assert.deepEqual([title, routine_id], ["Kept", null]);
   });
 
   it("applies none of the migrations when one fails", () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { readSchedule } from "../../core/routines/schedule/read.ts";
-import { describeSchedule, nextRun, nextRuns } from "../../core/routines/schedule/schedule.ts";
+import { describeSchedule, expressionOf, nextRun, nextRuns } from "../../core/routines/schedule/schedule.ts";
 
 /** A Wednesday, at 11:00 in Prague. */
 const NOW = Date.parse("2027-01-06T10:00Z");
@@ -17,6 +17,8 @@ describe("a schedule", () => {
       "every weekday at 9",
       "\uFEFF  Every\u00A0Weekday  at 9 A.M.\r\n",
       "weekdays 09:00",
+      "weekdays at nine",
+      "weekdays @ 9",
       "at 9 o’clock on business days",
       "9am Mon–Fri",
       "9 am from monday to friday",
@@ -41,7 +43,14 @@ describe("a schedule", () => {
       "on the first day of every month at 12 pm",
     ],
     "0 9 1,15 * *": ["the 1st and 15th of each month at 9", "every month on the 1st and the 15th at 9"],
-    "0 18 L * *": ["last day of the month at 6pm"],
+    "0 18 L * *": ["last day of the month at 6pm", "at the end of each month at 6pm", "last of month at 18"],
+    "0 9 1W * *": ["first weekday of the month at 9"],
+    "0 17 LW * *": ["on the last business day of every month at 5pm"],
+    "0 23 * * 1-5": ["every weeknight at 11", "weeknights at 11pm"],
+    "0 */1 * * *": ["every hour on the hour"],
+    "15 */1 * * *": ["every hour at :15", "hourly at 15 past", "every hour at 15 minutes past the hour"],
+    "30 */2 * * 1-5": ["every 2 hours at :30 on weekdays"],
+    "0 0 9 ? * MON": ["0 0 9 ? * mon"],
     "0 9 * * 2#2": ["every second tuesday of the month at 9"],
     "0 16 * * 5L": ["on the last friday of each month at 4pm"],
     "0 0 * * *": ["daily at midnight", "every day at 12am", "every night at 12", "everyday at 0:00"],
@@ -67,8 +76,34 @@ describe("a schedule", () => {
     assert.equal(nextRun(read("every 2 hours"), NOW + 5 * HOUR), NOW + 6 * HOUR);
   });
 
+  it("is stored in words that are read as the same interval", () => {
+    for (const span of ["24 hours", "1d", "7 days", "60 minutes", "quarter hour", "1 second", "3.6 seconds"]) {
+      const schedule = read(`every ${span}`);
+      assert.deepEqual(read(expressionOf(schedule)), schedule, span);
+    }
+  });
+
+  it("keeps a month's first and last weekday in that month", () => {
+    const from = "2027-04-15T00:00Z";
+    assert.deepEqual(runs("first weekday of the month at 9", "UTC", from, 4), [
+      "2027-05-03T09:00",
+      "2027-06-01T09:00",
+      "2027-07-01T09:00",
+      "2027-08-02T09:00",
+    ]);
+    assert.deepEqual(runs("last weekday of the month at 9", "UTC", "2027-01-01T00:00Z", 2), [
+      "2027-01-29T09:00",
+      "2027-02-26T09:00",
+    ]);
+  });
+
   it("is one time", () => {
     const times = {
+      "tonight at midnight": "2027-01-06T23:00",
+      "the day after tomorrow at eight": "2027-01-08T07:00",
+      "2 hours from now": "2027-01-06T12:00",
+      "2027-07-01 09:00Z": "2027-07-01T09:00",
+      "2027-07-01 09:00:00 +0300": "2027-07-01T06:00",
       "tomorrow at 8": "2027-01-07T07:00",
       "8pm tomorrow": "2027-01-07T19:00",
       "tomorrow evening at 8": "2027-01-07T19:00",
@@ -135,6 +170,14 @@ describe("a schedule", () => {
     "0 0 30 2 *": /would never run: there is no such day/,
     "61 * * * *": /Invalid value for minute: 61/,
     "0 9 * *": /is not a cron expression/,
+    "0 9 * * ? *": /with six fields the first is seconds/,
+    "0 9 ? * * *": /with six fields the first is seconds/,
+    "every second day of the month at 9": /Cannot read "second"/,
+    "daily at nine thirty": /Cannot read "thirty"/,
+    "daily at 10 past 9": /Cannot read "9"/,
+    "daily at :15": /"at :15" needs an interval/,
+    "every 20 minutes at :15": /does not go with/,
+    "every 5 hours on the hour": /must divide an hour or a day/,
     "@reboot": /is not a cron expression/,
   };
   for (const [phrase, message] of Object.entries(refusals)) {

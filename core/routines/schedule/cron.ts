@@ -14,6 +14,11 @@ export function describeCron(expression: string): string {
 /** Each library takes some forms that the other does not, and a schedule must be both run and shown. */
 export function assertCron(expression: string): void {
   try {
+    // With a year as the sixth field, as AWS has it, one library would show a daily run and the other run it hourly.
+    const [, month, , ...times] = expression.split(" ").toReversed();
+    if ([month, ...times].includes("?")) {
+      throw new Error("a ? stands only for a day, and with six fields the first is seconds");
+    }
     new Cron(expression, { mode: "5-or-6-parts" }).stop();
     describeCron(expression);
   } catch (error) {

@@ -5,6 +5,8 @@ import { readEnglish } from "./english/read.ts";
 import { describeSchedule, nextRun, type Schedule } from "./schedule.ts";
 
 const STARTS_AS_CRON = /^(@|[\d*?,/-]+ [\d*?,/-]+( |$))/;
+/** As `date` and `git log` print one: "2027-07-01 09:00:00 +0200". */
+const LOOSE_INSTANT = /^([\d-]{10})[T ]([\d:.]+) ?([+-]\d\d):?(\d\d)$/;
 const Instant = z.iso.datetime({ offset: true }).or(z.iso.datetime({ offset: true, precision: -1 }));
 
 /** Reads a cron expression, a time with its offset, or English. What it gives has a run after `now`. */
@@ -18,7 +20,8 @@ export function readSchedule(typed: string, timezone: string, now: number): Sche
 export function readAnyForm(typed: string, timezone: string, now: number): Schedule {
   const text = typed.trim().replace(/\s+/g, " ");
   const upper = text.toUpperCase();
-  if (Instant.safeParse(upper).success) return { type: "at", time: Date.parse(upper), timezone };
+  const instant = upper.replace(LOOSE_INSTANT, "$1T$2$3:$4").replace(/^(\S+) (\S+Z)$/, "$1T$2");
+  if (Instant.safeParse(instant).success) return { type: "at", time: Date.parse(instant), timezone };
   if (!STARTS_AS_CRON.test(text)) return readEnglish(text, timezone, now);
   const expression = text.startsWith("@") ? text.toLowerCase() : upper;
   assertCron(expression);

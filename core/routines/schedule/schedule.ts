@@ -33,7 +33,10 @@ export function lastRun(schedule: Schedule, known: number, until: number): numbe
 /** Words that are read as the same schedule on any later day, as "tomorrow at 8" is not. */
 export function expressionOf(schedule: Schedule): string {
   if (schedule.type === "cron") return schedule.expression;
-  return schedule.type === "at" ? new Date(schedule.time).toISOString() : describeSchedule(schedule).toLowerCase();
+  if (schedule.type === "at") return new Date(schedule.time).toISOString();
+  // The count stays, as "every day" is no interval; and the grammar has no milliseconds.
+  const seconds = schedule.interval_ms / UNIT_MS.second;
+  return `every ${Number.isInteger(seconds) ? describeSpan(schedule.interval_ms) : `${seconds} seconds`}`;
 }
 
 export function nextRuns(schedule: Schedule, after: number, most: number): number[] {

@@ -10,7 +10,7 @@ export type Days = { period: Period; fields: string } | { date: Date };
 const WEEKDAY_NAMES = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 export const WEEKDAY = "(?:(?:sun|mon|tues|wednes|thurs|fri|satur)days?|sun|mon|tues?|weds?|thu(?:rs?)?|fri|sat)";
 const TO = "(?: ?- ?| to | through | thru )";
-const WORKING_DAYS = "(?:week ?|work ?|working |business )days?";
+export const WORKING_DAYS = "(?:week ?|work ?|working |business )days?";
 const WEEK_ITEM = `(?:from )?${WEEKDAY}${TO}${WEEKDAY}|${WEEKDAY}|${WORKING_DAYS}|weekends?`;
 export const WEEKDAYS = `${listOf(WEEK_ITEM)}(?:[ /]${listOf(WEEK_ITEM)})*`;
 

@@ -10,17 +10,19 @@ type Said<Value> = { text: string; value: Value };
 
 /** Nothing that is left out is guessed: a routine runs while nobody is there to see a wrong guess. */
 export function readEnglish(phrase: string, timezone: string, now: number): Schedule {
-  const { delay_ms, interval_ms, ...calendar } = readClauses(phrase, dateIn(timezone, now));
+  const { delay_ms, interval_ms, minute, ...calendar } = readClauses(phrase, dateIn(timezone, now));
   if (delay_ms) {
-    assertAlone(delay_ms, { interval_ms, ...calendar });
+    assertAlone(delay_ms, { interval_ms, minute, ...calendar });
     return { type: "at", time: now + delay_ms.value, timezone };
   }
   if (interval_ms) {
     const { days, ...others } = calendar;
     assertAlone(interval_ms, others);
-    if (!days) return { type: "every", interval_ms: interval_ms.value, start: now };
-    return { type: "cron", expression: steppedOn(days, interval_ms), timezone };
+    const onClock = days ?? (minute && { text: minute.text, value: EVERY_DAY });
+    if (!onClock) return { type: "every", interval_ms: interval_ms.value, start: now };
+    return { type: "cron", expression: steppedOn(onClock, interval_ms, minute), timezone };
   }
+  if (minute) throw new PalyraError("invalid", `"${minute.text}" needs an interval, such as "every hour".`);
 
   const days = daysOf(calendar, phrase);
   const { times, part } = calendar;
@@ -57,11 +59,12 @@ function daysOf({ days, period }: Clauses, phrase: string): Said<Days> {
 }
 
 /** Cron starts its steps anew each hour and each day, so only those that divide one stay even. */
-function steppedOn(days: Said<Days>, interval: Said<number>): string {
+function steppedOn(days: Said<Days>, interval: Said<number>, minute?: Said<number>): string {
   if (!("fields" in days.value)) throw conflict(interval.text, days.text);
   const minutes = interval.value / UNIT_MS.minute;
+  if (minute && minutes < 60) throw conflict(interval.text, minute.text);
   if (divides(minutes, 60)) return `*/${minutes} * ${days.value.fields}`;
-  if (divides(minutes / 60, 24)) return `0 */${minutes / 60} ${days.value.fields}`;
+  if (divides(minutes / 60, 24)) return `${minute?.value ?? 0} */${minutes / 60} ${days.value.fields}`;
   throw new PalyraError("invalid", `With "${days.text}", "${interval.text}" must divide an hour or a day evenly.`);
 }
 

@@ -6,6 +6,7 @@ const LONGEST_DAYS = 366;
 const AMOUNTS: Record<string, number> = {
   "half an": 0.5,
   half: 0.5,
+  quarter: 0.25,
   an: 1,
   a: 1,
   one: 1,

@@ -5,6 +5,7 @@ import { PalyraError } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { assertFolder, projectOf } from "../workspace/project.ts";
 import type { RoutineAction } from "./actions/action.ts";
+import { assertBase } from "./clone/clone.ts";
 import type { Destination } from "./destinations/destination.ts";
 import { resolveTools, toRule } from "./executions/terms.ts";
 import type { Definition, QuietHours } from "./routine.ts";
@@ -21,6 +22,8 @@ export async function checkDefinition(services: Services, given: Definition, bef
   assertOffered(services, mode);
   for (const rule of allow) await validateRule(toRule(rule));
   await resolveTools(services, given);
+  if (given.base !== before?.base)
+    await assertBase({ services, signal: new AbortController().signal }, workspace, given.base);
   const outside = copy.find((glob) => isAbsolute(glob) || glob.split(/[\\/]/).includes(".."));
   if (outside) refuse(`copy: ${outside} is not inside the workspace. Give a path from its root.`);
   actions.forEach(checkAction);

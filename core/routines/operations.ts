@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { refuseInAgentShell } from "../approvals/own-shell.ts";
 import { choice } from "../choice.ts";
-import { PalyraError } from "../errors.ts";
+import { PalyraError, toFailure } from "../errors.ts";
 import { operation, type OperationContext } from "../operation.ts";
 import { pageInput, pageOf } from "../page.ts";
 import { runningListener } from "../remote/listener.ts";
@@ -196,8 +196,8 @@ export const exportRoutines = operation({
   input: z.object({ id: named.id.optional(), cwd: z.string() }).describe("With no id, all those of the folder"),
   output: Bundle,
   run(context, { id, cwd }) {
-    if (id !== undefined) return toBundle([findRoutine(context, { id, cwd })]);
-    return toBundle(listRoutines(context, { workspace: cwd, limit: Number.MAX_SAFE_INTEGER - 1 }).items);
+    const all = (): Routine[] => listRoutines(context, { workspace: cwd, limit: Number.MAX_SAFE_INTEGER - 1 }).items;
+    return toBundle(id === undefined ? all() : [findRoutine(context, { id, cwd })], context.clock.now());
   },
 });
 
@@ -211,7 +211,15 @@ export const importRoutines = operation({
     const drafts: Draft[] = [];
     for (const change of fromBundle(bundle)) {
       const before = routineNamed(context.store, workspace, change.name);
-      drafts.push(await draftRoutine(context, { ...change, workspace, enabled: enabled ?? change.enabled }, before));
+      const draft = await draftRoutine(
+        context,
+        { ...change, workspace, enabled: enabled ?? change.enabled },
+        before,
+      ).catch((error: unknown) => {
+        const { kind, message } = toFailure(error);
+        throw new PalyraError(kind, `Nothing was imported. In "${change.name}": ${message}`);
+      });
+      drafts.push(draft);
     }
     return { items: context.store.durably(() => drafts.map((draft) => save(context, draft))), next: null };
   },

@@ -4,6 +4,8 @@ import { type Actor, appendAudit } from "../approvals/audit/log.ts";
 import { timestamp } from "../clock.ts";
 import { PalyraError } from "../errors.ts";
 import type { Services } from "../services.ts";
+import type { Store } from "../store/store.ts";
+import { isFolder, projectOf } from "../workspace/project.ts";
 import { checkDefinition } from "./check.ts";
 import { withoutSecretAddress } from "./destinations/address.ts";
 import { skip } from "./executions/claim.ts";
@@ -49,6 +51,7 @@ export function storeRoutine(services: Services, actor: Actor, draft: Draft): Ro
     writeRoutine(services, draft.id, definition, actor.principal);
     const routine = getRoutine(store, draft.id);
     armTriggers(services, routine);
+    followMove(store, routine);
     appendAudit(services, actor, {
       event: "routine.saved",
       subject_type: "routine",
@@ -77,6 +80,22 @@ export function deleteRoutine(services: Services, actor: Actor, { id, name }: Ro
 
 export function definitionOf(routine: Routine): Definition {
   return Object.fromEntries(Definition.keyof().options.map((field) => [field, routine[field]])) as Definition;
+}
+
+/** The patches of a folder that has been moved apply in its new place. */
+function followMove(store: Store, { id, workspace }: Routine): void {
+  const folders = store.all<{ folder: string }>(
+    "SELECT DISTINCT workspace AS folder FROM executions WHERE routine_id = ?",
+    id,
+  );
+  for (const { folder } of folders.filter((row) => !isFolder(row.folder))) {
+    store.run(
+      "UPDATE executions SET workspace = ? WHERE routine_id = ? AND workspace = ?",
+      projectOf(workspace),
+      id,
+      folder,
+    );
+  }
 }
 
 function assertFree({ store }: Services, { id, definition: { workspace, name }, isNew }: Draft): void {

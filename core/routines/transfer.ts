@@ -3,6 +3,9 @@ import * as z from "zod";
 import { PalyraError, validate } from "../errors.ts";
 import { DEFAULTS, Definition, type Routine } from "./routine.ts";
 import { definitionOf } from "./save.ts";
+import { nextRun } from "./schedule/schedule.ts";
+import { scheduleOf } from "./triggers/arm.ts";
+import type { Trigger } from "./triggers/trigger.ts";
 
 const FORMAT = "palyra-routines";
 const VERSION = 1;
@@ -17,12 +20,16 @@ export const Bundle = z.object({
   routines: z.array(Portable).max(10_000),
 });
 
-/** Defaults are left out, so that what is left can be read. */
-export function toBundle(routines: Routine[]): z.output<typeof Bundle> {
+/** Defaults are left out, so that what is left can be read. So is a time that has passed, which no import would take. */
+export function toBundle(routines: Routine[], now: number): z.output<typeof Bundle> {
   const isTelling = ([field, value]: [string, unknown]): boolean =>
     field !== "workspace" && !isDeepStrictEqual(value, DEFAULTS[field as keyof typeof DEFAULTS]);
+  const isAhead = (trigger: Trigger): boolean =>
+    trigger.type !== "cron" || nextRun(scheduleOf(trigger, now), now) !== undefined;
   const portable = routines.map((routine) =>
-    Object.fromEntries(Object.entries(definitionOf(routine)).filter(isTelling)),
+    Object.fromEntries(
+      Object.entries({ ...definitionOf(routine), triggers: routine.triggers.filter(isAhead) }).filter(isTelling),
+    ),
   );
   return { format: FORMAT, version: VERSION, routines: portable as Portable[] };
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { withServer } from "../gateway/serving.ts";
 import { folder } from "../support/folder.ts";
 import { toolResults } from "../support/tool-results.ts";
-import { call, routineHome } from "./home.ts";
+import { call, clockAt, routineHome } from "./home.ts";
 
 const NEW = ["--name", "job", "--prompt", "Work."];
 
@@ -98,6 +98,7 @@ describe("the commands for routines", () => {
       [["--schedule", "every weekdya at 9"], /weekdya/],
       [["--schedule", "0 0 30 2 *"], /would never run/],
       [["--schedule-type", "cron", "--schedule", "tomorrow at 9"], /not a cron expression/],
+      [["--schedule-type", "every", "--schedule", "3600"], /Give its unit/],
       [["--trigger-kind", "schedule"], /Give a schedule/],
       [["--trigger", "{oops"], /--trigger is not JSON/],
     ]) {
@@ -175,6 +176,13 @@ describe("the commands for routines", () => {
     const [imported] = (await json(["routines", "import", "--stdin"], { cwd: other.root, stdin: stdout })).items;
     const essence = ({ name, triggers, destinations: sent, setup, mode }) => ({ name, triggers, sent, setup, mode });
     assert.deepEqual([essence(imported), imported.workspace], [essence(saved), other.root]);
+  });
+
+  it("export a routine whose one time has passed in a form that can be imported", async () => {
+    const { create, json } = await routineHome({ clock: clockAt("2020-01-01T00:00:00Z") });
+    await create({ triggers: [{ type: "cron", expression: "tomorrow at 8" }] });
+    const stdin = JSON.stringify(await json(["routines", "export"]));
+    assert.equal((await json(["routines", "import", "--stdin"], { stdin })).items[0].description, "By hand");
   });
 
   it("describe every operation from its schemas, and list tools and skills", async () => {

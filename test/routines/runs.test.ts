@@ -74,10 +74,13 @@ describe("a routine's run", () => {
   });
 
   it("fails with the cause when its setup does, or its base is gone, and asks no model", async () => {
-    const { server, create, runNow } = await routineHome();
+    const { server, project, create, runNow } = await routineHome();
     await create({ setup: "echo no network >&2; exit 3" });
     assert.equal((await runNow()).reason, "The setup ended with exit code 3: no network");
+    await assert.rejects(create({ base: "gone" }), /no branch, tag or commit/);
+    git(project.root, "branch", "gone");
     await create({ base: "gone" });
+    git(project.root, "branch", "-D", "gone");
     assert.match((await runNow()).reason, /^The base gone is no branch, tag or commit/);
     assert.equal(server.requests.length, 0);
   });

@@ -85,6 +85,7 @@ export function parseJson(text: string, subject: string): unknown {
 function triggersOf(flags: RoutineFlags, body: Fields, base: Base): unknown[] | undefined {
   const kind = flags.triggerKind === undefined ? undefined : validate(TriggerKind, flags.triggerKind, "--trigger-kind");
   const expression = expressionOf(flags);
+  if (flags.timezone) readTimeZone(flags.timezone);
   const given = flags.trigger?.map(typedOrJson("--trigger")).filter((trigger) => trigger !== "");
   if (!kind && !expression && !given && !flags.timezone) return undefined;
   if (expression && kind && kind !== "schedule") {
@@ -92,7 +93,7 @@ function triggersOf(flags: RoutineFlags, body: Fields, base: Base): unknown[] | 
   }
   const isCron = (trigger: unknown): trigger is Fields => (trigger as Fields | null)?.type === "cron";
   const kept = [body.triggers ?? (given ? [] : (base.triggers ?? []))].flat();
-  if (kind && kind !== "schedule") return given ?? [TRIGGER_TYPES[kind]];
+  if (kind && kind !== "schedule") return withKind(TRIGGER_TYPES[kind], given ?? []);
 
   const earlier = [...kept, ...(given ?? [])];
   const timezone = flags.timezone ?? earlier.find(isCron)?.timezone ?? ownTimeZone();
@@ -101,6 +102,13 @@ function triggersOf(flags: RoutineFlags, body: Fields, base: Base): unknown[] | 
   if (kind && !earlier.some(isCron))
     throw new PalyraError("invalid", 'Give a schedule, as in --schedule "every weekday at 9".');
   return earlier.map((one) => (isCron(one) && flags.timezone ? { ...one, timezone } : one));
+}
+
+/** A `--trigger` may say more about a trigger of that kind. */
+function withKind(type: string, given: unknown[]): unknown[] {
+  const family = (name: unknown): string => String(name).toLowerCase().split(".", 1).join("");
+  const isThere = given.some((trigger) => family((trigger as Fields | null)?.type ?? trigger) === family(type));
+  return isThere ? given : [type, ...given];
 }
 
 function expressionOf({ naturalLanguageSchedule, schedule, scheduleType, timezone }: RoutineFlags): string | undefined {
@@ -112,6 +120,12 @@ function expressionOf({ naturalLanguageSchedule, schedule, scheduleType, timezon
   if (scheduleType === undefined) return text;
   if (text === undefined) throw new PalyraError("invalid", "--schedule-type needs --schedule.");
   const type = validate(ScheduleType, scheduleType, "--schedule-type");
+  if (type === "every" && /^\d+$/.test(text) && !text.endsWith("000")) {
+    throw new PalyraError(
+      "invalid",
+      `An interval of ${text} would be in milliseconds. Give its unit, as in 90s or 2h.`,
+    );
+  }
   const span = /^\d+$/.test(text) ? `${Number(text) / 1000} seconds` : text;
   const expression = type === "every" && /^\d/.test(text) ? `every ${span}` : text;
   if (readAnyForm(expression, readTimeZone(timezone ?? ownTimeZone()), Date.now()).type === type) return expression;

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import type { OutputOf } from "../../../core/operations.ts";
 import type { Execution } from "../../../core/routines/executions/execution.ts";
 import { describeSpan } from "../../../core/routines/schedule/schedule.ts";
@@ -20,6 +21,7 @@ export const ROUTINE_COLUMNS: Columns<Standing> = {
   NEXT: ({ next_runs: [next] }) => (next ? relativeTime(next) : ""),
   LAST: ({ last_execution }) => last_execution?.status ?? "",
   REVIEW: ({ patches_to_review }) => (patches_to_review > 0 ? String(patches_to_review) : ""),
+  FOLDER: ({ workspace }) => basename(workspace),
 };
 
 export const EXECUTION_COLUMNS: Columns<Execution> = {
@@ -34,7 +36,7 @@ export const EXECUTION_COLUMNS: Columns<Execution> = {
 export function describeSaved(saved: OutputOf<"routines.upsert">): string {
   const { id, name, created, enabled, warnings } = saved;
   const heading = `${created ? "Created" : "Saved"} the routine "${name}" (${shortId(id)})${enabled ? "" : ", disabled"}.`;
-  return printable([heading, fields(timingOf(saved)), ...warnings].join("\n"));
+  return printable([heading, fields([["In", saved.workspace], ...timingOf(saved)]), ...warnings].join("\n"));
 }
 
 export function describeRoutine(routine: Standing): string {

@@ -53,7 +53,11 @@ export async function emit(gateway: Gateway, command: Command): Promise<void> {
 }
 
 export async function tick(gateway: Gateway, command: Command): Promise<void> {
-  printPage(command, await gateway.call("routines.tick", {}), EXECUTION_COLUMNS, "Nothing is due.");
+  // Returning closes the gateway, which ends its executions in good order.
+  const terminated = new Promise<undefined>((resolve) => onTermination(() => resolve(undefined)));
+  const page = await Promise.race([gateway.call("routines.tick", {}), terminated]);
+  if (page) printPage(command, page, EXECUTION_COLUMNS, "Nothing is due.");
+  else process.exitCode = EXIT_CODES.internal;
 }
 
 export async function logs(gateway: Gateway, command: Command): Promise<void> {

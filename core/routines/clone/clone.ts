@@ -5,11 +5,14 @@ import { PalyraError } from "../../errors.ts";
 import { realLocation } from "../../workspace/paths.ts";
 import { assertFolder, repositoryOf } from "../../workspace/project.ts";
 import type { Job } from "../executions/job.ts";
+import { addNote } from "../executions/rows.ts";
 import type { Routine } from "../routine.ts";
-import type { TriggerEvent } from "../triggers/event.ts";
 import { copyAll, copyMatching } from "./copy.ts";
 import { clonesFolder } from "./folders.ts";
 import { askGit, git, type GitContext } from "./git.ts";
+import { checkOut, cloneRepository, commitOf } from "./repository.ts";
+
+export { originOf } from "./repository.ts";
 
 export const EVENT_BASE = "@event";
 
@@ -20,13 +23,8 @@ export interface Clone {
   commit: string | null;
 }
 
-interface CloneContext extends GitContext {
-  routine: Routine;
-  event: TriggerEvent;
-}
-
 /** Makes a private copy of the routine's workspace in `folder`. It only reads the user's checkout. */
-export async function makeClone(context: CloneContext, folder: string): Promise<Clone> {
+export async function makeClone(context: Job, folder: string): Promise<Clone> {
   const { workspace, base, copy } = context.routine;
   assertFolder(workspace);
   const source = realLocation(workspace);
@@ -36,22 +34,20 @@ export async function makeClone(context: CloneContext, folder: string): Promise<
   if (!repository) {
     if (base !== "HEAD")
       throw new PalyraError("precondition", `The base ${base} needs git, which does not hold ${source}.`);
-    await copyAll(context, source, root);
+    await copyAll(context, { checkout: source, clone: root, folder: "" });
     return { cwd: root, commit: null };
   }
 
-  await git(context, folder, ["clone", "--quiet", "--no-checkout", "--origin", "checkout", "--", repository, root]);
-  const origin = await originOf(context, repository);
-  if (origin) await git(context, root, ["remote", "add", "--", "origin", origin]);
-  // A run may fetch, but whatever leaves the clone leaves as a reviewed patch or as an action.
-  for (const remote of origin ? ["checkout", "origin"] : ["checkout"]) {
-    await git(context, root, ["config", `remote.${remote}.pushurl`, "a-routine-does-not-push"]);
-  }
+  await cloneRepository(context, repository, root);
   const commit = await resolveBase(context, repository, root);
-  await git(context, root, ["checkout", "--quiet", "--detach", commit]);
-  const cwd = join(root, relative(repository, source));
+  await checkOut(context, root, commit);
+  const sides = { checkout: repository, clone: root, folder: relative(repository, source) };
+  const cwd = join(root, sides.folder);
   mkdirSync(cwd, { recursive: true });
-  await copyMatching(context, source, cwd, copy);
+  for (const glob of copy) {
+    const isFound = await copyMatching(context, sides, glob);
+    if (!isFound) addNote(context.services.store, context.id, `There was nothing to copy for ${glob}.`);
+  }
   return { cwd, commit };
 }
 
@@ -59,10 +55,6 @@ export async function makeClone(context: CloneContext, folder: string): Promise<
 export function makeSpareClone(job: Job, purpose: string, change?: Partial<Routine>): Promise<Clone> {
   const folder = join(clonesFolder(job.services), job.id, `.${purpose}-${randomUUID().slice(0, 8)}`);
   return makeClone({ ...job, routine: { ...job.routine, ...change } }, folder);
-}
-
-export function originOf(context: GitContext, folder: string): Promise<string | undefined> {
-  return askGit(context, folder, ["config", "--get", "remote.origin.url"]);
 }
 
 /** A repository with no commit, or one above the folder that does not track it, has nothing to clone. */
@@ -74,16 +66,19 @@ async function trackingRepository(context: GitContext, folder: string): Promise<
   return (await askGit(context, folder, ["rev-parse", "--verify", "--quiet", "HEAD:./"])) && repository;
 }
 
-async function resolveBase(context: CloneContext, repository: string, clone: string): Promise<string> {
+async function resolveBase(context: Job, repository: string, clone: string): Promise<string> {
   const { routine, event } = context;
   const base = routine.base === EVENT_BASE && !event.github ? "HEAD" : routine.base;
   const remote = base === EVENT_BASE ? event.github?.commit : /^origin\/(.+)/.exec(base)?.[1];
   if (base === EVENT_BASE && !remote) {
     throw new PalyraError("denied", "The event names no commit of this repository's own. A fork's code is never run.");
   }
-  if (remote) await git(context, clone, ["fetch", "--quiet", "--no-tags", "--end-of-options", "origin", remote]);
-  const [folder, revision] = remote ? [clone, "FETCH_HEAD"] : [repository, base];
-  const commit = await askGit(context, folder, ["rev-parse", "--verify", "--end-of-options", `${revision}^{commit}`]);
-  if (commit) return commit;
-  throw new PalyraError("not_found", `The base ${base} is no branch, tag or commit in ${repository}.`);
+  if (!remote) return commitOf(context, repository, base);
+  await git(context, clone, ["fetch", "--quiet", "--no-tags", "--end-of-options", "origin", remote]);
+  return commitOf(context, clone, "FETCH_HEAD");
+}
+
+/** Refuses a base that is mistyped. One that is fetched can be known only when it is used. */
+export async function assertBase(context: GitContext, workspace: string, base: string): Promise<void> {
+  if (base !== "HEAD" && base !== EVENT_BASE && !base.startsWith("origin/")) await commitOf(context, workspace, base);
 }

@@ -20,7 +20,12 @@ export async function cloneEnvironment({ services, signal }: GitContext): Promis
 export async function git(context: GitContext, cwd: string, args: string[], more?: NodeJS.ProcessEnv): Promise<string> {
   const env = { ...(await cloneEnvironment(context)), ...more };
   const inert = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
-  const { code, stdout, output } = await runProgram("git", [...inert, ...args], { cwd, env, signal: context.signal });
+  const { code, stdout, output } = await runProgram(
+    "git",
+    [...inert, ...args],
+    { cwd, env, signal: context.signal },
+    Infinity,
+  );
   if (code === 0) return stdout.trimEnd();
   if (code === NOT_FOUND) throw new PalyraError("unsupported", "There is no git on PATH.");
   throw new PalyraError("precondition", `git ${args[0]} failed: ${hideInAddress(output.trim().slice(-2000))}`);

@@ -52,7 +52,7 @@ function restOf({ enabled, paused_reason, quiet_hours: quiet }: Routine, now: nu
   return quiet && isQuiet(quiet, now) ? `It fell in the quiet hours, ${quiet.start} to ${quiet.end}.` : undefined;
 }
 
-function isQuiet({ start, end, timezone: timeZone }: QuietHours, now: number): boolean {
+export function isQuiet({ start, end, timezone: timeZone }: QuietHours, now: number): boolean {
   const time = new Date(now).toLocaleTimeString("en-GB", { timeZone, hour: "2-digit", minute: "2-digit" });
   return start < end ? time >= start && time < end : time >= start || time < end;
 }

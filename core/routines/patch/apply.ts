@@ -77,7 +77,10 @@ export async function planMerge(workspace: Workspace, executionId: string, title
   }
   if (conflicts.length === 0) return { kind: "edit", title, root: boundary.root, changes: draft.changes(), notes: [] };
   const wayOut = `To have the agent fit it in, run palyra routines continue ${executionId.slice(0, 8)}.`;
-  const listed = conflicts.slice(0, 20).join("\n");
+  const bySetup = getRow(services.store, executionId).setup
+    ? ["What the routine's setup did to a file counts as yours here."]
+    : [];
+  const listed = [...conflicts.slice(0, 20), ...bySetup].join("\n");
   throw new PalyraError(
     "precondition",
     `Nothing was changed, as the patch conflicts with the checkout.\n${listed}\n${wayOut}`,

@@ -29,11 +29,9 @@ import { saveFiles } from "./files.ts";
 export async function takeBaseline(context: GitContext, { cwd, commit }: Clone): Promise<void> {
   const { services, signal } = context;
   expireIfDue(services);
-  // Git holds these though an ignore file names them, so a change to one is a change to the project.
-  const forced = commit
-    ? await git(context, cwd, ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])
-    : "";
-  const baseline = await look(services, cwd, { signal, more: forced.split("\0") });
+  // A change to a file that git holds is a change to the project, whatever an ignore file says.
+  const tracked = commit ? await git(context, cwd, ["ls-files", "-z"]) : "";
+  const baseline = await look(services, cwd, { signal, more: tracked.split("\0") });
   services.store.transaction(() => {
     saveSnapshot(services, baselineOf(cwd), baseline, new Map());
     // Spares the first command's checkpoint a second reading of every file.

@@ -21,13 +21,13 @@ export async function listUnignored(context: WorkContext, root: string, more: st
     }
     return ++files <= max_files;
   };
-  more.forEach(onLine);
 
   const timeout = AbortSignal.timeout(LISTING_SECONDS * 1000);
   const signal = AbortSignal.any([context.signal, timeout]);
   await ripgrep({ path: root, flags: ["--files"], onLine }, { ...context, signal }).catch((error: unknown) => {
     throw timeout.aborted ? new TooLarge(`listing the workspace takes over ${LISTING_SECONDS} s`) : error;
   });
+  for (const file of more) if (!listed.has(file)) onLine(file);
   if (files <= max_files) return listed;
   throw new TooLarge(`the workspace has over ${max_files} files (the setting checkpoints.max_files)`);
 }

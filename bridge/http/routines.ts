@@ -27,9 +27,10 @@ export async function answerHook(
     return json(413, { kind: "invalid", message: "The body is over the limit of 1 MiB." });
   }
   const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, value?.toString()]));
-  return inlets.receive({ routineId, inlet: inlet.toLowerCase(), headers, body }).then((receipt) => {
-    if (receipt.status === "limited") return json(429, receipt, { "retry-after": String(receipt.retry_after_seconds) });
-    return json(receipt.status === "accepted" ? 202 : 200, receipt);
+  return inlets.receive({ routineId, inlet, headers, body }).then((receipt) => {
+    if (receipt.status !== "limited") return json(receipt.status === "accepted" ? 202 : 200, receipt);
+    // Alertmanager and Datadog retry only after a 5xx.
+    return json(inlet === "alert" ? 503 : 429, receipt, { "retry-after": String(receipt.retry_after_seconds) });
   }, toRefusal);
 }
 

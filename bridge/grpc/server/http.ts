@@ -23,7 +23,7 @@ export function httpServer(parts: ServerParts, identity: Identity | undefined): 
 async function replyTo(request: IncomingMessage, { host, logins, metrics }: ServerParts): Promise<Reply> {
   const [path = ""] = (request.url ?? "").replace(/\/(?=$|\?)/, "").split("?");
   const [, routineId, inlet] = /^\/v1\/hooks\/([^/]+)\/(.+)/.exec(path) ?? [];
-  if (routineId && inlet) return answerHook(request, host.inlets, routineId, inlet);
+  if (routineId && inlet) return answerHook(request, host.inlets, routineId, inlet.toLowerCase());
   const [isCatalogue, part = ""] = /^\/v1\/public\/automations(?:\/(.+))?$/.exec(path) ?? [];
   if (isCatalogue) return answerCatalogue(request, host.gatewayFor(ANYBODY), part);
   if (path !== "/healthz" && path !== "/metrics")

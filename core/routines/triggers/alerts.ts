@@ -7,6 +7,7 @@ import type { TriggerEvent } from "./event.ts";
 const Group = z.looseObject({
   status: z.string(),
   orgId: z.unknown().optional(),
+  groupKey: z.string().optional(),
   alerts: z.array(
     z.looseObject({ status: z.string(), labels: z.record(z.string(), z.string()), startsAt: z.string().optional() }),
   ),
@@ -15,10 +16,14 @@ const Group = z.looseObject({
 /** Datadog's default payload, with the variables that a user may add to it. */
 const Monitor = z.looseObject({
   title: z.string(),
-  alert_transition: z.string().optional(),
-  priority: z.string().optional(),
-  tags: z.string().optional(),
+  alert_transition: z.string().nullish(),
+  alert_cycle_key: z.string().nullish(),
+  alert_priority: z.string().nullish(),
+  tags: z.string().nullish(),
 });
+
+/** What Datadog puts before a monitor's name, as in "[P1] [Triggered on {host:db}] ". The name may have brackets too. */
+const TITLE_MARKS = /^(\[(P\d|TEST|(Re-)?(Triggered|Warn|No data|Recovered|Renotify)( on [^\]]*)?)\] ?)*/i;
 
 /** Its dedupe key is not yet hashed. */
 export function alertEvent(payload: unknown): TriggerEvent {
@@ -32,18 +37,17 @@ export function alertEvent(payload: unknown): TriggerEvent {
   );
 }
 
-function fromGroup({ status, alerts, orgId }: z.infer<typeof Group>): Omit<TriggerEvent, "type"> {
+function fromGroup({ status, alerts, orgId, groupKey }: z.infer<typeof Group>): Omit<TriggerEvent, "type"> {
   const current = alerts.filter((alert) => alert.status === status);
   const labelled = (name: string): string[] => [...new Set(current.flatMap(({ labels }) => labels[name] ?? []))];
   const labelsOf = ({ labels }: (typeof alerts)[number]): string[] =>
     Object.entries(labels).map(([name, value]) => `${name}=${value}`);
+  const newest = current.reduce((latest, { startsAt = "" }) => Math.max(latest, Date.parse(startsAt) || 0), 0);
+  const members = current.map((alert) => labelsOf(alert).sort().join()).sort();
   return {
     reason: `Alert ${status}: ${someOf(labelled("alertname"))}`,
-    // An alert that goes on firing is sent again and again, and is still one alert.
-    dedupe_key: JSON.stringify([
-      status,
-      current.map((alert) => [labelsOf(alert).sort(), alert.startsAt].join()).sort(),
-    ]),
+    // A group is sent again as a reminder, and whenever one of its alerts ends. Only an alert that joins it is news.
+    dedupe_key: JSON.stringify([status, newest, (newest && groupKey) || members]),
     facets: {
       sources: [orgId === undefined ? "alertmanager" : "grafana"],
       statuses: [status],
@@ -55,17 +59,21 @@ function fromGroup({ status, alerts, orgId }: z.infer<typeof Group>): Omit<Trigg
 }
 
 function fromMonitor(monitor: z.infer<typeof Monitor>): Omit<TriggerEvent, "type"> {
-  const [, marks = "", name = ""] = /^((?:\[[^\]]*\] ?)*)(.*)/s.exec(monitor.title) ?? [];
-  const status = /(^|\[)recovered/i.test(monitor.alert_transition ?? marks) ? "resolved" : "firing";
+  const { title, alert_transition, alert_cycle_key, alert_priority, tags } = monitor;
+  const [marks = ""] = TITLE_MARKS.exec(title) ?? [];
+  const name = title.slice(marks.length);
+  const status = /(^|\[)recovered/i.test(alert_transition || marks) ? "resolved" : "firing";
+  // A reminder is no news, but a warning that has become an alert is.
+  const stage = /warn/i.test(alert_transition || marks.replace(/ on .*/s, "")) ? "warning" : status;
   return {
     reason: `Alert ${status}: ${name}`,
-    dedupe_key: JSON.stringify(monitor),
+    dedupe_key: JSON.stringify(alert_cycle_key ? [alert_cycle_key, stage] : monitor),
     facets: {
       sources: ["datadog"],
       statuses: [status],
       names: [name],
-      severities: [monitor.priority ?? /\[(P\d)\]/.exec(marks)?.[1] ?? []].flat(),
-      labels: monitor.tags?.split(",").map((tag) => tag.replace(":", "=")) ?? [],
+      severities: /P\d/.exec(alert_priority || marks.replace(/ on [^\]]*/g, "")) ?? [],
+      labels: tags ? tags.split(",").map((tag) => tag.replace(":", "=")) : [],
     },
   };
 }

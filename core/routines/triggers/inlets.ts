@@ -48,11 +48,12 @@ export class Inlets {
     const secret = signingSecretOf(services, routine.id);
     const identity = inlet === "alert" ? verifyToken(secret, headers) : await verifySignature(secret, headers, body);
 
-    // Counted only now, or a stranger could use up the sender's share.
+    const event = await eventOf(inlet, headers, parse(body));
+    // Counted only now, or a stranger could use up the sender's share. Nothing is awaited from here to the count.
     const wait = this.#wait(routine.id);
     if (wait > 0) return { status: "limited", retry_after_seconds: Math.ceil(wait / 1000) };
-    const event = await eventOf(inlet, headers, parse(body));
     const dedupe_key = `${inlet} ${identity ?? sha256(event?.dedupe_key ?? "")}`;
+    if (inlet === "alert") forgetIfSkipped(services, routine.id, dedupe_key);
     const stored = event && offer(services, routine, { ...event, dedupe_key });
     if (!stored) return { status: "ignored" };
     if (!stored.duplicate) this.#window(routine.id).taken++;
@@ -74,10 +75,19 @@ export class Inlets {
   }
 }
 
+/** An alert that met a busy or a resting routine was never looked into, so its next reminder is news. */
+function forgetIfSkipped({ store }: Services, routineId: string, key: string): void {
+  const sql = "UPDATE executions SET dedupe_key = NULL WHERE routine_id = ? AND dedupe_key = ? AND status = 'skipped'";
+  store.run(sql, routineId, key);
+}
+
 async function eventOf(inlet: string, headers: Headers, payload: unknown): Promise<TriggerEvent | undefined> {
   if (inlet === "alert") return alertEvent(payload);
-  if (inlet === "github")
-    return (await import("../github/events.ts")).githubEvent(headers["x-github-event"] ?? "", payload);
+  if (inlet === "github") {
+    const name = headers["x-github-event"];
+    if (!name) throw new PalyraError("invalid", "The header x-github-event must name the event.");
+    return (await import("../github/events.ts")).githubEvent(name, payload);
+  }
   if (inlet === "deployment") {
     const { environment, status, service } = validate(Deployment, payload, "The deployment");
     const facets = { environments: [environment], statuses: [status], services: service ? [service] : [] };
@@ -89,8 +99,11 @@ async function eventOf(inlet: string, headers: Headers, payload: unknown): Promi
 }
 
 function parse(body: Buffer): unknown {
+  const text = new TextDecoder().decode(body).trim();
+  // Unless it is told otherwise, GitHub sends its JSON as the one field of a form.
+  const json = text.startsWith("payload=") ? new URLSearchParams(text).get("payload") : text;
   try {
-    return JSON.parse(new TextDecoder().decode(body).trim() || "{}");
+    return JSON.parse(json || "{}");
   } catch (error) {
     throw new PalyraError(
       "invalid",

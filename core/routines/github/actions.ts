@@ -1,3 +1,4 @@
+import { redactor } from "../../approvals/redact.ts";
 import { PalyraError } from "../../errors.ts";
 import { excerpt } from "../../workspace/wording.ts";
 import type { ActionOf } from "../actions/action.ts";
@@ -7,7 +8,7 @@ import { getRow } from "../executions/rows.ts";
 import type { GithubSubject } from "../triggers/event.ts";
 import { openRepository, type Repository } from "./api.ts";
 import { commitPatch } from "./branch.ts";
-import { bodyFor, branchOf } from "./marks.ts";
+import { bodyFor, branchOf, inert, trailerOf } from "./marks.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -40,7 +41,7 @@ function openIssue(
   repository: Repository,
   { type, labels, daily_limit }: ActionOf<"openIssue">,
 ): Preparation {
-  const { id, services, routine, summary } = stage;
+  const { services, routine } = stage;
   const dayAgo = new Date(services.clock.now() - DAY_MS).toISOString();
   if (countActions(services.store, routine.id, type, dayAgo) >= daily_limit) {
     return { skip: `The routine has reached its limit of ${daily_limit} in a day.` };
@@ -50,7 +51,7 @@ function openIssue(
     async perform() {
       const issue = await repository.call<Created>("POST", "/issues", {
         title: titleOf(stage),
-        body: bodyFor(id, summary),
+        body: bodyOf(stage),
         labels,
       });
       return { detail: `Opened #${issue.number}.`, url: issue.html_url };
@@ -65,7 +66,7 @@ function comment(stage: Stage, repository: Repository): Preparation {
     summary: `Comment on ${repository.name}#${number}`,
     async perform() {
       const posted = await repository.call<Created>("POST", `/issues/${number}/comments`, {
-        body: bodyFor(stage.id, stage.summary),
+        body: bodyOf(stage),
       });
       return { detail: `Commented on #${number}.`, url: posted.html_url };
     },
@@ -77,7 +78,7 @@ async function submit(
   repository: Repository,
   { into, draft }: ActionOf<"submitPr">,
 ): Promise<Preparation> {
-  const { id, services, summary } = stage;
+  const { id, services } = stage;
   if (!getRow(services.store, id).patch_status) return { skip: "The run changed no file." };
   const base = into ?? subjectIn(stage, repository)?.branch ?? (await defaultBranch(repository));
   const title = titleOf(stage);
@@ -87,7 +88,7 @@ async function submit(
     summary: `Submit a pull request to ${base} of ${repository.name}`,
     async perform() {
       await commit.push();
-      const fields = { title, body: bodyFor(id, summary), head: branchOf(id), base, draft };
+      const fields = { title, body: bodyOf(stage), head: branchOf(id), base, draft };
       const pull = await repository.call<Created>("POST", "/pulls", fields);
       stage.submitted = { number: pull.number, head: commit.sha };
       return { detail: `Submitted #${pull.number}.`, url: pull.html_url };
@@ -111,7 +112,9 @@ async function merge(stage: Stage, repository: Repository, { method }: ActionOf<
     summary: `Merge ${repository.name}#${pull.number}: ${pull.title}`,
     detail: `It is merged by ${method}, and only if its head is still ${sha.slice(0, 8)}. ${pull.html_url}`,
     async perform() {
-      await repository.call("PUT", `${path}/merge`, { sha, merge_method: method });
+      // GitHub's own message may lack the mark, and then the push that follows would start the routine again.
+      const commit_message = isOwn ? trailerOf(stage.id) : undefined;
+      await repository.call("PUT", `${path}/merge`, { sha, merge_method: method, commit_message });
       return { detail: `Merged #${pull.number}.`, url: pull.html_url };
     },
   };
@@ -124,7 +127,7 @@ async function dispatchWorkflow(repository: Repository, action: ActionOf<"rollba
     summary: `Roll back with the workflow ${workflow} of ${repository.name}`,
     detail: `It runs on ${ref}, with the inputs ${JSON.stringify(inputs ?? {})}.`,
     async perform() {
-      await repository.call("POST", "/actions/workflows/{workflow}/dispatches", { workflow, ref, inputs });
+      await repository.call("POST", `/actions/workflows/${encodeURIComponent(workflow)}/dispatches`, { ref, inputs });
       return { detail: `Started ${workflow} on ${ref}.` };
     },
   };
@@ -139,6 +142,11 @@ async function defaultBranch(repository: Repository): Promise<string> {
   return (await repository.call<{ default_branch: string }>("GET", "")).default_branch;
 }
 
-function titleOf({ routine, summary }: Stage): string {
-  return excerpt(summary.split("\n", 1).join("").replace(/^#+ /, ""), 120) || routine.name;
+function titleOf({ services, routine, summary }: Stage): string {
+  const [firstLine = ""] = redactor(services)(summary).split("\n", 1);
+  return inert(excerpt(firstLine.replace(/^#+ /, ""), 120)) || routine.name;
+}
+
+function bodyOf({ id, services, summary }: Stage): string {
+  return bodyFor(id, redactor(services)(summary));
 }

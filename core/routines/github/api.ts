@@ -7,6 +7,8 @@ import type { Routine } from "../routine.ts";
 import { secretNamed } from "../secrets.ts";
 
 const TIMEOUT_MS = 30_000;
+/** As a URL, or in scp's form. */
+const REMOTE = /^(?:\w+:\/\/)?(?:[^/]*@)?([\w.-]+)(?::\d+)?[:/]\/?([\w.-]+\/[\w.-]+?)(?:\.git)?\/?$/;
 const KINDS: Record<number, ErrorKind> = { 401: "auth", 403: "denied", 404: "not_found" };
 
 export interface GithubContext extends GitContext {
@@ -26,9 +28,7 @@ export interface Repository {
 export async function openRepository(context: GithubContext): Promise<Repository> {
   const { services, routine } = context;
   const { api_url, token_secret } = services.settings().routines.github;
-  const name = routine.repository ?? /([\w.-]+\/[\w.-]+?)(\.git)?\/?$/.exec(await remoteOf(context))?.[1];
-  if (!name)
-    throw new PalyraError("precondition", "The remote origin names no repository. Give the routine --repository.");
+  const name = routine.repository ?? nameIn(await remoteOf(context), siteOf(api_url).hostname);
   const token = secretNamed(services, token_secret);
   const headers = { authorization: `Bearer ${token}`, "user-agent": "Palyra", "x-github-api-version": "2022-11-28" };
   const send = request.defaults({ baseUrl: api_url.replace(/\/+$/, ""), headers });
@@ -48,6 +48,21 @@ export async function openRepository(context: GithubContext): Promise<Repository
       }
     },
   };
+}
+
+/** Where the repositories of that API are. */
+export function siteOf(apiUrl: string): URL {
+  return new URL(apiUrl.replace(/:\/\/api\./i, "://"));
+}
+
+/** The same name on another host is somebody else's repository. */
+function nameIn(remote: string, site: string): string {
+  const [, host = "", name] = REMOTE.exec(remote) ?? [];
+  if (name && [site, `ssh.${site}`, `www.${site}`].includes(host.toLowerCase())) return name;
+  throw new PalyraError(
+    "precondition",
+    `The remote origin is no repository on ${site}. Give the routine --repository.`,
+  );
 }
 
 export async function remoteOf(context: GithubContext): Promise<string> {

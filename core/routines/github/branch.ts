@@ -7,8 +7,8 @@ import type { Stage } from "../actions/step.ts";
 import { makeSpareClone } from "../clone/clone.ts";
 import { askGit, git } from "../clone/git.ts";
 import { planMerge } from "../patch/apply.ts";
-import { remoteOf, type Repository } from "./api.ts";
-import { branchOf } from "./marks.ts";
+import { remoteOf, type Repository, siteOf } from "./api.ts";
+import { branchOf, trailerOf } from "./marks.ts";
 
 const NOBODY = { name: "Palyra", email: "palyra@localhost" };
 
@@ -33,7 +33,13 @@ export async function commitPatch(
 
   const workspace = { root: cwd, services };
   const isChanged = await inTurn(workspace, stage.signal, async () => {
-    const plan = await planMerge(workspace, id, title);
+    const plan = await planMerge(workspace, id, title).catch((error: unknown) => {
+      const { kind, message } = toFailure(error);
+      throw new PalyraError(
+        kind,
+        message.replace("with the checkout", () => `with ${base} on the remote`),
+      );
+    });
     if (plan.changes.length > 0) await commit(workspace, plan);
     return plan.changes.length > 0;
   });
@@ -44,7 +50,7 @@ export async function commitPatch(
     for (const role of ["AUTHOR", "COMMITTER"]) identity[`GIT_${role}_${field.toUpperCase()}`] = value;
   }
   await git(stage, root, ["add", "--all", "--force"]);
-  await git(stage, root, ["commit", "--quiet", "--no-gpg-sign", "-m", title, "-m", `Routine: palyra:${id}`], identity);
+  await git(stage, root, ["commit", "--quiet", "--no-gpg-sign", "-m", title, "-m", trailerOf(id)], identity);
   return {
     sha: await git(stage, root, ["rev-parse", "HEAD"]),
     async push() {
@@ -63,7 +69,7 @@ export async function commitPatch(
 /** Over HTTPS the token serves git too, but it goes to no other host than the API's own. */
 function loginFor(remote: string, apiUrl: string, token: string): NodeJS.ProcessEnv {
   const url = URL.parse(remote);
-  if (url?.protocol !== "https:" || url.host !== new URL(apiUrl).host.replace(/^api\./, "")) return {};
+  if (url?.protocol !== "https:" || url.host !== siteOf(apiUrl).host) return {};
   return {
     GIT_CONFIG_COUNT: "1",
     GIT_CONFIG_KEY_0: `http.${url.origin}/.extraHeader`,

@@ -77,7 +77,7 @@ function readPullRequest(payload: unknown, { action, repository }: z.infer<typeo
     reason: `Pull request #${pull.number} ${isMerge ? "merged" : action}: ${pull.title}`,
     facets: { ...topicFacets(pull), branches: [pull.base.ref], actions: present(action, isMerge ? "merged" : null) },
     subject: subjectOf(pull, repository.full_name),
-    origin: action === "opened" ? originIn(pull.head.ref) : undefined,
+    origin: originIn(pull.head.ref),
   };
 }
 
@@ -118,15 +118,19 @@ function readWorkflowRun(payload: unknown, { action, repository }: z.infer<typeo
     conclusion: text,
     head_branch: text,
     head_sha: z.string(),
-    head_repository: Repository.nullish(),
+    head_repository: Repository.extend({ id: z.unknown() }).nullish(),
     head_commit: z.object({ message: z.string() }).nullish(),
-    pull_requests: z.array(z.object({ number: z.int() }).nullable()).nullish(),
+    pull_requests: z
+      .array(z.object({ number: z.int(), base: z.object({ repo: z.object({ id: z.unknown() }) }) }).nullable())
+      .nullish(),
   });
   const { workflow_run: run } = checked(z.object({ workflow_run: Run }), payload);
   if (action !== "completed") return undefined;
   // A fork's branch may be named main too.
   const isOwn = run.head_repository?.full_name === repository.full_name;
-  const number = isOwn ? run.pull_requests?.[0]?.number : undefined;
+  // The list also has the pull requests that forks opened, for themselves, from this branch.
+  const pull = run.pull_requests?.find((one) => one?.base.repo.id === run.head_repository?.id);
+  const number = isOwn ? pull?.number : undefined;
   const branch = (isOwn && run.head_branch) || undefined;
   return {
     type: "github.workflow_run",
@@ -182,5 +186,7 @@ function checked<Schema extends z.ZodType>(schema: Schema, payload: unknown): z.
 function withoutLinks(payload: unknown): unknown {
   const isNoise = (key: string): boolean =>
     key !== "html_url" && /(^|_)url$|^_links$|^node_id$|^gravatar_id$/.test(key);
-  return JSON.parse(JSON.stringify(payload, (key, value: unknown) => (isNoise(key) ? undefined : value)));
+  // Octokit reads a very large id as a bigint, which JSON cannot write.
+  const plain = (value: unknown): unknown => (typeof value === "bigint" ? String(value) : value);
+  return JSON.parse(JSON.stringify(payload, (key, value: unknown) => (isNoise(key) ? undefined : plain(value))));
 }

@@ -1,3 +1,4 @@
+import { toFailure } from "../../errors.ts";
 import type { TriggerEvent } from "../triggers/event.ts";
 import { type GithubContext, openRepository, type Repository } from "./api.ts";
 import { githubEvent } from "./events.ts";
@@ -73,14 +74,27 @@ async function pushes(repository: Repository, { since }: Position): Promise<Foun
   type Activity = Item & { ref: string; before: string; after: string; timestamp: string };
   // This list pages by a cursor, and one page is a hundred pushes.
   const listed = await repository.call<Activity[]>("GET", "/activity", { per_page: PAGE });
-  return listed
-    .filter(({ timestamp }) => Date.parse(timestamp) >= since)
-    .map(({ id, ref, before, after, timestamp, actor }) => ({
-      name: "push",
-      key: String(id),
-      at: timestamp,
-      payload: { ref, before, after, sender: actor },
-    }));
+  const found: Found[] = [];
+  for (const { id, ref, before, after, timestamp, actor } of listed.toReversed()) {
+    if (Date.parse(timestamp) < since || /^0+$/.test(after)) continue;
+    const payload = { ref, before, after, head_commit: await commitOf(repository, after), sender: actor };
+    found.push({ name: "push", key: String(id), at: timestamp, payload });
+  }
+  return found;
+}
+
+/** Its message tells a routine's own push from another. One that is gone must not hold up the news for ever. */
+async function commitOf(repository: Repository, sha: string): Promise<object | null> {
+  try {
+    const { message, author } = await repository.call<{ message: string; author: object }>(
+      "GET",
+      `/git/commits/${sha}`,
+    );
+    return { id: sha, message, author };
+  } catch (error) {
+    if (toFailure(error).kind === "not_found") return null;
+    throw error;
+  }
 }
 
 async function pullRequests(repository: Repository, position: Position): Promise<Found[]> {
@@ -180,7 +194,7 @@ async function deployments(repository: Repository, { since }: Position): Promise
   return found;
 }
 
-/** For a list that has the latest first. */
+/** For a list that has the latest first. Returns the earliest first, an order that times in whole seconds would lose. */
 async function listSince<Listed extends Item>(
   repository: Repository,
   path: string,
@@ -201,5 +215,5 @@ async function listSince<Listed extends Item>(
     listed.push(...recent);
     if (recent.length < PAGE) break;
   }
-  return listed;
+  return listed.reverse();
 }

@@ -10,8 +10,9 @@ import type { Destination, DestinationOf } from "./destination.ts";
 export function withoutSecretAddress(services: Services, destination: Destination): Destination {
   if (destination.type === "email" || !destination.url) return destination;
   const { url, ...rest } = destination;
-  const { username, password, search, pathname } = new URL(url);
-  if (rest.type !== "slack" && !username && !password && !search && !hasOpaqueWord(pathname)) return destination;
+  const { username, password, search, hostname, pathname } = new URL(url);
+  const isSecret = rest.type === "slack" || username || password || search || hasOpaqueWord(hostname + pathname);
+  if (!isSecret) return destination;
   const url_secret = `${rest.type}_URL_${sha256(url).slice(0, 8)}`.toUpperCase();
   storeSecret(services, url_secret, url);
   return { ...rest, url_secret };

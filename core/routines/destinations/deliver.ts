@@ -42,21 +42,28 @@ function takeDue({ store, clock }: Services, executionId: string | undefined): R
 async function deliver(services: Services, row: Row): Promise<void> {
   const { store } = services;
   const { id } = row;
+  let remark: string | undefined;
   try {
-    await send(services, id, JSON.parse(row.destination) as Destination, JSON.parse(row.message) as Message);
+    remark = await send(services, id, JSON.parse(row.destination) as Destination, JSON.parse(row.message) as Message);
   } catch (error) {
     const sql = `UPDATE outbox SET error = ?1, status = iif(?2, 'failed', status), next_at = iif(?2, NULL, next_at)
       WHERE id = ?3 AND status = 'pending'`;
     store.run(sql, redactor(services)(toFailure(error).message), Number(row.attempts + 1 >= MAX_ATTEMPTS), id);
     return;
   }
-  store.run("UPDATE outbox SET status = 'delivered', next_at = NULL, error = NULL WHERE id = ?", id);
+  store.run("UPDATE outbox SET status = 'delivered', next_at = NULL, error = ? WHERE id = ?", remark ?? null, id);
 }
 
 /** `id` is the same in every attempt, so that a receiver can tell a repeat. */
-async function send(services: Services, id: string, destination: Destination, message: Message): Promise<void> {
+async function send(
+  services: Services,
+  id: string,
+  destination: Destination,
+  message: Message,
+): Promise<string | undefined> {
   if (destination.type === "email") return (await import("./email.ts")).sendEmail(services, id, destination, message);
   const { postToSlack, postWebhook } = await import("./http.ts");
-  if (destination.type === "slack") return postToSlack(services, destination, message);
-  return postWebhook(services, id, destination, message);
+  if (destination.type === "slack") await postToSlack(services, destination, message);
+  else await postWebhook(services, id, destination, message);
+  return undefined;
 }

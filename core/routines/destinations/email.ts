@@ -9,12 +9,13 @@ import { bodyOf, headlineOf } from "./wording.ts";
 const TIMEOUT_MS = 10_000;
 const TLS_PORT = 465;
 
+/** Returns a remark where the server took it for only some recipients: a retry would reach the others twice. */
 export async function sendEmail(
   services: Services,
   id: string,
   { to }: DestinationOf<"email">,
   message: Message,
-): Promise<void> {
+): Promise<string | undefined> {
   const { host, port, from, user, password_secret, ...smtp } = smtpSettingsOf(services);
   const security = smtp.security ?? (port === TLS_PORT ? "tls" : "starttls");
   const transport = createTransport({
@@ -29,7 +30,7 @@ export async function sendEmail(
     greetingTimeout: TIMEOUT_MS,
     socketTimeout: TIMEOUT_MS,
   });
-  await transport.sendMail({
+  const { rejected = [] } = await transport.sendMail({
     from,
     to,
     messageId: `<${id}@palyra.invalid>`,
@@ -37,4 +38,5 @@ export async function sendEmail(
     text: bodyOf(message),
     headers: { "Auto-Submitted": "auto-generated" },
   });
+  return rejected.length > 0 ? `The server refused ${rejected.join(", ")}.` : undefined;
 }

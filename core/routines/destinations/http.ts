@@ -1,3 +1,4 @@
+import { unescape } from "node:querystring";
 import { Webhook } from "standardwebhooks";
 import { PalyraError, toFailure } from "../../errors.ts";
 import type { Services } from "../../services.ts";
@@ -32,18 +33,23 @@ export function postWebhook(
 /** In plain text blocks, so that a summary can neither ping anybody nor hide a link. */
 export function postToSlack(services: Services, to: DestinationOf<"slack">, message: Message): Promise<void> {
   const plain = (text: string): object => ({ type: "plain_text", text: text.toWellFormed(), emoji: false });
-  const parts = bodyOf(message).match(new RegExp(`.{1,${SECTION_LENGTH}}`, "gs")) ?? [];
+  const parts = withoutMentions(bodyOf(message)).match(new RegExp(`.{1,${SECTION_LENGTH}}`, "gs")) ?? [];
   const shown = parts.length > MAX_SECTIONS ? [...parts.slice(0, MAX_SECTIONS - 2), "[…]", ...parts.slice(-1)] : parts;
   const body = {
     text: headlineOf(message).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"),
     blocks: [
-      { type: "header", text: plain(`${message.routine_name}: ${message.status}`) },
+      { type: "header", text: plain(withoutMentions(`${message.routine_name}: ${message.status}`)) },
       ...shown.map((part) => ({ type: "section", text: plain(part) })),
     ],
     unfurl_links: false,
     unfurl_media: false,
   };
   return post(services, to, JSON.stringify(body));
+}
+
+/** Slack does not promise to leave `<!channel>` alone in plain text. A word joiner breaks it, and does not show. */
+function withoutMentions(text: string): string {
+  return text.replace(/<(?=[!@])/g, "<\u2060");
 }
 
 async function post(
@@ -54,8 +60,12 @@ async function post(
 ): Promise<void> {
   const secret = addressSecretOf(to);
   const url = URL.parse(secret ? secretNamed(services, secret) : (to.url ?? ""));
-  if (!url) throw new PalyraError("invalid", `The secret ${secret} is not an address.`);
-  const login = url.username && Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString("base64");
+  if (!url || !/^https?:$/.test(url.protocol))
+    throw new PalyraError("invalid", `The secret ${secret} is not an http or https address.`);
+  // Some services put the key in the host's name.
+  const name = secret ? `the address in ${secret}` : url.host;
+  const login =
+    (url.username || url.password) && Buffer.from(unescape(`${url.username}:${url.password}`)).toString("base64");
   const headers = {
     "content-type": "application/json",
     ...signature,
@@ -69,9 +79,12 @@ async function post(
       const cause = signal.aborted
         ? `no answer in ${TIMEOUT_SECONDS} s`
         : toFailure((error as Error).cause ?? error).message;
-      throw new PalyraError("connectivity", `Cannot reach ${url.host}: ${cause}.`);
+      throw new PalyraError(
+        "connectivity",
+        `Cannot reach ${name}: ${secret ? cause.replaceAll(url.hostname, "[hidden]") : cause}.`,
+      );
     },
   );
   await response.body?.cancel();
-  if (!response.ok) throw new PalyraError("connectivity", `${url.host} answered with HTTP ${response.status}.`);
+  if (!response.ok) throw new PalyraError("connectivity", `HTTP ${response.status} from ${name}.`);
 }

@@ -157,7 +157,7 @@ describe("an address that is a secret", () => {
     assert.doesNotMatch(JSON.stringify([printed, requests.map(({ body }) => body)]), /hush/);
     assert.doesNotMatch(["", "-wal"].map((end) => user.home.read(`state/palyra.db${end}`)).join(), /hush/);
 
-    assert.deepEqual(requests.map(({ path }) => path).sort(), ["/", "/in?token=hush", "/services/hush"]);
+    assert.deepEqual(requests.map(({ path }) => String(path)).sort(), ["/", "/in?token=hush", "/services/hush"]);
     const { authorization } = requests.find(({ path }) => path === "/").headers;
     assert.equal(authorization, `Basic ${btoa("me:hush@%")}`);
   });

@@ -62,14 +62,16 @@ export async function githubServer(origin) {
     return handler(input, ...pattern.exec(line).slice(1));
   }
 
-  const server = createServer(async (request, response) => {
+  async function respond(request, response) {
     const [status, value] = await answer(request).catch((error) => {
       rejections.push(error.message);
       return [error.status ?? 400, { message: error.message }];
     });
     const json = JSON.stringify(value, (_, one) => (typeof one === "bigint" ? `BIG${one}` : one));
     response.writeHead(status, { "content-type": "application/json" }).end(json?.replace(/"BIG(\d+)"/g, "$1"));
-  });
+  }
+
+  const server = createServer((request, response) => void respond(request, response));
   await once(server.listen(0, "127.0.0.1"), "listening");
   afterTest(() => {
     server.close();

@@ -8,12 +8,13 @@ import { afterTest } from "../support/cleanup.ts";
 /** Records each request. It answers with the next of `statuses` (null for no answer), and then with 200. */
 export async function httpReceiver(...statuses) {
   const requests = [];
-  const server = createServer(async (request, response) => {
+  async function respond(request, response) {
     const body = await text(request);
     requests.push({ path: request.url, headers: request.headers, body, json: JSON.parse(body || "null") });
     const status = statuses.length > 0 ? statuses.shift() : 200;
     if (status !== null) response.writeHead(status, { location: "/elsewhere" }).end();
-  });
+  }
+  const server = createServer((request, response) => void respond(request, response));
   await once(server.listen(0, "127.0.0.1"), "listening");
   const close = () => (server.close(), server.closeAllConnections());
   afterTest(close);

@@ -81,6 +81,13 @@ describe("a webhook trigger", () => {
     assert.equal((await executions()).length, 3);
   });
 
+  it("answers 500 while the settings are broken, and does not quote them", async () => {
+    const { url, secret, home } = await hookHome(WEBHOOK);
+    home.write("config/config.toml", "routines = [");
+    const response = await fetch(url, { method: "POST", body: "{}", headers: hubSigned(secret, "{}") });
+    assert.deepEqual([response.status, await response.text()], [500, "The gateway has a fault. Its log names it.\n"]);
+  });
+
   it("filters on fields of the payload, with * and !", async () => {
     const filters = { "build.branch": ["release/*", "!*-rc"], "jobs.failed": true };
     const { send } = await hookHome({ ...HELD, triggers: [{ type: "webhook", filters }] });
@@ -110,8 +117,9 @@ describe("a webhook trigger", () => {
   });
 
   it("refuses the old secret as soon as it is rotated", async () => {
-    const { url, send, json } = await hookHome(WEBHOOK);
-    const { secret } = await json(["routines", "signing-secret", "job", "--rotate"]);
+    const user = await hookHome(WEBHOOK);
+    const { url, send } = user;
+    const { secret } = await user.json(["routines", "signing-secret", "job", "--rotate"]);
     assert.equal(outcome(await send({})), "401 auth");
     assert.equal(outcome(await post(url, "{}", standardSigned(secret, "{}"))), "202 accepted");
   });

@@ -30,7 +30,7 @@ export async function sendEmail(
     greetingTimeout: TIMEOUT_MS,
     socketTimeout: TIMEOUT_MS,
   });
-  const { rejected = [] } = await transport.sendMail({
+  const { rejected } = await transport.sendMail({
     from,
     to,
     messageId: `<${id}@palyra.invalid>`,

@@ -62,7 +62,7 @@ export class Inlets {
 
   #wait(routineId: string): number {
     const { taken, end } = this.#window(routineId);
-    return taken < this.#services.settings().routines.webhooks_per_minute ? 0 : end - this.#services.clock.now();
+    return taken < limitOf(this.#services) ? 0 : end - this.#services.clock.now();
   }
 
   #window(routineId: string): { end: number; taken: number } {
@@ -72,6 +72,15 @@ export class Inlets {
       known && now < known.end && known.end <= now + WINDOW_MS ? known : { end: now + WINDOW_MS, taken: 0 };
     this.#windows.set(routineId, window);
     return window;
+  }
+}
+
+/** Broken settings are no fault of the sender's, who must hear that trying again is worth it. */
+function limitOf(services: Services): number {
+  try {
+    return services.settings().routines.webhooks_per_minute;
+  } catch (error) {
+    throw new PalyraError("internal", toFailure(error).message);
   }
 }
 

@@ -6,6 +6,8 @@ import { Destination } from "./destinations/destination.ts";
 import { Trigger } from "./triggers/trigger.ts";
 import { Line, listOf, milliseconds, Text } from "./typed.ts";
 
+export const EVENT_BASE = "@event";
+
 const MINUTE_MS = 60_000;
 const DAY_MS = 86_400_000;
 

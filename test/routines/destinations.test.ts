@@ -2,10 +2,9 @@ import assert from "node:assert/strict";
 import { gatewayOf } from "../support/gateway.ts";
 import { API_KEY } from "../support/model-server/index.ts";
 import { until } from "../support/until.ts";
-import { call, routineHome, write } from "./home.ts";
+import { call, clockAt, routineHome, write } from "./home.ts";
 import { httpReceiver, mailReceiver } from "./receivers.ts";
 import { hookHome, kill, standardSigned } from "./sender.ts";
-import { steppedClock } from "./stepped-clock.ts";
 
 /** Runs the routine, and gives its execution once each delivery has had its first try. */
 async function runWith({ server, own, executions }, ...replies) {
@@ -63,7 +62,7 @@ describe("a webhook destination", () => {
 
 describe("the outbox", () => {
   it("doubles its wait, keeps the delivery's id, and gives up after twelve attempts", async () => {
-    const clock = steppedClock();
+    const clock = clockAt();
     const [user, { url, requests }] = await Promise.all([routineHome({ clock }), httpReceiver(...Array(20).fill(503))]);
     await user.create({ destinations: [{ type: "webhook", url }] });
     await runWith(user, { text: "Done." });
@@ -91,7 +90,7 @@ describe("the outbox", () => {
     await kill(served);
     await user.own.call("routines.delete", { id: "job" });
 
-    const clock = steppedClock();
+    const clock = clockAt();
     clock.advance(60_000);
     await Promise.all([1, 2].map(() => gatewayOf(user, { clock }).call("routines.tick", {})));
     assert.deepEqual([stateOf((await user.executions())[0]), requests.length], ["delivered 2", 2]);
@@ -169,7 +168,7 @@ describe("an address that is a secret", () => {
   });
 
   it("is waited for while it is not stored", async () => {
-    const clock = steppedClock();
+    const clock = clockAt();
     const [user, { url }] = await Promise.all([routineHome({ clock }), httpReceiver()]);
     const { warnings } = await user.create({ destinations: ["slack"] });
     const missing =

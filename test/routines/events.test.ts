@@ -14,7 +14,7 @@ describe("a routine's events", () => {
     await create({ triggers: [{ type: "hook", name: "Commit" }] });
     await create({ name: "other name", triggers: [{ type: "hook", name: "merge" }] });
     await create({ name: "other folder", workspace: home.root, triggers: ["hook"] });
-    const exports = Object.entries(env).map(([name, value]) => `export ${name}='${value}'`);
+    const exports = Object.entries(env).map(([name, value]) => `export ${name}='${String(value)}'`);
     project.write(
       ".git/hooks/post-commit",
       ["#!/bin/sh", ...exports, `'${process.execPath}' '${PALYRA}' routines emit commit >/dev/null 2>&1`].join("\n"),
@@ -125,7 +125,7 @@ describe("the action", () => {
     const { server, own, create, start, ended, executions } = await routineHome();
     const command = [process.execPath, PALYRA, "acp"];
     const other = await routineHome({ plain: true });
-    const variables = Object.entries(other.env).map(([name, value]) => `${name}=${value}`);
+    const variables = Object.entries(other.env).map(([name, value]) => `${name}=${String(value)}`);
     await create({
       actions: [
         { type: "handoff", command: ["env", "-u", "PALYRA_AGENT", ...variables, ...command], instructions: "Add c." },

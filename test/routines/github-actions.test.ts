@@ -2,9 +2,8 @@ import assert from "node:assert/strict";
 import { until } from "../support/until.ts";
 import { example, githubHome, openPull } from "./github-home.ts";
 import { TOKEN } from "./github-server.ts";
-import { call, git, write } from "./home.ts";
+import { call, clockAt, git, write } from "./home.ts";
 import { kill } from "./sender.ts";
-import { steppedClock } from "./stepped-clock.ts";
 
 const outcomeOf = ({ status, actions }) => [status, ...actions.map((action) => action.status)].join(" ");
 const asked = ({ own }) => until(async () => (await own.call("approvals.list", { pending: true })).items[0]);
@@ -16,7 +15,7 @@ function runWith(user, ...replies) {
 
 describe("openIssue", () => {
   it("opens one for a noteworthy result, up to its limit in any 24 hours", async () => {
-    const clock = steppedClock();
+    const clock = clockAt();
     const user = await githubHome({ clock });
     await user.create({ actions: [{ type: "openIssue", labels: "bot", daily_limit: 1 }] });
     const quiet = await runWith(user, call("verdict", { noteworthy: false }), { text: "Fine." });

@@ -1,14 +1,13 @@
 import assert from "node:assert/strict";
 import { example, examplesOf, githubHome } from "./github-home.ts";
-import { git, write } from "./home.ts";
+import { clockAt, git, write } from "./home.ts";
 import { HELD } from "./sender.ts";
-import { steppedClock } from "./stepped-clock.ts";
 
 const MINUTE = 60_000;
 
 /** `poll` lets time pass, ticks, and gives the reasons of the executions that are new. `at` is a time as GitHub writes it. */
 async function pollingHome(type, fields = { delay_ms: 24 * HELD.delay_ms }) {
-  const clock = steppedClock();
+  const clock = clockAt();
   const user = await githubHome({ clock });
   await user.create({ ...fields, triggers: [{ type, poll: true }] });
   const at = (minutesAgo = 0) => new Date(clock.now() - minutesAgo * MINUTE).toISOString().replace(/\.\d+/, "");

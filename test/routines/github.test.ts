@@ -103,7 +103,8 @@ describe("GitHub's webhooks", () => {
 
     for (const repo of [{ full_name: "stranger/Hello-World" }, null]) {
       event.pull_request.head.repo = repo;
-      assert.match((await run("pull_request", event)).reason, /A fork's code is never run/);
+      const { status, reason } = await run("pull_request", event);
+      assert.deepEqual([status, reason], ["skipped", "A fork's code is never run."]);
     }
     assert.equal(user.server.requests.length, 2);
   });

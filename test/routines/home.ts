@@ -61,7 +61,7 @@ export async function routineHome({ files = { "a.txt": "one\n" }, plain = false,
     tick: async () => (await own.call("routines.tick", {})).items,
     serve: () => listening(user, ["gateway", "run", "--port", "0", "--http-port", "0"]),
     /** The JSON of a command that must succeed. */
-    async json(args, more) {
+    json: async (args, more) => {
       const result = await user.cli([...args, "--json"], more);
       assert.equal(result.code, 0, result.stderr);
       return result.json();
@@ -69,12 +69,13 @@ export async function routineHome({ files = { "a.txt": "one\n" }, plain = false,
   };
 }
 
-/** A clock that stands still until it is `set`. Its sleeps are real. */
-export function clockAt(start) {
+/** A clock that stands still until it is moved. Its sleeps are real. */
+export function clockAt(start = new Date().toISOString()) {
   let now = Date.parse(start);
   return {
     ...systemClock,
     now: () => now,
+    advance: (ms) => void (now += ms),
     set: (time) => void (now = typeof time === "string" ? Date.parse(time) : time),
   };
 }

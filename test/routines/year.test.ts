@@ -79,6 +79,6 @@ describe("a year of schedules", () => {
       assert.deepEqual(items.map(({ due_at }) => due_at).toReversed(), slots);
       for (const { status } of items) statuses.add(status);
     }
-    assert.deepEqual([...statuses].sort(), ["completed", "interrupted"]);
+    assert.deepEqual(statuses, new Set(["completed", "interrupted"]));
   });
 });

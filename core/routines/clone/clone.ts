@@ -6,15 +6,11 @@ import { realLocation } from "../../workspace/paths.ts";
 import { assertFolder, repositoryOf } from "../../workspace/project.ts";
 import type { Job } from "../executions/job.ts";
 import { addNote } from "../executions/rows.ts";
-import type { Routine } from "../routine.ts";
+import { EVENT_BASE, type Routine } from "../routine.ts";
 import { copyAll, copyMatching } from "./copy.ts";
 import { clonesFolder } from "./folders.ts";
 import { askGit, git, type GitContext } from "./git.ts";
 import { checkOut, cloneRepository, commitOf } from "./repository.ts";
-
-export { originOf } from "./repository.ts";
-
-export const EVENT_BASE = "@event";
 
 export interface Clone {
   /** The workspace's own folder in it. */
@@ -68,12 +64,9 @@ async function trackingRepository(context: GitContext, folder: string): Promise<
 
 async function resolveBase(context: Job, repository: string, clone: string): Promise<string> {
   const { routine, event } = context;
-  const base = routine.base === EVENT_BASE && !event.github ? "HEAD" : routine.base;
-  const remote = base === EVENT_BASE ? event.github?.commit : /^origin\/(.+)/.exec(base)?.[1];
-  if (base === EVENT_BASE && !remote) {
-    throw new PalyraError("denied", "The event names no commit of this repository's own. A fork's code is never run.");
-  }
-  if (!remote) return commitOf(context, repository, base);
+  const isEvents = routine.base === EVENT_BASE;
+  const remote = isEvents ? event.github?.commit : /^origin\/(.+)/.exec(routine.base)?.[1];
+  if (!remote) return commitOf(context, repository, isEvents ? "HEAD" : routine.base);
   await git(context, clone, ["fetch", "--quiet", "--no-tags", "--end-of-options", "origin", remote]);
   return commitOf(context, clone, "FETCH_HEAD");
 }

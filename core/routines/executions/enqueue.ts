@@ -4,7 +4,7 @@ import type { Services } from "../../services.ts";
 import type { Store } from "../../store/store.ts";
 import { projectOf } from "../../workspace/project.ts";
 import { excerpt } from "../../workspace/wording.ts";
-import type { Routine } from "../routine.ts";
+import { EVENT_BASE, type Routine } from "../routine.ts";
 import type { TriggerEvent } from "../triggers/event.ts";
 import { findRow } from "./rows.ts";
 
@@ -44,7 +44,7 @@ export function enqueue(services: Services, routine: Routine, event: TriggerEven
 
     const id = randomUUID();
     const chain = chainBehind(store, event);
-    const skip = options.skip ?? (byHand ? undefined : loopIn(chain, routine, event));
+    const skip = options.skip ?? forkIn(routine, event) ?? (byHand ? undefined : loopIn(chain, routine, event));
     store.run(
       `INSERT INTO executions (id, routine_id, status, reason, dedupe_key, chain, attempt, by_hand, due_at, start_at,
         finished_at, workspace, event) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
@@ -64,6 +64,11 @@ export function enqueue(services: Services, routine: Routine, event: TriggerEven
     );
     return { id, duplicate: false };
   });
+}
+
+/** A skip and no failure, or any stranger could have the routine paused. */
+function forkIn({ base }: Routine, { github }: TriggerEvent): string | undefined {
+  return base === EVENT_BASE && github?.head && !github.commit ? "A fork's code is never run." : undefined;
 }
 
 function chainBehind(store: Store, { origin }: TriggerEvent): string[] {

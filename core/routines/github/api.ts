@@ -1,8 +1,8 @@
 import { request } from "@octokit/request";
 import { type ErrorKind, PalyraError, toFailure } from "../../errors.ts";
 import { proxiedFetch } from "../../web/proxied-fetch.ts";
-import { originOf } from "../clone/clone.ts";
 import type { GitContext } from "../clone/git.ts";
+import { originOf } from "../clone/repository.ts";
 import type { Routine } from "../routine.ts";
 import { secretNamed } from "../secrets.ts";
 

@@ -1,12 +1,13 @@
 import { type CommentThread, commands, type Disposable, env, type Uri, window } from "vscode";
 import type { Waiting } from "./approvals/inbox.ts";
 import { askInQuickPick, pickWaiting } from "./approvals/review.ts";
-import { subjectOf } from "./approvals/wording.ts";
+import { accountOf } from "./approvals/wording.ts";
 import { applyPatch, isPatch } from "./chat/code-blocks.ts";
 import { fileMention, selectionMention } from "./chat/mentions.ts";
 import { reporting } from "./editor/messages.ts";
 import { remove, rename, showHistory } from "./history.ts";
 import type { Parts } from "./parts.ts";
+import { routineCommands } from "./routines/commands.ts";
 import { setUpModel } from "./setup.ts";
 
 /** Every command of the manifest. */
@@ -37,6 +38,7 @@ export function registerCommands(parts: Parts): Disposable[] {
     "review.rejectHunk": (bar?: CommentThread) => diffs.markHunk("rejected", bar),
     "review.acceptFile": (uri?: Uri) => diffs.markFile("accepted", uri),
     "review.rejectFile": (uri?: Uri) => diffs.markFile("rejected", uri),
+    ...routineCommands(parts),
   };
   return Object.entries(actions).map(([name, action]) =>
     commands.registerCommand(
@@ -79,7 +81,7 @@ async function askOfOtherProcess({ inbox, documents }: Parts, waiting: Waiting):
   const { approval, files } = waiting;
   if (files.length === 0) {
     const name = approval.plan.type === "command" ? "command.sh" : "request.txt";
-    await documents.openText(approval.id, name, subjectOf(approval));
+    await documents.openText(approval.id, name, accountOf(approval));
   }
   await askInQuickPick(inbox, waiting);
 }

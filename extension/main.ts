@@ -1,6 +1,6 @@
 import { commands, type Disposable, env, type ExtensionContext, Uri, window, workspace } from "vscode";
 import { Agent } from "./agent/agent.ts";
-import { editorRipgrep, launchOf } from "./agent/launch.ts";
+import { editorRipgrep, type Installation, launchOf } from "./agent/launch.ts";
 import { showCards } from "./approvals/cards.ts";
 import { Inbox, type Waiting } from "./approvals/inbox.ts";
 import { notifyOfApprovals } from "./approvals/notification.ts";
@@ -17,6 +17,10 @@ import { rootName, roots } from "./editor/roots.ts";
 import type { Parts } from "./parts.ts";
 import { DiffEditor } from "./review/diff-editor.ts";
 import { DiffDocuments } from "./review/documents.ts";
+import { Board } from "./routines/board.ts";
+import { ReviewPanel } from "./routines/review-panel.ts";
+import { SchedulerService } from "./routines/service.ts";
+import { showRoutines } from "./routines/view.ts";
 
 const LAST_SESSION = "lastSession";
 
@@ -25,15 +29,17 @@ let running: Agent | undefined;
 /** Only registers things. The agent starts when a view is shown or a command is run. */
 export function activate(context: ExtensionContext): void {
   const parts = assemble(context);
-  const { agent, view, inbox, documents, diffs, log } = parts;
+  const { agent, view, inbox, documents, diffs, board, reviews, service, log } = parts;
   running = agent;
   presentApprovals(parts);
   context.subscriptions.push(
     log,
     documents,
     diffs,
+    reviews,
     window.registerWebviewViewProvider(CHAT_VIEW, view),
     showInbox(inbox, () => agent.start()),
+    showRoutines(board, service, () => agent.start()),
     ...registerCommands(parts),
     ...followWindow(parts),
   );
@@ -46,7 +52,14 @@ export async function deactivate(): Promise<void> {
 function assemble(context: ExtensionContext): Parts {
   const log = window.createOutputChannel("Palyra", { log: true });
   const ripgrep = (): string | undefined => editorRipgrep(env.appRoot);
+  const installation = (): Installation => ({
+    override: workspace.getConfiguration("palyra").get("path", ""),
+    bundledAgent: context.asAbsolutePath("agent/palyra.js"),
+    ripgrep: ripgrep(),
+    env: process.env,
+  });
   const inbox = new Inbox();
+  const board = new Board(roots);
   const chat = new Chat({
     roots,
     rootName,
@@ -58,13 +71,8 @@ function assemble(context: ExtensionContext): Parts {
       void context.workspaceState.update(LAST_SESSION, session && { id: session.id, root: session.root }),
   });
   const agent = new Agent(chat, inbox, {
-    launch: () =>
-      launchOf({
-        override: workspace.getConfiguration("palyra").get("path", ""),
-        bundledAgent: context.asAbsolutePath("agent/palyra.js"),
-        ripgrep: ripgrep(),
-        env: process.env,
-      }),
+    launch: () => launchOf(installation()),
+    connected: (connection) => void board.follow(connection),
     obstacle,
     readFile: readBuffer,
     writeFile: writeBuffer,
@@ -76,7 +84,11 @@ function assemble(context: ExtensionContext): Parts {
     serveChat(webview, parts);
   });
   const documents = new DiffDocuments();
-  const parts = { agent, chat, view, inbox, documents, diffs: new DiffEditor(inbox, documents), log, ripgrep };
+  const diffs = new DiffEditor(inbox, documents);
+  const reviews = new ReviewPanel(() => chat.connection(), Uri.joinPath(context.extensionUri, "media"));
+  const { version } = context.extension.packageJSON as { version: string };
+  const service = new SchedulerService(installation, Uri.joinPath(context.globalStorageUri, "agent").fsPath, version);
+  const parts = { agent, chat, view, inbox, documents, diffs, board, reviews, service, log, ripgrep };
   return parts;
 }
 
@@ -100,7 +112,7 @@ function presentApprovals({ inbox, chat, view, diffs }: Parts): void {
   });
 }
 
-function followWindow({ agent, chat }: Parts): Disposable[] {
+function followWindow({ agent, chat, inbox, board, reviews }: Parts): Disposable[] {
   let last = obstacle();
   const reconsider = (): void => {
     if (agent.isWanted && obstacle() !== last) agent.restart();
@@ -108,7 +120,11 @@ function followWindow({ agent, chat }: Parts): Disposable[] {
     chat.emit("status");
   };
   chat.on("status", () => void commands.executeCommand("setContext", "palyra.phase", chat.status().phase));
+  board.on("changed", () => reviews.refresh());
+  inbox.on("changed", ({ routine }) => routine !== undefined && board.refresh());
   return [
+    workspace.onDidSaveTextDocument(() => reviews.refresh()),
+    workspace.onDidChangeWorkspaceFolders(() => board.refresh()),
     workspace.onDidGrantWorkspaceTrust(reconsider),
     workspace.onDidChangeWorkspaceFolders(reconsider),
     window.onDidChangeActiveTextEditor(reconsider),

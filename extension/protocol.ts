@@ -34,6 +34,8 @@ export interface FileChange extends FileLink {
 
 export interface ApprovalCard {
   id: string;
+  /** It proposes a routine, which `reason` describes in full. */
+  isRoutine?: boolean;
   /** Why it asks. */
   reason: string;
   /** Every answer besides Allow once and Deny. A label shows the rule that would be saved. */

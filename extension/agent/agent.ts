@@ -8,6 +8,8 @@ import { supervise } from "./supervise.ts";
 export interface Editor extends Pick<Handlers, "readFile" | "writeFile" | "problems" | "log"> {
   launch(): Launch;
   obstacle(): "untrusted" | "no-folder" | undefined;
+  /** At each start of the process. */
+  connected?(connection: Connection): void;
 }
 
 /** The `palyra acp` behind a window. It starts when it is first needed. */
@@ -56,6 +58,7 @@ export class Agent {
         void this.#inbox.watch(connection, log);
         connection.lost.addEventListener("abort", () => signal.aborted || this.#chat.halt("starting"));
         void this.#chat.connect(connection);
+        this.#editor.connected?.(connection);
       },
       crashed: (cause) => log(`Starting the agent again. ${cause}`),
     });

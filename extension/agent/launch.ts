@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 
-/** How to start `palyra acp`. */
+/** How to start `palyra`. */
 export interface Launch {
   command: string;
   args: string[];
@@ -17,12 +17,12 @@ export interface Installation {
   env: NodeJS.ProcessEnv;
 }
 
-export function launchOf({ override, bundledAgent, ripgrep, env: own }: Installation): Launch {
+export function launchOf({ override, bundledAgent, ripgrep, env: own }: Installation, args = ["acp"]): Launch {
   const env = ripgrep ? appendToPath(own, dirname(ripgrep)) : own;
   const program = expand(override) || bundledAgent;
   const script = scriptOf(program);
-  if (!script) return { command: program, args: ["acp"], env };
-  return { command: process.execPath, args: [script, "acp"], env: { ...env, ELECTRON_RUN_AS_NODE: "1" } };
+  if (!script) return { command: program, args, env };
+  return { command: process.execPath, args: [script, ...args], env: { ...env, ELECTRON_RUN_AS_NODE: "1" } };
 }
 
 /** The `rg` that the editor searches with. Its package has another name since VS Code 1.122. */

@@ -20,6 +20,8 @@ export interface Waiting {
   marks: Marks;
   /** Whether a run of this window asks. */
   isOwn: boolean;
+  /** The name of the routine that asks, if one does. */
+  routine: string | undefined;
   card: ApprovalCard;
 }
 
@@ -57,7 +59,10 @@ export class Inbox extends EventEmitter<InboxEvents> {
       try {
         const { items, next } = await connection.call("approvals.watch", { after });
         after = next;
-        for (const approval of items) this.#note(approval);
+        for (const approval of items) {
+          const routine = approval.status === "pending" ? await routineOf(connection, approval) : undefined;
+          if (!connection.lost.aborted) this.#note(approval, routine);
+        }
       } catch (error) {
         if (connection.lost.aborted) return;
         log(`Approvals could not be read: ${failureOf(error).message}`);
@@ -100,13 +105,13 @@ export class Inbox extends EventEmitter<InboxEvents> {
     this.emit("asked", own);
   }
 
-  #note(approval: Approval): void {
+  #note(approval: Approval, routine: string | undefined): void {
     const wasAsked = this.#early.delete(approval.id);
     if (approval.status !== "pending") return this.#end(approval);
     if (this.#waiting.has(approval.id)) return;
 
     const files = approval.plan.type === "edit" ? approval.plan.files : [];
-    const waiting = { approval, files, marks: new Marks(files), isOwn: false, card: cardOf(approval) };
+    const waiting = { approval, files, marks: new Marks(files), isOwn: false, routine, card: cardOf(approval) };
     this.#waiting.set(approval.id, waiting);
     if (wasAsked) this.#claim(approval.id);
     else this.emit("changed", waiting);
@@ -120,9 +125,15 @@ export class Inbox extends EventEmitter<InboxEvents> {
   }
 }
 
-function cardOf({ id, cause, offers }: Approval): ApprovalCard {
+/** A routine's session is labelled with its name. An approval is worth showing even where that cannot be read. */
+async function routineOf(connection: Connection, { session_id }: Approval): Promise<string | undefined> {
+  const session = await connection.call("sessions.show", { id: session_id }).catch(() => undefined);
+  return session?.routine_id ? (session.label ?? session.routine_id) : undefined;
+}
+
+function cardOf({ id, cause, offers, plan }: Approval): ApprovalCard {
   const choices = choicesFor(offers)
     .filter(({ scope }) => scope !== "once")
     .map((choice) => ({ id: choice.id, label: choice.label, allows: choice.decision === "allow" }));
-  return { id, reason: cause, choices };
+  return { id, reason: cause, choices, ...(plan.type === "routine" && { isRoutine: true }) };
 }

@@ -39,7 +39,9 @@ function messageOf({ approval }: Waiting): string {
   const fits = subject.length <= LONGEST_SUBJECT;
   const shown = fits ? subject : `${subject.slice(0, LONGEST_SUBJECT).toWellFormed()}…`;
   const question = approval.plan.type === "command" ? `Run “${shown}”?` : `${shown}?`;
-  const links = [fits && link("Allow\u00a0once", "allow"), link("Deny", "deny"), link("Review", "review")];
+  // A routine's name does not say what it would run.
+  const saysAll = fits && approval.plan.type !== "routine";
+  const links = [saysAll && link("Allow\u00a0once", "allow"), link("Deny", "deny"), link("Review", "review")];
   // The editor drops `$(name)` from a progress title, which would hide part of a command or join `]` to `(`.
   // A bracket that is left open would pull the rest of the question into the first link.
   const text = withoutLinks(withoutIcons(question)).replace(/\[(?=[^\]]*$)/g, "\\u{5b}");

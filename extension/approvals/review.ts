@@ -1,7 +1,7 @@
 import { CancellationTokenSource, window } from "vscode";
 import { withoutIcons } from "../editor/messages.ts";
 import type { Inbox, Waiting } from "./inbox.ts";
-import { plainSentence, subjectOf, visible } from "./wording.ts";
+import { askerOf, plainSentence, subjectOf, visible } from "./wording.ts";
 
 /** The approval that a command without an argument means. */
 export async function pickWaiting(inbox: Inbox): Promise<Waiting | undefined> {
@@ -10,14 +10,15 @@ export async function pickWaiting(inbox: Inbox): Promise<Waiting | undefined> {
   if (all.length <= 1) return all[0];
   const items = all.map((waiting) => ({
     label: withoutIcons(visible(subjectOf(waiting.approval))),
-    description: withoutIcons(waiting.approval.cwd),
+    description: withoutIcons(askerOf(waiting)),
     waiting,
   }));
   return (await window.showQuickPick(items, { placeHolder: "Which approval?" }))?.waiting;
 }
 
 /** Every answer to an approval whose card is not in this window. It closes if the answer is given elsewhere. */
-export async function askInQuickPick(inbox: Inbox, { approval, card }: Waiting): Promise<void> {
+export async function askInQuickPick(inbox: Inbox, waiting: Waiting): Promise<void> {
+  const { approval, card } = waiting;
   const withdrawn = new CancellationTokenSource();
   const onEnded = (ended: Waiting): void => {
     if (ended.approval.id === approval.id) withdrawn.cancel();
@@ -31,7 +32,7 @@ export async function askInQuickPick(inbox: Inbox, { approval, card }: Waiting):
       ...card.choices.map(({ id, label }) => ({ id, label: withoutIcons(plainSentence(label)) })),
     ];
     const placeHolder = plainSentence(approval.cause);
-    const options = { title: `Palyra in ${approval.cwd}`, placeHolder, ignoreFocusOut: true };
+    const options = { title: askerOf(waiting), placeHolder, ignoreFocusOut: true };
     const answer = await window.showQuickPick(answers, options, withdrawn.token);
     if (!answer) return;
     if (!("needsReason" in answer)) return await inbox.answer(approval.id, answer.id);

@@ -11,9 +11,14 @@ import {
 } from "vscode";
 import { withoutIcons } from "../editor/messages.ts";
 import type { Inbox, Waiting } from "./inbox.ts";
-import { plainSentence, subjectOf, visible } from "./wording.ts";
+import { askerOf, plainSentence, subjectOf, visible } from "./wording.ts";
 
-const ICONS: Record<string, string | undefined> = { command: "terminal", edit: "edit", read: "file" };
+const ICONS: Record<string, string | undefined> = {
+  command: "terminal",
+  edit: "edit",
+  read: "file",
+  routine: "calendar",
+};
 
 /** The Approvals view, its badge and the status bar item. The view's elements are approval ids. */
 export function showInbox(inbox: Inbox, onShown: () => void): Disposable {
@@ -49,13 +54,16 @@ export function showInbox(inbox: Inbox, onShown: () => void): Disposable {
   return Disposable.from(view, item, changes);
 }
 
-function toTreeItem({ approval, isOwn }: Waiting): TreeItem {
+function toTreeItem(waiting: Waiting): TreeItem {
+  const { approval, isOwn, routine } = waiting;
   const subject = subjectOf(approval);
   return {
     id: approval.id,
     label: withoutIcons(visible(subject)),
-    description: isOwn ? undefined : basename(approval.cwd),
-    tooltip: [...subject.split(/\r?\n/).map(visible), "", plainSentence(approval.cause), "", approval.cwd].join("\n"),
+    description: isOwn ? undefined : withoutIcons(visible(routine ?? basename(approval.cwd))),
+    tooltip: [...subject.split(/\r?\n/).map(visible), "", plainSentence(approval.cause), "", askerOf(waiting)].join(
+      "\n",
+    ),
     iconPath: new ThemeIcon(ICONS[approval.plan.type] ?? "shield"),
     command: { command: "palyra.approvals.review", title: "Review", arguments: [approval.id] },
   };

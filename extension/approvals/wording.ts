@@ -7,6 +7,21 @@ export function subjectOf({ plan, summary }: Approval): string {
   return plan.type === "command" ? plan.command : summary;
 }
 
+/** The same, as a document. What a routine would do is in the cause, which may be too long for any box. */
+export function accountOf(approval: Approval): string {
+  const { plan } = approval;
+  return plan.type === "routine" ? `${subjectOf(approval)}\n\n${wrapped(plan.detail)}` : subjectOf(approval);
+}
+
+/** Who asks. A routine's folder is a clone, whose name says nothing. */
+export function askerOf({ approval, routine }: { approval: Approval; routine?: string }): string {
+  return routine === undefined ? `Palyra in ${approval.cwd}` : `The routine “${visible(routine)}”`;
+}
+
+function wrapped(text: string): string {
+  return text.replace(/(?=.{81})(.{1,80}) /g, "$1\n");
+}
+
 /** On one line, with nothing that could hide or reorder text. */
 export function visible(text: string): string {
   return text

@@ -107,7 +107,7 @@ export class DiffEditor implements Disposable {
   }
 
   /** An allowed file takes its diff's place, where the change can be seen and undone. */
-  async #close({ approval, files, marks }: Waiting): Promise<void> {
+  async #close({ approval, files, marks, routine }: Waiting): Promise<void> {
     for (const [uri, { approvalId, bars }] of this.#shown) {
       if (approvalId !== approval.id) continue;
       for (const bar of bars) bar.dispose();
@@ -117,7 +117,9 @@ export class DiffEditor implements Disposable {
     const tab = tabsOf(isOwner).find(({ isActive }) => isActive);
     const file = tab && files.find(({ id }) => id === addressOf(urisOf(tab)[0])?.fileId);
     const viewColumn = tab?.group.viewColumn;
-    if (approval.status === "allowed" && file?.operation === "update" && file.hunks.length > 0 && marks.isKept(file)) {
+    // A routine's file is in its clone, which is no place to work in.
+    const isMadeHere = approval.status === "allowed" && routine === undefined;
+    if (isMadeHere && file?.operation === "update" && file.hunks.length > 0 && marks.isKept(file)) {
       const document = await workspace.openTextDocument(Uri.file(file.path));
       await window.showTextDocument(document, { viewColumn, preview: true, preserveFocus: true });
     }

@@ -20,6 +20,8 @@ const INHERITED = [
   "PALYRA_MODEL",
   "ANTHROPIC_BASE_URL",
   "OPENAI_BASE_URL",
+  // Without it, an editor's runtime would open a window.
+  "ELECTRON_RUN_AS_NODE",
 ];
 
 export function thisMachine(env: NodeJS.ProcessEnv): Machine {
@@ -40,7 +42,7 @@ export async function installGateway(
   return {
     file: manager.file,
     advice: manager.advice,
-    problems: problems.length > 0 ? [...problems, KEYS_ADVICE] : [],
+    problems: [...problems, ...(problems.length > 0 ? [KEYS_ADVICE] : []), ...runtimeProblems(machine.env)],
   };
 }
 
@@ -75,11 +77,22 @@ function launchOf(options: ServeOptions, env: NodeJS.ProcessEnv): Launch {
   ];
   const inherited = INHERITED.flatMap((name) => (env[name] ? [[name, env[name]] as const] : []));
   return {
-    command: [process.execPath, resolve(process.argv[1] ?? ""), "gateway", "run", ...flags],
+    command: [lastingPathOf(process.execPath), resolve(process.argv[1] ?? ""), "gateway", "run", ...flags],
     // A service starts with a bare PATH, on which the runs would find few of the user's tools.
     env: { PALYRA_STATE_ROOT: stateRoot, PALYRA_CONFIG: configFile, ...Object.fromEntries(inherited) },
     drainMs: drain,
   };
+}
+
+/** A snap's numbered folder is removed a few updates later. */
+function lastingPathOf(runtime: string): string {
+  return runtime.replace(/^(\/snap\/[^/]+)\/x?\d+\//, "$1/current/");
+}
+
+function runtimeProblems({ APPIMAGE, APPDIR }: NodeJS.ProcessEnv): string[] {
+  if (!APPIMAGE || !APPDIR || !process.execPath.startsWith(`${APPDIR}/`)) return [];
+  const wayOut = "Install Palyra with npm, and run palyra gateway install in a terminal.";
+  return [`Its runtime is inside ${APPIMAGE}, and is gone once that program is closed. ${wayOut}`];
 }
 
 async function perform(steps: Step[], { home, env }: Machine, consequence: string): Promise<void> {

@@ -1,6 +1,8 @@
 import { type JSX, render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { keepToken } from "./api.ts";
+import { ExecutionList } from "./execution-list.tsx";
+import { ExecutionPage } from "./execution-page.tsx";
 import { RunList } from "./run-list.tsx";
 import { RunPage } from "./run-page.tsx";
 import { UsagePage } from "./usage-page.tsx";
@@ -15,22 +17,33 @@ function App(): JSX.Element {
     });
   }, []);
   const place = new URLSearchParams(hash.slice(1));
-  const run = place.get("run");
   const isUsage = place.has("usage");
+  const isExecutions = place.has("execution") || place.get("view") === "executions";
   return (
     <>
       <nav>
         <strong>Palyra</strong>
-        <a href="#" aria-current={!isUsage}>
+        <a href="#" aria-current={!isUsage && !isExecutions}>
           Runs
+        </a>
+        <a href="#view=executions" aria-current={isExecutions}>
+          Executions
         </a>
         <a href="#usage" aria-current={isUsage}>
           Usage
         </a>
       </nav>
-      <main>{isUsage ? <UsagePage /> : run ? <RunPage key={run} id={run} /> : <RunList place={place} />}</main>
+      <main>{pageAt(place)}</main>
     </>
   );
+}
+
+function pageAt(place: URLSearchParams): JSX.Element {
+  const { run, execution, view } = Object.fromEntries(place);
+  if (place.has("usage")) return <UsagePage />;
+  if (run) return <RunPage key={run} id={run} />;
+  if (execution) return <ExecutionPage key={execution} id={execution} />;
+  return view === "executions" ? <ExecutionList place={place} /> : <RunList place={place} />;
 }
 
 keepToken();

@@ -3,6 +3,8 @@ import type { Page } from "../../../core/page.ts";
 import type { RunRecord } from "../../../core/runs/records.ts";
 import { useCall } from "./api.ts";
 import { compact, cost, duration, moment } from "./format.ts";
+import { Pages } from "./pages.tsx";
+import { filteringAt } from "./place.ts";
 
 const PAGE_SIZE = 100;
 const REFRESH_MS = 2000;
@@ -16,13 +18,7 @@ export function RunList({ place }: { place: URLSearchParams }): JSX.Element {
   const since = Number(days) ? new Date((Math.floor(Date.now() / HOUR_MS) - Number(days) * 24) * HOUR_MS) : undefined;
   const input = { query, status, session, after, since, limit: PAGE_SIZE };
   const { value: page, problem } = useCall<Page<RunRecord>>("runs.list", input, REFRESH_MS);
-
-  const linkTo = (changes: Record<string, string>): string => {
-    const entries = Object.entries({ ...Object.fromEntries(place), after: "", ...changes });
-    return `#${new URLSearchParams(entries.filter(([, value]) => value))}`;
-  };
-  const filterBy = (name: string) => (event: { currentTarget: { value: string } }) =>
-    location.replace(linkTo({ [name]: event.currentTarget.value }));
+  const { linkTo, filterBy } = filteringAt(place);
 
   return (
     <>
@@ -52,14 +48,7 @@ export function RunList({ place }: { place: URLSearchParams }): JSX.Element {
       </div>
       {problem && <p role="alert">{problem}</p>}
       {page && (page.items.length > 0 ? <RunTable runs={page.items} /> : <p class="quiet">No runs.</p>)}
-      <p class="pages">
-        {after && <a href={linkTo({})}>Latest</a>}
-        {page?.next && (
-          <a href={linkTo({ after: page.next })} onClick={() => scrollTo(0, 0)}>
-            Older
-          </a>
-        )}
-      </p>
+      <Pages place={place} next={page?.next} />
     </>
   );
 }

@@ -32,7 +32,7 @@ export function ToolCall({
         <span class={`status ${status}`}>{status}</span> <code>{title}</code>
       </summary>
       {action?.type === "edit"
-        ? action.files.map((file) => <Diff key={file.id} file={file} root={root} />)
+        ? action.files.map((file) => <Diff key={file.id} file={file} root={root} seeAlso="runs inspect" />)
         : said && <pre>{said}</pre>}
       {asked && (
         <p class="approval">
@@ -51,12 +51,20 @@ function describe({ decision, scope, principal, surface, reason }: EventOf<"appr
   return `Decision: ${decision} (${scope}), by ${principal} on ${surface}. ${reason ?? ""}`;
 }
 
-function Diff({ file: { path, operation, hunks }, root }: { file: FilePreview; root: string }): JSX.Element {
+interface DiffProps {
+  file: FilePreview;
+  root: string;
+  /** The command that prints all of a long diff. */
+  seeAlso: string;
+}
+
+export function Diff({ file: { path, operation, remark, hunks }, root, seeAlso }: DiffProps): JSX.Element {
   const lines = hunks.flatMap((hunk) => [`@@ line ${hunk.new_start}`, ...hunk.lines]);
   return (
     <pre class="diff">
       <strong>
         {operation} {path.startsWith(root) ? path.slice(root.length + 1) : path}
+        {remark && ` (${remark})`}
       </strong>
       {lines.slice(0, MAX_DIFF_LINES).map((line, index) => (
         <div key={index} class={LINE_CLASSES[line.charAt(0)]}>
@@ -64,7 +72,7 @@ function Diff({ file: { path, operation, hunks }, root }: { file: FilePreview; r
         </div>
       ))}
       {lines.length > MAX_DIFF_LINES && (
-        <div class="quiet">{lines.length - MAX_DIFF_LINES} more lines: see palyra runs inspect</div>
+        <div class="quiet">{lines.length - MAX_DIFF_LINES} more lines: see palyra {seeAlso}</div>
       )}
     </pre>
   );

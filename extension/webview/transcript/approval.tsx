@@ -32,7 +32,7 @@ export function Approval({ item, approval }: ApprovalProps): JSX.Element {
     <article class="card approval" aria-label="Approval needed">
       <header>
         <Icon name="shield" />
-        <strong>{QUESTIONS[item.activity]}</strong>
+        <strong>{approval.isRoutine ? "Let this run unattended?" : QUESTIONS[item.activity]}</strong>
       </header>
       {approval.reason && (
         <p class="why">
@@ -44,7 +44,7 @@ export function Approval({ item, approval }: ApprovalProps): JSX.Element {
           <Literal text={item.title} />
         </pre>
       )}
-      {item.output && (
+      {item.output && !approval.isRoutine && (
         <pre class="command">
           <Literal text={item.output} />
         </pre>

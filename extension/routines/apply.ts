@@ -1,0 +1,53 @@
+import { realpath } from "node:fs/promises";
+import { commands, type TextDocument, window, workspace } from "vscode";
+import type { FilePreview } from "../../core/workspace/preview.ts";
+import { count, someOf } from "../../core/workspace/wording.ts";
+import type { Connection } from "../agent/connection.ts";
+import { visible } from "../approvals/wording.ts";
+import { withoutLinks } from "../editor/messages.ts";
+import { obstaclesTo } from "./conflicts.ts";
+
+/** The merge reads and writes the disk, so unsaved work is saved first, and is then merged like any other change. */
+export async function applyExecution(connection: Connection, id: string): Promise<void> {
+  const { diff, routine_name } = await connection.call("executions.review", { id });
+  if (!(await saveWorkIn(diff))) return;
+  const obstacles = await obstaclesTo(connection, id);
+  if (obstacles.length > 0) return offerChat(id, obstacles);
+  const { files_touched, notes } = await connection.call("executions.apply", { id });
+  const done = `Applied the patch of “${routine_name}” to ${count(files_touched.length, "file")}.`;
+  void window.showInformationMessage(withoutLinks((files_touched.length > 0 ? [done, ...notes] : notes).join(" ")));
+}
+
+/** False if the user would rather not. */
+async function saveWorkIn(files: FilePreview[]): Promise<boolean> {
+  const unsaved = await unsavedAmong(files);
+  if (unsaved.length === 0) return true;
+  const detail = `The patch changes ${namesOf(unsaved)}, where you have unsaved work. It is merged with what you save.`;
+  const question = "Save your changes before the patch is applied?";
+  if (!(await window.showWarningMessage(question, { modal: true, detail }, "Save and Apply"))) return false;
+  for (const document of unsaved) await document.save();
+  const left = await unsavedAmong(files);
+  if (left.length > 0) throw new Error(`The patch was not applied, since ${namesOf(left)} could not be saved.`);
+  return true;
+}
+
+/** By real paths: the folder may have been opened through a link. */
+async function unsavedAmong(files: FilePreview[]): Promise<TextDocument[]> {
+  const real = (path: string): Promise<string> => realpath(path).catch(() => path);
+  const touched = await Promise.all(files.flatMap(({ path, moved_from }) => [path, moved_from ?? path]).map(real));
+  const dirty = workspace.textDocuments.filter(({ isDirty, uri }) => isDirty && uri.scheme === "file");
+  const paths = await Promise.all(dirty.map(({ uri }) => real(uri.fsPath)));
+  return dirty.filter((_, index) => touched.includes(paths[index] ?? ""));
+}
+
+function namesOf(documents: TextDocument[]): string {
+  return withoutLinks(visible(someOf(documents.map(({ uri }) => workspace.asRelativePath(uri)))));
+}
+
+function offerChat(id: string, obstacles: string[]): void {
+  const detail = withoutLinks(obstacles.map(visible).join("\n"));
+  const heading = "Nothing was changed, since the patch does not fit your files.";
+  void window
+    .showWarningMessage(heading, { modal: true, detail }, "Continue in Chat")
+    .then((chosen) => chosen && commands.executeCommand("palyra.routines.continue", { subject: id }));
+}

@@ -1,0 +1,110 @@
+import { EventEmitter } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import type { Execution } from "../../core/routines/executions/execution.ts";
+import type { Standing } from "../../core/routines/standing.ts";
+import type { Connection } from "../agent/connection.ts";
+import { failureOf } from "../agent/failure.ts";
+import { isOver } from "./wording.ts";
+
+const MOST_LISTED = 200;
+const HISTORY = 20;
+const PAUSES_MS = { idle: 60_000, watchedOrBusy: 5000, watchedAndBusy: 1000 };
+
+export interface Entry {
+  routine: Standing;
+  /** The latest first. */
+  history: Execution[];
+}
+
+export interface BoardState {
+  entries: Entry[];
+  /** Those whose patch waits, even if their routine has been deleted. */
+  toReview: Execution[];
+  isScheduled: boolean;
+  /** Why the rest may be out of date. */
+  problem?: string;
+}
+
+/** The routines of a window's folders. Other processes run them, so it polls: slowly, unless someone is looking. */
+export class Board extends EventEmitter<{ changed: [] }> {
+  readonly #roots: () => string[];
+  #state: BoardState | undefined;
+  #isWatched = false;
+  #wake = new AbortController();
+
+  constructor(roots: () => string[]) {
+    super();
+    this.#roots = roots;
+  }
+
+  /** Undefined until the agent has first answered. */
+  get state(): BoardState | undefined {
+    return this.#state;
+  }
+
+  setWatched(isWatched: boolean): void {
+    this.#isWatched = isWatched;
+    if (isWatched) this.refresh();
+  }
+
+  refresh(): void {
+    this.#wake.abort();
+  }
+
+  async follow(connection: Connection): Promise<void> {
+    while (!connection.lost.aborted) {
+      // Before the reading, so that a refresh during it leads to another.
+      this.#wake = new AbortController();
+      const state = await this.#read(connection).catch((error: unknown) => ({
+        ...(this.#state ?? { entries: [], toReview: [], isScheduled: true }),
+        problem: failureOf(error).message,
+      }));
+      if (connection.lost.aborted) return;
+      if (!isDeepStrictEqual(state, this.#state)) {
+        this.#state = state;
+        this.emit("changed");
+      }
+      const signal = AbortSignal.any([this.#wake.signal, connection.lost]);
+      await sleep(this.#pause(), undefined, { signal }).catch(() => {});
+    }
+  }
+
+  async #read(connection: Connection): Promise<BoardState> {
+    const status = await connection.call("routines.status", {});
+    const routines: Standing[] = [];
+    const toReview: Execution[] = [];
+    for (const workspace of this.#roots().toSorted()) {
+      const query = { workspace, limit: MOST_LISTED };
+      if (status.routines > 0) routines.push(...(await connection.call("routines.list", query)).items);
+      if (status.patches_to_review === 0) continue;
+      toReview.push(...(await connection.call("executions.list", { ...query, waiting: true })).items);
+    }
+    const entries = await Promise.all(distinct(routines).map((routine) => this.#entryOf(connection, routine)));
+    return { entries, toReview: distinct(toReview), isScheduled: status.scheduler_running };
+  }
+
+  async #entryOf(connection: Connection, routine: Standing): Promise<Entry> {
+    const known = this.#state?.entries.find((entry) => entry.routine.id === routine.id);
+    if (known && isDeepStrictEqual(known.routine, routine) && known.history.every(isSettled)) return known;
+    const { items } = await connection.call("executions.list", { routine: routine.id, limit: HISTORY });
+    return { routine, history: items };
+  }
+
+  #pause(): number {
+    const executions = this.#state?.entries.flatMap(({ history }) => history) ?? [];
+    const isBusy = executions.some(({ status }) => status === "pending" || status === "running");
+    if (isBusy && this.#isWatched) return PAUSES_MS.watchedAndBusy;
+    return isBusy || this.#isWatched ? PAUSES_MS.watchedOrBusy : PAUSES_MS.idle;
+  }
+}
+
+function isSettled(execution: Execution): boolean {
+  const { deliveries, patch } = execution;
+  return isOver(execution) && patch?.status !== "waiting" && deliveries.every(({ status }) => status !== "pending");
+}
+
+/** Two roots may be in one project. */
+function distinct<Item extends { id: string }>(items: Item[]): Item[] {
+  return [...new Map(items.map((item) => [item.id, item])).values()];
+}

@@ -1,0 +1,148 @@
+import {
+  commands,
+  type InputBoxOptions,
+  type InputBoxValidationMessage,
+  InputBoxValidationSeverity,
+  window,
+} from "vscode";
+import type { InputOf, OutputOf } from "../../core/operations.ts";
+import type { Portable } from "../../core/routines/transfer.ts";
+import type { Connection } from "../agent/connection.ts";
+import { failureOf } from "../agent/failure.ts";
+import { withoutIcons, withoutLinks } from "../editor/messages.ts";
+import { roots } from "../editor/roots.ts";
+import { moment } from "./wording.ts";
+
+const TITLE = "New Routine";
+const BLANK: Portable = { name: "", instructions: "" };
+
+type Fields = InputOf<"routines.upsert">;
+
+export async function createRoutine(connection: Connection): Promise<void> {
+  const cwd = await pickRoot();
+  let draft = cwd ? await pickTemplate(connection) : undefined;
+  while (cwd && draft) {
+    draft = await askForFields(connection, cwd, draft);
+    if (!draft) return;
+    try {
+      const fields: Fields = { ...draft, cwd, only: "create" };
+      return await announce(connection, await connection.call("routines.upsert", fields));
+    } catch (error) {
+      // What was typed is kept for another go.
+      const detail = withoutLinks(failureOf(error).message);
+      if (!(await window.showErrorMessage("The routine was not created.", { modal: true, detail }, "Go Back"))) return;
+    }
+  }
+}
+
+async function pickRoot(): Promise<string | undefined> {
+  const all = roots();
+  return all.length > 1 ? window.showQuickPick(all, { title: TITLE, placeHolder: "In which folder?" }) : all[0];
+}
+
+async function pickTemplate(connection: Connection): Promise<Portable | undefined> {
+  const { items } = await connection.call("automations.templates", {});
+  const choices = [
+    { label: "From scratch", detail: "Your own instructions, on your own schedule.", routine: BLANK },
+    ...items.map(({ description, routine }) => ({ label: routine.name, detail: description, routine })),
+  ];
+  const options = { title: TITLE, placeHolder: "Start from", matchOnDetail: true, ignoreFocusOut: true };
+  return (await window.showQuickPick(choices, options))?.routine;
+}
+
+/** Undefined if the user leaves a box with Escape. */
+async function askForFields(connection: Connection, workspace: string, draft: Portable): Promise<Portable | undefined> {
+  const taken = (await connection.call("routines.list", { workspace, limit: 1000 })).items.map(({ name }) => name);
+  const name = await ask("Name", {
+    prompt: "What the routine is called.",
+    value: draft.name,
+    validateInput: (text) => (taken.includes(text.trim()) ? "This folder has a routine of that name." : required(text)),
+  });
+  if (name === undefined) return undefined;
+  const triggers = await askForTriggers(connection, draft.triggers ?? []);
+  if (!triggers) return undefined;
+  const instructions = await ask("Instructions", {
+    prompt: "What it is to do each time. It works in a clone, and its changes wait for your review.",
+    value: draft.instructions,
+    valueSelection: [0, 0],
+    validateInput: required,
+  });
+  if (instructions === undefined) return undefined;
+  const setup = await ask("Setup", {
+    prompt: "Optional: a command that readies the fresh clone. It runs outside the sandbox.",
+    placeHolder: "npm ci",
+    value: draft.setup ?? "",
+  });
+  if (setup === undefined) return undefined;
+  const allowed = await ask("Allowed Commands", {
+    prompt: "Optional: commands that it may run unasked, with commas between. Others may wait for an approval.",
+    placeHolder: "npm test, npm run *",
+    value: draft.allow?.join(", "),
+  });
+  if (allowed === undefined) return undefined;
+  const allow = allowed.split(",").flatMap((pattern) => pattern.trim() || []);
+  return { ...draft, name, triggers, instructions, setup: setup || null, allow };
+}
+
+/** A template that events set off has no schedule to ask for. */
+async function askForTriggers(
+  connection: Connection,
+  triggers: NonNullable<Portable["triggers"]>,
+): Promise<Portable["triggers"]> {
+  const [first] = triggers;
+  if (first && first.type !== "cron") return triggers;
+  const timezone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const expression = await ask("Schedule", {
+    prompt: "When it runs, in English or as a cron expression. Leave it empty to run it only by hand.",
+    placeHolder: "every weekday at 9",
+    value: first?.expression,
+    validateInput: (text) => (text.trim() ? readingOf(connection, text, timezone) : undefined),
+  });
+  if (expression === undefined) return undefined;
+  return expression ? [{ type: "cron", expression, timezone }] : [];
+}
+
+async function readingOf(connection: Connection, phrase: string, timezone: string): Promise<InputBoxValidationMessage> {
+  try {
+    const { description, next_runs } = await connection.call("routines.schedule_preview", {
+      phrase,
+      timezone,
+      count: 3,
+    });
+    const message = `${description}. Next: ${next_runs.map(moment).join(", ")}.`;
+    return { message, severity: InputBoxValidationSeverity.Info };
+  } catch (error) {
+    return {
+      message: withoutLinks(withoutIcons(failureOf(error).message)),
+      severity: InputBoxValidationSeverity.Error,
+    };
+  }
+}
+
+async function announce(connection: Connection, saved: OutputOf<"routines.upsert">): Promise<void> {
+  const { id, name, description, next_runs, urls, warnings } = saved;
+  const next = next_runs.length > 0 ? ` Next: ${next_runs.map(moment).join(", ")}.` : "";
+  const inlets = urls.length > 0 ? ` Send its events to ${urls.join(" or ")}` : "";
+  void window
+    .showInformationMessage(withoutLinks(`Created “${name}”. ${description}.${next}${inlets}`), "Run Now")
+    .then((chosen) => chosen && commands.executeCommand("palyra.routines.runNow", { subject: id }));
+  await commands.executeCommand("palyra.routines.focus");
+  await warnOf(connection, warnings);
+}
+
+/** What saving or enabling a routine has to say. */
+export async function warnOf(connection: Connection, warnings: string[]): Promise<void> {
+  if (warnings.length === 0) return;
+  const { scheduler_running } = await connection.call("routines.status", {});
+  void window
+    .showWarningMessage(withoutLinks(warnings.join(" ")), ...(scheduler_running ? [] : ["Install the Scheduler"]))
+    .then((chosen) => chosen && commands.executeCommand("palyra.routines.installScheduler"));
+}
+
+async function ask(step: string, options: InputBoxOptions): Promise<string | undefined> {
+  return (await window.showInputBox({ title: `${TITLE}: ${step}`, ignoreFocusOut: true, ...options }))?.trim();
+}
+
+function required(text: string): string | undefined {
+  return text.trim() ? undefined : "This cannot be empty.";
+}

@@ -1,0 +1,118 @@
+import { stripVTControlCharacters } from "node:util";
+import type { OutputOf } from "../../core/operations.ts";
+import type { CommandRecord } from "../../core/routines/executions/execution.ts";
+import { formatUsd } from "../../core/usage/wording.ts";
+import { toChanges } from "../chat/tool-item.ts";
+import type { FileChange } from "../protocol.ts";
+import { html, type Markup } from "./markup.ts";
+import { isFailure, isOver, moment, outcomeOf } from "./wording.ts";
+
+export type Review = OutputOf<"executions.review">;
+
+const ACTIONS = ["apply", "discard", "continue", "cancel", "openDiff"] as const;
+/** The page has no script. Its links run these commands, and no others. */
+export const PAGE_COMMANDS = ACTIONS.map((action) => `palyra.routines.${action}`);
+
+const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "\\": "quiet" };
+
+export function reviewPage(review: Review, obstacles: string[], style: { source: string; address: string }): string {
+  const { id, routine_name, reason, trigger_reason, due_at, usage, summary, notes, commands } = review;
+  const cost = typeof usage?.cost_usd === "number" && formatUsd(usage.cost_usd);
+  const facts = [outcomeOf(review), moment(due_at), trigger_reason, cost].filter(Boolean).join(" · ");
+  const changes = toChanges(review.diff, review.workspace);
+  return html`<!doctype html>
+    <html lang="en">
+      <head>
+        <meta charset="utf-8" />
+        <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src ${style.source}" />
+        <link rel="stylesheet" href="${style.address}" />
+      </head>
+      <body>
+        <header>
+          <h1>${routine_name}</h1>
+          <p class="quiet">${facts}</p>
+          <nav>${buttonsOf(review)}</nav>
+        </header>
+        ${reason !== trigger_reason && html`<p class="text ${isFailure(review) && "trouble"}">${reason}</p>`}
+        ${obstacles.length > 0 && conflictsOf(obstacles)}
+        ${section("Summary", summary ? [html`<p class="text">${summary}</p>`] : [])}
+        ${section("Notes", notes.map(paragraph))} ${section("Commands", commands.map(commandOf))}
+        ${section(
+          "Changes",
+          changes.map((change) => changeOf(id, change)),
+        )}
+        ${section(
+          "Actions",
+          review.actions.map(({ type, status, detail, url }) => outcome(type, status, detail, url)),
+        )}
+        ${section(
+          "Deliveries",
+          review.deliveries.map(({ type, status, error }) => outcome(type, status, error)),
+        )}
+      </body>
+    </html>`.source;
+}
+
+function buttonsOf(review: Review): (Markup | false)[] {
+  const { id, patch, session_id } = review;
+  const button = (action: (typeof ACTIONS)[number], label: string): Markup =>
+    html`<a class="button ${action}" href="${linkTo(action, { subject: id })}" title="${label}">${label}</a>`;
+  if (!isOver(review)) return [button("cancel", "Cancel")];
+  return [
+    patch !== null && patch.status !== "applied" && button("apply", "Apply"),
+    patch?.status === "waiting" && button("discard", "Discard"),
+    session_id !== null && button("continue", "Continue in Chat"),
+  ];
+}
+
+function conflictsOf(obstacles: string[]): Markup {
+  return html`<div class="trouble" role="alert">
+    <strong>The patch does not fit your files as they are now.</strong>
+    <ul>
+      ${obstacles.map((line) => html`<li>${line}</li>`)}
+    </ul>
+    Continue in Chat to have it fitted in, or change those places and apply it then.
+  </div>`;
+}
+
+function commandOf({ command, status, exit_code, output }: CommandRecord): Markup {
+  const ending = exit_code ? `exit ${exit_code}` : status;
+  return html`<details>
+    <summary>
+      <code>${command}</code> <span class="${status === "completed" ? "quiet" : "failed"}">${ending}</span>
+    </summary>
+    <pre>${stripVTControlCharacters(output).trim() || "No output."}</pre>
+  </details>`;
+}
+
+function changeOf(subject: string, { id, label, operation, remark, added, removed, hunks }: FileChange): Markup {
+  const line = (text: string): Markup => html`<div class="${LINE_CLASSES[text.charAt(0)]}">${text}</div>`;
+  const facts = [operation, remark, `+${added} −${removed}`].filter(Boolean).join(" · ");
+  return html`<article>
+    <h3>
+      <a href="${linkTo("openDiff", { subject, file: id })}" title="Open in the diff editor">${label}</a>
+      <span class="quiet">${facts}</span>
+    </h3>
+    ${hunks.map(({ lines }) => html`<pre>${lines.map(line)}</pre>`)}
+  </article>`;
+}
+
+function outcome(type: string, status: string, ...details: (string | null)[]): Markup {
+  return paragraph([`${type}: ${status.replace("_", " ")}.`, ...details].filter(Boolean).join(" "));
+}
+
+function paragraph(text: string): Markup {
+  return html`<p class="text">${text}</p>`;
+}
+
+function section(title: string, parts: Markup[]): Markup | false {
+  return (
+    parts.length > 0 &&
+    html`<h2>${title}</h2>
+      ${parts}`
+  );
+}
+
+function linkTo(action: (typeof ACTIONS)[number], argument: object): string {
+  return `command:palyra.routines.${action}?${encodeURIComponent(JSON.stringify([argument]))}`;
+}

@@ -1,0 +1,57 @@
+import { type Disposable, Uri, ViewColumn, type WebviewPanel, window } from "vscode";
+import type { Connection } from "../agent/connection.ts";
+import { visible } from "../approvals/wording.ts";
+import { reporting, withoutIcons } from "../editor/messages.ts";
+import { obstaclesTo } from "./conflicts.ts";
+import { PAGE_COMMANDS, reviewPage } from "./review-page.ts";
+
+/** The tab that shows one execution. Reviewing another takes its place. */
+export class ReviewPanel implements Disposable {
+  readonly #connection: () => Promise<Connection>;
+  readonly #media: Uri;
+  #open: { panel: WebviewPanel; id: string } | undefined;
+  #drawings = 0;
+
+  constructor(connection: () => Promise<Connection>, media: Uri) {
+    this.#connection = connection;
+    this.#media = media;
+  }
+
+  async show(id: string): Promise<void> {
+    const panel = this.#open?.panel ?? this.#create();
+    this.#open = { panel, id };
+    await this.#draw();
+    this.#open?.panel.reveal();
+  }
+
+  refresh(): void {
+    if (this.#open?.panel.visible) void reporting(() => this.#draw())();
+  }
+
+  dispose(): void {
+    this.#open?.panel.dispose();
+  }
+
+  #create(): WebviewPanel {
+    const options = { enableCommandUris: PAGE_COMMANDS, enableFindWidget: true, localResourceRoots: [this.#media] };
+    const panel = window.createWebviewPanel("palyra.execution", "Review", ViewColumn.Active, options);
+    // The files may have changed while another tab was in front.
+    panel.onDidChangeViewState(() => this.refresh());
+    panel.onDidDispose(() => (this.#open = undefined));
+    return panel;
+  }
+
+  async #draw(): Promise<void> {
+    if (!this.#open) return;
+    const { panel, id } = this.#open;
+    const drawing = ++this.#drawings;
+    const connection = await this.#connection();
+    const review = await connection.call("executions.review", { id });
+    const obstacles = review.patch?.status === "waiting" && review.finished_at ? await obstaclesTo(connection, id) : [];
+    if (drawing !== this.#drawings || this.#open?.panel !== panel) return;
+    const { webview } = panel;
+    const address = webview.asWebviewUri(Uri.joinPath(this.#media, "review.css")).toString();
+    panel.title = withoutIcons(visible(`Review: ${review.routine_name}`));
+    webview.html = reviewPage(review, obstacles, { source: webview.cspSource, address });
+  }
+}

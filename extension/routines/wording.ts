@@ -1,0 +1,40 @@
+import type { Execution } from "../../core/routines/executions/execution.ts";
+import type { Entry } from "./board.ts";
+
+// The engine's own `isOver` and `isFailure` would bring zod into what activation loads.
+
+export function isOver({ status }: Execution): boolean {
+  return status !== "pending" && status !== "delayed" && status !== "running";
+}
+
+export function isFailure({ status }: Execution): boolean {
+  return status === "failed" || status === "blocked" || status === "interrupted";
+}
+
+export function isUndelivered({ deliveries }: Execution): boolean {
+  return deliveries.some(({ status, error }) => status !== "delivered" && error !== null);
+}
+
+export function moment(time: string): string {
+  const format = { weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" } as const;
+  return new Date(time).toLocaleString("en-GB", format).replaceAll(",", "");
+}
+
+export function outcomeOf(execution: Execution): string {
+  const { status, patch } = execution;
+  const outcome = status === "completed" && patch ? [] : [status];
+  const ofPatch = patch && (patch.status === "waiting" ? "to review" : patch.status);
+  return [...outcome, ofPatch, isUndelivered(execution) && "undelivered"].filter(Boolean).join(" · ");
+}
+
+/** What the user must hear of a routine, in a word and in full. A skipped slot does not hide the failure before it. */
+export function troublesOf({ routine, history }: Entry): { word: string; detail: string }[] {
+  const last = history.find((execution) => isOver(execution) && execution.status !== "skipped");
+  const undelivered = history.filter(isUndelivered).length;
+  return [
+    routine.paused_reason ? { word: "paused", detail: routine.paused_reason } : [],
+    routine.problems.length > 0 ? { word: "cannot poll", detail: routine.problems.join("\n") } : [],
+    last && isFailure(last) ? { word: last.status, detail: last.reason } : [],
+    undelivered > 0 ? { word: `${undelivered} undelivered`, detail: "A result has not reached its destination." } : [],
+  ].flat();
+}

@@ -26,7 +26,8 @@ export async function askInQuickPick(inbox: Inbox, waiting: Waiting): Promise<vo
   inbox.on("ended", onEnded);
   try {
     const answers = [
-      { id: "allow-once", label: "Allow once" },
+      // The list covers the top of the document that has all of it.
+      { id: "allow-once", label: "Allow once", detail: withoutIcons(visible(subjectOf(approval))) },
       { id: "reject-once", label: "Deny" },
       { id: "reject-once", label: "Deny with a reason…", needsReason: true },
       ...card.choices.map(({ id, label }) => ({ id, label: withoutIcons(plainSentence(label)) })),

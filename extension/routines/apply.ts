@@ -9,12 +9,12 @@ import { obstaclesTo } from "./conflicts.ts";
 
 /** The merge reads and writes the disk, so unsaved work is saved first, and is then merged like any other change. */
 export async function applyExecution(connection: Connection, id: string): Promise<void> {
-  const { diff, routine_name } = await connection.call("executions.review", { id });
-  if (!(await saveWorkIn(diff))) return;
-  const obstacles = await obstaclesTo(connection, id);
+  const review = await connection.call("executions.review", { id });
+  if (!(await saveWorkIn(review.diff))) return;
+  const obstacles = await obstaclesTo(connection, review);
   if (obstacles.length > 0) return offerChat(id, obstacles);
   const { files_touched, notes } = await connection.call("executions.apply", { id });
-  const done = `Applied the patch of “${routine_name}” to ${count(files_touched.length, "file")}.`;
+  const done = `Applied the patch of “${review.routine_name}” to ${count(files_touched.length, "file")}.`;
   void window.showInformationMessage(withoutLinks((files_touched.length > 0 ? [done, ...notes] : notes).join(" ")));
 }
 
@@ -46,7 +46,7 @@ function namesOf(documents: TextDocument[]): string {
 
 function offerChat(id: string, obstacles: string[]): void {
   const detail = withoutLinks(obstacles.map(visible).join("\n"));
-  const heading = "Nothing was changed, since the patch does not fit your files.";
+  const heading = "Nothing was changed, since the patch cannot be applied.";
   void window
     .showWarningMessage(heading, { modal: true, detail }, "Continue in Chat")
     .then((chosen) => chosen && commands.executeCommand("palyra.routines.continue", { subject: id }));

@@ -75,7 +75,7 @@ async function askForFields(connection: Connection, workspace: string, draft: Po
   });
   if (setup === undefined) return undefined;
   const allowed = await ask("Allowed Commands", {
-    prompt: "Optional: commands that it may run unasked, with commas between. Others may wait for an approval.",
+    prompt: "Commands that it may run unasked, with commas between. Without a sandbox, others need your approval.",
     placeHolder: "npm test, npm run *",
     value: draft.allow?.join(", "),
   });
@@ -134,8 +134,10 @@ async function announce(connection: Connection, saved: OutputOf<"routines.upsert
 export async function warnOf(connection: Connection, warnings: string[]): Promise<void> {
   if (warnings.length === 0) return;
   const { scheduler_running } = await connection.call("routines.status", {});
+  // The button stands for the commands that the agent names.
+  const text = warnings.map((warning) => warning.replace(/ Run palyra gateway install.*/, "")).join(" ");
   void window
-    .showWarningMessage(withoutLinks(warnings.join(" ")), ...(scheduler_running ? [] : ["Install the Scheduler"]))
+    .showWarningMessage(withoutLinks(text), ...(scheduler_running ? [] : ["Install the Scheduler"]))
     .then((chosen) => chosen && commands.executeCommand("palyra.routines.installScheduler"));
 }
 

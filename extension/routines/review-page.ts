@@ -67,7 +67,7 @@ function buttonsOf(review: Review): (Markup | false)[] {
 
 function conflictsOf(obstacles: string[]): Markup {
   return html`<div class="trouble" role="alert">
-    <strong>The patch does not fit your files as they are now.</strong>
+    <strong>The patch cannot be applied to your files as they are now.</strong>
     <ul>
       ${obstacles.map((line) => html`<li>${line}</li>`)}
     </ul>

@@ -47,7 +47,8 @@ export class ReviewPanel implements Disposable {
     const drawing = ++this.#drawings;
     const connection = await this.#connection();
     const review = await connection.call("executions.review", { id });
-    const obstacles = review.patch?.status === "waiting" && review.finished_at ? await obstaclesTo(connection, id) : [];
+    const obstacles =
+      review.patch?.status === "waiting" && review.finished_at ? await obstaclesTo(connection, review) : [];
     if (drawing !== this.#drawings || this.#open?.panel !== panel) return;
     const { webview } = panel;
     const address = webview.asWebviewUri(Uri.joinPath(this.#media, "review.css")).toString();

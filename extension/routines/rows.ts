@@ -13,6 +13,8 @@ export interface Target {
 }
 
 export interface Row extends TreeItem, Target {
+  label: string;
+  description: string;
   children?: Row[];
 }
 
@@ -34,17 +36,17 @@ export function rowsOf({ entries, toReview, isScheduled }: BoardState, isSchedul
   const rows = [...toReview.map(patchRow), ...entries.map(routineRow)];
   if (entries.length === 0 || (isScheduled && !isSchedulerStale)) return rows;
   const scheduler = isScheduled
-    ? schedulerRow("Update the scheduler", "It runs another version of Palyra.")
-    : schedulerRow("Install the scheduler", "None is running, so no routine starts by itself.");
+    ? schedulerRow("Update the scheduler", "outdated", "It runs another version of Palyra.")
+    : schedulerRow("Install the scheduler", "not running", "None is running, so no routine starts by itself.");
   return [scheduler, ...rows];
 }
 
-function schedulerRow(label: string, why: string): Row {
+function schedulerRow(label: string, description: string, why: string): Row {
   return {
     id: "scheduler",
     subject: "",
     label,
-    description: why,
+    description,
     tooltip: `${why} This has the system run it now and at each login, also while the editor is closed.`,
     iconPath: WARNING,
     command: { command: "palyra.routines.installScheduler", title: label },

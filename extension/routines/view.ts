@@ -10,7 +10,8 @@ export function showRoutines(board: Board, service: SchedulerService, onShown: (
     treeDataProvider: {
       onDidChangeTreeData: changes.event,
       getChildren: (row) => (row ? row.children : board.state && rowsOf(board.state, service.isStale)),
-      getTreeItem: (row) => row,
+      // A screen reader would read the tooltip, which does not name the row.
+      getTreeItem: (row) => ({ ...row, accessibilityInformation: { label: `${row.label}, ${row.description}` } }),
     },
   });
   view.onDidChangeVisibility(({ visible }) => {

@@ -1,6 +1,8 @@
 import type { Execution } from "../../core/routines/executions/execution.ts";
 import type { Entry } from "./board.ts";
 
+const HALF_A_YEAR_MS = 182 * 86_400_000;
+
 // The engine's own `isOver` and `isFailure` would bring zod into what activation loads.
 
 export function isOver({ status }: Execution): boolean {
@@ -17,7 +19,8 @@ export function isUndelivered({ deliveries }: Execution): boolean {
 
 export function moment(time: string): string {
   const format = { weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" } as const;
-  return new Date(time).toLocaleString("en-GB", format).replaceAll(",", "");
+  const isFar = Math.abs(Date.parse(time) - Date.now()) > HALF_A_YEAR_MS;
+  return new Date(time).toLocaleString("en-GB", { ...format, year: isFar ? "numeric" : undefined }).replaceAll(",", "");
 }
 
 export function outcomeOf(execution: Execution): string {

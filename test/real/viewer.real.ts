@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { Store } from "../../core/store/store.ts";
 import { listening, say, shell } from "../gateway/serving.ts";
+import { routineHome, write } from "../routines/home.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { gatewayOf, updatesUntil } from "../support/gateway.ts";
 import { pricedHome } from "../usage/priced-home.ts";
@@ -78,6 +81,49 @@ describe("the run viewer in Chromium", () => {
     await page.getByRole("link", { name: "Usage" }).click();
     await page.getByRole("heading", { name: "Cost: $0.02" }).waitFor();
     assert.equal(await page.locator(".chart rect[height='1']").count(), 2);
+  });
+
+  it("lists and filters executions, and shows one with its commands, diff, actions, deliveries and run", async () => {
+    const user = await routineHome();
+    const hook = createServer((_, response) => response.writeHead(503).end()).listen(0, "127.0.0.1");
+    await once(hook, "listening");
+    afterTest(() => hook.close());
+    await user.create({
+      name: "Mend",
+      setup: "echo ready",
+      allow: ["false"],
+      actions: [{ type: "rollbackDeployment", command: "true", require_approval: false }],
+      destinations: [{ type: "webhook", url: `http://127.0.0.1:${hook.address().port}/` }],
+    });
+    await user.create({ name: "Broken", setup: "echo no such tool; exit 3" });
+    user.server.script(shell("false"), write("a.txt", `${MARKUP}\n`), { text: `Mended ${MARKUP}` });
+    await user.runNow("Mend");
+    await user.runNow("Broken");
+
+    const page = await open(user);
+    const row = (text) => page.locator("tbody tr", { hasText: text });
+    const section = (name) => page.getByRole("region", { name }).innerText();
+    await page.getByRole("link", { name: "Executions" }).click();
+    await row("completed, undelivered").waitFor();
+    await page.getByText("No scheduler is running. 1 result not delivered.").waitFor();
+    await page.getByLabel("Status").selectOption("failed");
+    await row("Mend").waitFor({ state: "hidden" });
+    await page.getByRole("link", { name: "Broken" }).click();
+    assert.match(await section("Commands"), /exit 3 echo no such tool; exit 3\s+no such tool/);
+
+    await page.getByRole("link", { name: "Executions", exact: true }).click();
+    await row("Mend").waitFor();
+    await page.getByLabel("Patch").selectOption("waiting");
+    await row("Broken").waitFor({ state: "hidden" });
+    await page.getByRole("link", { name: "Mend" }).click();
+    assert.equal(await section("Summary"), `Summary\n\nMended ${MARKUP}`);
+    assert.match(await section("Commands"), /completed echo ready\s+exit 1 false/);
+    assert.equal(await page.locator(".added").textContent(), `+${MARKUP}`);
+    assert.match(await section("Actions"), /done rollbackDeployment/);
+    assert.match(await section("Deliveries"), /pending webhook .*503/);
+    assert.equal(await page.locator("main img, main script").count(), 0);
+    await page.getByRole("link", { name: "Its run" }).click();
+    await page.getByRole("figure", { name: "Timeline" }).waitFor();
   });
 
   it("pages, filters and searches 10,000 runs, with 100 rows in the page", async () => {

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { Page } from "../../../core/page.ts";
 import type { Execution, Status } from "../../../core/routines/executions/execution.ts";
-import type { Standing } from "../../../core/routines/standing.ts";
+import type { Routine } from "../../../core/routines/routine.ts";
 import { count } from "../../../core/workspace/wording.ts";
 import { useCall } from "./api.ts";
 import { cost, moment } from "./format.ts";
@@ -12,7 +12,16 @@ const PAGE_SIZE = 100;
 const MOST_ROUTINES = 200;
 const REFRESH_MS = 2000;
 const ROUTINES_REFRESH_MS = 30_000;
-const STATUSES: Status[] = ["pending", "delayed", "running", "completed", "failed", "blocked", "interrupted", "skipped"];
+const STATUSES: Status[] = [
+  "pending",
+  "delayed",
+  "running",
+  "completed",
+  "failed",
+  "blocked",
+  "interrupted",
+  "skipped",
+];
 
 interface Totals {
   scheduler_running: boolean;
@@ -25,7 +34,7 @@ export function ExecutionList({ place }: { place: URLSearchParams }): JSX.Elemen
   const { routine, status, patch, after } = Object.fromEntries(place);
   const input = { routine, status, waiting: patch === "waiting", after, limit: PAGE_SIZE };
   const { value: page, problem } = useCall<Page<Execution>>("executions.list", input, REFRESH_MS);
-  const routines = useCall<Page<Standing>>("routines.list", { limit: MOST_ROUTINES }, ROUTINES_REFRESH_MS);
+  const routines = useCall<Page<Routine>>("routines.list", { limit: MOST_ROUTINES }, ROUTINES_REFRESH_MS);
   const { filterBy } = filteringAt(place);
 
   return (
@@ -86,23 +95,27 @@ function ExecutionTable({ items }: { items: Execution[] }): JSX.Element {
         </tr>
       </thead>
       <tbody>
-        {items.map(({ id, status, routine_name, summary, reason, patch, workspace, trigger, due_at, usage, deliveries }) => (
-          <tr key={id}>
-            <td>
-              <span class={`status ${status}`}>{status}</span>
-              {deliveries.some((one) => one.status !== "delivered" && one.error) && <span class="warning">, undelivered</span>}
-            </td>
-            <td>
-              <a href={`#execution=${id}`}>{routine_name}</a>
-            </td>
-            <td class="wide">{status === "completed" && summary ? summary : reason}</td>
-            <td class={patch?.status}>{patch?.status}</td>
-            <td title={workspace}>{folderOf(workspace)}</td>
-            <td>{trigger}</td>
-            <td>{moment(due_at)}</td>
-            <td class="number">{usage && cost(usage.cost_usd)}</td>
-          </tr>
-        ))}
+        {items.map(
+          ({ id, status, routine_name, summary, reason, patch, workspace, trigger, due_at, usage, deliveries }) => (
+            <tr key={id}>
+              <td>
+                <span class={`status ${status}`}>{status}</span>
+                {deliveries.some((one) => one.status !== "delivered" && one.error) && (
+                  <span class="warning">, undelivered</span>
+                )}
+              </td>
+              <td>
+                <a href={`#execution=${id}`}>{routine_name}</a>
+              </td>
+              <td class="wide">{status === "completed" && summary ? summary : reason}</td>
+              <td class={patch?.status}>{patch?.status}</td>
+              <td title={workspace}>{folderOf(workspace)}</td>
+              <td>{trigger}</td>
+              <td>{moment(due_at)}</td>
+              <td class="number">{usage && cost(usage.cost_usd)}</td>
+            </tr>
+          ),
+        )}
       </tbody>
     </table>
   );

@@ -1,5 +1,10 @@
 import type { ComponentChild, JSX } from "preact";
-import type { ActionRecord, CommandRecord, DeliveryRecord, Execution } from "../../../core/routines/executions/execution.ts";
+import type {
+  ActionRecord,
+  CommandRecord,
+  DeliveryRecord,
+  Execution,
+} from "../../../core/routines/executions/execution.ts";
 import type { FilePreview } from "../../../core/workspace/preview.ts";
 import { useCall } from "./api.ts";
 import { cost, duration, moment } from "./format.ts";
@@ -33,19 +38,41 @@ export function ExecutionPage({ id }: { id: string }): JSX.Element {
       {alert}
       {reason !== trigger_reason && <p class={`text ${status}`}>{reason}</p>}
       <Section title="Summary" parts={summary ? [<p class="text">{summary}</p>] : []} />
-      <Section title="Notes" parts={review.notes.map((note) => <p class="text">{note}</p>)} />
-      <Section title="Commands" parts={review.commands.map((command) => <Command {...command} />)} />
+      <Section
+        title="Notes"
+        parts={review.notes.map((note) => (
+          <p class="text">{note}</p>
+        ))}
+      />
+      <Section
+        title="Commands"
+        parts={review.commands.map((command) => (
+          <Command {...command} />
+        ))}
+      />
       <Section
         title={`Patch: ${patch?.status}`}
-        parts={review.diff.map((file) => <Diff key={file.id} file={file} root={review.workspace} seeAlso="routines review" />)}
+        parts={review.diff.map((file) => (
+          <Diff key={file.id} file={file} root={review.workspace} seeAlso="routines review" />
+        ))}
       />
       {patch?.status === "waiting" && (
         <p class="quiet">
           Apply it in the editor, or with <code>palyra routines apply {review.id.slice(0, 8)}</code>
         </p>
       )}
-      <Section title="Actions" parts={review.actions.map((action) => <Action {...action} />)} />
-      <Section title="Deliveries" parts={review.deliveries.map((delivery) => <Delivery {...delivery} />)} />
+      <Section
+        title="Actions"
+        parts={review.actions.map((action) => (
+          <Action {...action} />
+        ))}
+      />
+      <Section
+        title="Deliveries"
+        parts={review.deliveries.map((delivery) => (
+          <Delivery {...delivery} />
+        ))}
+      />
       <Section title="Event" parts={payload === null ? [] : [<pre>{JSON.stringify(payload, null, 2)}</pre>]} />
     </>
   );
@@ -78,7 +105,13 @@ function Action({ type, status, detail, url }: ActionRecord): JSX.Element {
   return (
     <p class="text">
       <span class={`status ${status}`}>{status.replace("_", " ")}</span> <strong>{type}</strong> {detail}{" "}
-      {isWeb ? <a href={url} rel="noreferrer">{url}</a> : url}
+      {isWeb ? (
+        <a href={url} rel="noreferrer">
+          {url}
+        </a>
+      ) : (
+        url
+      )}
     </p>
   );
 }
@@ -87,7 +120,8 @@ function Delivery({ type, status, attempts, next_at, error }: DeliveryRecord): J
   const retry = status === "pending" && attempts > 0 && next_at && `Attempt ${attempts + 1} is due ${moment(next_at)}.`;
   return (
     <p class="text">
-      <span class={`status ${status}`}>{status}</span> <strong>{type}</strong> <span class="failed">{error}</span> {retry}
+      <span class={`status ${status}`}>{status}</span> <strong>{type}</strong> <span class="failed">{error}</span>{" "}
+      {retry}
     </p>
   );
 }

@@ -72,7 +72,9 @@ export function Diff({ file: { path, operation, remark, hunks }, root, seeAlso }
         </div>
       ))}
       {lines.length > MAX_DIFF_LINES && (
-        <div class="quiet">{lines.length - MAX_DIFF_LINES} more lines: see palyra {seeAlso}</div>
+        <div class="quiet">
+          {lines.length - MAX_DIFF_LINES} more lines: see palyra {seeAlso}
+        </div>
       )}
     </pre>
   );

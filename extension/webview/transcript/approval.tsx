@@ -32,14 +32,14 @@ export function Approval({ item, approval }: ApprovalProps): JSX.Element {
     <article class="card approval" aria-label="Approval needed">
       <header>
         <Icon name="shield" />
-        <strong>{approval.isRoutine ? "Let this run unattended?" : QUESTIONS[item.activity]}</strong>
+        <strong>{approval.isRoutine ? <Literal text={`${item.title}?`} /> : QUESTIONS[item.activity]}</strong>
       </header>
       {approval.reason && (
         <p class="why">
           <Sentence text={approval.reason} />
         </p>
       )}
-      {(item.changes.length === 0 || item.activity === "execute") && (
+      {!approval.isRoutine && (item.changes.length === 0 || item.activity === "execute") && (
         <pre class="command">
           <Literal text={item.title} />
         </pre>

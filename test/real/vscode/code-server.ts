@@ -27,9 +27,9 @@ const SERVER_FLAGS = [
 
 /**
  * Real VS Code, served on loopback and shown in Chromium. Both programs are found on PATH, and ended after the test.
- * The editor has `env`, and a PATH with neither `node` nor `rg`.
+ * The editor has `env`, and a PATH with neither `node` nor `rg`, unless `programs` gives their paths.
  */
-export async function codeServer({ env, settings = {}, install = true, trust = false }) {
+export async function codeServer({ env, settings = {}, install = true, trust = false, programs = {} }) {
   const launcher = onPath("code-server");
   const data = folder({
     "data/User/settings.json": JSON.stringify({ ...QUIET_SETTINGS, ...settings }),
@@ -55,6 +55,10 @@ export async function codeServer({ env, settings = {}, install = true, trust = f
   for (const stream of [server.stdout, server.stderr]) stream.on("data", (chunk) => (output += chunk));
   const url = await until(() => /listening on (http:\/\/\S+)/.exec(output)?.[1], "code-server to listen");
   rmSync(data.path("bin/node"));
+  for (const [name, path] of Object.entries(programs)) {
+    rmSync(data.path(`bin/${name}`), { force: true });
+    symlinkSync(path, data.path(`bin/${name}`));
+  }
 
   const browser = await chromium.launch({
     executablePath: onPath("chromium"),
@@ -102,7 +106,7 @@ export async function codeServer({ env, settings = {}, install = true, trust = f
   };
 }
 
-function onPath(name) {
+export function onPath(name) {
   const path = process.env.PATH.split(delimiter)
     .map((entry) => join(entry, name))
     .find(existsSync);

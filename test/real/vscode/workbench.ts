@@ -2,11 +2,18 @@ import { palyraHome } from "../../support/home.ts";
 import { codeServer } from "./code-server.ts";
 
 /** A user with the .vsix installed, a project open and the chat in view. See palyraHome and codeServer for options. */
-export async function workbench({ settings, trust, open = ({ root }) => root, ...options } = {}) {
-  const home = await palyraHome(options);
-  const editor = await codeServer({ env: home.env, settings, trust });
+export async function workbench({
+  settings,
+  trust,
+  programs,
+  makeHome = palyraHome,
+  open = ({ root }) => root,
+  ...options
+} = {}) {
+  const home = await makeHome(options);
+  const editor = await codeServer({ env: home.env, settings, trust, programs });
   const { page } = editor;
-  const chat = page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
+  const chat = page.frameLocator('iframe.webview.ready[src*="purpose=webviewView"]').frameLocator("#active-frame");
   const box = chat.getByLabel("Message Palyra");
   const quickInput = page.locator(".quick-input-widget input");
   const row = (text) => page.locator(".quick-input-list .monaco-list-row", { hasText: text }).first();

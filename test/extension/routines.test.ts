@@ -1,0 +1,66 @@
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { dirname } from "node:path";
+import { Board } from "../../extension/routines/board.ts";
+import { obstaclesTo } from "../../extension/routines/conflicts.ts";
+import { SchedulerService } from "../../extension/routines/service.ts";
+import { troublesOf } from "../../extension/routines/wording.ts";
+import { systemd } from "../real/vscode/systemd.ts";
+import { routineHome, write } from "../routines/home.ts";
+import { folder } from "../support/folder.ts";
+import { PALYRA, palyraHome } from "../support/home.ts";
+import { until } from "../support/until.ts";
+import { editorWindow } from "./window.ts";
+
+describe("the extension's routines", () => {
+  it("shows this folder's paused routine, and the patch of a deleted one with each of its conflicts", async () => {
+    const user = await routineHome({ files: { "a.txt": "one\n", "my (1) a.txt": "one\n" } });
+    await user.create({ name: "elsewhere", cwd: folder().root });
+    await user.create({ name: "broken", setup: "exit 3", triggers: [{ type: "cron", expression: "0 9 29 2 *" }] });
+    await until(async () => {
+      await user.ended((await user.own.call("routines.dispatch", { id: "broken" })).id);
+      return (await user.own.call("routines.show", { id: "broken" })).paused_reason;
+    });
+    await user.create();
+    user.server.script(write("a.txt", "two\n"), write("my (1) a.txt", "two\n"), { text: "Done." });
+    const { id } = await user.runNow();
+    await user.own.call("routines.delete", { id: "job" });
+
+    const connection = await editorWindow(user).chat.connection();
+    const board = new Board(() => [user.project.root, user.project.root]);
+    void board.follow(connection);
+    const { entries, toReview } = await until(() => board.state);
+    assert.deepEqual(
+      entries.map((entry) => [entry.routine.name, ...troublesOf(entry).map(({ word }) => word)]),
+      [["broken", "paused", "failed"]],
+    );
+    assert.deepEqual(
+      toReview.map((execution) => execution.id),
+      [id],
+    );
+
+    for (const name of ["a.txt", "my (1) a.txt"]) user.project.write(name, "mine\n");
+    assert.deepEqual(await obstaclesTo(connection, await connection.call("executions.review", { id })), [
+      "a.txt: you have changed line 1 too",
+      "my (1) a.txt: you have changed line 1 too",
+    ]);
+  });
+
+  it("installs the scheduler from a copy that outlives an update, and says what the service lacks", async () => {
+    const manager = systemd();
+    const { home, env } = await palyraHome({ format: null, env: { PATH: dirname(manager.systemctl) } });
+    const installation = () => ({ override: "", bundledAgent: PALYRA, ripgrep: undefined, env });
+    const [older, newer] = ["1.0.0", "1.1.0"].map(
+      (version) => new SchedulerService(installation, home.path("copies"), version),
+    );
+    assert.match((await older.install()).problems[0], /No model is set up/);
+    assert.deepEqual([older.isStale, newer.isStale], [false, true]);
+
+    const { file } = await newer.install();
+    assert.match(home.read(file.slice(home.root.length)), /^ExecStart=\S+ "\S+\/copies\/1\.1\.0\/palyra\.js"/m);
+    assert.deepEqual([newer.isStale, readdirSync(home.path("copies"))], [false, ["1.1.0"]]);
+    await newer.uninstall();
+    assert.equal(home.has("copies"), false);
+    await assert.rejects(newer.uninstall(), /^Error: The gateway is not installed/);
+  });
+});

@@ -1,0 +1,165 @@
+import assert from "node:assert/strict";
+import { call, git, routineHome, write } from "../routines/home.ts";
+import { until } from "../support/until.ts";
+import { onPath } from "./vscode/code-server.ts";
+import { packageExtension } from "./vscode/package.ts";
+import { systemd } from "./vscode/systemd.ts";
+import { workbench } from "./vscode/workbench.ts";
+
+const MARKUP = "<img src=x> [a](command:palyra.restart) $(bug)";
+const BROKEN = `// Prices.
+const round = require("round");
+
+exports.total = (price, count) => round(price + count);
+
+exports.currency = "EUR";
+`;
+const PROJECT = {
+  "package.json": JSON.stringify({ scripts: { test: "node test.js" }, dependencies: { round: "file:vendor/round" } }),
+  ".npmrc": "offline=true\naudit=false\nfund=false\nupdate-notifier=false\npackage-lock=false\n",
+  ".gitignore": "node_modules\n",
+  "vendor/round/package.json": JSON.stringify({ name: "round", version: "1.0.0" }),
+  "vendor/round/index.js": "module.exports = Math.round;\n",
+  "prices.js": BROKEN,
+  "test.js": 'require("assert").equal(require("./prices.js").total(2, 3), 6);\n',
+};
+
+/** A workbench with the Routines view open. */
+async function routinesBench(options) {
+  const user = await workbench({ makeHome: routineHome, settings: { "window.menuStyle": "custom" }, ...options });
+  const { page } = user;
+  const review = page
+    .frameLocator('iframe.webview.ready:not([src*="purpose=webviewView"])')
+    .frameLocator("#active-frame");
+  const item = (text) => page.locator(".sidebar").getByRole("treeitem").filter({ hasText: text });
+  await page.getByRole("button", { name: /^Routines Section/ }).click();
+  return {
+    ...user,
+    review,
+    item,
+    dialog: page.locator(".monaco-dialog-box"),
+    told: (text) => page.locator(".notification-toast", { hasText: text }).waitFor(),
+    press: (name) => review.getByRole("link", { name, exact: true }).click(),
+    async choose(text, entry) {
+      await item(text).click({ button: "right" });
+      // A menu ignores a click that comes just as it opens.
+      await page.getByRole("menuitem", { name: entry }).hover();
+      await page.keyboard.press("Enter");
+    },
+  };
+}
+
+describe("routines in the installed extension", () => {
+  before(packageExtension);
+
+  it("creates one, installs the scheduler, and applies what it mended to a checkout that has moved", async () => {
+    const manager = systemd();
+    const programs = { node: process.execPath, npm: onPath("npm"), systemctl: manager.systemctl };
+    const user = await routinesBench({ files: PROJECT, programs });
+    const { page, server, project, review, item, enter, dialog } = user;
+    const box = (text) => page.locator(".quick-input-widget", { hasText: text }).waitFor();
+
+    await page.locator(".welcome-view").getByRole("button", { name: "New Routine" }).click();
+    await user.row("Fix what is red").click();
+    await enter("New Routine: Name", "Mend");
+    await box("New Routine: Schedule");
+    await user.quickInput.fill("every blursday at 9");
+    await box(/blursday/);
+    await user.quickInput.fill("0 9 29 2 *");
+    await box(/Next: \w+ 29 Feb.* 09:00/);
+    await user.quickInput.press("Enter");
+    await enter("New Routine: Instructions", "Make the tests pass.");
+    await enter("New Routine: Setup", "npm install");
+    await enter("New Routine: Allowed Commands", "npm test");
+    await user.told("No scheduler is running");
+    await item(/Mend.*next \w+ 29 Feb/).waitFor();
+
+    await item("Install the scheduler").click();
+    const service = await manager.start(user.home);
+    assert.match(service.command[1], /globalStorage\/palyra\.palyra\/agent\/[\d.]+\/palyra\.js$/);
+    assert.equal(service.env.ELECTRON_RUN_AS_NODE, "1");
+    await user.told("The scheduler is running");
+    await item("Install the scheduler").waitFor({ state: "hidden" });
+    await user.command("Notifications: Clear All Notifications");
+
+    const test = call("shell", { command: "npm test" });
+    const mend = write("prices.js", BROKEN.replace("price + count", "price * count"));
+    server.script(test, call("read_file", { path: "prices.js" }), mend, test, { text: `It added. ${MARKUP}` });
+    await item("Mend").hover();
+    await item("Mend").getByRole("button", { name: "Run Now" }).click();
+    await item("Review: Mend").waitFor();
+    assert.equal(await user.badge.innerText(), "1");
+    assert.deepEqual([project.read("prices.js"), project.has("node_modules")], [BROKEN, false]);
+
+    project.write("prices.js", BROKEN.replace("EUR", "CZK"));
+    git(project.root, "commit", "--quiet", "-am", "Move on");
+    await user.openFile("prices.js");
+    await page.keyboard.type("// Unsaved. ");
+    await item("Review: Mend").click();
+    await review.getByText(`It added. ${MARKUP}`).waitFor();
+    assert.deepEqual(await review.locator("summary").allInnerTexts(), [
+      "npm install completed",
+      "npm test exit 1",
+      "npm test completed",
+    ]);
+    assert.match(await review.locator(".added").innerText(), /price \* count/);
+    await user.press("prices.js");
+    await page.locator(".monaco-diff-editor .editor.modified .view-line", { hasText: /price\s\*\scount/ }).waitFor();
+    await item("Review: Mend").click();
+    await user.press("Apply");
+    await dialog.getByRole("button", { name: "Save and Apply" }).click();
+    await user.told("Applied the patch of “Mend” to 1 file.");
+    const merged = BROKEN.replace("EUR", "CZK").replace("price + count", "price * count");
+    assert.equal(project.read("prices.js"), `// Unsaved. ${merged}`);
+    for (const gone of [user.badge, item("Review: Mend")]) await gone.waitFor({ state: "hidden" });
+    await item("Mend").click();
+    await item("applied").waitFor();
+  });
+
+  it("takes a routine from the chat, answers its run, and goes on from a patch that conflicts", async () => {
+    const user = await routinesBench();
+    const { page, server, project, review, item, dialog } = user;
+    const proposal = { name: "Tidy", schedule: "0 9 29 2 *", instructions: "Tidy up.", setup: "echo ready" };
+    server.script(call("propose_routine", proposal), { text: "It is saved." });
+    await user.send("Tidy up each morning");
+    await user.sees('Create the routine "Tidy"?');
+    await user.sees(/outside the sandbox: "echo ready"/);
+    assert.deepEqual(await user.toast.locator(".notification-list-item-message a").allInnerTexts(), ["Deny", "Review"]);
+    await user.button("Allow once").click();
+    await item("Tidy").waitFor();
+
+    const actions = [{ type: "rollbackDeployment", command: "echo back" }];
+    await user.own.call("routines.upsert", { id: "Tidy", mode: "accept-edits", actions });
+    server.script(write("a.txt", "theirs\n"), call("shell", { command: "sh -c true" }), { text: "Tidied." });
+    await user.choose("Tidy", "Run Now");
+    await page.getByRole("button", { name: /^Approvals Section/ }).click();
+    await item(/sh -c true.*Tidy/).click();
+    await page.locator(".quick-input-widget", { hasText: "The routine “Tidy”" }).waitFor();
+    await user.row("Allow once").click();
+    await item(/Roll back.*Tidy/).click();
+    await page.locator(".view-line", { hasText: /asks\sfor\sthis/ }).waitFor();
+    await user.row("Deny").click();
+    await item(/Tidy.*blocked/).waitFor();
+
+    project.write("a.txt", "ours\n");
+    await item("Review: Tidy").click();
+    assert.equal(await review.getByRole("listitem").innerText(), "a.txt: you have changed line 1 too");
+    await user.press("Apply");
+    await dialog.getByRole("button", { name: "Continue in Chat" }).click();
+    await user.sees("Tidied.");
+    await user.press("Discard");
+    await item("Review: Tidy").waitFor({ state: "hidden" });
+    assert.equal(project.read("a.txt"), "ours\n");
+
+    server.script({ text: "Endless", hang: true });
+    await user.choose("Tidy", "Run Now");
+    await item(/Tidy.*running/).click();
+    await user.choose(/\d\d:\d\d\s*running/, "Cancel");
+    await item(/Tidy.*interrupted/).waitFor();
+    await user.choose("Tidy", "Disable");
+    await item(/Tidy.*disabled/).waitFor();
+    await user.choose("Tidy", "Delete");
+    await dialog.getByRole("button", { name: "Delete" }).click();
+    await until(async () => (await user.own.call("routines.list", {})).items.length === 0);
+  });
+});

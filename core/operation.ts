@@ -1,5 +1,4 @@
 import type * as z from "zod";
-import type { Scheduler } from "./routines/scheduler.ts";
 import type { Services } from "./services.ts";
 
 /** In rising order: each level may do all that the ones before it may. */
@@ -17,7 +16,8 @@ export interface Caller {
 
 export interface OperationContext extends Services {
   caller: Caller;
-  scheduler(): Promise<Scheduler>;
+  // Not the class, which would bring the whole engine into the type check of the viewer's page.
+  scheduler(): Promise<{ tick(): Promise<string[]>; adopt(id: string): void }>;
 }
 
 export type Reachable = "folder" | "session" | "run" | "approval";

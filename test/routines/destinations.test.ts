@@ -196,7 +196,7 @@ describe("an email destination", () => {
     const injected = { type: "email", to: "me@example.com\r\nBcc: x@example.com" };
     await assert.rejects(user.create({ destinations: [injected] }), { kind: "invalid" });
     const { id } = await user.create({});
-    await user.create({ id, name: "job\r\nCc: y" });
+    await assert.rejects(user.create({ id, name: "job\r\nCc: y" }), { kind: "invalid" });
     user.server.script({ text: "Red\rBcc: x\r\n.\r\nRCPT TO:<x@example.com>" });
     await user.runNow(id);
     await user.tick();
@@ -204,7 +204,7 @@ describe("an email destination", () => {
     assert.deepEqual([to, others], [["<me@example.com>"], []]);
     assert.deepEqual(
       headers.filter((line) => /^(subject|b?cc):/i.test(line)),
-      ["Subject: job Cc: y: completed. Red Bcc: x"],
+      ["Subject: job: completed. Red Bcc: x"],
     );
   });
 

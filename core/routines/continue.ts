@@ -19,9 +19,10 @@ export function continueInChat(context: OperationContext, row: ExecutionRow): Se
   if (!isOver(row)) throw new PalyraError("precondition", `That execution is ${row.status}. Wait for it to end.`);
   const { workspace: cwd, session_id } = row;
   if (session_id === null) throw new PalyraError("precondition", "That execution has no conversation to go on from.");
+  const source = getSession(store, session_id);
   const key = `routine-${row.id.slice(0, 8)}`;
   const system_prompt = { mode: "append", text: briefingOf(context, row) } as const;
-  const events = conversationAt(context, getSession(store, session_id)).flatMap(forChat);
+  const events = inCheckout(conversationAt(context, source).flatMap(forChat), source.cwd, cwd);
   return store.transaction(() => {
     const isNew = !sessionByKey(store, cwd, key);
     const { id } = bindSession(context, { cwd, key, system_prompt, require_existing: false, reset: false });
@@ -36,6 +37,12 @@ function forChat(event: StoredEvent): StoredEvent | [] {
   if (event.type === "session.prefix" || (event.type === "context" && event.topic)) return [];
   const isBound = event.type === "assistant.message" && event.native && isBoundToHistory(event.native);
   return isBound ? { ...event, native: undefined } : event;
+}
+
+/** The clone is soon pruned, so neither a link nor the model should be led there. */
+function inCheckout(events: StoredEvent[], clone: string, checkout: string): StoredEvent[] {
+  const [from = "", to = ""] = [clone, checkout].map((path) => JSON.stringify(path).slice(1, -1));
+  return JSON.parse(JSON.stringify(events).replaceAll(from, () => to)) as StoredEvent[];
 }
 
 function briefingOf(context: OperationContext, row: ExecutionRow): string {

@@ -120,9 +120,12 @@ describe("an execution's patch", () => {
       const { server, own, project, create, runNow } = await routineHome({ format });
       await create({ tools: ["write_file"] });
       server.script({ thinking: "Hm.", ...write("b.txt", "draft") }, { text: "Drafted b." }, { text: "Here." });
-      const { id } = await runNow();
+      const { id, clone } = await runNow();
       const session = await own.call("executions.continue", { id });
       assert.deepEqual([session.cwd, (await own.call("executions.continue", { id })).id], [project.root, session.id]);
+      const { events } = await own.call("sessions.export", { id: session.id });
+      const { action } = events.find(({ type }) => type === "tool.proposed");
+      assert.deepEqual([action.files[0].path, JSON.stringify(events).includes(clone)], [project.path("b.txt"), false]);
       const { cursor } = await own.startRun({ session_id: session.id, prompt: [{ type: "text", text: "Go on." }] });
       assert.equal((await updatesUntil(own, session.id, cursor)).at(-1).status, "done");
       const { system, tools, messages } = server.requests.at(-1);

@@ -13,7 +13,8 @@ export async function workbench({
   const home = await makeHome(options);
   const editor = await codeServer({ env: home.env, settings, trust, programs });
   const { page } = editor;
-  const chat = page.frameLocator('iframe.webview.ready[src*="purpose=webviewView"]').frameLocator("#active-frame");
+  // A routine's review is a webview too, and comes later.
+  const chat = page.locator("iframe.webview.ready").first().contentFrame().frameLocator("#active-frame");
   const box = chat.getByLabel("Message Palyra");
   const quickInput = page.locator(".quick-input-widget input");
   const row = (text) => page.locator(".quick-input-list .monaco-list-row", { hasText: text }).first();

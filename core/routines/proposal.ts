@@ -8,7 +8,7 @@ import { formatUsd } from "../usage/wording.ts";
 import { Change, draftRoutine, storeRoutine } from "./save.ts";
 import { describeTriggers, standingOf, warningsFor } from "./standing.ts";
 
-/** A routine that the model proposes has the defaults. Rules, actions and destinations are for a person to add. */
+/** A routine that the model proposes has the defaults. Actions and destinations are for a person to add. */
 export async function takeProposal(
   services: Services,
   run: AuthorizingRun,
@@ -19,12 +19,13 @@ export async function takeProposal(
   const { model } = getSession(store, run.sessionId);
   const fields = { ...proposed, model, workspace: run.cwd, triggers: [{ type: "cron", expression: schedule }] };
   const draft = await draftRoutine(services, validate(Change, fields, "The routine"));
-  const { instructions, setup, mode, max_usd } = draft.definition;
+  const { instructions, setup, allow, mode, max_usd } = draft.definition;
   if (!save) {
     return [
       `It would run unattended in a clone, in the mode ${mode}, for at most ${formatUsd(max_usd)} each time.`,
       `When: ${describeTriggers(draft.definition)}.`,
-      ...(setup ? [`Its setup, which runs outside the sandbox: ${JSON.stringify(setup)}`] : []),
+      ...(setup ? [`Its setup, which runs outside the sandbox: ${JSON.stringify(setup)}.`] : []),
+      ...(allow.length > 0 ? [`It may do these unasked, outside the sandbox too: ${JSON.stringify(allow)}.`] : []),
       `Its instructions: ${JSON.stringify(instructions)}`,
     ].join(" ");
   }

@@ -11,7 +11,7 @@ import { addressSecretOf, smtpSettingsOf } from "./destinations/address.ts";
 import { isQuiet } from "./executions/claim.ts";
 import { Execution } from "./executions/execution.ts";
 import { toExecution } from "./executions/records.ts";
-import type { ExecutionRow } from "./executions/rows.ts";
+import { type ExecutionRow, TO_REVIEW } from "./executions/rows.ts";
 import { Routine } from "./routine.ts";
 import { describeSchedule, nextRuns, type Schedule, UNIT_MS } from "./schedule/schedule.ts";
 import { secretNamed } from "./secrets.ts";
@@ -47,7 +47,7 @@ export function standingOf(services: Services, routine: Routine): Standing {
   );
   const inlets = [...new Set(triggers.flatMap((trigger) => inletOf(trigger) ?? []))];
   const last = store.get<ExecutionRow>("SELECT * FROM executions WHERE routine_id = ? ORDER BY seq DESC LIMIT 1", id);
-  const waiting = "SELECT count(*) AS patches FROM executions WHERE routine_id = ? AND patch_status = 'waiting'";
+  const waiting = `SELECT count(*) AS patches FROM executions WHERE routine_id = ? AND ${TO_REVIEW}`;
   return {
     ...routine,
     description: describeTriggers(routine),

@@ -31,7 +31,8 @@ export async function supervise(confinement: Confinement): Promise<never> {
 
 async function wrap(confinement: Confinement): Promise<string> {
   const library = await import("@anthropic-ai/sandbox-runtime").catch((cause: unknown) => {
-    const message = "the optional package @anthropic-ai/sandbox-runtime did not load. Reinstall Palyra with it.";
+    const message =
+      "the optional package @anthropic-ai/sandbox-runtime did not load. A Palyra installed with npm has it.";
     throw new PalyraError("unsupported", message, { cause });
   });
   const { SandboxManager, SandboxRuntimeConfigSchema, getDefaultWritePaths } = library;

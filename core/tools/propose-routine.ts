@@ -7,6 +7,7 @@ const Proposed = z.object({
   schedule: z.string().describe('Such as "every weekday at 9"'),
   instructions: z.string(),
   setup: z.string().optional().describe("Command that installs dependencies"),
+  allow: z.array(z.string()).optional().describe('Commands it must run unasked, such as "npm test"'),
 });
 export type ProposedRoutine = z.infer<typeof Proposed>;
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { Board } from "../../extension/routines/board.ts";
 import { obstaclesTo } from "../../extension/routines/conflicts.ts";
 import { SchedulerService } from "../../extension/routines/service.ts";
@@ -48,7 +48,9 @@ describe("the extension's routines", () => {
 
   it("installs the scheduler from a copy that outlives an update, and says what the service lacks", async () => {
     const manager = systemd();
-    const { home, env } = await palyraHome({ format: null, env: { PATH: dirname(manager.systemctl) } });
+    // An editor's runtime has SQLite. On Node 20, the copy must be told where the fallback is.
+    const NODE_PATH = join(PALYRA, "../../node_modules");
+    const { home, env } = await palyraHome({ format: null, env: { PATH: dirname(manager.systemctl), NODE_PATH } });
     const installation = () => ({ override: "", bundledAgent: PALYRA, ripgrep: undefined, env });
     const [older, newer] = ["1.0.0", "1.1.0"].map(
       (version) => new SchedulerService(installation, home.path("copies"), version),

@@ -143,7 +143,10 @@ describe("routines in the installed extension", () => {
 
     project.write("a.txt", "ours\n");
     await item("Review: Tidy").click();
-    assert.equal(await review.getByRole("listitem").innerText(), "a.txt: you have changed line 1 too");
+    assert.equal(
+      await review.getByRole("listitem").innerText(),
+      "a.txt: you have changed line 1 too (or the setup made it differ)",
+    );
     await user.press("Apply");
     await dialog.getByRole("button", { name: "Continue in Chat" }).click();
     await user.sees("Tidied.");

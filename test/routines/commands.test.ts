@@ -227,7 +227,13 @@ describe("the commands for routines", () => {
 });
 
 describe("a routine that the agent proposes", () => {
-  const proposal = { name: "nightly", schedule: "daily at 2", instructions: "Run the tests.", setup: "npm ci" };
+  const proposal = {
+    name: "nightly",
+    schedule: "daily at 2",
+    instructions: "Run the tests.",
+    setup: "npm ci",
+    allow: ["npm test"],
+  };
 
   it("is saved only once a person has seen all of it and allowed it, even under full access", async () => {
     const config = 'approvals = { enable_full_access = true, default_mode = "full-access" }';
@@ -238,7 +244,7 @@ describe("a routine that the agent proposes", () => {
     const request = await client.permissionRequest();
     const [{ subject_type, cause }] = (await own.call("approvals.list", { pending: true })).items;
     assert.equal(subject_type, "routine");
-    assert.match(cause, /At 02:00, every day.*outside the sandbox: "npm ci".*"Run the tests\."/);
+    assert.match(cause, /At 02:00, every day.*outside the sandbox: "npm ci".*unasked.*"npm test".*"Run the tests\."/);
     assert.deepEqual((await own.call("routines.list", {})).items, []);
     client.answer(request, "allow-once");
     await prompted;

@@ -44,7 +44,7 @@ async function perform(stage: Stage, action: RoutineAction, log: Log): Promise<v
     const refusal = await stage.ask(step.summary, step.detail ?? "");
     if (refusal) {
       log({ status: "denied", detail: refusal });
-      throw new Halt({ status: "blocked", reason: `${step.summary}: ${refusal}` });
+      throw new Halt({ status: "blocked", reason: `The action ${action.type} was not allowed. ${refusal}` });
     }
   }
   log({ status: "started", detail: step.summary });

@@ -9,7 +9,7 @@ import { FilePreview } from "../../workspace/preview.ts";
 import { PatchResult } from "../../workspace/result.ts";
 import { pruneClones } from "../clone/folders.ts";
 import { continueInChat } from "../continue.ts";
-import { applyPatch, discardPatch, previewPatch } from "../patch/apply.ts";
+import { applyPatch, conflictsOf, discardPatch, previewPatch } from "../patch/apply.ts";
 import { findRoutine } from "../routines.ts";
 import { skip } from "./claim.ts";
 import { Dispatched, dispatchByHand } from "./dispatch.ts";
@@ -83,6 +83,16 @@ export const apply = operation({
     await pruneClones(context);
     return result;
   },
+});
+
+export const conflicts = operation({
+  name: "executions.conflicts",
+  access: "operator",
+  reach: {},
+  input: named,
+  /** One sentence for each file that would keep the patch from being applied now. */
+  output: z.object({ conflicts: z.array(z.string()) }),
+  run: async (context, { id }) => ({ conflicts: await conflictsOf(context, findExecution(context, id)) }),
 });
 
 export const discard = operation({

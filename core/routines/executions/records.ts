@@ -9,7 +9,7 @@ import type { Store } from "../../store/store.ts";
 import { totalsOfRun } from "../../usage/report.ts";
 import { projectOf } from "../../workspace/project.ts";
 import type { ActionRecord, DeliveryRecord, Execution, Status } from "./execution.ts";
-import { eventOf, type ExecutionRow, getRow } from "./rows.ts";
+import { eventOf, type ExecutionRow, getRow, TO_REVIEW } from "./rows.ts";
 
 export interface ExecutionFilter {
   routineId?: string;
@@ -42,7 +42,7 @@ export function listExecutions({ store, caller }: OperationContext, filter: Exec
     ["status = ?", filter.status],
   ];
   const given = tests.flatMap(([test, value]) => (value === undefined ? [] : { test, value }));
-  const where = [filter.waiting ? "patch_status = 'waiting'" : "true", ...given.map(({ test }) => test)].join(" AND ");
+  const where = [filter.waiting ? TO_REVIEW : "true", ...given.map(({ test }) => test)].join(" AND ");
   const sql = `SELECT * FROM executions WHERE ${where} AND ${projectWithinReach(caller, "workspace")}
     ORDER BY seq DESC LIMIT ?`;
   const rows = store.all<ExecutionRow>(sql, ...given.map(({ value }) => value), filter.limit + 1);
@@ -68,7 +68,7 @@ export function summarise({ store, caller }: OperationContext): z.infer<typeof S
     (SELECT count(paused_reason) ${routines}) AS paused,
     (SELECT count(*) ${executions} AND status = 'running') AS running,
     (SELECT count(*) ${executions} AND status IN ('pending', 'delayed')) AS waiting,
-    (SELECT count(*) ${executions} AND patch_status = 'waiting') AS patches_to_review,
+    (SELECT count(*) ${executions} AND ${TO_REVIEW}) AS patches_to_review,
     (SELECT count(error) FROM outbox WHERE status <> 'delivered' AND execution_id IN (SELECT id ${executions})) AS undelivered,
     (SELECT min(next_at) FROM triggers WHERE type = 'cron' AND routine_id IN (SELECT id ${routines})) AS next_run`;
   return Summary.parse(store.get(sql));

@@ -5,6 +5,9 @@ import type { Status } from "./execution.ts";
 /** The topic of `Store.changes` on which a request to stop is announced. */
 export const STOPS = "executions";
 
+/** An SQL condition. A patch is stored before the actions, but can be applied only once they are over. */
+export const TO_REVIEW = "patch_status = 'waiting' AND status <> 'running'";
+
 /** An execution as it is stored. */
 export interface ExecutionRow {
   seq: number;

@@ -64,27 +64,32 @@ export function discardPatch(services: Services, id: string): void {
 
 /** The execution's patch, fitted to the files that `workspace` has. */
 export async function planMerge(workspace: Workspace, executionId: string, title: string): Promise<Plan> {
-  const { services } = workspace;
-  const boundary = boundaryOf(workspace);
-  const draft = new Draft(workspace, boundary, services.settings().patches.max_file_mib);
+  const { draft, conflicts } = await merge(workspace, executionId);
+  if (conflicts.length === 0)
+    return { kind: "edit", title, root: draft.disk.root, changes: draft.changes(), notes: [] };
+  const wayOut = `To have the agent fit it in, run palyra routines continue ${executionId.slice(0, 8)}.`;
+  const lines = ["Nothing was changed, as the patch conflicts with the checkout.", ...conflicts.slice(0, 20), wayOut];
+  throw new PalyraError("precondition", lines.join("\n"));
+}
+
+export async function conflictsOf(services: Services, { id, workspace: root }: ExecutionRow): Promise<string[]> {
+  return (await merge((await openWorkspace(services, root)).workspace, id)).conflicts;
+}
+
+async function merge(workspace: Workspace, executionId: string): Promise<{ draft: Draft; conflicts: string[] }> {
+  const { store } = workspace.services;
+  const draft = new Draft(workspace, boundaryOf(workspace), workspace.services.settings().patches.max_file_mib);
+  // The patch starts from what the setup left, so nobody can tell its changes from the user's.
+  const aside = getRow(store, executionId).setup ? " (or the setup made it differ)" : "";
   const conflicts: string[] = [];
-  for (const { path, before, after } of loadFiles(services.store, executionId)) {
+  for (const { path, before, after } of loadFiles(store, executionId)) {
     const file = await draft.open(path, false);
     // Whether a folder can make way for a file shows when the patch is arranged.
     const result = mergeFile(before, after, kindOf(file.before) === "folder" ? null : file.before);
-    if ("conflict" in result) conflicts.push(`${path}: ${result.conflict}`);
+    if ("conflict" in result) conflicts.push(`${path}: ${result.conflict}${aside}`);
     else if (result.merged || kindOf(file.before) !== "folder") file.after = result.merged;
   }
-  if (conflicts.length === 0) return { kind: "edit", title, root: boundary.root, changes: draft.changes(), notes: [] };
-  const wayOut = `To have the agent fit it in, run palyra routines continue ${executionId.slice(0, 8)}.`;
-  const bySetup = getRow(services.store, executionId).setup
-    ? ["What the routine's setup did to a file counts as yours here."]
-    : [];
-  const listed = [...conflicts.slice(0, 20), ...bySetup].join("\n");
-  throw new PalyraError(
-    "precondition",
-    `Nothing was changed, as the patch conflicts with the checkout.\n${listed}\n${wayOut}`,
-  );
+  return { draft, conflicts };
 }
 
 function assertUnsettled({ store }: Services, row: ExecutionRow): void {

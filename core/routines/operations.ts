@@ -11,17 +11,18 @@ import { recoverExecutions } from "./executions/execute.ts";
 import { Execution } from "./executions/execution.ts";
 import { getExecution, summarise, Summary } from "./executions/records.ts";
 import type { Routine } from "./routine.ts";
-import { findRoutine, listRoutines, lookUpRoutine, routineNamed } from "./routines.ts";
+import { allRoutines, findRoutine, listRoutines, lookUpRoutine, routineNamed } from "./routines.ts";
 import { Change, deleteRoutine, type Draft, draftRoutine, storeRoutine } from "./save.ts";
 import { readSchedule } from "./schedule/read.ts";
 import { describeSchedule, nextRuns } from "./schedule/schedule.ts";
 import { readTimeZone } from "./schedule/time-zone.ts";
 import { rotateSigningSecret, signingSecretOf } from "./secrets.ts";
-import { assertModel, failureOf, lacksOf, Standing, standingOf, warningsFor } from "./standing.ts";
+import { Standing, standingOf } from "./standing.ts";
 import { Bundle, fromBundle, toBundle } from "./transfer.ts";
 import { setEnabled } from "./triggers/arm.ts";
 import { offerWithin } from "./triggers/fire.ts";
 import { Line } from "./typed.ts";
+import { lacksOfAll, warningsFor } from "./warnings.ts";
 
 const Saved = Standing.extend({ created: z.boolean(), warnings: z.array(z.string()) });
 
@@ -95,11 +96,7 @@ export const check = operation({
   name: "routines.check",
   input: z.object({}),
   output: z.object({ problems: z.array(z.string()) }),
-  run(context) {
-    const { items } = listRoutines(context, { limit: Number.MAX_SAFE_INTEGER - 1 });
-    const ofRoutines = items.flatMap((routine) => (routine.enabled ? lacksOf(context, routine) : []));
-    return { problems: [...new Set([...failureOf(() => assertModel(context, null)), ...ofRoutines])] };
-  },
+  run: (context) => ({ problems: lacksOfAll(context, allRoutines(context)) }),
 });
 
 export const enable = operation({
@@ -196,8 +193,10 @@ export const exportRoutines = operation({
   input: z.object({ id: named.id.optional(), cwd: z.string() }).describe("With no id, all those of the folder"),
   output: Bundle,
   run(context, { id, cwd }) {
-    const all = (): Routine[] => listRoutines(context, { workspace: cwd, limit: Number.MAX_SAFE_INTEGER - 1 }).items;
-    return toBundle(id === undefined ? all() : [findRoutine(context, { id, cwd })], context.clock.now());
+    return toBundle(
+      id === undefined ? allRoutines(context, cwd) : [findRoutine(context, { id, cwd })],
+      context.clock.now(),
+    );
   },
 });
 

@@ -6,7 +6,8 @@ import { getSession } from "../sessions/sessions.ts";
 import type { ProposedRoutine } from "../tools/propose-routine.ts";
 import { formatUsd } from "../usage/wording.ts";
 import { Change, draftRoutine, storeRoutine } from "./save.ts";
-import { describeTriggers, standingOf, warningsFor } from "./standing.ts";
+import { describeTriggers, standingOf } from "./standing.ts";
+import { warningsFor } from "./warnings.ts";
 
 /** A routine that the model proposes has the defaults. Actions and destinations are for a person to add. */
 export async function takeProposal(

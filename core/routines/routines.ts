@@ -77,6 +77,10 @@ export function listRoutines(
   return { items: items.map(decode), next };
 }
 
+export function allRoutines(context: OperationContext, workspace?: string): Routine[] {
+  return listRoutines(context, { workspace, limit: Number.MAX_SAFE_INTEGER - 1 }).items;
+}
+
 export function writeRoutine({ store, clock }: Services, id: string, whole: Definition, owner: string): void {
   const { enabled, ...definition } = whole;
   const sql = `INSERT INTO routines (id, project, name, definition, enabled, owner, created_at, updated_at)

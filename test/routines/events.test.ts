@@ -82,6 +82,22 @@ describe("a routine's events", () => {
     assert.deepEqual(brief(await tick()), ["job completed"]);
   });
 
+  it("include an alert that another routine has found real, and no false alarm", async () => {
+    const { server, json, serve, create, ended, executions } = await routineHome();
+    await serve();
+    const { urls } = await create({ triggers: ["alert"] });
+    await create({ name: "page", triggers: ["palyra.alert_triaged"] });
+    const headers = { authorization: `Bearer ${(await json(["routines", "signing-secret", "job"])).secret}` };
+    server.script(call("verdict", { noteworthy: false }), done, { text: "The disk is full." }, done);
+    for (const title of ["Noise", "Disk"]) {
+      const response = await fetch(urls[0], { method: "POST", headers, body: JSON.stringify({ title }) });
+      await ended((await response.json()).execution_id);
+    }
+    await ended((await until(async () => (await executions({ routine: "page" }))[0])).id);
+    assert.deepEqual(brief(await executions()), ["job completed", "job completed", "page completed"]);
+    assert.match(promptOf(server), /The disk is full/);
+  });
+
   it("stop where two routines would set each other off for ever", async () => {
     const { server, create, runNow, tick, executions } = await routineHome({ plain: true });
     const after = (name) => [{ type: "palyra.execution_ended", filters: { routines: name } }];

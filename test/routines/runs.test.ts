@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
+import { systemClock } from "../../core/clock.ts";
 import { smallTable } from "../mcp/servers.ts";
 import { toolResults } from "../support/tool-results.ts";
 import { until } from "../support/until.ts";
@@ -140,6 +141,22 @@ describe("a routine's run", () => {
     server.script(shell("node -e 1"), done);
     assert.match((await runNow()).reason, /^It was denied: node -e 1\./);
     assert.equal((await own.call("approvals.list", {})).items[0].status, "expired");
+  });
+
+  it("is blocked when its time runs out while it waits for an approval", async () => {
+    const limit = heldReply();
+    const sleep = (ms, signal) => (ms === 7_200_000 ? limit.reply() : systemClock.sleep(ms, signal));
+    const { server, own, create, runNow } = await routineHome({ clock: { ...systemClock, sleep } });
+    await create({ timeout_ms: 7_200_000 });
+    server.script(shell("node -e 1"));
+    const running = runNow();
+    await pending(own);
+    limit.release();
+    const { status, reason } = await running;
+    assert.deepEqual(
+      [status, reason],
+      ["blocked", "It was still waiting for an approval at its time limit of 2 hours."],
+    );
   });
 
   it("ends as over budget when the model calls tools for ever", async () => {

@@ -6,6 +6,7 @@ import type { OperationContext } from "../operation.ts";
 import { type Page, toPage } from "../page.ts";
 import { sessionWithinReach } from "../remote/within-reach.ts";
 import type { Services } from "../services.ts";
+import { allOf } from "../store/filters.ts";
 import type { Store } from "../store/store.ts";
 import { FilePreview } from "../workspace/preview.ts";
 import { type Approval, Decision, DecisionWord, type Resolution, SubjectType } from "./approval.ts";
@@ -129,18 +130,18 @@ export function listApprovals(
   { store, caller }: OperationContext,
   query: Filters & { limit: number; after?: number },
 ): Page<Approval> {
-  const tests: [string, string | number | undefined][] = [
+  const { where, values } = allOf([
     ["seq < ?", query.after],
     ["subject_type = ?", query.subject_type],
     ["resolution ->> 'principal' = ?", query.principal],
     ["resolution ->> 'decision' = ?", query.decision],
     ["requested_at >= ?", query.since],
     ["requested_at < ?", query.until],
-  ];
-  const given = tests.flatMap(([test, value]) => (value === undefined ? [] : { test, value }));
-  const where = [query.pending ? "resolution IS NULL" : "true", ...given.map(({ test }) => test)].join(" AND ");
-  const sql = `SELECT * FROM approvals WHERE ${where} AND ${sessionWithinReach(caller, SESSION_ID)} ORDER BY seq DESC LIMIT ?`;
-  const rows = store.all<Row>(sql, ...given.map(({ value }) => value), query.limit + 1);
+  ]);
+  const pending = query.pending ? "resolution IS NULL" : "true";
+  const sql = `SELECT * FROM approvals WHERE ${pending} AND ${where} AND ${sessionWithinReach(caller, SESSION_ID)}
+    ORDER BY seq DESC LIMIT ?`;
+  const rows = store.all<Row>(sql, ...values, query.limit + 1);
   const { items, next } = toPage(rows, query.limit, (row) => String(row.seq));
   return { items: items.map(decode), next };
 }

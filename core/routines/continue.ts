@@ -7,7 +7,7 @@ import type { StoredEvent } from "../sessions/events.ts";
 import { getSession, type Session, sessionByKey, touchSession } from "../sessions/sessions.ts";
 import { describeHunks } from "../workspace/wording.ts";
 import { nameIn } from "../workspace/paths.ts";
-import { isOver } from "./executions/execution.ts";
+import { isOver } from "./executions/status.ts";
 import { asData } from "./executions/prompt.ts";
 import type { ExecutionRow } from "./executions/rows.ts";
 import { previewPatch } from "./patch/apply.ts";

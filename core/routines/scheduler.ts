@@ -7,7 +7,7 @@ import { pruneClones } from "./clone/folders.ts";
 import { deliverDue, hasDueDeliveries } from "./destinations/deliver.ts";
 import { claim, dueExecutions } from "./executions/claim.ts";
 import { execute, recoverExecutions } from "./executions/execute.ts";
-import { isOver } from "./executions/execution.ts";
+import { isOver } from "./executions/status.ts";
 import { type Ending, finishExecution } from "./executions/finish.ts";
 import { endingFor, Halt } from "./executions/job.ts";
 import { getRow } from "./executions/rows.ts";

@@ -6,6 +6,7 @@ import { type Page, toPage } from "../page.ts";
 import { sessionWithinReach } from "../remote/within-reach.ts";
 import { type EventOf, RunOutcome } from "../sessions/events.ts";
 import { wordsOf } from "../sessions/search.ts";
+import { allOf, type Filter } from "../store/filters.ts";
 import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
 import { lastModelOfRun, totalsOfRun } from "../usage/report.ts";
@@ -62,17 +63,16 @@ export function listRuns({ store, caller }: OperationContext, filter: RunFilter)
   const { limit, query } = filter;
   const last = filter.after === undefined ? undefined : findRun(store, filter.after);
   const said = query?.trim() ? wordsOf(store, query) : [];
-  const tests: [string, string | undefined][] = [
+  const { where, values } = allOf([
     ["session_id = ?", filter.sessionId],
     ["status = ?", filter.status],
     ["started_at >= ?", filter.since],
-    ...said.map(({ events, value }): [string, string] => [`id IN (SELECT run_id FROM ${events})`, value]),
-  ];
-  const given = tests.flatMap(([test, value]) => (value === undefined ? [] : { test, value }));
-  const where = [...given.map(({ test }) => test), sessionWithinReach(caller), "(started_at, id) < (?, ?)"];
-  const sql = `${SELECT} WHERE ${where.join(" AND ")} ORDER BY started_at DESC, id DESC LIMIT ?`;
-  const values = [...given.map(({ value }) => value), last?.started_at ?? "9", last?.id ?? "", limit + 1];
-  const records = store.all<Row>(sql, ...values).map((row) => toRecord(store, row));
+    ...said.map(({ events, value }): Filter => [`id IN (SELECT run_id FROM ${events})`, value]),
+  ]);
+  const sql = `${SELECT} WHERE ${where} AND ${sessionWithinReach(caller)} AND (started_at, id) < (?, ?)
+    ORDER BY started_at DESC, id DESC LIMIT ?`;
+  const rows = store.all<Row>(sql, ...values, last?.started_at ?? "9", last?.id ?? "", limit + 1);
+  const records = rows.map((row) => toRecord(store, row));
   return toPage(records, limit, ({ id }) => id);
 }
 

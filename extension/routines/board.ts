@@ -5,7 +5,7 @@ import type { Execution } from "../../core/routines/executions/execution.ts";
 import type { Standing } from "../../core/routines/standing.ts";
 import type { Connection } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
-import { isOver } from "./wording.ts";
+import { isOver } from "../../core/routines/executions/status.ts";
 
 const MOST_LISTED = 200;
 const HISTORY = 20;

@@ -5,7 +5,8 @@ import { formatUsd } from "../../core/usage/wording.ts";
 import { toChanges } from "../chat/tool-item.ts";
 import type { FileChange } from "../protocol.ts";
 import { html, type Markup } from "./markup.ts";
-import { isFailure, isOver, moment, outcomeOf } from "./wording.ts";
+import { moment, outcomeOf } from "./wording.ts";
+import { isFailure, isOver } from "../../core/routines/executions/status.ts";
 
 export type Review = OutputOf<"executions.review">;
 

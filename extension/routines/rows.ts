@@ -4,7 +4,8 @@ import { count } from "../../core/workspace/wording.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutIcons } from "../editor/messages.ts";
 import type { BoardState, Entry } from "./board.ts";
-import { isOver, isUndelivered, moment, outcomeOf, troublesOf } from "./wording.ts";
+import { isUndelivered, moment, outcomeOf, troublesOf } from "./wording.ts";
+import { isOver } from "../../core/routines/executions/status.ts";
 
 /** What a command acts on: a row of the view, or a link of the review page. */
 export interface Target {

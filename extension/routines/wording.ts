@@ -1,17 +1,8 @@
 import type { Execution } from "../../core/routines/executions/execution.ts";
+import { isFailure, isOver } from "../../core/routines/executions/status.ts";
 import type { Entry } from "./board.ts";
 
 const HALF_A_YEAR_MS = 182 * 86_400_000;
-
-// The engine's own `isOver` and `isFailure` would bring zod into what activation loads.
-
-export function isOver({ status }: Execution): boolean {
-  return status !== "pending" && status !== "delayed" && status !== "running";
-}
-
-export function isFailure({ status }: Execution): boolean {
-  return status === "failed" || status === "blocked" || status === "interrupted";
-}
 
 export function isUndelivered({ deliveries }: Execution): boolean {
   return deliveries.some(({ status, error }) => status !== "delivered" && error !== null);

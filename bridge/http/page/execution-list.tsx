@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { Page } from "../../../core/page.ts";
-import type { Execution, Status } from "../../../core/routines/executions/execution.ts";
+import type { Execution } from "../../../core/routines/executions/execution.ts";
+import { STATUSES } from "../../../core/routines/executions/status.ts";
 import type { Routine } from "../../../core/routines/routine.ts";
 import { count } from "../../../core/workspace/wording.ts";
 import { useCall } from "./api.ts";
@@ -12,16 +13,6 @@ const PAGE_SIZE = 100;
 const MOST_ROUTINES = 200;
 const REFRESH_MS = 2000;
 const ROUTINES_REFRESH_MS = 30_000;
-const STATUSES: Status[] = [
-  "pending",
-  "delayed",
-  "running",
-  "completed",
-  "failed",
-  "blocked",
-  "interrupted",
-  "skipped",
-];
 
 interface Totals {
   scheduler_running: boolean;

@@ -3,7 +3,8 @@ import { redactor } from "../../approvals/redact.ts";
 import { timestamp } from "../../clock.ts";
 import type { Services } from "../../services.ts";
 import { isDue } from "../actions/action.ts";
-import { type Execution, isFailure } from "../executions/execution.ts";
+import type { Execution } from "../executions/execution.ts";
+import { isFailure } from "../executions/status.ts";
 import type { Routine } from "../routine.ts";
 
 /** What a destination is told. */

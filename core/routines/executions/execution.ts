@@ -1,17 +1,6 @@
 import * as z from "zod";
 import { RunRecord } from "../../runs/records.ts";
-
-export const STATUSES = [
-  "pending",
-  "delayed",
-  "running",
-  "completed",
-  "failed",
-  "blocked",
-  "interrupted",
-  "skipped",
-] as const;
-export type Status = (typeof STATUSES)[number];
+import { STATUSES } from "./status.ts";
 
 export const ActionRecord = z.object({
   type: z.string(),
@@ -77,11 +66,3 @@ export const CommandRecord = z.object({
   output: z.string(),
 });
 export type CommandRecord = z.infer<typeof CommandRecord>;
-
-export function isOver({ status }: { status: Status }): boolean {
-  return status !== "pending" && status !== "delayed" && status !== "running";
-}
-
-export function isFailure({ status }: { status: Status }): boolean {
-  return status === "failed" || status === "blocked" || status === "interrupted";
-}

@@ -4,11 +4,13 @@ import type { OperationContext } from "../../operation.ts";
 import { type Page, toPage } from "../../page.ts";
 import { projectWithinReach } from "../../remote/within-reach.ts";
 import { RunRecord } from "../../runs/records.ts";
+import { allOf } from "../../store/filters.ts";
 import { resolveId } from "../../store/ids.ts";
 import type { Store } from "../../store/store.ts";
 import { totalsOfRun } from "../../usage/report.ts";
 import { projectOf } from "../../workspace/project.ts";
-import type { ActionRecord, DeliveryRecord, Execution, Status } from "./execution.ts";
+import type { ActionRecord, DeliveryRecord, Execution } from "./execution.ts";
+import type { Status } from "./status.ts";
 import { eventOf, type ExecutionRow, getRow, TO_REVIEW } from "./rows.ts";
 
 export interface ExecutionFilter {
@@ -35,17 +37,16 @@ export function findExecution({ store, caller }: OperationContext, typed: string
 
 /** The latest first. */
 export function listExecutions({ store, caller }: OperationContext, filter: ExecutionFilter): Page<Execution> {
-  const tests: [string, string | number | undefined][] = [
+  const { where, values } = allOf([
     ["seq < ?", filter.after],
     ["routine_id = ?", filter.routineId],
     ["workspace = ?", filter.workspace && projectOf(filter.workspace)],
     ["status = ?", filter.status],
-  ];
-  const given = tests.flatMap(([test, value]) => (value === undefined ? [] : { test, value }));
-  const where = [filter.waiting ? TO_REVIEW : "true", ...given.map(({ test }) => test)].join(" AND ");
-  const sql = `SELECT * FROM executions WHERE ${where} AND ${projectWithinReach(caller, "workspace")}
+  ]);
+  const waiting = filter.waiting ? TO_REVIEW : "true";
+  const sql = `SELECT * FROM executions WHERE ${waiting} AND ${where} AND ${projectWithinReach(caller, "workspace")}
     ORDER BY seq DESC LIMIT ?`;
-  const rows = store.all<ExecutionRow>(sql, ...given.map(({ value }) => value), filter.limit + 1);
+  const rows = store.all<ExecutionRow>(sql, ...values, filter.limit + 1);
   const { items, next } = toPage(rows, filter.limit, ({ seq }) => String(seq));
   return { items: items.map((row) => toExecution(store, row)), next };
 }

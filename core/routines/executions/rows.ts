@@ -1,6 +1,6 @@
 import type { SqlValue, Store } from "../../store/store.ts";
 import type { TriggerEvent } from "../triggers/event.ts";
-import type { Status } from "./execution.ts";
+import type { Status } from "./status.ts";
 
 /** The topic of `Store.changes` on which a request to stop is announced. */
 export const STOPS = "executions";

@@ -14,7 +14,7 @@ import type { FilePreview } from "../../workspace/preview.ts";
 import type { PatchResult } from "../../workspace/result.ts";
 import { kindOf } from "../../workspace/version.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
-import { isOver } from "../executions/execution.ts";
+import { isOver } from "../executions/status.ts";
 import { type ExecutionRow, getRow, updateRow } from "../executions/rows.ts";
 import { getRoutine } from "../routines.ts";
 import { loadFiles } from "./files.ts";

@@ -1,3 +1,5 @@
+import type { Account, Platform } from "./channels/platform.ts";
+
 export interface AgentTask {
   command: string[];
   cwd: string;
@@ -12,4 +14,6 @@ export interface AgentTask {
 export interface Outlets {
   /** Has another ACP agent do one task. Returns its answer. */
   promptAgent(task: AgentTask): Promise<string>;
+  /** It connects only once it is told to listen. `signal` ends all that it is doing. */
+  openChat(account: Account, signal: AbortSignal): Promise<Platform>;
 }

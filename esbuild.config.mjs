@@ -30,6 +30,8 @@ const PARTS = {
   "reflect-metadata": { file: "reflect" },
   standardwebhooks: { file: "webhooks" },
   unbash: { file: "bash" },
+  uqr: { file: "qr" },
+  ws: { file: "ws" },
   yaml: { file: "yaml" },
 };
 

@@ -44,6 +44,17 @@ export const Action = z.discriminatedUnion("type", [
     tool: z.string(),
     arguments: z.record(z.string(), z.unknown()),
   }),
+  /** A message that the agent itself wants to send to a chat. */
+  z.object({ type: z.literal("send"), channel: z.string(), to: z.string(), text: z.string() }),
+  /** `device` is the device's name. */
+  z.object({
+    type: z.literal("node"),
+    device: z.string(),
+    capability: z.string(),
+    input: z.record(z.string(), z.unknown()),
+  }),
+  /** No tool makes this one: a device asks to be paired. */
+  z.object({ type: z.literal("pairing"), device: z.string() }),
   /** Each call that the subagent makes is decided by itself. */
   z.object({ type: z.literal("delegate"), task: z.string() }),
   /** Reads only what Palyra itself knows, such as which tools there are. */

@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import type { ClientCapabilities, SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import type { EventOf, Proposal } from "../../core/sessions/events.ts";
 import type { PlanStep } from "../../core/tools/action.ts";
-import { spokenBy } from "../spoken.ts";
+import { spokenBy } from "../../core/tools/spoken.ts";
 import type { ToolCallMeta } from "./palyra-methods.ts";
 import { codeContent, toToolCall } from "./tool-call.ts";
 

@@ -3,7 +3,7 @@ import { usageAfter } from "../../core/compaction/marker.ts";
 import { describeCompaction } from "../../core/compaction/wording.ts";
 import type { Usage } from "../../core/providers/model.ts";
 import type { Delta, Update } from "../../core/sessions/events.ts";
-import { describeOutcome } from "../outcome.ts";
+import { describeOutcome } from "../../core/runs/outcome.ts";
 import { type CallView, viewOf } from "./call-updates.ts";
 import { CompactionView } from "./compaction.ts";
 import { toContentBlock } from "./content.ts";

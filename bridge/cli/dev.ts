@@ -11,7 +11,7 @@ import { onTermination } from "../signals.ts";
 import { connect, withGateway } from "./connect.ts";
 import type { GlobalOptions } from "./options.ts";
 import { printResult } from "./output.ts";
-import { printable } from "./printable.ts";
+import { printable } from "../../core/printable.ts";
 
 const STORE_FILE = "palyra.db";
 const OPENERS: Partial<Record<NodeJS.Platform, string[]>> = {

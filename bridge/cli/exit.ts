@@ -1,5 +1,5 @@
 import { errorCode, type ErrorKind, toFailure } from "../../core/errors.ts";
-import { printable } from "./printable.ts";
+import { printable } from "../../core/printable.ts";
 
 export const EXIT_CODES: Record<ErrorKind, number> = {
   internal: 1,

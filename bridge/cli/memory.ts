@@ -8,7 +8,7 @@ import { realLocation } from "../../core/workspace/paths.ts";
 import { count } from "../../core/workspace/wording.ts";
 import type { PageOptions } from "./options.ts";
 import { printResult, relativeTime, shortId } from "./output.ts";
-import { printable } from "./printable.ts";
+import { printable } from "../../core/printable.ts";
 import { readInput } from "./read-input.ts";
 
 interface Place {

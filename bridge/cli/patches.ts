@@ -9,7 +9,7 @@ import { count } from "../../core/workspace/wording.ts";
 import { renderDiff } from "./diff.ts";
 import type { GlobalOptions, PageOptions } from "./options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "./output.ts";
-import { printable } from "./printable.ts";
+import { printable } from "../../core/printable.ts";
 import { readInput } from "./read-input.ts";
 
 export interface ApplyOptions {

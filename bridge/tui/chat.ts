@@ -1,6 +1,6 @@
 import type { TUI } from "@earendil-works/pi-tui";
 import type { Gateway } from "../../core/gateway.ts";
-import { printable } from "../cli/printable.ts";
+import { printable } from "../../core/printable.ts";
 import { describeConnection, describeLink } from "../link.ts";
 import { VERSION } from "../version.ts";
 import { type CommandContext, commandIn, isExit, listCommands, nextMode } from "./commands.ts";

@@ -1,7 +1,7 @@
 import { type Component, Editor, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import type { ApprovalRequest } from "../../core/approvals/approval.ts";
 import { toFailure } from "../../core/errors.ts";
-import { oneLine } from "../cli/printable.ts";
+import { oneLine } from "../../core/printable.ts";
 import { Picker, type PickerRequest } from "./input/picker.ts";
 import { Question, type QuestionHost } from "./input/question.ts";
 import { fit } from "./lines.ts";

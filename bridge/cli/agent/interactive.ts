@@ -1,8 +1,8 @@
 import { toFailure } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import type { Cursor } from "../../../core/sessions/events.ts";
-import { describeOutcome } from "../../outcome.ts";
-import { printable } from "../printable.ts";
+import { describeOutcome } from "../../../core/runs/outcome.ts";
+import { printable } from "../../../core/printable.ts";
 import { pipedInput } from "./piped-input.ts";
 import { TerminalInput } from "./terminal-input.ts";
 import { Transcript } from "./transcript.ts";

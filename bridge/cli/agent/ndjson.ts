@@ -1,6 +1,6 @@
 import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
 import type { Update } from "../../../core/sessions/events.ts";
-import { describeOutcome } from "../../outcome.ts";
+import { describeOutcome } from "../../../core/runs/outcome.ts";
 
 type Line = { type: string } & Record<string, unknown>;
 

@@ -3,7 +3,7 @@ import { PalyraError } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import type { PromptInput } from "../../../core/runs/request.ts";
 import { answerOf, type RunOutcome, type Update } from "../../../core/sessions/events.ts";
-import { describeOutcome } from "../../outcome.ts";
+import { describeOutcome } from "../../../core/runs/outcome.ts";
 import { onTermination } from "../../signals.ts";
 import { reportFailure } from "../exit.ts";
 import type { GlobalOptions } from "../options.ts";

@@ -6,7 +6,7 @@ import { withGateway } from "../connect.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { example } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime } from "../output.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 
 const COLUMNS: Columns<OutputOf<"cases.list">["items"][number]> = {
   FILE: ({ id }) => displayPath(process.cwd(), id),

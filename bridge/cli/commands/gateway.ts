@@ -6,7 +6,7 @@ import type { ServeOptions } from "../../grpc/server/serve.ts";
 import { environmentOf, namesGateway, withOwnGateway } from "../connect.ts";
 import { example, type GlobalOptions, parseDuration, parsePort } from "../options.ts";
 import { printPage, printResult, relativeTime, shortId } from "../output.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 
 export function addGatewayCommands(program: Command): void {
   const gateway = program

@@ -4,7 +4,7 @@ import type { OutputOf } from "../../../core/operations.ts";
 import { withGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { type Columns, printPage, printResult, table } from "../output.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 import { withProject } from "./approvals.ts";
 
 type Pairs = Record<string, string>;

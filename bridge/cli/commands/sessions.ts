@@ -8,7 +8,7 @@ import { withGateway } from "../connect.ts";
 import { example, type GlobalOptions, type PageOptions, withPageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";
 import type { UndoOptions } from "../patches.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 import type { CompactOptions } from "../sessions/compact.ts";
 import { withUndoOptions } from "./patch.ts";
 

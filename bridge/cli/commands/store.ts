@@ -4,7 +4,7 @@ import type { InputOf, OutputOf } from "../../../core/operations.ts";
 import { withOwnGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { printResult } from "../output.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 
 export function addStoreCommands(program: Command): void {
   const store = program

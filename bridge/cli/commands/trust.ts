@@ -3,7 +3,7 @@ import type { OutputOf } from "../../../core/operations.ts";
 import { withGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { printResult } from "../output.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 import { withProject } from "./approvals.ts";
 
 export function addTrustCommands(program: Command): void {

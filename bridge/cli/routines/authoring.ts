@@ -8,7 +8,7 @@ import { foldType } from "../../../core/routines/typed.ts";
 import { count } from "../../../core/workspace/wording.ts";
 import { givenId, idOf, type PageOptions } from "../options.ts";
 import { printPage, printResult, table } from "../output.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 import { readSecret } from "../read-secret.ts";
 import { changeOf, readBody, readJson } from "./change.ts";
 import { describeRoutine, describeSaved, describeStatus, describeTimes, ROUTINE_COLUMNS } from "./describe.ts";

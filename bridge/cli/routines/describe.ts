@@ -7,7 +7,7 @@ import { formatAmount, formatUsd } from "../../../core/usage/wording.ts";
 import { count } from "../../../core/workspace/wording.ts";
 import { renderDiff } from "../diff.ts";
 import { type Columns, relativeTime, shortId, table } from "../output.ts";
-import { oneLine, printable } from "../printable.ts";
+import { oneLine, printable } from "../../../core/printable.ts";
 
 const FAILED_OUTPUT_LINES = 5;
 

@@ -12,7 +12,7 @@ import { EXIT_CODES } from "../exit.ts";
 import { givenId, idOf, type PageOptions } from "../options.ts";
 import { printPage, printResult, shortId } from "../output.ts";
 import { describeResult } from "../patches.ts";
-import { oneLine } from "../printable.ts";
+import { oneLine } from "../../../core/printable.ts";
 import { named } from "./authoring.ts";
 import { parseJson, readJson } from "./change.ts";
 import { describeExecution, describeReview, EXECUTION_COLUMNS } from "./describe.ts";

@@ -9,7 +9,7 @@ import { Transcript } from "../agent/transcript.ts";
 import { runTurn } from "../agent/turn.ts";
 import { reportFailure } from "../exit.ts";
 import { printResult } from "../output.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 
 export interface CompactOptions {
   focus?: string;

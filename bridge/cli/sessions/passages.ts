@@ -4,10 +4,10 @@ import { fenced } from "../../../core/markdown.ts";
 import { answerOf, type EventOf, type PromptPart, type StoredEvent } from "../../../core/sessions/events.ts";
 import type { Session } from "../../../core/sessions/sessions.ts";
 import type { FilePreview } from "../../../core/workspace/preview.ts";
-import { describeOutcome } from "../../outcome.ts";
-import { spokenBy } from "../../spoken.ts";
+import { describeOutcome } from "../../../core/runs/outcome.ts";
+import { spokenBy } from "../../../core/tools/spoken.ts";
 import { renderDiff } from "../diff.ts";
-import { oneLine, printable } from "../printable.ts";
+import { oneLine, printable } from "../../../core/printable.ts";
 
 const SUMMARY_LENGTH = 200;
 

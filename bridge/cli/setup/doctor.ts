@@ -5,7 +5,7 @@ import { PalyraError, toFailure } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import type { Page } from "../../../core/page.ts";
 import { printResult } from "../output.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 
 const COLOURS = { ok: "green", warning: "yellow", failed: "red" } as const;
 

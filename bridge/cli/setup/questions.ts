@@ -1,7 +1,7 @@
 import { createInterface, type Interface } from "node:readline";
 import { Writable } from "node:stream";
 import { PalyraError } from "../../../core/errors.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 
 /** A dialogue on stderr, answered a line at a time by a person or a script. */
 export class Questions {

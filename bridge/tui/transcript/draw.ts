@@ -3,7 +3,7 @@ import { Markdown } from "@earendil-works/pi-tui";
 import type { Prompt } from "../../../core/sessions/events.ts";
 import type { PlanStep } from "../../../core/tools/action.ts";
 import { renderDiff } from "../../cli/diff.ts";
-import { oneLine, printable } from "../../cli/printable.ts";
+import { oneLine, printable } from "../../../core/printable.ts";
 import { count, hang } from "../lines.ts";
 import { accent, bad, bold, dim, good, MARKDOWN_THEME, plain } from "../theme.ts";
 import { type Entry, OWN_OUTPUT_URI, type ToolEntry } from "./entry.ts";

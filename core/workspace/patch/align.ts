@@ -1,5 +1,5 @@
 import { diffArrays } from "diff/lib/diff/array.js";
-import { firstWhere } from "./bisect.ts";
+import { firstWhere } from "../../bisect.ts";
 import type { Span } from "./lines.ts";
 
 /** Items of the old sequence that give way to items of the new one. Either side may be empty. */

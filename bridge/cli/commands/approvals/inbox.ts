@@ -3,11 +3,11 @@ import type { Approval } from "../../../../core/approvals/approval.ts";
 import { describeRules } from "../../../../core/approvals/choices.ts";
 import type { Gateway } from "../../../../core/gateway.ts";
 import { displayPath } from "../../../../core/workspace/paths.ts";
-import { spokenBy } from "../../../spoken.ts";
+import { spokenBy } from "../../../../core/tools/spoken.ts";
 import { renderDiff } from "../../diff.ts";
 import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../../output.ts";
-import { oneLine, printable } from "../../printable.ts";
+import { oneLine, printable } from "../../../../core/printable.ts";
 import { filtersOf, ttlOf } from "./input.ts";
 
 const SUMMARY_LENGTH = 120;

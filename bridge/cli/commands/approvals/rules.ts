@@ -5,7 +5,7 @@ import type { Gateway } from "../../../../core/gateway.ts";
 import type { OutputOf } from "../../../../core/operations.ts";
 import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../../output.ts";
-import { oneLine, printable } from "../../printable.ts";
+import { oneLine, printable } from "../../../../core/printable.ts";
 import { ttlOf } from "./input.ts";
 
 const PART_LENGTH = 100;

@@ -3,7 +3,7 @@ import { awaitCallback } from "../../../../core/auth/callback.ts";
 import { PalyraError, toFailure } from "../../../../core/errors.ts";
 import type { Gateway } from "../../../../core/gateway.ts";
 import { printResult } from "../../output.ts";
-import { printable } from "../../printable.ts";
+import { printable } from "../../../../core/printable.ts";
 import { readSecret } from "../../read-secret.ts";
 
 interface LoginOptions {

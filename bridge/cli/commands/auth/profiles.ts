@@ -5,7 +5,7 @@ import { withGateway } from "../../connect.ts";
 import { EXIT_CODES } from "../../exit.ts";
 import { example, parseDuration } from "../../options.ts";
 import { type Columns, printPage, printResult, relativeTime, table } from "../../output.ts";
-import { printable } from "../../printable.ts";
+import { printable } from "../../../../core/printable.ts";
 
 type Profile = OutputOf<"auth.profiles.set">;
 

@@ -1,4 +1,4 @@
-import { firstWhere } from "../bisect.ts";
+import { firstWhere } from "../../../bisect.ts";
 import type { Bytes } from "../lines.ts";
 
 /** The first line, at or after `from`, where a block starts. */

@@ -1,5 +1,5 @@
 import { PalyraError } from "../../../errors.ts";
-import { firstWhere } from "../bisect.ts";
+import { firstWhere } from "../../../bisect.ts";
 import type { PatchHunk } from "../edit.ts";
 import { type Bytes, endingOf, finalNewlineAfter, isBlank, sideOf, type Span, terminated } from "../lines.ts";
 import { keepsStructure } from "../fit/indentation.ts";

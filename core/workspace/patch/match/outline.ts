@@ -1,4 +1,4 @@
-import { firstWhere } from "../bisect.ts";
+import { firstWhere } from "../../../bisect.ts";
 import { type Bytes, indentOf, isBlank, type Span, trimmed } from "../lines.ts";
 import { LOOSEST, normalise } from "./ladder.ts";
 

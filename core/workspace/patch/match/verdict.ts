@@ -1,5 +1,5 @@
 import { PalyraError } from "../../../errors.ts";
-import { firstWhere } from "../bisect.ts";
+import { firstWhere } from "../../../bisect.ts";
 import type { Span } from "../lines.ts";
 import { LADDER, type Rung } from "./ladder.ts";
 

@@ -1,4 +1,4 @@
-import type { RunOutcome } from "../core/sessions/events.ts";
+import type { RunOutcome } from "../sessions/events.ts";
 
 const ENDINGS: Record<RunOutcome["status"], string> = {
   done: "Done.",

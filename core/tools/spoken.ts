@@ -1,4 +1,4 @@
-import type { Action } from "../core/tools/action.ts";
+import type { Action } from "./action.ts";
 
 /** What a call says to the user, as Markdown. Every surface shows it as it shows an answer. */
 export function spokenBy(action: Action | undefined): string | undefined {

@@ -1,0 +1,13 @@
+import type { DiffHunk } from "./patch/edit.ts";
+import { displayPath } from "./paths.ts";
+import type { FilePreview } from "./preview.ts";
+
+/** What stands above a file's hunks in a diff. */
+export function headingOf({ operation, moved_from, path, remark }: FilePreview, root: string): string {
+  const from = moved_from ? `${displayPath(root, moved_from)} -> ` : "";
+  return `${operation} ${from}${displayPath(root, path)}${remark ? ` (${remark})` : ""}`;
+}
+
+export function rangeOf(hunk: DiffHunk): string {
+  return `@@ -${hunk.old_start},${hunk.old_lines} +${hunk.new_start},${hunk.new_lines} @@`;
+}

@@ -2,6 +2,7 @@ import type { Clock } from "./clock.ts";
 import { resolvePaths } from "./config/paths.ts";
 import { loadSettings } from "./config/settings.ts";
 import type { McpSessions } from "./mcp/sessions.ts";
+import type { Caller, OperationContext } from "./operation.ts";
 import type { Outlets } from "./outlets.ts";
 import type { Scheduler } from "./routines/scheduler.ts";
 import type { Runner } from "./runs/runner.ts";
@@ -41,6 +42,10 @@ export class Engine {
       env: this.#env,
       settings: () => loadSettings(paths.configFile),
     });
+  }
+
+  contextOf(caller: Caller): OperationContext {
+    return { ...this.services(), caller, outlets: this.outlets, scheduler: () => this.scheduler() };
   }
 
   runner(): Promise<Runner> {

@@ -37,7 +37,7 @@ export class LocalGateway implements Gateway {
 
   async startRun(request: RunRequest, editor?: EditorBuffers): Promise<StartedRun> {
     await this.#assertOperator("Starting a run", { session: request.session_id });
-    return redacted(this.#context(), async () => (await this.#engine.runner()).start(request, editor));
+    return redacted(this.#context(), async () => (await this.#engine.runner()).start(request, { editor }));
   }
 
   async steer(runId: string, prompt: PromptInput): Promise<void> {
@@ -67,9 +67,8 @@ export class LocalGateway implements Gateway {
   }
 
   #context({ isBindingChecked = true } = {}): OperationContext {
-    const services = this.#engine.services();
-    if (isBindingChecked) assertBinding(services);
-    return { ...services, caller: this.#caller, scheduler: () => this.#engine.scheduler() };
+    if (isBindingChecked) assertBinding(this.#engine.services());
+    return this.#engine.contextOf(this.#caller);
   }
 
   async #assertOperator(deed: string, named: { session?: string; run?: string }): Promise<void> {

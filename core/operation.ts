@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import type { Outlets } from "./outlets.ts";
 import type { Services } from "./services.ts";
 
 /** In rising order: each level may do all that the ones before it may. */
@@ -16,6 +17,7 @@ export interface Caller {
 
 export interface OperationContext extends Services {
   caller: Caller;
+  outlets?: Outlets;
   // Not the class, which would bring the whole engine into the type check of the viewer's page.
   scheduler(): Promise<{ tick(): Promise<string[]>; adopt(id: string): void }>;
 }

@@ -46,6 +46,8 @@ function contentOf(action: Action | undefined): ToolCallContent[] {
   if (action?.type === "command") return [codeContent(action.command, "sh")];
   if (action?.type === "delegate") return [codeContent(action.task)];
   if (action?.type === "mcp") return [codeContent(JSON.stringify(action.arguments, null, 2), "json")];
+  if (action?.type === "node") return [codeContent(JSON.stringify(action.input, null, 2), "json")];
+  if (action?.type === "send") return [codeContent(action.text)];
   return action?.type === "edit" ? action.files.flatMap(fileContent) : [];
 }
 

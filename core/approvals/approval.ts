@@ -20,11 +20,11 @@ export type Effect = z.infer<typeof Effect>;
 export const Scope = choice(["once", "session", "timeboxed", "always"]);
 export type Scope = z.infer<typeof Scope>;
 
-export const RULE_KINDS = ["command", "edit", "read", "secret", "mcp", "fetch", "memory"] as const;
+export const RULE_KINDS = ["command", "edit", "read", "secret", "mcp", "fetch", "memory", "send", "node"] as const;
 export const RuleKind = choice(RULE_KINDS);
 export type RuleKind = z.infer<typeof RuleKind>;
 
-/** What a rule covers: commands by a shell pattern, MCP tools by name, web pages by host, notes by scope, and the rest by path. */
+/** What a rule covers: commands by a shell pattern, files by path, web pages by host, notes by scope, and the rest by name. */
 export const Coverage = z.object({ kind: RuleKind, pattern: z.string() });
 export type Coverage = z.infer<typeof Coverage>;
 

@@ -8,6 +8,8 @@ const VERBS: Record<RuleKind, string> = {
   mcp: "the MCP tool ",
   fetch: "fetching from ",
   memory: "saving notes at the scope ",
+  send: "messages to ",
+  node: "the capability ",
 };
 
 export type ChoiceId = "allow-once" | "allow-session" | "allow-always" | "reject-once" | "reject-always";

@@ -1,11 +1,12 @@
 import * as z from "zod";
+import { RULE_KINDS, type RuleKind } from "./approval.ts";
 import { Mode } from "./modes.ts";
 
 const Texts = z.array(z.string().trim().min(1)).default([]);
 
 /** Patterns, by the kind of rule. */
 export const RuleTable = z
-  .strictObject({ command: Texts, edit: Texts, read: Texts, secret: Texts, mcp: Texts, fetch: Texts, memory: Texts })
+  .strictObject(Object.fromEntries(RULE_KINDS.map((kind) => [kind, Texts])) as Record<RuleKind, typeof Texts>)
   .prefault({});
 export type RuleTable = z.output<typeof RuleTable>;
 

@@ -46,6 +46,8 @@ export class Player {
     recall: () => Promise.reject(new Error("A replay has no notes.")),
     remember: () => Promise.reject(new Error("A replay has no notes.")),
     routine: () => Promise.reject(new Error("A replay has no routines.")),
+    addressee: () => Promise.reject(new Error("A replay has no channels.")),
+    sendMessage: () => Promise.reject(new Error("A replay has no channels.")),
   };
 
   readonly model: Model = {

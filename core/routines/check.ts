@@ -63,7 +63,7 @@ function checkAction(action: RoutineAction): void {
 }
 
 function checkDestination(destination: Destination): void {
-  if (destination.type === "email") return;
+  if (destination.type === "email" || destination.type === "channel") return;
   const { type, url, url_secret } = destination;
   if (url && url_secret) refuse(`The destination ${type} takes url or url_secret, and not both.`);
   if (type === "webhook" && !url && !url_secret) refuse("The destination webhook needs a url.");

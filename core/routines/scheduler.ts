@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { timestamp } from "../clock.ts";
 import type { Engine } from "../engine.ts";
 import type { Services } from "../services.ts";
+import { Tasks } from "../tasks.ts";
 import { pruneClones } from "./clone/folders.ts";
 import { deliverDue, hasDueDeliveries } from "./destinations/deliver.ts";
 import { claim, dueExecutions } from "./executions/claim.ts";
@@ -27,7 +28,7 @@ export class Scheduler {
   readonly #services: Services;
   readonly #closing = new AbortController();
   readonly #running = new Set<AbortController>();
-  readonly #tasks = new Map<string, Promise<void>>();
+  readonly #tasks = new Tasks((error) => this.onFault(error));
   #wake = new AbortController();
   #fault: unknown;
   #isServing = false;
@@ -102,7 +103,7 @@ export class Scheduler {
     this.#wake.abort();
     const halt = new Halt({ status: "interrupted", reason: "Palyra was stopped while it ran." });
     for (const abort of this.#running) abort.abort(halt);
-    while (this.#tasks.size > 0) await Promise.all(this.#tasks.values());
+    await this.#tasks.ended();
   }
 
   #advance(): string[] {
@@ -156,19 +157,10 @@ export class Scheduler {
     this.#spawn("prune", () => pruneClones(this.#services));
   }
 
-  /** Unless a task of that name is still going. */
   #spawn(name: string, task: () => Promise<void>): void {
-    if (this.#tasks.has(name)) return;
-    const end = (): void => {
-      this.#tasks.delete(name);
+    this.#tasks.spawn(name, task, () => {
       if (this.#tasks.size === 0 && !this.#isServing) this.#wake.abort();
-    };
-    this.#tasks.set(
-      name,
-      task()
-        .catch((error: unknown) => this.onFault(error))
-        .finally(end),
-    );
+    });
   }
 
   async #pause(): Promise<void> {

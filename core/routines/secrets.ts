@@ -3,7 +3,7 @@ import { rememberSecret, storedSecrets, storeSecret } from "../auth/credentials.
 import { PalyraError } from "../errors.ts";
 import type { Services } from "../services.ts";
 
-/** No name that a person can give has a dot. */
+/** No name that a person can give has a dot, so Palyra's own secrets have one. */
 const MASTER = "palyra.signing";
 
 /** From the environment, or else the stored one: an installed gateway has only those. */
@@ -16,7 +16,7 @@ export function secretNamed({ env, paths }: Services, name: string): string {
 }
 
 export function storedSecretNames({ paths }: Services): string[] {
-  return [...storedSecrets(paths.stateRoot).keys()].filter((name) => name !== MASTER).sort();
+  return [...storedSecrets(paths.stateRoot).keys()].filter((name) => !name.includes(".")).sort();
 }
 
 /**

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { operation } from "../operation.ts";
 import { pageOf } from "../page.ts";
 import { builtInTools } from "../tools/built-in.ts";
+import { outwardTools } from "../tools/outward.ts";
 import { ROUTINE_TOOLS, skillsOf } from "./executions/terms.ts";
 
 /** All that a routine's `tools` can name, but for the tools of MCP servers. */
@@ -15,7 +16,9 @@ export const list = operation({
     const tools = ROUTINE_TOOLS.map((id) => ({
       id,
       kind: "tool" as const,
-      description: builtInTools.find(({ name }) => name === id)?.spec().description ?? "Give a task to a subagent.",
+      description:
+        [...builtInTools, ...outwardTools].find(({ name }) => name === id)?.spec().description ??
+        "Give a task to a subagent.",
     }));
     const skills = (await skillsOf(context, cwd)).map(({ name, kind, description }) => ({
       id: name,

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { listChannels } from "../channels/channel.ts";
 import { inProject } from "../config/project.ts";
 import { PalyraError, toFailure } from "../errors.ts";
 import { chooseModel } from "../providers/choose.ts";
@@ -7,6 +8,7 @@ import { runningListener } from "../remote/listener.ts";
 import type { Services } from "../services.ts";
 import { findFixer } from "./actions/autofix.ts";
 import { addressSecretOf, smtpSettingsOf } from "./destinations/address.ts";
+import { chatOf } from "./destinations/chat.ts";
 import { isQuiet } from "./executions/claim.ts";
 import type { Routine } from "./routine.ts";
 import { nextRuns, UNIT_MS } from "./schedule/schedule.ts";
@@ -19,9 +21,10 @@ export function warningsFor(services: Services, routine: Routine): string[] {
   const { enabled, triggers } = routine;
   const lacks = [...lacksOf(services, routine), ...pitfallsOf(routine, services.clock.now())];
   if (!enabled || triggers.every(({ type }) => type === "manual") || runningListener(services)) return lacks;
-  const byCron = triggers.some((trigger) => inletOf(trigger))
-    ? ""
-    : ", or have cron run palyra routines tick each minute";
+  const needsGateway =
+    triggers.some((trigger) => inletOf(trigger) || trigger.type.endsWith(".message")) ||
+    routine.destinations.some(({ type }) => type === "channel");
+  const byCron = needsGateway ? "" : ", or have cron run palyra routines tick each minute";
   return [...lacks, `No scheduler is running, so it will not start by itself. Run palyra gateway install${byCron}.`];
 }
 
@@ -50,6 +53,7 @@ function lacksOf(services: Services, routine: Routine): string[] {
   const usesGithub = actions.some(
     (action) => action.type !== "queueAutofix" && action.type !== "handoff" && !("command" in action),
   );
+  const isChatTriggered = triggers.every(({ type }) => type.endsWith(".message"));
   const checks: (() => unknown)[] = [
     () => assertModel(inProject(services, workspace), routine.model),
     () =>
@@ -58,7 +62,14 @@ function lacksOf(services: Services, routine: Routine): string[] {
     ...actions.map(
       (action) => () => "routine" in action && action.routine && findFixer(services, workspace, action.routine),
     ),
+    ...triggers.map(
+      ({ type }) =>
+        () =>
+          type.endsWith(".message") && assertHeard(services, type),
+    ),
     ...destinations.map((destination) => () => {
+      if (destination.type === "channel")
+        return isChatTriggered && !destination.channel ? undefined : chatOf(services.store, destination);
       const smtp = destination.type === "email" ? smtpSettingsOf(services) : undefined;
       const secret = destination.type === "email" ? smtp?.user && smtp.password_secret : addressSecretOf(destination);
       return secret && secretNamed(services, secret);
@@ -70,6 +81,11 @@ function lacksOf(services: Services, routine: Routine): string[] {
 function assertModel(services: Services, model: string | null): void {
   if (chooseModel(services, model ?? undefined)) return;
   throw new PalyraError("precondition", "No model is set up. Run palyra setup, which stores a key.");
+}
+
+function assertHeard({ store }: Services, type: Trigger["type"]): void {
+  if (listChannels(store).some(({ provider, enabled }) => enabled && type === `${provider}.message`)) return;
+  throw new PalyraError("precondition", `No channel hears ${type}. Add one with palyra channels add.`);
 }
 
 function failureOf(check: () => unknown): string[] {

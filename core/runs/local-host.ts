@@ -32,6 +32,9 @@ export function localHost(services: Services, run: AuthorizingRun): RunHost {
       (await import("../memory/remember.ts")).remember(services, { cwd, scope, sessionId }, text, signal),
     routine: async (proposed, save) =>
       (await import("../routines/proposal.ts")).takeProposal(services, run, proposed, save),
+    addressee: async (wanted) => (await import("../channels/send.ts")).findAddressee(services, wanted),
+    sendMessage: async (addressee, text) =>
+      (await import("../channels/send.ts")).sendAndWait(services, addressee, text, signal),
     admitInputs: async () => admitSteering(services, run),
   };
 }

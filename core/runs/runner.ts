@@ -16,6 +16,7 @@ import { appendEvent, assertReadable, lastSeq, type RunRef } from "../sessions/j
 import { assertNoRoutines, clientPromptOf, getSession, touchSession } from "../sessions/sessions.ts";
 import { BackgroundCommands } from "../tools/background-commands.ts";
 import { builtInTools } from "../tools/built-in.ts";
+import { outwardToolsFor } from "../tools/outward.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
 import { assertFolder } from "../workspace/project.ts";
 import type { EditorBuffers } from "../workspace/workspace.ts";
@@ -53,6 +54,13 @@ interface ClaimedRun extends RunRef, Cast {
   charter?: Charter;
 }
 
+interface StartOptions {
+  editor?: EditorBuffers;
+  charter?: Charter;
+  /** Runs in the transaction that claims the run, so that a caller can start one exactly once. */
+  onClaim?: (started: StartedRun) => void;
+}
+
 /** Owns this process's runs, from their claim to their last event. */
 export class Runner {
   readonly #services: Services;
@@ -68,7 +76,7 @@ export class Runner {
     this.#mcp = mcp;
   }
 
-  async start(input: RunRequest, editor?: EditorBuffers, charter?: Charter): Promise<StartedRun> {
+  async start(input: RunRequest, { editor, charter, onClaim }: StartOptions = {}): Promise<StartedRun> {
     const services = this.#services;
     const { store } = services;
     const request = validate(RunRequest, input, "Cannot start the run");
@@ -81,14 +89,16 @@ export class Runner {
 
     for (const [run, outcome] of this.#unfinished) this.#finish(run, outcome);
     recoverRuns(services);
-    const { run, seq } = store.transaction(() => {
+    const { run, started } = store.transaction(() => {
       assertReadable(store, session.id);
-      const claimed = { run: claimRun(services, session), seq: lastSeq(store, session.id) };
-      appendEvent(services, claimed.run, { type: "run.started", model: model.name, routing });
-      appendEvent(services, claimed.run, { type: "user.message", prompt });
-      if (notice) appendEvent(services, claimed.run, { type: "notice", level: "info", text: notice });
+      const run = claimRun(services, session);
+      const started = { run_id: run.runId, cursor: { seq: lastSeq(store, session.id), offset: 0 } };
+      appendEvent(services, run, { type: "run.started", model: model.name, routing });
+      appendEvent(services, run, { type: "user.message", prompt });
+      if (notice) appendEvent(services, run, { type: "notice", level: "info", text: notice });
       touchSession(services, session.id, titleOf(prompt));
-      return claimed;
+      onClaim?.(started);
+      return { run, started };
     });
 
     const abort = new AbortController();
@@ -106,7 +116,7 @@ export class Runner {
       charter,
     };
     this.#live.set(run.runId, { abort, ended: this.#own(claimed, abort) });
-    return { run_id: run.runId, cursor: { seq, offset: 0 } };
+    return started;
   }
 
   async steer(runId: string, prompt: PromptInput): Promise<void> {
@@ -194,7 +204,7 @@ export class Runner {
         signal,
       };
       const work = (mcpTools: Tool[]): Promise<RunOutcome> => {
-        const whole = equip(context, [...builtInTools, ...mcpTools]);
+        const whole = equip(context, [...builtInTools, ...outwardToolsFor(services.store), ...mcpTools]);
         return withEndHooks(whole, async () => {
           const outcome = await runLoop(whole);
           return hasExpiredApproval(services.store, runId) ? { status: "blocked" } : outcome;

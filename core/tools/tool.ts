@@ -9,6 +9,7 @@ import type { Workspace } from "../workspace/workspace.ts";
 import type { Action } from "./action.ts";
 import type { BackgroundCommands } from "./background-commands.ts";
 import type { RoutineDesk } from "./propose-routine.ts";
+import type { ChatDesk } from "./send-message.ts";
 
 /** What work on files needs, inside a run or outside one. */
 export interface WorkContext {
@@ -21,7 +22,7 @@ export interface WorkContext {
 }
 
 export interface ToolContext extends WorkContext {
-  host: Notebook & RoutineDesk;
+  host: Notebook & RoutineDesk & ChatDesk;
   clock: Clock;
   /** Who is there: somebody who reads and replies, somebody who only decides approvals, or nobody. */
   audience: "chat" | "approver" | "nobody";

@@ -4,6 +4,8 @@ import { splitCodeSpans } from "../code-spans.ts";
 /** What would be done, in full. */
 export function subjectOf({ plan, summary }: Approval): string {
   if (plan.type === "mcp") return `Use ${plan.tool} of ${plan.server} with ${JSON.stringify(plan.arguments)}`;
+  if (plan.type === "node") return `Use ${plan.capability} of ${plan.device} with ${JSON.stringify(plan.input)}`;
+  if (plan.type === "send") return `Send to ${plan.to} on ${plan.channel}: ${plan.text}`;
   return plan.type === "command" ? plan.command : summary;
 }
 

@@ -7,7 +7,7 @@ import type { Action } from "../../tools/action.ts";
 import { type Coverage, type Regime, RULE_KINDS } from "../approval.ts";
 import { type Mode, modeInForce } from "../modes.ts";
 import { rulesInForce } from "../rules.ts";
-import { mcpNeeds, validateMcpPattern } from "./mcp-needs.ts";
+import { isCallKind, mcpNeeds, nodeNeeds, sendNeeds, validateCallPattern } from "./call-needs.ts";
 import { memoryNeeds, validateMemoryPattern } from "./memory-needs.ts";
 import type { Need } from "./need.ts";
 import { editNeeds, readNeeds } from "./path-needs.ts";
@@ -73,7 +73,7 @@ export async function regimeOf(services: Services, venue: Venue, settings: Setti
 /** Throws a `PalyraError` that says what is wrong with the rule's pattern. */
 export async function validateRule({ kind, pattern }: Coverage): Promise<void> {
   if (kind === "command") (await import("../shell/patterns.ts")).validatePattern(pattern);
-  else if (kind === "mcp") validateMcpPattern(pattern);
+  else if (isCallKind(kind)) validateCallPattern(kind, pattern);
   else if (kind === "fetch") (await import("./fetch-needs.ts")).validateHostPattern(pattern);
   else if (kind === "memory") validateMemoryPattern(pattern);
   else validatePathPattern(pattern);
@@ -81,6 +81,8 @@ export async function validateRule({ kind, pattern }: Coverage): Promise<void> {
 
 async function needsOf(action: Action, place: Place): Promise<Need[]> {
   if (action.type === "mcp") return mcpNeeds(action);
+  if (action.type === "send") return sendNeeds(action);
+  if (action.type === "node") return nodeNeeds(action);
   if (action.type === "remember") return memoryNeeds(action);
   if (action.type === "read") return readNeeds(action, place);
   if (action.type === "edit") return editNeeds(action, place);

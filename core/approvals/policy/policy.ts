@@ -1,10 +1,18 @@
-import type { Coverage, Effect, Offers, Regime, SubjectType } from "../approval.ts";
+import type { Coverage, Effect, Offers, Regime, RuleKind, SubjectType } from "../approval.ts";
 import { describeRules } from "../choices.ts";
 import type { Need } from "./need.ts";
 
 /** A rule that is longer could not be read in a prompt, and would hardly match again. */
 const MAX_OFFER_LENGTH = 200;
 const MAX_OFFERS = 8;
+
+const SUBJECT_TYPES: Partial<Record<RuleKind, SubjectType>> = {
+  secret: "secret_access",
+  send: "channel_send",
+  node: "node_capability",
+};
+/** Full access is for containers, and these reach out of one with the user's own authority. */
+const BEYOND_FULL_ACCESS: RuleKind[] = ["send", "node"];
 
 export interface PolicyRule extends Coverage {
   effect: Effect;
@@ -39,7 +47,7 @@ export function applyPolicy(needs: Need[], circumstances: Circumstances): Ruling
   const ruling = (outcome: Ruling["outcome"], reason: string, more?: Partial<Ruling>): Ruling => ({
     outcome,
     reason,
-    subjectType: needs.some((need) => need.kind === "secret") ? "secret_access" : "tool",
+    subjectType: needs.flatMap(({ kind }) => SUBJECT_TYPES[kind] ?? [])[0] ?? "tool",
     rules: [],
     offers: { allow: [], deny: [] },
     sandboxed: false,
@@ -59,7 +67,8 @@ export function applyPolicy(needs: Need[], circumstances: Circumstances): Ruling
   }
   if (wanted.length === 0 && hasSandbox) return ruling("ask", "It would run outside the sandbox.");
   if (wanted.length === 0) return ruling("harmless", "It only reads, inside the workspace.");
-  if (mode === "full-access") return ruling("allow", "Full access allows it.");
+  const staysHere = wanted.every(({ kind }) => !BEYOND_FULL_ACCESS.includes(kind));
+  if (mode === "full-access" && staysHere) return ruling("allow", "Full access allows it.");
 
   const editsAreFree = mode === "accept-edits" || mode === "auto";
   const beyondMode = wanted.filter((need) => need.guarded || !(editsAreFree && ["edit", "memory"].includes(need.kind)));

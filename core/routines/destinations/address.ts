@@ -8,7 +8,7 @@ import type { Destination, DestinationOf } from "./destination.ts";
 
 /** An address that lets its holder post is kept with the credentials, so that no listing or export shows it. */
 export function withoutSecretAddress(services: Services, destination: Destination): Destination {
-  if (destination.type === "email" || !destination.url) return destination;
+  if (!("url" in destination) || !destination.url) return destination;
   const { url, ...rest } = destination;
   const { username, password, search, hostname, pathname } = new URL(url);
   const isSecret = rest.type === "slack" || username || password || search || hasOpaqueWord(hostname + pathname);

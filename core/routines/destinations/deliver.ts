@@ -1,24 +1,19 @@
-import { redactor } from "../../approvals/redact.ts";
 import { timestamp } from "../../clock.ts";
-import { toFailure } from "../../errors.ts";
 import type { Services } from "../../services.ts";
-import type { Destination } from "./destination.ts";
+import { bookAttempt, type Delivery, recordFailure } from "./attempts.ts";
+import type { DestinationOf } from "./destination.ts";
 import type { Message } from "./outbox.ts";
 
 /** Twelve attempts that start 30 s apart, and double, cover about 17 hours. */
-const MAX_ATTEMPTS = 12;
 const FIRST_RETRY_MS = 30_000;
 const AT_ONCE = 10;
+/** A chat's posts are left to its channel, which keeps them in order. */
+const DUE = "FROM outbox WHERE next_at <= ? AND channel IS NULL";
 
-interface Row {
-  id: string;
-  attempts: number;
-  destination: string;
-  message: string;
-}
+type Destination = DestinationOf<"webhook" | "slack" | "email">;
 
 export function hasDueDeliveries({ store, clock }: Services): boolean {
-  return store.get("SELECT 1 FROM outbox WHERE next_at <= ?", timestamp(clock)) !== undefined;
+  return store.get(`SELECT 1 ${DUE}`, timestamp(clock)) !== undefined;
 }
 
 /** Tries some of the deliveries that are due, or all those of one execution. */
@@ -26,30 +21,24 @@ export async function deliverDue(services: Services, executionId?: string): Prom
   await Promise.all(takeDue(services, executionId).map((row) => deliver(services, row)));
 }
 
-/** The next attempt is booked before this one is made. So no other process makes this one too, and a crash loses none. */
-function takeDue({ store, clock }: Services, executionId: string | undefined): Row[] {
-  const sql = `SELECT * FROM outbox WHERE next_at <= ? AND coalesce(execution_id = ?, true) ORDER BY next_at LIMIT ${AT_ONCE}`;
+function takeDue(services: Services, executionId: string | undefined): Delivery[] {
+  const { store, clock } = services;
+  const sql = `SELECT * ${DUE} AND coalesce(execution_id = ?, true) ORDER BY next_at LIMIT ${AT_ONCE}`;
   return store.transaction(() => {
-    const rows = store.all<Row>(sql, timestamp(clock), executionId ?? null);
-    for (const { id, attempts } of rows) {
-      const nextAt = new Date(clock.now() + FIRST_RETRY_MS * 2 ** attempts).toISOString();
-      store.run("UPDATE outbox SET attempts = attempts + 1, next_at = ? WHERE id = ?", nextAt, id);
-    }
+    const rows = store.all<Delivery>(sql, timestamp(clock), executionId ?? null);
+    for (const row of rows) bookAttempt(services, row, FIRST_RETRY_MS);
     return rows;
   });
 }
 
-async function deliver(services: Services, row: Row): Promise<void> {
+async function deliver(services: Services, row: Delivery): Promise<void> {
   const { store } = services;
   const { id } = row;
   let remark: string | undefined;
   try {
     remark = await send(services, id, JSON.parse(row.destination) as Destination, JSON.parse(row.message) as Message);
   } catch (error) {
-    const sql = `UPDATE outbox SET error = ?1, status = iif(?2, 'failed', status), next_at = iif(?2, NULL, next_at)
-      WHERE id = ?3 AND status = 'pending'`;
-    store.run(sql, redactor(services)(toFailure(error).message), Number(row.attempts + 1 >= MAX_ATTEMPTS), id);
-    return;
+    return void recordFailure(services, row, error);
   }
   store.run("UPDATE outbox SET status = 'delivered', next_at = NULL, error = ? WHERE id = ?", remark ?? null, id);
 }

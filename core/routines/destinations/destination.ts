@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { When } from "../actions/action.ts";
 import { SecretName } from "../settings.ts";
-import { listOf, oneOf, variant } from "../typed.ts";
+import { Line, listOf, oneOf, variant } from "../typed.ts";
 
 const common = { mode: When.default("smart") };
 const address = {
@@ -28,6 +28,16 @@ export const DESTINATIONS = [
         .pipe(z.email({ pattern: z.regexes.html5Email })),
       50,
     ).refine((addresses) => addresses.length > 0, "it is empty"),
+  }),
+  variant("channel", "Post to a chat on Discord, Slack or Telegram, through a channel of the gateway.", {
+    ...common,
+    channel: Line.optional().describe("Its name. By default the one that triggered the routine, or the only one"),
+    to: z
+      .union([Line, z.int().transform(String)])
+      .optional()
+      .describe(
+        "The id of a user or a conversation. By default where the trigger came from, or the first allowed user",
+      ),
   }),
 ] as const;
 

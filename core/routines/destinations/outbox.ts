@@ -6,6 +6,7 @@ import { isDue } from "../actions/action.ts";
 import type { Execution } from "../executions/execution.ts";
 import { isFailure } from "../executions/status.ts";
 import type { Routine } from "../routine.ts";
+import { postToChat } from "./chat.ts";
 
 /** What a destination is told. */
 export type Message = Omit<Execution, "deliveries" | "clone">;
@@ -16,6 +17,10 @@ export function post(services: Services, { destinations }: Routine, execution: E
   const { deliveries: _, clone: __, ...message } = execution;
   for (const destination of destinations) {
     if (!isFailure(execution) && !isDue(destination, execution.noteworthy ?? true)) continue;
+    if (destination.type === "channel") {
+      postToChat(services, randomUUID(), destination, message);
+      continue;
+    }
     const sql = `INSERT INTO outbox (id, execution_id, status, next_at, destination, message)
       VALUES (?, ?, 'pending', ?, ?, ?)`;
     const texts = [JSON.stringify(destination), JSON.stringify(redactor(services)<Message>(message))];

@@ -26,7 +26,7 @@ export async function runSession({ id, engine, services, routine, event, signal 
     headless: true,
     approval_wait_ms: routine.approval_wait_ms,
   };
-  const { run_id } = await runner.start(request, undefined, charter);
+  const { run_id } = await runner.start(request, { charter });
   const stopping = addAbortListener(signal, () => {
     const { status, wasStopped } = (signal.reason as Halt).ending;
     runner.stop(run_id, status === "interrupted" && !wasStopped ? "interrupted" : "cancelled");

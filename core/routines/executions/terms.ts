@@ -5,6 +5,7 @@ import type { Charter } from "../../runs/charter.ts";
 import { findSkills, type Skill } from "../../runs/skills.ts";
 import type { Services } from "../../services.ts";
 import { builtInTools } from "../../tools/built-in.ts";
+import { outwardTools } from "../../tools/outward.ts";
 import { projectOf } from "../../workspace/project.ts";
 import type { Definition, Routine } from "../routine.ts";
 import { matches } from "../triggers/event.ts";
@@ -12,9 +13,12 @@ import { verdictTool } from "./verdict.ts";
 
 /** These need somebody to talk to. */
 const CHAT_TOOLS = ["ask_user", "exit_plan_mode", "propose_routine"];
-export const ROUTINE_TOOLS = [...builtInTools.map(({ name }) => name), "delegate"].filter(
+const DEFAULT_TOOLS = [...builtInTools.map(({ name }) => name), "delegate"].filter(
   (name) => !CHAT_TOOLS.includes(name),
 );
+
+/** All that a routine can name. */
+export const ROUTINE_TOOLS = [...DEFAULT_TOOLS, ...outwardTools.map(({ name }) => name)];
 
 /** `npm test`, or with its kind, `fetch:docs.rs`. */
 export function toRule(typed: string): Coverage {
@@ -41,7 +45,7 @@ export async function resolveTools(
     else if (skill) skills.push(skill);
     else throw new PalyraError("invalid", `"${name}" is no tool or skill. "palyra skill list" shows what there is.`);
   }
-  return { tools: tools.length > 0 ? tools : ROUTINE_TOOLS, skills };
+  return { tools: tools.length > 0 ? tools : DEFAULT_TOOLS, skills };
 }
 
 export function charterOf(routine: Routine, tools: string[]): Charter {

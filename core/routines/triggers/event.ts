@@ -1,3 +1,4 @@
+import type { Place } from "../../channels/platform.ts";
 import type { Filters, Trigger } from "./trigger.ts";
 
 export const MAX_EVENT_BYTES = 1024 * 1024;
@@ -19,6 +20,8 @@ export interface TriggerEvent {
   origin?: string;
   /** What it is about on GitHub, for the actions. */
   github?: GithubSubject;
+  /** Where in a chat it was said, for the destinations. */
+  chat?: { channel: string; place: Place };
 }
 
 export interface GithubSubject {
@@ -34,7 +37,12 @@ export interface GithubSubject {
   head?: string;
 }
 
-const DEFAULT_FILTERS: Partial<Record<Trigger["type"], Filters>> = { alert: { statuses: ["firing"] } };
+const DEFAULT_FILTERS: Partial<Record<Trigger["type"], Filters>> = {
+  alert: { statuses: ["firing"] },
+  "discord.message": { addressed: ["true"] },
+  "slack.message": { addressed: ["true"] },
+  "telegram.message": { addressed: ["true"] },
+};
 
 export function fires(trigger: Trigger, event: TriggerEvent): boolean {
   if (trigger.type !== event.type) return false;

@@ -1,4 +1,5 @@
 import type { Services } from "../../services.ts";
+import type { Store } from "../../store/store.ts";
 import { contains } from "../../workspace/boundary.ts";
 import { projectOf } from "../../workspace/project.ts";
 import { enqueue, type Enqueued } from "../executions/enqueue.ts";
@@ -13,12 +14,17 @@ export function offer(services: Services, routine: Routine, event: TriggerEvent)
 
 /** Offers the event to each enabled routine whose workspace holds the folder `project`. */
 export function offerWithin(services: Services, project: string, event: TriggerEvent): Enqueued[] {
-  const { store } = services;
+  return routinesFiredBy(services.store, event)
+    .filter(({ workspace }) => contains(projectOf(workspace), project))
+    .map((routine) => enqueue(services, routine, event));
+}
+
+/** The enabled routines, of any workspace, that have a trigger which lets the event through. */
+export function routinesFiredBy(store: Store, event: TriggerEvent): Routine[] {
   return store
     .all<{ id: string }>("SELECT DISTINCT routine_id AS id FROM triggers WHERE type = ?", event.type)
     .map(({ id }) => getRoutine(store, id))
-    .filter(({ workspace }) => contains(projectOf(workspace), project))
-    .flatMap((routine) => offer(services, routine, event) ?? []);
+    .filter(({ triggers }) => triggers.some((trigger) => fires(trigger, event)));
 }
 
 /** Offers what Palyra's own processes have announced. Returns the ids of the executions. */

@@ -26,6 +26,10 @@ const fromGithub = {
   poll: z.boolean().optional().describe("Ask GitHub for news, where it cannot reach this machine with a webhook"),
 };
 
+const fromChat = filtersOn("channels", "conversations", "senders", "texts", "addressed");
+const onMessage = (platform: string): string =>
+  `On a message from an allowed user on ${platform}, in the place of a chat run. Unless addressed says otherwise, only on one for the bot.`;
+
 export const TRIGGERS = [
   variant("cron", "On a schedule: a cron expression, English such as “every weekday at 9”, or one time.", {
     expression: z.string().trim().min(1).max(200),
@@ -74,6 +78,9 @@ export const TRIGGERS = [
     ...filtersOn("repositories", "authors", "environments", "statuses"),
     ...fromGithub,
   }),
+  variant("discord.message", onMessage("Discord"), fromChat),
+  variant("slack.message", onMessage("Slack"), fromChat),
+  variant("telegram.message", onMessage("Telegram"), fromChat),
   variant("palyra.run_ended", "When a run in the workspace ends, other than a routine's.", filtersOn("statuses")),
   variant(
     "palyra.execution_ended",

@@ -1,0 +1,59 @@
+import { redactor } from "../approvals/redact.ts";
+import { describeOutcome } from "../runs/outcome.ts";
+import type { Services } from "../services.ts";
+import { watchSession } from "../sessions/watch.ts";
+import { say } from "./outbox.ts";
+import { ask } from "./questions.ts";
+import { type ChatRun, closeMessage, type OpenMessage } from "./queue.ts";
+import { Reply } from "./reply.ts";
+
+/** No platform shows edits faster. */
+const STREAM_MS = 300;
+
+/** Posts a run's answer as it comes, to the run's end. After a restart it starts over, and only what is new goes out. */
+export async function follow(services: Services, open: OpenMessage, run: ChatRun, signal: AbortSignal): Promise<void> {
+  const { store } = services;
+  const { seq, channel, heard } = open;
+  const { place, inGroup, sender } = heard;
+  if (!store.get("SELECT 1 FROM runs WHERE id = ?", run.runId)) {
+    return void closeMessage(store, seq, "interrupted", "Its session was deleted.");
+  }
+
+  const reply = new Reply();
+  const approvals: string[] = [];
+  const failed = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  const post = (): void => {
+    for (const [number, changed] of reply.changes()) say(services, `${run.runId} ${number}`, channel, place, changed);
+    for (const id of approvals.splice(0)) ask(services, id, channel, place, inGroup ? null : sender.id);
+  };
+  // A timer cannot fire while the journal is replayed, so no post is ever taken back to an earlier state.
+  const postSoon = (): void => {
+    timer ??= setTimeout(() => {
+      timer = undefined;
+      try {
+        store.transaction(post);
+      } catch (error) {
+        failed.abort(error);
+      }
+    }, STREAM_MS);
+  };
+
+  const request = { session_id: run.sessionId, after: { seq: run.afterSeq, offset: 0 }, follow: true };
+  try {
+    for await (const update of watchSession(services, request, AbortSignal.any([signal, failed.signal]))) {
+      reply.take(update);
+      if (update.type === "approval.requested") approvals.push(update.approval_id);
+      postSoon();
+      if (update.type !== "run.finished") continue;
+      const reason = update.error && redactor(services)(describeOutcome(update));
+      return store.transaction(() => {
+        post();
+        closeMessage(store, seq, update.status, reason);
+      });
+    }
+    failed.signal.throwIfAborted();
+  } finally {
+    clearTimeout(timer);
+  }
+}

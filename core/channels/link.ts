@@ -1,0 +1,127 @@
+import { redactor } from "../approvals/redact.ts";
+import type { Engine } from "../engine.ts";
+import { toFailure } from "../errors.ts";
+import type { Services } from "../services.ts";
+import { accountOf } from "./account.ts";
+import { type Channel, findChannel, type LinkState } from "./channel.ts";
+import { Courier } from "./courier.ts";
+import type { Ear, Platform } from "./platform.ts";
+import { takePress } from "./press.ts";
+import { receive } from "./receive.ts";
+import { withPlatform } from "./with-platform.ts";
+
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 60_000;
+/** Platforms ban those who keep trying what they have refused. `channels enable` tries at once. */
+const REFUSED_RETRY_MS = 600_000;
+
+export interface LinkListener {
+  /** Something has been stored that may be work to do. */
+  onNews(): void;
+  onFault(error: unknown): void;
+}
+
+/** One channel's connection, kept up until it is closed. */
+export class Link {
+  /** Only while it is connected, so that being offline uses up no attempts. */
+  courier: Courier | undefined;
+  readonly #engine: Engine;
+  readonly #services: Services;
+  readonly #id: string;
+  readonly #revision: string;
+  readonly #listener: LinkListener;
+  readonly #closing = new AbortController();
+  #failures = 0;
+
+  constructor(engine: Engine, { id, revision }: { id: string; revision: string }, listener: LinkListener) {
+    this.#engine = engine;
+    this.#services = engine.services();
+    this.#id = id;
+    this.#revision = revision;
+    this.#listener = listener;
+  }
+
+  async run(): Promise<void> {
+    const { signal } = this.#closing;
+    this.#report({ status: "connecting", problem: null, bot: null });
+    while (!signal.aborted) {
+      try {
+        const account = accountOf(this.#services, this.#channel());
+        await withPlatform(
+          this.#engine,
+          account,
+          (platform, open) => platform.listen(this.#ear(platform, open)),
+          signal,
+        );
+      } catch (error) {
+        this.courier = undefined;
+        if (!signal.aborted) await this.#waitOut(error);
+      }
+    }
+  }
+
+  close(): void {
+    this.courier = undefined;
+    this.#closing.abort();
+  }
+
+  #ear(platform: Platform, signal: AbortSignal): Ear {
+    const { store } = this.#services;
+    const courier = new Courier(this.#services, this.#id, platform, signal);
+    const [id, revision] = [this.#id, this.#revision];
+    const withNews = <Result>(work: (channel: Channel) => Result): Result => {
+      try {
+        signal.throwIfAborted();
+        return work(this.#channel());
+      } finally {
+        this.#listener.onNews();
+      }
+    };
+    return {
+      connected: ({ name }) => {
+        [this.courier, this.#failures] = [courier, 0];
+        this.#report({ status: "connected", problem: null, bot: name });
+        this.#listener.onNews();
+      },
+      disconnected: (problem) => {
+        this.courier = undefined;
+        this.#report({ status: "connecting", problem, bot: null });
+      },
+      heard: (message) => withNews((channel) => receive(this.#services, channel, message)),
+      pressed: (press) => withNews((channel) => takePress(this.#engine, channel, press)),
+      get bookmark(): string | undefined {
+        return (
+          store.get<{ bookmark?: string }>("SELECT bookmark FROM channels WHERE id = ?", id)?.bookmark ?? undefined
+        );
+      },
+      set bookmark(bookmark: string | undefined) {
+        if (signal.aborted) return;
+        store.run("UPDATE channels SET bookmark = ? WHERE id = ? AND revision = ?", bookmark ?? null, id, revision);
+      },
+    };
+  }
+
+  async #waitOut(error: unknown): Promise<void> {
+    const { kind, message } = toFailure(error);
+    this.#report({ status: "failed", problem: message, bot: null });
+    this.#listener.onFault(new Error(`${this.#id}: ${redactor(this.#services)(message)}`));
+    const backoffMs = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LONGEST_RETRY_MS);
+    const ms = kind === "auth" ? REFUSED_RETRY_MS : backoffMs;
+    await this.#services.clock.sleep(ms, this.#closing.signal).catch(() => {});
+  }
+
+  /** Read anew each time, so that a change to who is allowed holds from the next message on. */
+  #channel(): Channel {
+    return findChannel(this.#services.store, this.#id);
+  }
+
+  #report(state: LinkState): void {
+    if (this.#closing.signal.aborted) return;
+    const sql = "UPDATE channels SET link = ? WHERE id = ? AND revision = ?";
+    try {
+      this.#services.store.run(sql, JSON.stringify(redactor(this.#services)(state)), this.#id, this.#revision);
+    } catch (error) {
+      this.#listener.onFault(error);
+    }
+  }
+}

@@ -1,0 +1,74 @@
+import { enqueue } from "../routines/executions/enqueue.ts";
+import { sendCancel } from "../runs/inputs.ts";
+import type { Services } from "../services.ts";
+import { count } from "../workspace/wording.ts";
+import type { Channel } from "./channel.ts";
+import { HELP } from "./commands.ts";
+import { isLogged, log, type Outcome } from "./log.ts";
+import { tell } from "./outbox.ts";
+import type { Heard } from "./platform.ts";
+import { closeMessage, openMessagesAt } from "./queue.ts";
+import { decide, eventOf, isForTheBot, refusalOf } from "./router.ts";
+
+const MOST_QUEUED = 20;
+
+interface Handling {
+  outcome: Outcome;
+  /** In the place of the router's. */
+  reason?: string;
+  answer?: string;
+}
+
+/** Stores a message, and all that follows from it at once, in one transaction. A redelivery changes nothing. */
+export function receive(services: Services, channel: Channel, heard: Heard): void {
+  const { store } = services;
+  const { sender, place } = heard;
+  const key = `message ${heard.id}`;
+  const take = (): void => {
+    if (isLogged(store, channel.id, key)) return;
+    const { outcome, reason, answer } = handle(services, channel, heard);
+    const queued = outcome === "queued" ? heard : undefined;
+    log(services, { channel: channel.id, key, sender, place, outcome, reason, heard: queued });
+    if (answer) tell(services, channel.id, place, answer);
+  };
+  // A stranger must not be able to cost an fsync for each message.
+  if (refusalOf(channel, heard)) store.transaction(take);
+  else store.durably(take);
+}
+
+function handle(services: Services, channel: Channel, heard: Heard): Handling & { reason: string } {
+  const decision = decide(services, channel, heard);
+  const { outcome, reason } = decision;
+  if (outcome === "ignored") return { outcome, reason };
+  if (outcome === "routine") {
+    for (const routine of decision.routines) enqueue(services, routine, eventOf(channel, heard));
+    return { outcome, reason, answer: isForTheBot(channel, heard) ? reason : undefined };
+  }
+  if (outcome === "run" || decision.command === "new") return { reason, ...admit(services, channel, heard) };
+  return { outcome, reason, answer: decision.command === "stop" ? stop(services, channel, heard) : HELP };
+}
+
+function admit({ store }: Services, channel: Channel, { place, hasAttachment }: Heard): Handling {
+  const ahead = openMessagesAt(store, channel.id, place).length;
+  if (ahead > MOST_QUEUED) {
+    const reason = `${MOST_QUEUED} messages are waiting already, so this one was dropped.`;
+    return { outcome: "refused", reason, answer: reason };
+  }
+  const remarks = [
+    ahead > 0 && "I will take this up when the run ends. !stop ends it now.",
+    hasAttachment && "I read only text, and not the attachment.",
+  ];
+  return { outcome: "queued", answer: remarks.filter(Boolean).join(" ") };
+}
+
+/** A run that is cancelled says so itself. */
+function stop({ store }: Services, channel: Channel, { place, sender }: Heard): string | undefined {
+  const open = openMessagesAt(store, channel.id, place);
+  for (const { seq, run } of open) {
+    if (run) sendCancel(store, run.runId);
+    else closeMessage(store, seq, "cancelled", `${sender.id} stopped it before it ran.`);
+  }
+  const dropped = open.filter(({ run }) => !run).length;
+  if (open.length === 0) return "Nothing is running.";
+  return dropped > 0 ? `Dropped ${count(dropped, "waiting message")}.` : undefined;
+}

@@ -1,0 +1,99 @@
+import { describeCompaction, isCompactionEvent } from "../compaction/wording.ts";
+import { oneLine } from "../printable.ts";
+import { describeOutcome } from "../runs/outcome.ts";
+import type { EventOf, Update } from "../sessions/events.ts";
+import { spokenBy } from "../tools/spoken.ts";
+import { blocksOf } from "./blocks.ts";
+import type { Block, Post } from "./post.ts";
+
+const MOST_STEPS_SHOWN = 8;
+const STEP_LENGTH = 120;
+const WORKING: Block = { type: "plain", text: "Working…" };
+
+/** What the model said, and what it did next. */
+interface Passage {
+  text: string;
+  notices: string[];
+  steps: string[];
+}
+
+/**
+ * A run as posts. What is new goes into the last one, so that it streams, until something must come below it.
+ * The same updates always give the same posts, so a replay after a restart repeats none.
+ */
+export class Reply {
+  readonly #passages: Passage[] = [];
+  #current = this.#open();
+  #isClosed = false;
+  #inSubagent = false;
+  #firstUnsaid = 0;
+
+  take(update: Update): void {
+    if (update.type === "subagent.started") this.#inSubagent = true;
+    else if (update.type === "subagent.finished") this.#inSubagent = false;
+    else if (update.type === "delta" && update.channel === "text") this.#say(update.text);
+    else if (update.type === "assistant.message" && update.incomplete === "discarded") this.#unsay();
+    else if (update.type === "notice") this.#passage().notices.push(update.text);
+    else if (isCompactionEvent(update)) this.#passage().notices.push(describeCompaction(update));
+    else if (update.type === "tool.proposed") this.#propose(update);
+    else if (update.type === "tool.finished" && update.status !== "completed") this.#markStep(update.status);
+    else if (update.type === "approval.requested") this.#isClosed = true;
+    else if (update.type === "run.finished") this.#finish(update);
+  }
+
+  /** The posts that may have changed since the last call, each with its number. */
+  changes(): [number, Post][] {
+    const first = this.#firstUnsaid;
+    this.#firstUnsaid = this.#passages.length - 1;
+    return this.#passages.slice(first).map((passage, index) => [first + index, postOf(passage)]);
+  }
+
+  #say(text: string): void {
+    if (this.#inSubagent) return;
+    if (this.#current.steps.length > 0) this.#isClosed = true;
+    this.#passage().text += text;
+  }
+
+  #unsay(): void {
+    if (!this.#inSubagent && !this.#isClosed && this.#current.steps.length === 0) this.#current.text = "";
+  }
+
+  #propose({ title, action }: EventOf<"tool.proposed">): void {
+    const spoken = spokenBy(action);
+    if (spoken) this.#say(`\n\n${spoken}`);
+    else this.#passage().steps.push(`${this.#inSubagent ? "↳" : "•"} ${oneLine(title, STEP_LENGTH)}`);
+  }
+
+  #markStep(status: string): void {
+    const { steps } = this.#current;
+    if (steps.length > 0) steps.push(`${steps.pop()} (${status})`);
+  }
+
+  /** A bad end is a message of its own, since a phone rings for that and not for an edit. */
+  #finish(outcome: EventOf<"run.finished">): void {
+    const { text, steps, notices } = this.#current;
+    const isAnswered = text.trim() !== "" && steps.length === 0;
+    if (isAnswered && outcome.status === "done" && !outcome.limit) return;
+    if (text.trim() || steps.length > 0 || notices.length > 0) this.#isClosed = true;
+    this.#passage().notices.push(describeOutcome(outcome));
+  }
+
+  #passage(): Passage {
+    if (this.#isClosed) [this.#current, this.#isClosed] = [this.#open(), false];
+    return this.#current;
+  }
+
+  #open(): Passage {
+    const passage = { text: "", notices: [], steps: [] };
+    this.#passages.push(passage);
+    return passage;
+  }
+}
+
+function postOf({ text, notices, steps }: Passage): Post {
+  const hidden = steps.length - MOST_STEPS_SHOWN;
+  const lines = [...notices, ...(hidden > 0 ? [`… ${hidden} earlier`] : []), ...steps.slice(-MOST_STEPS_SHOWN)];
+  const blocks = blocksOf(text);
+  if (lines.length > 0) blocks.push({ type: "plain", text: lines.join("\n") });
+  return { blocks: blocks.length > 0 ? blocks : [WORKING] };
+}

@@ -1,0 +1,68 @@
+import type { Engine } from "../engine.ts";
+import { PalyraError, toFailure } from "../errors.ts";
+import type { Caller } from "../operation.ts";
+import { bindSession } from "../sessions/binding.ts";
+import { type Channel, findChannel } from "./channel.ts";
+import { asPrompt, commandIn } from "./commands.ts";
+import type { Outcome } from "./log.ts";
+import { tell } from "./outbox.ts";
+import type { Person } from "./platform.ts";
+import { closeMessage, markRunning, type OpenMessage } from "./queue.ts";
+import { refusalOf, type Route, routeOf } from "./router.ts";
+
+/** Who somebody in a chat is to the audit log. */
+export function callerOf({ id, provider }: Channel, person: Person): Caller {
+  return { principal: `${provider}:${person.id}`, surface: `channel:${id}`, access: "approver" };
+}
+
+/** Starts a queued message's run, or else closes the message and tells its sender why. */
+export async function startMessage(engine: Engine, { seq, channel: name, heard }: OpenMessage): Promise<void> {
+  const services = engine.services();
+  const { store } = services;
+  const close = (outcome: Outcome, answer: string, reason?: string): void =>
+    store.transaction(() => {
+      if (closeMessage(store, seq, outcome, reason)) tell(services, name, heard.place, answer);
+    });
+  try {
+    const channel = findChannel(store, name);
+    // Its sender may have been struck off while it waited.
+    const refusal = refusalOf(channel, heard);
+    if (refusal) return void closeMessage(store, seq, "ignored", refusal);
+
+    const route = routeOf(services, channel, heard);
+    const reset = commandIn(heard.text) === "new";
+    const session = bindSession(engine.contextOf(callerOf(channel, heard.sender)), {
+      cwd: route.workspace,
+      key: route.session_key,
+      mode: route.mode,
+      system_prompt: { mode: "append", text: briefingFor(channel) },
+      require_existing: false,
+      reset,
+    });
+    if (reset) return close("command", "I have forgotten this conversation.");
+
+    const prompt = [{ type: "text" as const, text: asPrompt(heard.text) }];
+    const runner = await engine.runner();
+    await runner.start(
+      { session_id: session.id, prompt, model: route.model ?? undefined },
+      {
+        onClaim({ run_id, cursor }) {
+          const run = { sessionId: session.id, runId: run_id, afterSeq: cursor.seq };
+          if (!markRunning(store, seq, run, describeRoute(route))) throw new PalyraError("denied", "It was stopped.");
+        },
+      },
+    );
+  } catch (error) {
+    const { message } = toFailure(error);
+    close("failed", `I could not start on that. ${message}`, message);
+  }
+}
+
+function describeRoute({ workspace, mode, model, rules }: Route): string {
+  const byRules = rules.length > 0 ? `, by the rule ${rules.map((id) => id.slice(0, 8)).join(" and ")}` : "";
+  return `In ${workspace}, mode ${mode}${model ? `, model ${model}` : ""}${byRules}.`;
+}
+
+function briefingFor({ provider }: Channel): string {
+  return `The user writes from ${provider}, perhaps on a phone, and cannot open files. Answer briefly, with no tables.`;
+}

@@ -9,6 +9,7 @@ import { addCaseCommands } from "./commands/case.ts";
 import { addConfigCommands } from "./commands/config.ts";
 import { addCronCommands } from "./commands/cron.ts";
 import { addDevCommand } from "./commands/dev.ts";
+import { addDeviceCommands } from "./commands/devices.ts";
 import { addGatewayCommands } from "./commands/gateway.ts";
 import { addMcpCommands } from "./commands/mcp.ts";
 import { addMemoryCommands } from "./commands/memory.ts";
@@ -46,6 +47,7 @@ const COMMAND_GROUPS = [
   addMcpCommands,
   addConfigCommands,
   addGatewayCommands,
+  addDeviceCommands,
   addDevCommand,
   addStoreCommands,
 ];

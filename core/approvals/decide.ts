@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
+import { closeOrphanedPairings } from "../devices/pairings.ts";
 import { PalyraError } from "../errors.ts";
 import type { OperationContext } from "../operation.ts";
 import { recoverRuns } from "../runs/ownership.ts";
@@ -36,6 +37,7 @@ type Answer = z.output<typeof Answer>;
 /** Closes the requests that nobody waits for any longer, so that they are never listed as pending, or allowed. */
 export function closeAbandoned(services: Services): void {
   recoverRuns(services);
+  closeOrphanedPairings(services);
   closeExpired(services);
 }
 

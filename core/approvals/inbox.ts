@@ -4,7 +4,7 @@ import { timestamp } from "../clock.ts";
 import { PalyraError } from "../errors.ts";
 import type { OperationContext } from "../operation.ts";
 import { type Page, toPage } from "../page.ts";
-import { sessionWithinReach } from "../remote/within-reach.ts";
+import { approvalWithinReach } from "../remote/within-reach.ts";
 import type { Services } from "../services.ts";
 import { allOf } from "../store/filters.ts";
 import type { Store } from "../store/store.ts";
@@ -15,7 +15,6 @@ import { type Actor, appendAudit, type Entry } from "./audit/log.ts";
 /** The topic of `Store.changes` on which every request and answer is announced. */
 export const INBOX = "approvals";
 
-const SESSION_ID = "request ->> 'session_id'";
 const AGENT: Actor = { principal: "agent", surface: "core" };
 const STATUSES: Record<Decision, Approval["status"]> = {
   allow: "allowed",
@@ -139,7 +138,7 @@ export function listApprovals(
     ["requested_at < ?", query.until],
   ]);
   const pending = query.pending ? "resolution IS NULL" : "true";
-  const sql = `SELECT * FROM approvals WHERE ${pending} AND ${where} AND ${sessionWithinReach(caller, SESSION_ID)}
+  const sql = `SELECT * FROM approvals WHERE ${pending} AND ${where} AND ${approvalWithinReach(caller)}
     ORDER BY seq DESC LIMIT ?`;
   const rows = store.all<Row>(sql, ...values, query.limit + 1);
   const { items, next } = toPage(rows, query.limit, (row) => String(row.seq));
@@ -152,7 +151,7 @@ export function changedApprovals(
   revision: number | undefined,
 ): { items: Approval[]; revision: number } {
   const latest = store.get<Row>("SELECT max(revision) AS revision FROM approvals WHERE revision IS NOT NULL");
-  const select = `SELECT * FROM approvals WHERE ${sessionWithinReach(caller, SESSION_ID)}`;
+  const select = `SELECT * FROM approvals WHERE ${approvalWithinReach(caller)}`;
   const until = latest?.revision ?? 0;
   if (revision === undefined) {
     const pending = store.all<Row>(`${select} AND resolution IS NULL ORDER BY seq`);
@@ -178,7 +177,7 @@ function insert(
     `INSERT INTO approvals (id, run_id, subject_type, requested_at, expires_at, decided_at, revision, resolution, request)
       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
     id,
-    request.run_id,
+    request.run_id || null,
     request.subject_type,
     now,
     state.expiresAt ?? null,
@@ -207,8 +206,8 @@ function auditEntry(approval_id: string | null, request: Request, details?: obje
   const files = plan.type === "edit" ? plan.files.map((file) => AuditedFile.parse(file)) : undefined;
   return {
     approval_id,
-    session_id,
-    run_id,
+    session_id: session_id || null,
+    run_id: run_id || null,
     subject_type,
     subject: summary,
     input,

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { assertReach } from "../access.ts";
 import { type Clock, systemClock } from "../clock.ts";
+import { DeviceHost } from "../devices/gateway/device-host.ts";
 import { Engine } from "../engine.ts";
 import { PalyraError } from "../errors.ts";
 import type { Gateway } from "../gateway.ts";
@@ -34,6 +35,7 @@ export class GatewayHost {
   readonly maxStreams: number;
   readonly leftSessions: LeftSessions;
   readonly inlets: Inlets;
+  readonly devices: DeviceHost;
   readonly #draining = new AbortController();
   readonly #engine: Engine;
   readonly #services: Services;
@@ -48,6 +50,7 @@ export class GatewayHost {
     this.folder = gatewayFolderOf(services.paths);
     this.leftSessions = new LeftSessions(this.#engine);
     this.inlets = new Inlets(services);
+    this.devices = new DeviceHost(services);
     this.maxStreams = services.settings().gateway.max_streams;
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     this.#ownDigest = digestOf(ownToken(tokenFileOf(services.paths)));

@@ -48,7 +48,10 @@ function assertShared(store: Store, cwd: string): void {
 
 function sessionsNamed(store: Store, kind: Exclude<Reachable, "folder">, name: string, cwd?: string): string[] {
   if (kind === "run") return [findRun(store, name).session_id];
-  if (kind === "approval") return [getApproval(store, resolveId(store, "approvals", "approval", name)).session_id];
+  if (kind === "approval") {
+    const { subject_type, session_id } = getApproval(store, resolveId(store, "approvals", "approval", name));
+    return subject_type === "device_pairing" ? [] : [session_id];
+  }
   // A key may be spelled like another session's id, and some operations read only ids.
   const exact = store.all<{ id: string }>("SELECT id FROM sessions WHERE id = ?", name);
   return [findSession(store, name, cwd), ...exact].map(({ id }) => id);

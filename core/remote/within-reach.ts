@@ -20,3 +20,8 @@ export function sessionWithinReach(caller: Caller, column = "session_id"): strin
   if (!caller.remote) return "true";
   return `EXISTS (SELECT 1 FROM sessions AS own WHERE own.id = ${column} AND ${rootsWithinReach(caller, "own")})`;
 }
+
+/** The same for a row of `approvals`. A pairing belongs to the gateway itself, and to no folder. */
+export function approvalWithinReach(caller: Caller): string {
+  return `(subject_type = 'device_pairing' OR ${sessionWithinReach(caller, "request ->> 'session_id'")})`;
+}

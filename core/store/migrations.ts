@@ -1,4 +1,5 @@
 import { approvalTables } from "../approvals/tables.ts";
+import { deviceTables } from "../devices/tables.ts";
 import { memoryTables } from "../memory/tables.ts";
 import { providerTables } from "../providers/tables.ts";
 import { remoteTables } from "../remote/tables.ts";
@@ -26,4 +27,5 @@ export const migrations: Migration[] = [
     ].join(""),
   },
   { sql: routineTables },
+  { sql: deviceTables },
 ];

@@ -127,6 +127,7 @@ export class Inbox extends EventEmitter<InboxEvents> {
 
 /** A routine's session is labelled with its name. An approval is worth showing even where that cannot be read. */
 async function routineOf(connection: Connection, { session_id }: Approval): Promise<string | undefined> {
+  if (!session_id) return undefined;
   const session = await connection.call("sessions.show", { id: session_id }).catch(() => undefined);
   return session?.routine_id ? (session.label ?? session.routine_id) : undefined;
 }

@@ -37,7 +37,10 @@ export async function askInQuickPick(inbox: Inbox, waiting: Waiting): Promise<vo
     const answer = await window.showQuickPick(answers, options, withdrawn.token);
     if (!answer) return;
     if (!("needsReason" in answer)) return await inbox.answer(approval.id, answer.id);
-    const prompt = "The model reads this, so say what it should do instead.";
+    const prompt =
+      approval.plan.type === "pairing"
+        ? "The device is told this."
+        : "The model reads this, so say what it should do instead.";
     const reason = await window.showInputBox({ title: "Reason", prompt, ignoreFocusOut: true }, withdrawn.token);
     if (reason !== undefined) await inbox.answer(approval.id, answer.id, reason);
   } finally {

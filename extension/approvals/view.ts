@@ -16,6 +16,7 @@ import { askerOf, plainSentence, subjectOf, visible } from "./wording.ts";
 const ICONS: Record<string, string | undefined> = {
   command: "terminal",
   edit: "edit",
+  pairing: "plug",
   read: "file",
   routine: "calendar",
 };

@@ -176,6 +176,7 @@ function withServeOptions(command: Command): Command {
     .option("--host <address>", "where to listen; beyond loopback it uses TLS", "127.0.0.1")
     .option("--port <port>", "for gRPC; 0 picks a free one", parsePort, 7443)
     .option("--http-port <port>", "for /healthz and /metrics", parsePort, 7142)
+    .option("--node-port <port>", "for paired nodes; by default the last one, at first 7444", parsePort)
     .option("--tls", "use TLS on loopback too")
     .option("--tls-cert <file>", "a PEM certificate, in place of the one that it makes")
     .option("--tls-key <file>", "that certificate's key")

@@ -62,7 +62,7 @@ export async function uninstallGateway(machine: Machine): Promise<{ file: string
 }
 
 function launchOf(options: ServeOptions, env: NodeJS.ProcessEnv): Launch {
-  const { host, port, httpPort, drain, tls, tlsCert, tlsKey } = options;
+  const { host, port, httpPort, nodePort, drain, tls, tlsCert, tlsKey } = options;
   const { stateRoot, configFile } = resolvePaths(env);
   const flags = [
     ...Object.entries({
@@ -71,6 +71,7 @@ function launchOf(options: ServeOptions, env: NodeJS.ProcessEnv): Launch {
       "--http-port": `${httpPort}`,
       "--drain": `${drain}ms`,
     }).flat(),
+    ...(nodePort === undefined ? [] : ["--node-port", `${nodePort}`]),
     ...(tls ? ["--tls"] : []),
     ...(tlsCert ? ["--tls-cert", resolve(tlsCert)] : []),
     ...(tlsKey ? ["--tls-key", resolve(tlsKey)] : []),

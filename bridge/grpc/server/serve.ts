@@ -9,6 +9,7 @@ import { PalyraError, toFailure } from "../../../core/errors.ts";
 import { GatewayHost } from "../../../core/remote/gateway-host.ts";
 import type { Listener } from "../../../core/remote/listener.ts";
 import { GatewayServiceClient, GatewayServiceService } from "../../../proto/generated/palyra/v1/gateway.ts";
+import { serveNodes } from "../../node/serve.ts";
 import { outlets } from "../../outlets.ts";
 import { onTermination } from "../../signals.ts";
 import { VERSION } from "../../version.ts";
@@ -34,6 +35,7 @@ const WILDCARDS = new Map(Object.entries({ "0.0.0.0": "127.0.0.1", "::": "::1" }
 export interface ServeOptions extends TlsOptions {
   port: number;
   httpPort: number;
+  nodePort?: number;
   /** Milliseconds. */
   drain: number;
 }
@@ -53,6 +55,7 @@ export async function serveGateway(
   const markDraining = addStandardServices(grpc, GatewayServiceClient.serviceName);
   const signalled = new AbortController();
   onTermination(() => signalled.abort());
+  let stopNodes: (() => Promise<void>) | undefined;
   try {
     const tls = identity !== undefined;
     const httpPort = await listenHttp(http, { host: options.host, port: options.httpPort, tls });
@@ -60,6 +63,7 @@ export async function serveGateway(
     const own = { host: WILDCARDS.get(options.host) ?? options.host, tls };
     const urls = { grpc_url: urlOf({ ...own, port }), http_url: urlOf({ ...own, port: httpPort }) };
     host.announce({ ...urls, certificate_file: identity?.file ?? null, version: VERSION });
+    stopNodes = serveNodes(host.devices, options, log);
     await host.startScheduler(faultLog());
     onListening(host.status());
     log("info", "listening", { host: options.host, ...urls, version: VERSION, pid: process.pid });
@@ -70,6 +74,7 @@ export async function serveGateway(
   } finally {
     grpc.forceShutdown();
     http.close().closeAllConnections();
+    await stopNodes?.();
     await host.close();
   }
 }

@@ -59,8 +59,8 @@ function decider({ principal, surface }: Approval): string {
 
 function headline(approval: Approval): string {
   const { id, status, summary, cwd, principal } = approval;
-  const ending = principal === null ? `in ${cwd}` : `by ${decider(approval)}`;
-  return `${shortId(id)}  ${status.padEnd(7)}  ${oneLine(summary, SUMMARY_LENGTH)}  ${printable(ending)}`;
+  const ending = principal === null ? cwd && `in ${cwd}` : `by ${decider(approval)}`;
+  return `${shortId(id)}  ${status.padEnd(7)}  ${oneLine(summary, SUMMARY_LENGTH)}  ${printable(ending)}`.trimEnd();
 }
 
 function describe(approval: Approval): string {

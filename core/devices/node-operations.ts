@@ -1,0 +1,41 @@
+import * as z from "zod";
+import { refuseInAgentShell } from "../approvals/own-shell.ts";
+import { operation } from "../operation.ts";
+import { pageInput, pageOf } from "../page.ts";
+import { findUnrevoked, pageOfRows, PairedNode, toNode } from "./devices.ts";
+import { invokeNode } from "./invoke.ts";
+import { JsonObject } from "./protocol.ts";
+
+export const list = operation({
+  name: "nodes.list",
+  access: "viewer",
+  reach: {},
+  input: z.object(pageInput),
+  output: pageOf(PairedNode),
+  run(context, query) {
+    const { items, next } = pageOfRows(context.store, query, "unrevoked");
+    return { items: items.map((row) => toNode(context, row)), next };
+  },
+});
+
+export const describe = operation({
+  name: "nodes.describe",
+  access: "viewer",
+  reach: {},
+  input: z.object({ id: z.string() }),
+  output: PairedNode,
+  run: (context, { id }) => toNode(context, findUnrevoked(context.store, id)),
+});
+
+export const invoke = operation({
+  name: "nodes.invoke",
+  access: "operator",
+  reach: {},
+  input: z.object({ device: z.string(), capability: z.string().trim(), input: JsonObject.default({}) }),
+  output: z.object({ id: z.string(), device: z.string(), capability: z.string(), output: JsonObject }),
+  run(context, call) {
+    refuseInAgentShell(context.env, "invoke a node");
+    // An operation has no cancel. The gateway cancels the call if this process ends.
+    return invokeNode(context, call, new AbortController().signal, context.caller);
+  },
+});

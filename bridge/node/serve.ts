@@ -30,9 +30,12 @@ async function keepListening(
   signal: AbortSignal,
 ): Promise<void> {
   let told = "";
+  let isWanted = false;
   while (!signal.aborted) {
     try {
-      if (!(await devices.untilWanted(signal))) return;
+      // For good: a code that met a problem is withdrawn, and the next one must not meet it after it has passed.
+      isWanted ||= await devices.untilWanted(signal);
+      if (!isWanted) return;
       const { listenForNodes } = await import("./listener.ts");
       await listenForNodes(devices, options, log, signal);
     } catch (error) {

@@ -81,5 +81,6 @@ function decide(
   { id, reason }: z.output<typeof Verdict>,
   decision: "allow" | "deny",
 ): Pairing {
+  refuseInAgentShell(context.env, "answer a pairing request");
   return toPairing(decideApproval(context, { id: findPairing(context.store, id), decision, reason }));
 }

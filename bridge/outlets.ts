@@ -2,4 +2,5 @@ import type { Outlets } from "../core/outlets.ts";
 
 export const outlets: Outlets = {
   promptAgent: async (task) => (await import("./acp/other-agent.ts")).promptAgent(task),
+  openChat: async (account, signal) => (await import("./chat/open.ts")).openChat(account, signal),
 };

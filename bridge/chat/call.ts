@@ -1,0 +1,42 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Account } from "../../core/channels/platform.ts";
+import { errorCode, type Failure, PalyraError, toFailure } from "../../core/errors.ts";
+
+/** What a library's error comes to: a failure, or a rate limit. */
+export type Setback = Failure | { waitMs: number };
+
+/** Makes a request of a platform, again after each rate limit. It throws nothing but a `PalyraError`. */
+export type Call = <Result>(request: () => Promise<Result>) => Promise<Result>;
+
+export function patientCall(account: Account, signal: AbortSignal, explain: (error: unknown) => Setback): Call {
+  return async (request) => {
+    while (!signal.aborted) {
+      try {
+        return await request();
+      } catch (error) {
+        const setback = explain(error);
+        // No `cause`, since the libraries' errors hold the request and so the token.
+        if ("kind" in setback) throw new PalyraError(setback.kind, withoutTokens(setback.message, account));
+        await pause(setback.waitMs, signal);
+      }
+    }
+    throw new PalyraError("connectivity", "The channel was closed.");
+  };
+}
+
+/** Ends early, and quietly, when `signal` aborts. */
+export async function pause(ms: number, signal: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => undefined);
+}
+
+export function unreachable(platform: string, error: unknown): Failure {
+  // All that `fetch` itself says is "fetch failed".
+  const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
+  const reason = toFailure(cause).message || errorCode(cause);
+  return { kind: "connectivity", message: `${platform} could not be reached: ${reason}` };
+}
+
+function withoutTokens(message: string, { token, appToken }: Account): string {
+  const tokens = [token, appToken ?? ""].filter((secret) => secret !== "");
+  return tokens.reduce((text, secret) => text.replaceAll(secret, "[token]"), message);
+}

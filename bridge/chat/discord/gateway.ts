@@ -1,0 +1,76 @@
+import { once } from "node:events";
+import {
+  type APIGatewayBotInfo,
+  GatewayDispatchEvents,
+  type GatewayDispatchPayload,
+  GatewayIntentBits,
+} from "@discordjs/core/http-only";
+import {
+  DefaultWebSocketManagerOptions,
+  type IContextFetchingStrategy,
+  type SessionInfo,
+  WebSocketShardDestroyRecovery,
+  WebSocketShardEvents,
+} from "@discordjs/ws";
+import type { Ear, Person } from "../../../core/channels/platform.ts";
+import { readBookmark, writeBookmark } from "./bookmark.ts";
+import { explainClose } from "./explain.ts";
+import { SingleUseShard } from "./single-use-shard.ts";
+
+const { Guilds, GuildMessages, DirectMessages, MessageContent } = GatewayIntentBits;
+const INTENTS = Guilds | GuildMessages | DirectMessages | MessageContent;
+
+export interface GatewayOptions {
+  token: string;
+  gatewayInformation: APIGatewayBotInfo;
+  bot: Person;
+  ear: Ear;
+  signal: AbortSignal;
+  /** The bookmark moves past an event once this has resolved. */
+  receive(event: GatewayDispatchPayload): Promise<void>;
+}
+
+/** Holds one connection to Discord's gateway, resuming the bookmarked session if it can, and throws why it ended. */
+export async function holdGateway(options: GatewayOptions): Promise<void> {
+  const { token, gatewayInformation, bot, ear, signal } = options;
+  signal.throwIfAborted();
+  let session: SessionInfo | null = readBookmark(ear.bookmark, bot);
+  const context: IContextFetchingStrategy = {
+    options: { ...DefaultWebSocketManagerOptions, token, gatewayInformation, intents: INTENTS, shardCount: 1 },
+    retrieveSessionInfo: () => session,
+    updateSessionInfo: (_, latest) => void (session = latest ?? session),
+    waitForIdentify: async () => undefined,
+  };
+
+  const ended = new AbortController();
+  let isSessionLost = false;
+  const shard = new SingleUseShard(context, ({ code, recover }) => {
+    isSessionLost = recover === WebSocketShardDestroyRecovery.Reconnect;
+    ended.abort(explainClose(code, recover === undefined));
+  });
+
+  async function handle(event: GatewayDispatchPayload): Promise<void> {
+    const isGreeting = event.t === GatewayDispatchEvents.Ready || event.t === GatewayDispatchEvents.Resumed;
+    if (isGreeting) ear.connected(bot);
+    else await options.receive(event);
+    if (session && event.s) ear.bookmark = writeBookmark({ ...session, sequence: event.s }, bot);
+  }
+
+  // One at a time and none after a failure, so that the bookmark never passes an event that was not stored.
+  let handled = Promise.resolve();
+  shard.on(WebSocketShardEvents.Dispatch, (event) => {
+    if (ended.signal.aborted) return;
+    handled = handled.then(() => handle(event));
+    handled.catch((error: unknown) => ended.abort(error));
+  });
+
+  const stop = (): void => ended.abort();
+  signal.addEventListener("abort", stop);
+  shard.connect().catch((error: unknown) => ended.abort(error));
+  await once(ended.signal, "abort");
+  signal.removeEventListener("abort", stop);
+  shard.close();
+  await handled;
+  if (isSessionLost) ear.bookmark = undefined;
+  throw ended.signal.reason;
+}

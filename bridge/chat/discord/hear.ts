@@ -1,0 +1,49 @@
+import {
+  type APIChannel,
+  type APIInteraction,
+  type APIUser,
+  ChannelType,
+  type GatewayMessageCreateDispatchData as Message,
+  InteractionType,
+  MessageType,
+} from "@discordjs/core/http-only";
+import type { Heard, Person, Place, Press } from "../../../core/channels/platform.ts";
+
+const THREADS = new Set([ChannelType.PublicThread, ChannelType.PrivateThread, ChannelType.AnnouncementThread]);
+
+export function personOf({ id, username }: APIUser): Person {
+  return { id, name: username };
+}
+
+/** To Discord, a thread is a channel of its own. */
+export function placeOf(channel: Pick<APIChannel, "id" | "type"> & { parent_id?: string | null }): Place {
+  const parent = THREADS.has(channel.type) ? channel.parent_id : undefined;
+  return parent ? { conversation: parent, thread: channel.id } : { conversation: channel.id };
+}
+
+/** Joins, pins and the like come as messages too, and so do the bot's own. */
+export function isSpokenTo(bot: Person, { type, author }: Message): boolean {
+  return author.id !== bot.id && (type === MessageType.Default || type === MessageType.Reply);
+}
+
+export function heardOf(message: Message, place: Place, bot: Person): Heard {
+  const { author, content } = message;
+  const text = content.replaceAll(new RegExp(`<@!?${bot.id}>`, "g"), "");
+  return {
+    id: message.id,
+    place,
+    sender: personOf(author),
+    fromBot: Boolean(author.bot || author.system || message.webhook_id),
+    inGroup: message.guild_id !== undefined,
+    mentioned: message.mentions.some(({ id }) => id === bot.id) || message.referenced_message?.author.id === bot.id,
+    text: text.trim(),
+    hasAttachment: message.attachments.length > 0,
+  };
+}
+
+export function pressOf(interaction: APIInteraction): Press | undefined {
+  const user = interaction.member?.user ?? interaction.user;
+  if (interaction.type !== InteractionType.MessageComponent || !user) return undefined;
+  const { conversation } = placeOf(interaction.channel);
+  return { id: interaction.id, conversation, sender: personOf(user), value: interaction.data.custom_id };
+}

@@ -1,0 +1,101 @@
+import { createHash } from "node:crypto";
+import {
+  API,
+  type APIGatewayBotInfo,
+  type APIInteraction,
+  GatewayDispatchEvents,
+  type GatewayDispatchPayload,
+  MessageFlags,
+  Routes,
+} from "@discordjs/core/http-only";
+import { REST, type RESTOptions } from "@discordjs/rest";
+import type { Account, Ear, Person, Place, Platform } from "../../../core/channels/platform.ts";
+import { toFailure } from "../../../core/errors.ts";
+import { type Call, patientCall } from "../call.ts";
+import { boundedFetch } from "../fetch.ts";
+import { stayConnected } from "../stay-connected.ts";
+import { explain } from "./explain.ts";
+import { holdGateway } from "./gateway.ts";
+import { heardOf, isSpokenTo, personOf, placeOf, pressOf } from "./hear.ts";
+import { fits, render } from "./render.ts";
+
+const MAX_NONCE_LENGTH = 25;
+
+export function openDiscord(account: Account, signal: AbortSignal): Platform {
+  const { token } = account;
+  const rest = new REST({
+    api: account.apiUrl?.replace(/\/$/, "") ?? "https://discord.com/api",
+    makeRequest: boundedFetch(signal) as RESTOptions["makeRequest"],
+    retries: 0,
+    // The library's own wait cannot be aborted, and its sweepers would keep it alive after the channel has closed.
+    rejectOnRateLimit: () => true,
+    hashSweepInterval: 0,
+    handlerSweepInterval: 0,
+  });
+  const api = new API(rest);
+  const patiently = patientCall(account, signal, explain);
+  const call: Call = (request) => {
+    // The library forgets a token that was refused, and would then fail with another error.
+    rest.setToken(token);
+    return patiently(request);
+  };
+  const identify = async (): Promise<Person> => personOf(await call(() => api.users.getCurrent()));
+  const places = new Map<string, Place>();
+
+  async function connect(ear: Ear): Promise<void> {
+    const bot = await identify();
+    const gatewayInformation = (await call(() => rest.get(Routes.gatewayBot()))) as APIGatewayBotInfo;
+    await holdGateway({ token, gatewayInformation, bot, ear, signal, receive: (event) => receive(event, bot, ear) });
+  }
+
+  async function receive({ t: type, d: data }: GatewayDispatchPayload, bot: Person, ear: Ear): Promise<void> {
+    if (type === GatewayDispatchEvents.InteractionCreate) answer(data, ear);
+    if (type !== GatewayDispatchEvents.MessageCreate || !isSpokenTo(bot, data)) return;
+    const place = data.guild_id ? await lookUp(data.channel_id) : { conversation: data.channel_id };
+    ear.heard(heardOf(data, place, bot));
+  }
+
+  /** A message does not say whose thread it is in, and a resumed session is not told the threads again. */
+  async function lookUp(channelId: string): Promise<Place> {
+    try {
+      const place = places.get(channelId) ?? placeOf(await call(() => api.channels.get(channelId)));
+      places.set(channelId, place);
+      return place;
+    } catch (error) {
+      // A channel that was deleted since must not hold up the messages after it.
+      if (toFailure(error).kind === "denied") return { conversation: channelId };
+      throw error;
+    }
+  }
+
+  function answer(interaction: APIInteraction, ear: Ear): void {
+    const press = pressOf(interaction);
+    if (!press) return;
+    const text = ear.pressed(press);
+    const respond = async (): Promise<unknown> => {
+      if (!text) return api.interactions.deferMessageUpdate(interaction.id, interaction.token);
+      const notice = render({ blocks: [{ type: "plain", text }] });
+      const flags = notice.flags | MessageFlags.Ephemeral;
+      return api.interactions.reply(interaction.id, interaction.token, { ...notice, flags });
+    };
+    // The press is stored. Discord refuses an answer after three seconds, and then nobody is waiting for it.
+    call(respond).catch(() => undefined);
+  }
+
+  return {
+    // A channel takes five messages in five seconds.
+    paceMs: 1000,
+    fits,
+    identify,
+    listen: (ear) => stayConnected(ear, signal, () => connect(ear)),
+    directTo: async (userId) => ({ conversation: (await call(() => api.users.createDM(userId))).id }),
+    async send({ conversation, thread }, post, key) {
+      const nonce = createHash("sha256").update(key).digest("base64url").slice(0, MAX_NONCE_LENGTH);
+      const message = { ...render(post), nonce, enforce_nonce: true };
+      return (await call(() => api.channels.createMessage(thread ?? conversation, message))).id;
+    },
+    async edit({ conversation, thread }, messageId, post) {
+      await call(() => api.channels.editMessage(thread ?? conversation, messageId, render(post)));
+    },
+  };
+}

@@ -1,0 +1,92 @@
+import { type Logger, LogLevel, WebClient, type WebClientOptions } from "@slack/web-api";
+import type { Account, Ear, Person, Platform } from "../../../core/channels/platform.ts";
+import { PalyraError } from "../../../core/errors.ts";
+import { patientCall } from "../call.ts";
+import { boundedFetch } from "../fetch.ts";
+import { stayConnected } from "../stay-connected.ts";
+import { explain } from "./explain.ts";
+import { heardOf, pressOf } from "./hear.ts";
+import { fits, render } from "./render.ts";
+import { holdSocket } from "./socket.ts";
+
+const ignore = (): void => undefined;
+const SILENT: Logger = {
+  debug: ignore,
+  info: ignore,
+  warn: ignore,
+  error: ignore,
+  setLevel: ignore,
+  setName: ignore,
+  getLevel: () => LogLevel.ERROR,
+};
+
+export function openSlack(account: Account, signal: AbortSignal): Platform {
+  const clientOptions: WebClientOptions = {
+    slackApiUrl: account.apiUrl,
+    fetch: boundedFetch(signal),
+    logger: SILENT,
+    retryConfig: { retries: 0 },
+    rejectRateLimitedCalls: true,
+  };
+  const web = new WebClient(account.token, clientOptions);
+  const call = patientCall(account, signal, (error) => explain(error, "bot token"));
+  const callAsApp = patientCall(account, signal, (error) => explain(error, "app token"));
+
+  async function identify(): Promise<Person> {
+    const { user_id, user } = await call(() => web.auth.test());
+    const id = required(user_id, "the bot's id");
+    return { id, name: user ?? id };
+  }
+
+  async function connect(ear: Ear): Promise<void> {
+    const { appToken } = account;
+    if (!appToken) throw new PalyraError("auth", "Slack needs an app token (xapp-…) as well as the bot token.");
+    const bot = await identify();
+    await holdSocket({
+      appToken,
+      clientOptions,
+      call: callAsApp,
+      signal,
+      connected: () => ear.connected(bot),
+      receive: (payload) => receive(payload, bot, ear),
+    });
+  }
+
+  function receive(payload: unknown, bot: Person, ear: Ear): void {
+    const heard = heardOf(payload, bot);
+    if (heard) ear.heard(heard);
+    const pressed = pressOf(payload);
+    const text = pressed && ear.pressed(pressed.press);
+    if (!pressed || !text) return;
+    const { press, place } = pressed;
+    const target = { channel: place.conversation, thread_ts: place.thread, user: press.sender.id };
+    // The press is stored, whether or not the presser can be told.
+    call(() => web.chat.postEphemeral({ ...target, ...render({ blocks: [{ type: "plain", text }] }) })).catch(ignore);
+  }
+
+  return {
+    // `chat.update` takes 50 calls a minute.
+    paceMs: 1200,
+    fits,
+    identify,
+    listen: (ear) => stayConnected(ear, signal, () => connect(ear)),
+    async directTo(userId) {
+      const { channel } = await call(() => web.conversations.open({ users: userId }));
+      return { conversation: required(channel?.id, "the conversation's id") };
+    },
+    async send({ conversation, thread }, post) {
+      const message = { channel: conversation, thread_ts: thread, ...render(post) };
+      const { ts } = await call(() => web.chat.postMessage({ ...message, unfurl_links: false, unfurl_media: false }));
+      return required(ts, "the message's id");
+    },
+    async edit({ conversation }, messageId, post) {
+      await call(() => web.chat.update({ channel: conversation, ts: messageId, ...render(post) }));
+    },
+  };
+}
+
+/** The library's types have every field of an answer as optional. */
+function required(value: string | undefined, what: string): string {
+  if (value === undefined) throw new PalyraError("denied", `Slack's answer lacks ${what}.`);
+  return value;
+}

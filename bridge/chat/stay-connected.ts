@@ -1,0 +1,29 @@
+import type { Ear } from "../../core/channels/platform.ts";
+import { PalyraError, toFailure } from "../../core/errors.ts";
+import { pause } from "./call.ts";
+
+const FIRST_WAIT_MS = 250;
+/** Discord resets the token of a bot that starts 1,000 sessions in a day. */
+const LONGEST_WAIT_MS = 120_000;
+const STEADY_MS = 60_000;
+
+/**
+ * Connects again and again, until `signal` aborts or the platform refuses the bot. `connect` lasts as long as its
+ * connection, and throws why that ended.
+ */
+export async function stayConnected(ear: Ear, signal: AbortSignal, connect: () => Promise<void>): Promise<void> {
+  let waitMs = FIRST_WAIT_MS;
+  while (!signal.aborted) {
+    const startedAt = Date.now();
+    try {
+      await connect();
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error instanceof PalyraError && (error.kind === "auth" || error.kind === "denied")) throw error;
+      ear.disconnected(toFailure(error).message);
+    }
+    if (Date.now() - startedAt > STEADY_MS) waitMs = FIRST_WAIT_MS;
+    await pause(waitMs, signal);
+    waitMs = Math.min(waitMs * 2, LONGEST_WAIT_MS);
+  }
+}

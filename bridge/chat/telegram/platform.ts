@@ -1,0 +1,72 @@
+import type { Update } from "grammy/types";
+import { Api } from "grammy/web";
+import type { Account, Ear, Person, Platform } from "../../../core/channels/platform.ts";
+import { patientCall } from "../call.ts";
+import { boundedFetch, TIMEOUT_SECONDS } from "../fetch.ts";
+import { stayConnected } from "../stay-connected.ts";
+import { explain, isUnchanged } from "./explain.ts";
+import { heardOf, personOf, pressOf } from "./hear.ts";
+import { fits, keyboard, render } from "./render.ts";
+
+const POLL_SECONDS = TIMEOUT_SECONDS - 10;
+const MAX_NOTICE_LENGTH = 200;
+const NO_PREVIEW = { link_preview_options: { is_disabled: true } };
+
+export function openTelegram(account: Account, signal: AbortSignal): Platform {
+  const apiRoot = account.apiUrl?.replace(/\/$/, "");
+  const api = new Api(account.token, { apiRoot, fetch: boundedFetch(signal) }).raw;
+  const call = patientCall(account, signal, explain);
+  const identify = async (): Promise<Person> => personOf(await call(() => api.getMe()));
+  /** Asking from here on is what acknowledges the updates before it. Telegram keeps the others for a day. */
+  let offset: number | undefined;
+
+  async function poll(ear: Ear): Promise<void> {
+    const bot = await identify();
+    // The first request returns at once, to show that the bot is heard.
+    for (let timeout = 0; !signal.aborted; timeout = POLL_SECONDS) {
+      const request = { offset, timeout, allowed_updates: ["message", "callback_query"] as const };
+      const updates = await call(() => api.getUpdates(request));
+      if (timeout === 0) ear.connected(bot);
+      // After a quiet week the ids start anew at random, and an old offset could skip them.
+      offset = undefined;
+      for (const update of updates) {
+        receive(update, bot, ear);
+        offset = update.update_id + 1;
+      }
+    }
+  }
+
+  function receive({ message, callback_query: query }: Update, bot: Person, ear: Ear): void {
+    const heard = message && heardOf(message, bot);
+    if (heard) ear.heard(heard);
+    const press = query && pressOf(query);
+    if (!press) return;
+    const text = ear.pressed(press)?.slice(0, MAX_NOTICE_LENGTH).toWellFormed();
+    const answer = { callback_query_id: press.id, text, show_alert: text !== undefined };
+    // The press is stored. Telegram refuses the answer to an old one, and then nobody is waiting for it.
+    call(() => api.answerCallbackQuery(answer)).catch(() => undefined);
+  }
+
+  return {
+    // A group takes 20 messages a minute.
+    paceMs: 3000,
+    fits,
+    identify,
+    listen: (ear) => stayConnected(ear, signal, () => poll(ear)),
+    directTo: async (userId) => ({ conversation: userId }),
+    async send({ conversation, thread }, { blocks, buttons }) {
+      const target = { chat_id: conversation, message_thread_id: thread ? Number(thread) : undefined };
+      const message = { ...target, ...render(blocks), ...NO_PREVIEW, reply_markup: keyboard(buttons) };
+      return String((await call(() => api.sendMessage(message))).message_id);
+    },
+    async edit({ conversation }, messageId, { blocks, buttons }) {
+      const target = { chat_id: conversation, message_id: Number(messageId) };
+      const message = { ...target, ...render(blocks), ...NO_PREVIEW, reply_markup: keyboard(buttons) };
+      await call(() =>
+        api.editMessageText(message).catch((error: unknown) => {
+          if (!isUnchanged(error)) throw error;
+        }),
+      );
+    },
+  };
+}

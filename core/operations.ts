@@ -10,6 +10,7 @@ const modules = {
   automations: () => import("./routines/catalogue-operations.ts"),
   budgets: () => import("./usage/budget-operations.ts"),
   cases: () => import("./cases/operations.ts"),
+  channels: () => import("./channels/operations.ts"),
   config: () => import("./config/operations.ts"),
   devices: () => import("./devices/operations.ts"),
   doctor: () => import("./doctor/operations.ts"),

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { assertReach } from "../access.ts";
+import { ChatHub } from "../channels/hub.ts";
 import { type Clock, systemClock } from "../clock.ts";
 import { DeviceHost } from "../devices/gateway/device-host.ts";
 import { Engine } from "../engine.ts";
@@ -40,6 +41,7 @@ export class GatewayHost {
   readonly #engine: Engine;
   readonly #services: Services;
   readonly #ownDigest: string;
+  #chats: ChatHub | undefined;
 
   constructor(env: NodeJS.ProcessEnv, clock: Clock = systemClock, outlets?: Outlets) {
     this.#engine = new Engine(env, clock, outlets);
@@ -93,6 +95,11 @@ export class GatewayHost {
     void scheduler.serve(this.#draining.signal);
   }
 
+  /** Connects the channels from now until the close. */
+  startChats(onFault: (error: unknown) => void): void {
+    this.#chats = new ChatHub(this.#engine, this.#draining.signal, onFault);
+  }
+
   /** Gives its runs `ms` to end, and interrupts the rest. Returns how many those were. */
   async drain(ms: number): Promise<number> {
     const { clock } = this.#services;
@@ -106,8 +113,9 @@ export class GatewayHost {
     return runs;
   }
 
-  close(): Promise<void> {
-    return this.#engine.close();
+  async close(): Promise<void> {
+    await this.#chats?.close();
+    await this.#engine.close();
   }
 }
 

@@ -1,4 +1,5 @@
 import { approvalTables } from "../approvals/tables.ts";
+import { channelTables } from "../channels/tables.ts";
 import { deviceTables } from "../devices/tables.ts";
 import { memoryTables } from "../memory/tables.ts";
 import { providerTables } from "../providers/tables.ts";
@@ -27,5 +28,5 @@ export const migrations: Migration[] = [
     ].join(""),
   },
   { sql: routineTables },
-  { sql: deviceTables },
+  { sql: channelTables + deviceTables },
 ];

@@ -3,7 +3,7 @@ import type { Device } from "../../../core/devices/devices.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 
 const COLUMNS: Columns<Device> = {
   ID: (device) => shortId(device.id),

@@ -8,7 +8,7 @@ import { VERSION } from "../../version.ts";
 import { environmentOf, namesGateway } from "../connect.ts";
 import type { GlobalOptions } from "../options.ts";
 import { printResult } from "../output.ts";
-import { oneLine, printable } from "../printable.ts";
+import { oneLine, printable } from "../../../core/printable.ts";
 
 const INPUT_LENGTH = 200;
 

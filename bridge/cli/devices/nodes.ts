@@ -5,7 +5,7 @@ import { PalyraError, toFailure, validate } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, shortId } from "../output.ts";
-import { oneLine, printable } from "../printable.ts";
+import { oneLine, printable } from "../../../core/printable.ts";
 import { readInput } from "../read-input.ts";
 
 const LINE_LENGTH = 300;

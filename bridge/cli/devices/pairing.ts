@@ -7,7 +7,7 @@ import { isLoopback } from "../../grpc/address.ts";
 import { withOwnGateway } from "../connect.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../../../core/printable.ts";
 
 const HOST_STEP = `The gateway listens on this machine only. To pair another, restart it and make a new code:
   palyra gateway stop && palyra gateway run --host 0.0.0.0`;

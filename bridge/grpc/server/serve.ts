@@ -64,7 +64,8 @@ export async function serveGateway(
     const urls = { grpc_url: urlOf({ ...own, port }), http_url: urlOf({ ...own, port: httpPort }) };
     host.announce({ ...urls, certificate_file: identity?.file ?? null, version: VERSION });
     stopNodes = serveNodes(host.devices, options, log);
-    await host.startScheduler(faultLog());
+    await host.startScheduler(faultLog("scheduler.failed"));
+    host.startChats(faultLog("channel.failed"));
     onListening(host.status());
     log("info", "listening", { host: options.host, ...urls, version: VERSION, pid: process.pid });
 
@@ -90,13 +91,13 @@ function assemble(host: GatewayHost): ServerParts {
 }
 
 /** A fault that lasts, such as a full disk, comes back several times a second. */
-function faultLog(): (error: unknown) => void {
+function faultLog(event: string): (error: unknown) => void {
   let last = { message: "", at: 0 };
   return (error) => {
     const { message } = toFailure(error);
     if (message === last.message && Date.now() - last.at < FAULT_REPEAT_MS) return;
     last = { message, at: Date.now() };
-    log("error", "scheduler.failed", { message });
+    log("error", event, { message });
   };
 }
 

@@ -11,6 +11,7 @@ const PARTS = {
   "./cli/program.ts": { file: "program", entry: "bridge/cli/program.ts" },
   "./page-reader.ts": { file: "page-reader", entry: "core/web/page-reader.ts" },
   "./supervisor.ts": { file: "supervisor", entry: "core/sandbox/supervisor.ts" },
+  "../spans.ts": { file: "spans", entry: "bridge/chat/spans.ts" },
   "@decimalturn/toml-patch": { file: "toml-patch" },
   "@discordjs/core/http-only": { file: "discord" },
   // This and grammy are given Palyra's `fetch`. Their builds for Node would each bring an HTTP client of their own.
@@ -32,7 +33,6 @@ const PARTS = {
   cronstrue: { file: "cron-words" },
   "grammy/web": { file: "telegram" },
   "grpc-health-check": { file: "grpc-health" },
-  "markdown-it": { file: "markdown" },
   nodemailer: { file: "mail" },
   "openid-client": { file: "oauth" },
   pg: { file: "postgres" },

@@ -22,9 +22,10 @@ export async function withGateway(command: Command, work: Work, surface = "cli")
 export function lazily<Name extends string>(
   load: () => Promise<Record<NoInfer<Name>, (gateway: Gateway, command: Command) => Promise<void>>>,
   name: Name,
+  through: (command: Command, work: Work) => Promise<void> = withGateway,
 ): (this: Command) => Promise<void> {
   return function () {
-    return withGateway(this, async (gateway) => (await load())[name](gateway, this));
+    return through(this, async (gateway) => (await load())[name](gateway, this));
   };
 }
 

@@ -56,6 +56,28 @@ export function example(commandLine: string): string {
   return `\nExample:\n  ${commandLine}`;
 }
 
+/** `words` follow the command's own name in its example. */
+export function subcommand(group: Command, name: string, description: string, words = ""): Command {
+  return group
+    .command(name)
+    .description(description)
+    .addHelpText("after", example(`${pathOf(group)} ${name} ${words}`.trim()));
+}
+
+function pathOf(command: Command): string {
+  return command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name();
+}
+
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function parseBoolean(typed: string): boolean {
+  if (/^(true|yes|on|1)$/i.test(typed.trim())) return true;
+  if (/^(false|no|off|0)$/i.test(typed.trim())) return false;
+  throw new InvalidArgumentError("Write true or false.");
+}
+
 export function parsePort(text: string): number {
   if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError("A port is a number from 0 to 65535.");

@@ -8,16 +8,24 @@ const MAX_CELL_LENGTH = 80;
 /** A table's headings, each with its cell for an item. */
 export type Columns<Item> = Record<string, (item: Item) => string>;
 
+export type Field = [label: string, value: string | false | null | undefined];
+
 /** Prints `value` under `--json`, and otherwise what `describe` makes of it, which must be printable. */
 export function printResult<Value>(command: Command, value: Value, describe: (value: Value) => string): void {
   const { json } = command.optsWithGlobals<GlobalOptions>();
   process.stdout.write(`${json ? JSON.stringify(value) : describe(value)}\n`);
 }
 
-export function printPage<Item>(command: Command, page: Page<Item>, columns: Columns<Item>, empty: string): void {
+export function printPage<Item>(
+  command: Command,
+  page: Page<Item>,
+  columns: Columns<Item>,
+  empty: string,
+  cellLength?: number,
+): void {
   printResult(command, page, ({ items, next }) => {
     if (items.length === 0) return empty;
-    return table(items, columns) + (next ? `\nThere is more: add --after ${next}` : "");
+    return table(items, columns, cellLength) + (next ? `\nThere is more: add --after ${next}` : "");
   });
 }
 
@@ -27,6 +35,15 @@ export function table<Item>(items: Item[], columns: Columns<Item>, cellLength = 
   const widths = Object.keys(columns).map((_, index) => Math.max(...rows.map((row) => row[index]?.length ?? 0)));
   const line = (row: string[]): string => row.map((cell, index) => cell.padEnd(widths[index] ?? 0)).join("  ");
   return rows.map((row) => line(row).trimEnd()).join("\n");
+}
+
+/** Leaves out those that have nothing to say. */
+export function fields(all: Field[]): string {
+  const given = all.flatMap(([label, value]) => (value ? { label, value } : []));
+  const width = Math.max(...given.map(({ label }) => label.length)) + 2;
+  return given
+    .map(({ label, value }) => `  ${label.padEnd(width)}${value.replaceAll("\n", `\n  ${" ".repeat(width)}`)}`)
+    .join("\n");
 }
 
 /** Enough of an id to give to another command. */

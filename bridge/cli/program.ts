@@ -6,6 +6,7 @@ import { addApprovalCommands } from "./commands/approvals.ts";
 import { addAuthCommands } from "./commands/auth.ts";
 import { addAutomationCommands } from "./commands/automation.ts";
 import { addCaseCommands } from "./commands/case.ts";
+import { addChannelCommands } from "./commands/channels.ts";
 import { addConfigCommands } from "./commands/config.ts";
 import { addCronCommands } from "./commands/cron.ts";
 import { addDevCommand } from "./commands/dev.ts";
@@ -47,6 +48,7 @@ const COMMAND_GROUPS = [
   addMcpCommands,
   addConfigCommands,
   addGatewayCommands,
+  addChannelCommands,
   addDeviceCommands,
   addDevCommand,
   addStoreCommands,

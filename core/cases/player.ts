@@ -48,6 +48,8 @@ export class Player {
     routine: () => Promise.reject(new Error("A replay has no routines.")),
     addressee: () => Promise.reject(new Error("A replay has no channels.")),
     sendMessage: () => Promise.reject(new Error("A replay has no channels.")),
+    nodes: () => Promise.reject(new Error("A replay has no devices.")),
+    invokeNode: () => Promise.reject(new Error("A replay has no devices.")),
   };
 
   readonly model: Model = {

@@ -14,7 +14,7 @@ const LOOK_MS = 250;
 const IDLE_LOOK_MS = 1000;
 const PRUNE_MS = 60_000;
 /** How long the last words of interrupted runs have to get out. What is left goes out after the next start. */
-const FAREWELL_MS = 2000;
+const FAREWELL_MS = 5000;
 
 /** Moves a gateway's chats along. All that it knows is in the store, so a restart goes on where it was. */
 export class ChatHub {
@@ -44,7 +44,12 @@ export class ChatHub {
   async close(): Promise<void> {
     const { clock } = this.#services;
     const deadline = clock.now() + FAREWELL_MS;
-    while (this.#hasLastWords() && clock.now() < deadline) await clock.sleep(50);
+    // So that an approval which the stop has just ended loses its buttons.
+    this.#look();
+    while (this.#tasks.size > 0 && clock.now() < deadline) {
+      await clock.sleep(50);
+      this.#look();
+    }
     this.#closing.abort();
     this.#wake.abort();
     await this.#served;
@@ -54,16 +59,20 @@ export class ChatHub {
 
   async #serve(): Promise<void> {
     while (!this.#closing.signal.aborted) {
-      try {
-        this.#relink();
-        if (this.#links.size > 0) this.#advance();
-      } catch (error) {
-        this.#onFault(error);
-      }
+      this.#look();
       await this.#services.clock
         .sleep(this.#links.size > 0 ? LOOK_MS : IDLE_LOOK_MS, this.#wake.signal)
         .catch(() => {});
       if (this.#wake.signal.aborted) this.#wake = new AbortController();
+    }
+  }
+
+  #look(): void {
+    try {
+      this.#relink();
+      if (this.#links.size > 0) this.#advance();
+    } catch (error) {
+      this.#onFault(error);
     }
   }
 
@@ -114,9 +123,5 @@ export class ChatHub {
   /** What ends well may have made way for more. What fails waits for the next look, or it would spin. */
   #spawn(name: string, task: () => Promise<void>): void {
     this.#tasks.spawn(name, task, (isDone) => isDone && this.#wake.abort());
-  }
-
-  #hasLastWords(): boolean {
-    return this.#tasks.size > 0 || [...this.#links.values()].some(({ link }) => link.courier?.due().length);
   }
 }

@@ -4,13 +4,14 @@ import type { Delta, Proposal, SessionEvent, StoredEvent } from "../sessions/eve
 import type { Action } from "../tools/action.ts";
 import type { RoutineDesk } from "../tools/propose-routine.ts";
 import type { ChatDesk } from "../tools/send-message.ts";
+import type { NodeDesk } from "../tools/use-node.ts";
 import type { Charge, Clearance, Reservation } from "../usage/charge.ts";
 
 /**
  * All that the loop knows of storage, policy and the user. Calls are async and carry JSON, and the journal's are
  * idempotent, so that the loop can run in another process than its journal.
  */
-export interface RunHost extends Notebook, RoutineDesk, ChatDesk {
+export interface RunHost extends Notebook, RoutineDesk, ChatDesk, NodeDesk {
   /** The conversation's events after `afterSeq`. */
   history(afterSeq: number): Promise<StoredEvent[]>;
   /** `ordinal` counts the run's own appends. */

@@ -35,6 +35,9 @@ export function localHost(services: Services, run: AuthorizingRun): RunHost {
     addressee: async (wanted) => (await import("../channels/send.ts")).findAddressee(services, wanted),
     sendMessage: async (addressee, text) =>
       (await import("../channels/send.ts")).sendAndWait(services, addressee, text, signal),
+    nodes: async () => (await import("../devices/devices.ts")).listNodes(services),
+    invokeNode: async (call) =>
+      (await (await import("../devices/invoke.ts")).invokeNode(services, call, signal)).output,
     admitInputs: async () => admitSteering(services, run),
   };
 }

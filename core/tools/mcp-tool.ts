@@ -5,7 +5,7 @@ import { toToolResult } from "../mcp/result.ts";
 import type { Server } from "../mcp/server.ts";
 import type { ToolSpec } from "../providers/model.ts";
 import { asTitle } from "./action.ts";
-import { type Tool, tool, type ToolContext, type ToolPlan } from "./tool.ts";
+import { AnyObject, type Tool, tool, type ToolContext, type ToolPlan } from "./tool.ts";
 
 const Arguments = z.record(z.string(), z.unknown());
 
@@ -16,7 +16,7 @@ export function callByName(servers: Server[]): Tool {
     description: "Call a tool that find_tools gave.",
     input: z.object({
       name: z.string(),
-      arguments: z.preprocess(parseIfText, z.looseObject({})).optional().describe("As the tool's parameters say"),
+      arguments: AnyObject.optional().describe("As the tool's parameters say"),
     }),
     plan: (input, context) => planCall(servers, input.name, input.arguments ?? {}, context),
   });
@@ -59,13 +59,4 @@ async function locate(servers: Server[], name: string, signal: AbortSignal): Pro
   if (found) return found;
   const problems = servers.flatMap((server) => server.problem ?? []);
   throw new PalyraError("not_found", [`There is no MCP tool "${name}". Use find_tools.`, ...problems].join("\n"));
-}
-
-/** Models often send an object of no fixed shape as JSON text. */
-function parseIfText(value: unknown): unknown {
-  try {
-    return typeof value === "string" ? JSON.parse(value) : value;
-  } catch {
-    return value;
-  }
 }

@@ -1,9 +1,13 @@
 import type { Store } from "../store/store.ts";
 import { sendMessage } from "./send-message.ts";
 import type { Tool } from "./tool.ts";
+import { useNode } from "./use-node.ts";
 
 /** Tools that reach beyond this machine, each with the test of whether there is anything to reach. */
-const OUTWARD: [Tool, string][] = [[sendMessage, "SELECT 1 FROM channels WHERE enabled"]];
+const OUTWARD: [Tool, string][] = [
+  [sendMessage, "SELECT 1 FROM channels WHERE enabled"],
+  [useNode, "SELECT 1 FROM devices WHERE revoked_at IS NULL"],
+];
 
 export const outwardTools = OUTWARD.map(([tool]) => tool);
 

@@ -10,6 +10,7 @@ import type { Action } from "./action.ts";
 import type { BackgroundCommands } from "./background-commands.ts";
 import type { RoutineDesk } from "./propose-routine.ts";
 import type { ChatDesk } from "./send-message.ts";
+import type { NodeDesk } from "./use-node.ts";
 
 /** What work on files needs, inside a run or outside one. */
 export interface WorkContext {
@@ -22,7 +23,7 @@ export interface WorkContext {
 }
 
 export interface ToolContext extends WorkContext {
-  host: Notebook & RoutineDesk & ChatDesk;
+  host: Notebook & RoutineDesk & ChatDesk & NodeDesk;
   clock: Clock;
   /** Who is there: somebody who reads and replies, somebody who only decides approvals, or nobody. */
   audience: "chat" | "approver" | "nobody";
@@ -61,6 +62,8 @@ export interface Tool {
   plan(input: unknown, context: ToolContext): Promise<ToolPlan>;
 }
 
+export const AnyObject = z.preprocess(parseIfText, z.looseObject({}));
+
 export function tool<Input extends z.ZodObject>(declaration: {
   name: string;
   description: string;
@@ -84,4 +87,13 @@ export function tool<Input extends z.ZodObject>(declaration: {
 function withoutNulls(input: unknown): unknown {
   if (typeof input !== "object" || input === null || Array.isArray(input)) return input;
   return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
+}
+
+/** Models often send an object of no fixed shape as JSON text. */
+function parseIfText(value: unknown): unknown {
+  try {
+    return typeof value === "string" ? JSON.parse(value) : value;
+  } catch {
+    return value;
+  }
 }

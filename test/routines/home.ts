@@ -59,7 +59,7 @@ export async function routineHome({ files = { "a.txt": "one\n" }, plain = false,
     /** Runs a routine in this process, to its end. */
     runNow: async (id = "job") => ended((await own.call("routines.run_now", { id })).id),
     tick: async () => (await own.call("routines.tick", {})).items,
-    serve: () => listening(user, ["gateway", "run", "--port", "0", "--http-port", "0"]),
+    serve: (...args) => listening(user, ["gateway", "run", "--port", "0", "--http-port", "0", ...args]),
     /** The JSON of a command that must succeed. */
     json: async (args, more) => {
       const result = await user.cli([...args, "--json"], more);

@@ -1,17 +1,8 @@
 import type { Command } from "commander";
 import { lazily } from "../connect.ts";
-import { example, withId } from "../options.ts";
+import { example, subcommand, withId } from "../options.ts";
 import { printPage, printResult } from "../output.ts";
-import {
-  addFromTemplate,
-  addList,
-  addLogs,
-  authoring,
-  EXECUTION,
-  ROUTINE,
-  running,
-  subcommand,
-} from "../routines/commands.ts";
+import { addFromTemplate, addList, addLogs, authoring, EXECUTION, ROUTINE, running } from "../routines/commands.ts";
 import { withPayloadFlags, withRoutineFlags, withWaitFlag } from "../routines/flags.ts";
 
 const CREATE = '--name triage --trigger alert --instructions "Find the cause." --action openIssue --destination slack';

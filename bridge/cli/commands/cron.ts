@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { lazily } from "../connect.ts";
-import { example, withId } from "../options.ts";
-import { addCommonCommands, addList, authoring, ROUTINE, subcommand } from "../routines/commands.ts";
+import { example, subcommand, withId } from "../options.ts";
+import { addCommonCommands, addList, authoring, ROUTINE } from "../routines/commands.ts";
 import { withRoutineFlags } from "../routines/flags.ts";
 
 const ADD = '--name nightly --schedule "0 2 * * *" --prompt "Fix what is red."';

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { lazily } from "../connect.ts";
-import { example, parseTime, withId } from "../options.ts";
+import { example, parseTime, subcommand, withId } from "../options.ts";
 import {
   addCommonCommands,
   addFromTemplate,
@@ -9,7 +9,6 @@ import {
   EXECUTION,
   ROUTINE,
   running,
-  subcommand,
 } from "../routines/commands.ts";
 import { withPayloadFlags, withRoutineFlags, withWaitFlag } from "../routines/flags.ts";
 

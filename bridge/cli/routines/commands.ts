@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { lazily } from "../connect.ts";
-import { example, withId, withPageOptions } from "../options.ts";
+import { subcommand, withId, withPageOptions } from "../options.ts";
 import { withRoutineFlags, withWaitFlag } from "./flags.ts";
 
 export const authoring = (): Promise<typeof import("./authoring.ts")> => import("./authoring.ts");
@@ -8,15 +8,6 @@ export const running = (): Promise<typeof import("./running.ts")> => import("./r
 
 export const ROUTINE = "the routine's name or id";
 export const EXECUTION = "the execution's id, or the start of it";
-
-/** `words` follow the command's own name in its example. */
-export function subcommand(group: Command, name: string, description: string, words = ""): Command {
-  const path = [group.parent?.parent && group.parent.name(), group.name(), name, words].filter(Boolean).join(" ");
-  return group
-    .command(name)
-    .description(description)
-    .addHelpText("after", example(`palyra ${path}`));
-}
 
 export function addList(group: Command, description: string): void {
   withPageOptions(subcommand(group, "list", description))

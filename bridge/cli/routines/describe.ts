@@ -6,12 +6,10 @@ import type { Standing } from "../../../core/routines/standing.ts";
 import { formatAmount, formatUsd } from "../../../core/usage/wording.ts";
 import { count } from "../../../core/workspace/wording.ts";
 import { renderDiff } from "../diff.ts";
-import { type Columns, relativeTime, shortId, table } from "../output.ts";
+import { type Columns, type Field, fields, relativeTime, shortId, table } from "../output.ts";
 import { oneLine, printable } from "../../../core/printable.ts";
 
 const FAILED_OUTPUT_LINES = 5;
-
-type Field = [label: string, value: string | false | null | undefined];
 
 export const ROUTINE_COLUMNS: Columns<Standing> = {
   ID: ({ id }) => shortId(id),
@@ -164,13 +162,4 @@ function timingOf({ id, description, next_runs, urls, triggers }: Standing): Fie
 function stateOf({ enabled, paused_reason, problems }: Standing): string {
   if (enabled) return problems.length > 0 ? "cannot poll" : "enabled";
   return paused_reason ? "paused" : "disabled";
-}
-
-/** Leaves out those that have nothing to say. */
-function fields(all: Field[]): string {
-  const given = all.flatMap(([label, value]) => (value ? { label, value } : []));
-  const width = Math.max(...given.map(({ label }) => label.length)) + 2;
-  return given
-    .map(({ label, value }) => `  ${label.padEnd(width)}${value.replaceAll("\n", `\n  ${" ".repeat(width)}`)}`)
-    .join("\n");
 }

@@ -1,5 +1,5 @@
-import { type Command, InvalidArgumentError } from "commander";
-import { parseAmount, parseDuration } from "../options.ts";
+import type { Command } from "commander";
+import { collect, parseAmount, parseBoolean, parseDuration } from "../options.ts";
 
 /** What the flags of `routines upsert`, `cron add` and `automation create` hold. */
 export interface RoutineFlags {
@@ -101,16 +101,6 @@ export function withPayloadFlags(command: Command): Command {
 
 export function withWaitFlag(command: Command): Command {
   return command.option("--no-wait", "leave it to the gateway, and return at once");
-}
-
-function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
-}
-
-function parseBoolean(typed: string): boolean {
-  if (/^(true|yes|on|1)$/i.test(typed.trim())) return true;
-  if (/^(false|no|off|0)$/i.test(typed.trim())) return false;
-  throw new InvalidArgumentError("Write true or false.");
 }
 
 function parseMilliseconds(typed: string): number {

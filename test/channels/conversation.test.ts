@@ -1,0 +1,176 @@
+import assert from "node:assert/strict";
+import { PROVIDERS } from "../../core/channels/platform.ts";
+import { folder } from "../support/folder.ts";
+import { until } from "../support/until.ts";
+import { chatHome, heldReply, promptOf, write } from "./chat.ts";
+
+for (const provider of PROVIDERS) {
+  describe(`a conversation on ${provider}`, () => {
+    it("keeps its session, and runs a message once through a redelivery, a 429 and a reconnect", async () => {
+      const { mock, server, say, shown, logged, settled, texts, log } = await chatHome(provider);
+      server.script({ text: "First answer." }, { text: "Second answer, @everyone: https://example.com" });
+      mock.rateLimit();
+      say("One");
+      await shown(/First answer/);
+      await mock.redeliver();
+      await mock.drop();
+      await mock.connected();
+      say("Two");
+      await logged(2, "done");
+      await settled();
+
+      assert.deepEqual(server.requests.map(promptOf), ["One", "Two"]);
+      assert.ok(server.requests[1].messages.some(({ text }) => text === "First answer."));
+      assert.equal(new Set((await log()).map(({ session_id }) => session_id)).size, 1);
+      assert.equal(texts().length, 2);
+      assert.match(texts()[1], /^Second answer/);
+      const { pings, unfurls } = await shown(/Second answer/);
+      assert.deepEqual({ pings, unfurls }, { pings: false, unfurls: false });
+      assert.deepEqual([mock.faultsLeft(), mock.refusals], [0, []]);
+    });
+
+    it("hears no stranger and no bot, and in a group only a mention, which it answers in its thread", async () => {
+      const chat = await chatHome(provider, { settings: ({ ann, robot }) => ({ allow_from: [ann.id, robot.id] }) });
+      const { mock, server, say, eve, robot, logged, log, settled } = chat;
+      server.script({ text: "Here." });
+      say("Let me in", { from: eve });
+      say("Me too", { from: eve, in: mock.group, mention: true });
+      say("Beep", { from: robot, in: mock.group, mention: true });
+      say("Just chatting", { in: mock.group });
+      const place = await say("Anybody?", { in: mock.group, thread: mock.thread, mention: true });
+      await logged(5, "done");
+      await settled();
+
+      assert.deepEqual(
+        (await log()).slice(0, 4).map(({ outcome, reason }) => `${outcome}: ${reason}`),
+        [
+          "ignored: Its sender is not allowed.",
+          "ignored: Its sender is not allowed.",
+          "ignored: It is from a bot.",
+          "ignored: It is in a group, and does not mention the bot.",
+        ],
+      );
+      assert.deepEqual(server.requests.map(promptOf), ["Anybody?"]);
+      assert.deepEqual(
+        mock.messages(place.conversation).map(({ text, thread }) => ({ text, thread })),
+        [{ text: "Here.", thread: place.thread }],
+      );
+      assert.deepEqual(mock.messages(mock.directOf(eve)), []);
+    });
+
+    it("splits a long answer at the platform's limit, with each part of its code still code", async () => {
+      const { mock, server, say, direct, logged, settled } = await chatHome(provider);
+      const lines = Array.from(
+        { length: Math.ceil(mock.limit / 25) },
+        (_, n) => `const line${n} = "<b>&*_${n}_*</b>";`,
+      );
+      server.script({ text: `Look:\n\n\`\`\`ts\n${lines.join("\n")}\n\`\`\`\n\nThat is all.` });
+      say("Show me");
+      await logged(1, "done");
+      await settled();
+
+      const messages = mock.messages(direct);
+      assert.ok(messages.length > 1);
+      assert.deepEqual(
+        messages
+          .flatMap(({ code }) => code)
+          .join("\n")
+          .split("\n"),
+        lines,
+      );
+      assert.match(messages.at(-1).text, /That is all\.$/);
+      assert.deepEqual(mock.refusals, []);
+    });
+  });
+}
+
+describe("a conversation", () => {
+  it("streams by editing one message, and tells of a bad end in another", async () => {
+    const { server, say, logged, settled, mock, direct, own } = await chatHome("discord");
+    server.script({ text: Array(1900).fill("a"), paceMs: 50 });
+    say("Count");
+    await until(() => mock.messages(direct)[0]?.edits > 0);
+    await own.call("runs.cancel", { id: (await logged(1, "running")).run_id });
+    await logged(1, "cancelled");
+    await settled();
+
+    const [counted, ending, ...more] = mock.messages(direct);
+    assert.deepEqual([/^a+$/.test(counted.text), more], [true, []]);
+    assert.match(ending.text, /cancelled/i);
+  });
+
+  it("queues what comes during a run, and stops, forgets and undoes on command", async () => {
+    const chat = await chatHome("discord", { settings: { mode: "accept-edits" } });
+    const { server, project, say, shown, logged, outcomes } = chat;
+    const held = heldReply({ text: "Done with one." });
+    server.script(held.reply, write("b.txt", "new\n"), { text: "Written." });
+    say("One");
+    await held.asked;
+    say("Two");
+    await shown(/when the run ends/);
+    held.release();
+    await logged(2, "done");
+    assert.equal(project.read("b.txt"), "new\n");
+    say("!undo");
+    await logged(3, "done");
+    assert.equal(project.has("b.txt"), false);
+
+    server.script({ text: "Thinking", hang: true }, { text: "Fresh." });
+    say("Three");
+    await shown(/Thinking/);
+    say("Four");
+    say("!STOP");
+    await logged(4, "cancelled");
+    say("/new");
+    say("Five");
+    await logged(8, "done");
+    assert.deepEqual((await outcomes()).slice(3), ["cancelled", "cancelled", "command", "command", "done"]);
+    assert.deepEqual(
+      server.requests.at(-1).messages.map(({ parts }) => parts.at(-1)),
+      ["Five"],
+    );
+  });
+
+  it("says so when the run fails", async () => {
+    const { server, say, shown, logged } = await chatHome();
+    server.script({ status: 400, error: "No such model." });
+    say("Go");
+    await shown(/No such model/);
+    assert.match((await logged(1, "failed")).reason, /No such model/);
+  });
+
+  it("works where the router's rules say, as its preview foretold", async () => {
+    const { own, server, say, ann, bob, logged, project } = await chatHome();
+    const other = folder();
+    const rule = await own.call("channels.rules.add", { sender: bob.id, workspace: other.root, mode: "accept-edits" });
+    const preview = async ({ id }) => (await own.call("channels.preview", { sender: id })).route;
+    assert.deepEqual(await preview(bob), {
+      workspace: other.root,
+      mode: "accept-edits",
+      model: null,
+      rules: [rule.id],
+    });
+    assert.deepEqual(await preview(ann), { workspace: project.root, mode: "ask", model: null, rules: [] });
+
+    server.script(write("bob.txt", "his\n"), { text: "Written." });
+    say("Write it", { from: bob });
+    const { reason } = await logged(1, "done");
+    assert.equal(reason, `In ${other.root}, mode accept-edits, by the rule ${rule.id.slice(0, 8)}.`);
+    assert.equal(other.read("bob.txt"), "his\n");
+  });
+
+  it("stops hearing somebody as soon as they are struck off, and all once it is disabled", async () => {
+    const { own, say, ann, bob, logged, mock, server, standing } = await chatHome();
+    await own.call("channels.update", { allow_from: [ann.id] });
+    say("Still me", { from: bob });
+    await logged(1, "ignored");
+    await own.call("channels.update", { enabled: false });
+    assert.equal((await standing()).status, "disabled");
+    await own.call("channels.update", { enabled: true });
+    await until(async () => (await standing()).status === "connected");
+    await mock.connected();
+    server.script({ text: "Back." });
+    say("Hello");
+    await logged(2, "done");
+  });
+});

@@ -10,6 +10,7 @@ const common = { bundle: true, minify: true, legalComments: "none", metafile: tr
 const PARTS = {
   "./cli/program.ts": { file: "program", entry: "bridge/cli/program.ts" },
   "./page-reader.ts": { file: "page-reader", entry: "core/web/page-reader.ts" },
+  "./queue-libraries.ts": { file: "queue", entry: "bridge/worker/queue-libraries.ts" },
   "./supervisor.ts": { file: "supervisor", entry: "core/sandbox/supervisor.ts" },
   "../spans.ts": { file: "spans", entry: "bridge/chat/spans.ts" },
   "@decimalturn/toml-patch": { file: "toml-patch" },
@@ -28,7 +29,6 @@ const PARTS = {
   "@pydantic/genai-prices": { file: "prices" },
   "@slack/socket-mode": { file: "slack-socket" },
   "@slack/web-api": { file: "slack" },
-  bullmq: { file: "queue" },
   croner: { file: "cron" },
   cronstrue: { file: "cron-words" },
   "grammy/web": { file: "telegram" },

@@ -51,6 +51,7 @@ export class LocalGateway implements Gateway {
   }
 
   async *watch(request: WatchRequest, signal: AbortSignal): AsyncGenerator<Update> {
+    assertAccess(this.#caller, "viewer", "Watching a session");
     const context = this.#context();
     await assertReach(context, { session: "session" }, { session: request.session_id });
     yield* redactedUpdates(context, watchSession(context, request, signal));

@@ -2,8 +2,8 @@ import type * as z from "zod";
 import type { Outlets } from "./outlets.ts";
 import type { Services } from "./services.ts";
 
-/** In rising order: each level may do all that the ones before it may. */
-export const ACCESS_LEVELS = ["viewer", "approver", "operator", "local"] as const;
+/** In rising order: each level may do all that the ones before it may. A worker has calls of its own, and no other. */
+export const ACCESS_LEVELS = ["worker", "viewer", "approver", "operator", "local"] as const;
 export type Access = (typeof ACCESS_LEVELS)[number];
 
 /** Who is asking, as named by the transport. */
@@ -32,7 +32,9 @@ export type Reachable = "folder" | "session" | "run" | "approval";
 export type Reach<Input> = { [Field in keyof Input]?: Reachable };
 
 /** Access is `local` by default. An operation that others may call must say what it reaches. */
-type Exposure<Input> = { access?: "local"; reach?: never } | { access: Exclude<Access, "local">; reach: Reach<Input> };
+type Exposure<Input> =
+  | { access?: "local"; reach?: never }
+  | { access: Exclude<Access, "local" | "worker">; reach: Reach<Input> };
 
 export type Operation<Name extends string = string, Input extends z.ZodType = z.ZodType, Output = unknown> = {
   name: Name;

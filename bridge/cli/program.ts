@@ -24,6 +24,7 @@ import { addStoreCommands } from "./commands/store.ts";
 import { addTrustCommands } from "./commands/trust.ts";
 import { addTuiCommand } from "./commands/tui.ts";
 import { addUsageCommands } from "./commands/usage.ts";
+import { addWorkerCommand } from "./commands/worker.ts";
 import { EXIT_CODES, exitWhenOutputFails, reportFailure } from "./exit.ts";
 import { example } from "./options.ts";
 
@@ -48,6 +49,7 @@ const COMMAND_GROUPS = [
   addMcpCommands,
   addConfigCommands,
   addGatewayCommands,
+  addWorkerCommand,
   addChannelCommands,
   addDeviceCommands,
   addDevCommand,

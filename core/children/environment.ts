@@ -61,6 +61,7 @@ function withoutKeys(env: NodeJS.ProcessEnv, settings: Settings): NodeJS.Process
     ...credentialVariables(settings),
     "ANTHROPIC_AUTH_TOKEN",
     "PALYRA_TOKEN",
+    "PALYRA_QUEUE",
     "ELECTRON_RUN_AS_NODE",
   ]);
   for (const name of settings.shell.pass_env) withheld.delete(name);

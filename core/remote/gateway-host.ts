@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
 import { assertReach } from "../access.ts";
 import { ChatHub } from "../channels/hub.ts";
 import { type Clock, systemClock } from "../clock.ts";
@@ -13,6 +14,8 @@ import { Inlets } from "../routines/triggers/inlets.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
 import { assertBinding } from "../store/binding.ts";
+import type { TicketQueue, WorkerPool } from "../workers/gateway/pool.ts";
+import type { Request } from "../workers/protocol.ts";
 import { LeftSessions } from "./left-sessions.ts";
 import {
   announceListener,
@@ -23,9 +26,10 @@ import {
   type Listener,
   runningListener,
   tokenFileOf,
+  workerTokenFileOf,
 } from "./listener.ts";
 import { defineReach } from "./reach.ts";
-import { digestOf, newSecret, OWNER, tokenByDigest } from "./tokens.ts";
+import { digestOf, newSecret, OWN_WORKER, OWNER, type Token, tokenByDigest } from "./tokens.ts";
 
 const DRAIN_POLL_MS = 50;
 const SHORTEST_TOKEN = 32;
@@ -34,13 +38,17 @@ const SHORTEST_TOKEN = 32;
 export class GatewayHost {
   readonly folder: string;
   readonly maxStreams: number;
+  /** Its own, so that gateways which share a server and a namespace take none of each other's jobs. */
+  readonly queueName: string;
   readonly leftSessions: LeftSessions;
   readonly inlets: Inlets;
   readonly devices: DeviceHost;
   readonly #draining = new AbortController();
   readonly #engine: Engine;
   readonly #services: Services;
-  readonly #ownDigest: string;
+  /** The tokens in the state root, by digest. */
+  readonly #ownTokens: Map<string, Pick<Token, "name" | "role">>;
+  #pool: WorkerPool | undefined;
   #chats: ChatHub | undefined;
 
   constructor(env: NodeJS.ProcessEnv, clock: Clock = systemClock, outlets?: Outlets) {
@@ -55,7 +63,11 @@ export class GatewayHost {
     this.devices = new DeviceHost(services);
     this.maxStreams = services.settings().gateway.max_streams;
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    this.#ownDigest = digestOf(ownToken(tokenFileOf(services.paths)));
+    this.#ownTokens = new Map([
+      [digestOf(ownToken(tokenFileOf(services.paths))), { name: OWNER, role: "operator" }],
+      [digestOf(ownToken(workerTokenFileOf(services.paths))), { name: OWN_WORKER, role: "worker" }],
+    ]);
+    this.queueName = `runs-${digestOf(`${hostname()} ${services.paths.stateRoot}`).slice(0, 12)}`;
     recoverRuns(services);
   }
 
@@ -63,8 +75,7 @@ export class GatewayHost {
   identify(token: string): Caller | undefined {
     // Comparing hashes takes a time that says nothing of the token.
     const digest = digestOf(token);
-    const own = { name: OWNER, role: "operator" } as const;
-    const found = digest === this.#ownDigest ? own : tokenByDigest(this.#services.store, digest);
+    const found = this.#ownTokens.get(digest) ?? tokenByDigest(this.#services.store, digest);
     return found && { principal: found.name, access: found.role, surface: "gateway", remote: true };
   }
 
@@ -88,11 +99,33 @@ export class GatewayHost {
     return listener;
   }
 
-  /** Runs routines from now until the drain. */
+  /** Has workers run the routines. Call it before listening, since they may be waiting already. */
+  async useQueue(queue: TicketQueue): Promise<void> {
+    const { WorkerPool } = await import("../workers/gateway/pool.ts");
+    this.#pool = new WorkerPool(this.#services, await this.#engine.scheduler(), queue, this.#draining.signal);
+  }
+
+  /** Runs routines from now until the drain. Call it only after `announce`. */
   async startScheduler(onFault: (error: unknown) => void): Promise<void> {
     const scheduler = await this.#engine.scheduler();
     scheduler.onFault = onFault;
+    void this.#pool?.serve();
     void scheduler.serve(this.#draining.signal);
+  }
+
+  answerWorker(caller: Caller, request: Request): Promise<unknown> {
+    if (caller.access !== "worker") {
+      const wayOut = "Make one with palyra gateway tokens create NAME --role worker.";
+      throw new PalyraError(
+        "denied",
+        `A worker needs a token of the role worker, and ${caller.principal} is none. ${wayOut}`,
+      );
+    }
+    if (this.#pool) return this.#pool.answer(caller, request);
+    throw new PalyraError(
+      "precondition",
+      "This gateway runs its routines itself. Start it with --queue to use workers.",
+    );
   }
 
   /** Connects the channels from now until the close. */

@@ -32,6 +32,10 @@ export function tokenFileOf(paths: Paths): string {
   return join(gatewayFolderOf(paths), "token");
 }
 
+export function workerTokenFileOf(paths: Paths): string {
+  return join(gatewayFolderOf(paths), "worker-token");
+}
+
 export function runningListener({ store, owners, paths }: Services): Listener | undefined {
   const sql = `SELECT owner AS id, pid, grpc_url, http_url, certificate_file, version, started_at,
       iif(stopping, 'draining', 'serving') AS status,

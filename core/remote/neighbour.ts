@@ -17,10 +17,10 @@ export class Neighbour {
   }
 
   /** Ask anew for each call: once the gateway has gone, anybody may listen on its port. */
-  token(): string | undefined {
+  token(fileOf = tokenFileOf): string | undefined {
     // With it, the agent's own shell could answer the agent's approvals.
     const listener = this.#env.PALYRA_AGENT ? undefined : this.#listener();
-    return listener && readFileSync(listener.token_file, "utf8").trim();
+    return listener && readFileSync(fileOf(resolvePaths(this.#env)), "utf8").trim();
   }
 
   certificateFile(): string | undefined {

@@ -4,6 +4,7 @@ import { PalyraError } from "../errors.ts";
 import { operation } from "../operation.ts";
 import { pageOf } from "../page.ts";
 import type { Services } from "../services.ts";
+import { PoolStatus, poolStatusOf } from "../workers/status.ts";
 import { askListenerToStop, Listener, runningListener } from "./listener.ts";
 import { createToken, listTokens, revokeToken, Role, Token, TokenName } from "./tokens.ts";
 import { addWorkspace, listWorkspaces, removeWorkspace, SharedFolder } from "./workspaces.ts";
@@ -15,8 +16,8 @@ export const status = operation({
   access: "viewer",
   reach: {},
   input: z.object({}),
-  output: Listener,
-  run: requireListener,
+  output: Listener.extend(PoolStatus.shape),
+  run: (context) => ({ ...requireListener(context), ...poolStatusOf(context) }),
 });
 
 /** Resolves once the gateway has drained and ended. */

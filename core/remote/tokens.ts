@@ -8,10 +8,12 @@ import type { OperationContext } from "../operation.ts";
 import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
 
-export const Role = choice(["viewer", "approver", "operator"]);
+export const Role = choice(["viewer", "approver", "operator", "worker"]);
 
 /** The principal of the token in the state root. */
 export const OWNER = "owner";
+/** That of the workers' token there. No named token can have a space in its name. */
+export const OWN_WORKER = "own worker";
 /** The audit gives these names to Palyra's own deeds. */
 const RESERVED = [OWNER, "agent", "palyra", "policy"];
 

@@ -1,4 +1,4 @@
-import type { AuthorizingRun } from "../approvals/authorize.ts";
+import type { AuthorizingRun } from "../approvals/clerk.ts";
 import { validate } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { lastRunEvent } from "../sessions/journal.ts";

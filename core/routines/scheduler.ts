@@ -1,16 +1,18 @@
+import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { timestamp } from "../clock.ts";
 import type { Engine } from "../engine.ts";
 import type { Services } from "../services.ts";
 import { Tasks } from "../tasks.ts";
+import { queueLinkOf } from "../workers/status.ts";
 import { pruneClones } from "./clone/folders.ts";
 import { deliverDue, hasDueDeliveries } from "./destinations/deliver.ts";
-import { claim, dueExecutions } from "./executions/claim.ts";
+import { claim, dueExecutions, type Room } from "./executions/claim.ts";
 import { execute, recoverExecutions } from "./executions/execute.ts";
 import { isOver } from "./executions/status.ts";
 import { type Ending, finishExecution } from "./executions/finish.ts";
-import { endingFor, Halt } from "./executions/job.ts";
+import { endingFor, Halt, type Performer } from "./executions/job.ts";
 import { getRow } from "./executions/rows.ts";
 import { fireSystemEvents } from "./triggers/fire.ts";
 import { hasDuePolls, pollDue } from "./triggers/polls.ts";
@@ -24,6 +26,8 @@ const PRUNE_MS = 3_600_000;
 export class Scheduler {
   /** Hears of what went wrong outside any execution, such as a full disk. */
   onFault: (error: unknown) => void = (error) => void (this.#fault ??= error);
+  /** Where it is set, executions wait in a queue for workers, and it hears of their tickets. */
+  onOffer: ((tickets: string[]) => void) | undefined;
   readonly #engine: Engine;
   readonly #services: Services;
   readonly #closing = new AbortController();
@@ -97,6 +101,12 @@ export class Scheduler {
     });
   }
 
+  /** Sees an execution through that has been claimed for somebody else to perform. */
+  delegate(id: string, perform: Performer): void {
+    // An earlier try at it may still be tidying up.
+    this.#spawn(randomUUID(), () => this.#execute(id, perform));
+  }
+
   /** Interrupts its executions, and gives their news one try. */
   async close(): Promise<void> {
     this.#closing.abort();
@@ -111,24 +121,39 @@ export class Scheduler {
     if (this.#closing.signal.aborted) return [];
     const touched = fireSystemEvents(services);
     if (hasDueDeliveries(services)) this.#spawn("deliver", () => deliverDue(services));
-    for (const id of dueExecutions(services, this.#hasRoom())) {
-      const outcome = claim(services, id, this.#hasRoom());
+    const offered: string[] = [];
+    for (const id of dueExecutions(services, this.#room())) {
+      const outcome = claim(services, id, this.#room());
       if (outcome === "claimed") this.#spawn(id, () => this.#execute(id));
+      if (outcome === "offered") offered.push(id);
       if (outcome !== "left") touched.push(id);
     }
+    this.#announceOffers(offered);
     return touched;
   }
 
   /** With none running it reads no settings, so broken ones fail an execution aloud, and do not just hold it up. */
-  #hasRoom(): boolean {
-    return this.#running.size === 0 || this.#running.size < this.#services.settings().routines.max_concurrent;
+  #room(): Room {
+    const services = this.#services;
+    if (this.onOffer) return "queue";
+    if (!this.#isServing && queueLinkOf(services)) return "none";
+    return this.#running.size === 0 || this.#running.size < services.settings().routines.max_concurrent
+      ? "here"
+      : "none";
   }
 
-  async #execute(id: string): Promise<void> {
+  #announceOffers(ids: string[]): void {
+    const tickets = ids.flatMap((id) => getRow(this.#services.store, id).ticket ?? []);
+    if (tickets.length > 0) this.onOffer?.(tickets);
+  }
+
+  async #execute(id: string, perform?: Performer): Promise<void> {
     const abort = new AbortController();
     this.#running.add(abort);
     try {
-      await this.#finish(id, await execute(this.#engine, id, abort).catch(endingFor));
+      await this.#finish(id, await execute(this.#engine, id, abort, perform).catch(endingFor));
+      // It may have been taken back from its worker.
+      if (perform) this.#announceOffers([id]);
     } finally {
       this.#running.delete(abort);
       this.#wake.abort();

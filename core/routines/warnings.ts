@@ -6,6 +6,7 @@ import { PalyraError, toFailure } from "../errors.ts";
 import { chooseModel } from "../providers/choose.ts";
 import { runningListener } from "../remote/listener.ts";
 import type { Services } from "../services.ts";
+import { queueLinkOf } from "../workers/status.ts";
 import { findFixer } from "./actions/autofix.ts";
 import { addressSecretOf, smtpSettingsOf } from "./destinations/address.ts";
 import { chatOf } from "./destinations/chat.ts";
@@ -79,7 +80,8 @@ function lacksOf(services: Services, routine: Routine): string[] {
 }
 
 function assertModel(services: Services, model: string | null): void {
-  if (chooseModel(services, model ?? undefined)) return;
+  // Workers have keys of their own.
+  if (queueLinkOf(services) || chooseModel(services, model ?? undefined)) return;
   throw new PalyraError("precondition", "No model is set up. Run palyra setup, which stores a key.");
 }
 

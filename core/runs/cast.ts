@@ -17,8 +17,17 @@ export interface Cast {
   notice?: string;
 }
 
+/** What a run's first events say of its cast. */
+export interface Opening extends Pick<Cast, "routing" | "notice"> {
+  model: string;
+}
+
+export function openingOf({ model, routing, notice }: Cast): Opening {
+  return { model: model.name, routing, notice };
+}
+
 interface CastRequest {
-  session: Session;
+  session: Pick<Session, "id" | "mode" | "model" | "reasoning_effort">;
   /** Those of the session's project. */
   settings: Settings;
   prompt: Prompt;

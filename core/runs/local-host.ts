@@ -1,4 +1,5 @@
-import { authorize, type AuthorizingRun, currentRegime } from "../approvals/authorize.ts";
+import { authorize, currentRegime } from "../approvals/authorize.ts";
+import { type AuthorizingRun, localClerk } from "../approvals/clerk.ts";
 import type { Services } from "../services.ts";
 import { appendDeltas, appendEvent, firstSeq, readEvents } from "../sessions/journal.ts";
 import { chargeEntry } from "../usage/ledger.ts";
@@ -12,6 +13,7 @@ export function localHost(services: Services, run: AuthorizingRun): RunHost {
   const { store } = services;
   const { sessionId, signal } = run;
   const cwd = homeOf(run);
+  const clerk = localClerk(services, run);
   return {
     history: async (afterSeq) => readEvents(store, run.sessionId, afterSeq || firstSeq(store, run.sessionId)),
     async append(ordinal, event) {
@@ -22,8 +24,8 @@ export function localHost(services: Services, run: AuthorizingRun): RunHost {
     },
     // With many runs streaming, commits are most of the cost.
     stream: (offset, deltas) => store.together(() => appendDeltas(store, run, offset, deltas)),
-    regime: () => currentRegime(services, run),
-    authorize: (proposal) => authorize(services, run, proposal),
+    regime: () => currentRegime(services, clerk),
+    authorize: (proposal) => authorize(services, clerk, proposal),
     reserve: reserverFor(services, { ...run, routineId: run.charter?.routineId }),
     settle: async (charge) => chargeEntry(store, run.runId, charge),
     recall: async (query, limit) =>

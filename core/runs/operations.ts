@@ -5,10 +5,12 @@ import { choice } from "../choice.ts";
 import { PalyraError } from "../errors.ts";
 import { operation } from "../operation.ts";
 import { pageInput, pageOf } from "../page.ts";
+import { Execution } from "../routines/executions/execution.ts";
 import { deleteExecutionsBefore } from "../routines/executions/rows.ts";
 import { deleteUnusedSince } from "../sessions/expiry.ts";
 import { findSession } from "../sessions/sessions.ts";
 import { JournalEvent, wholeJournal } from "../sessions/whole-journal.ts";
+import { requeueRun } from "../workers/requeue.ts";
 import { sendCancel } from "./inputs.ts";
 import { recoverRuns } from "./ownership.ts";
 import { findRun, listRuns, RUN_STATUSES, RunRecord } from "./records.ts";
@@ -28,6 +30,8 @@ export const list = operation({
     /** Words that were all said in the run. */
     query: z.string().max(1000).optional(),
     since: z.iso.datetime().optional(),
+    /** Only those that a worker lost, and that were not retried. */
+    quarantined: z.boolean().optional(),
     ...pageInput,
   }),
   output: pageOf(RunRecord),
@@ -72,6 +76,16 @@ export const cancel = operation({
     }
     return run;
   },
+});
+
+/** Gives the execution that runs a quarantined run over. */
+export const requeue = operation({
+  name: "runs.requeue",
+  access: "operator",
+  reach: { id: "run" },
+  input: z.object({ id: z.string() }),
+  output: Execution,
+  run: (context, { id }) => requeueRun(context, findRun(context.store, id).id),
 });
 
 /** Only whole sessions go: those with no run in that time. The audit, the ledger and the patches stay. */

@@ -36,13 +36,18 @@ export const RunRecord = z.object({
   limit: RunOutcome.shape.limit.unwrap().nullable(),
   error: Failure.nullable(),
   usage: RunUsage,
+  /** The name of the worker that had it, if one did. */
+  worker: z.string().nullable(),
+  /** Why it is not retried, until it is requeued. */
+  quarantine: z.string().nullable(),
 });
 export type RunRecord = z.infer<typeof RunRecord>;
 
 type Row = Omit<RunRecord, "model" | "title" | "limit" | "error" | "usage">;
 
 const SELECT = `SELECT id, session_id, (SELECT cwd FROM sessions WHERE sessions.id = session_id) AS cwd,
-  status, mode, started_at, finished_at FROM runs`;
+  status, mode, started_at, finished_at, worker_name AS worker, quarantine
+  FROM runs LEFT JOIN worker_claims ON run_id = runs.id`;
 
 /** By the start of its id. */
 export function findRun(store: Store, typed: string): RunRecord {
@@ -55,6 +60,7 @@ interface RunFilter {
   /** Words that were all said in the run. */
   query?: string;
   since?: string;
+  quarantined?: boolean;
   limit: number;
   after?: string;
 }
@@ -69,7 +75,8 @@ export function listRuns({ store, caller }: OperationContext, filter: RunFilter)
     ["started_at >= ?", filter.since],
     ...said.map(({ events, value }): Filter => [`id IN (SELECT run_id FROM ${events})`, value]),
   ]);
-  const sql = `${SELECT} WHERE ${where} AND ${sessionWithinReach(caller)} AND (started_at, id) < (?, ?)
+  const sql = `${SELECT} WHERE ${where} AND ${filter.quarantined ? "quarantine IS NOT NULL" : "true"}
+    AND ${sessionWithinReach(caller)} AND (started_at, id) < (?, ?)
     ORDER BY started_at DESC, id DESC LIMIT ?`;
   const rows = store.all<Row>(sql, ...values, last?.started_at ?? "9", last?.id ?? "", limit + 1);
   const records = rows.map((row) => toRecord(store, row));

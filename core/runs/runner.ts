@@ -1,64 +1,43 @@
-import { dirname } from "node:path";
+import type { AuthorizingRun } from "../approvals/clerk.ts";
 import { hasExpiredApproval } from "../approvals/inbox.ts";
-import { withoutRepository } from "../children/environment.ts";
 import { outputFolderOf } from "../config/paths.ts";
-import { projectSettings } from "../config/project.ts";
-import type { Settings } from "../config/settings.ts";
+import { type ProjectSettings, projectSettings } from "../config/project.ts";
 import { toFailure, validate } from "../errors.ts";
 import type { StartedRun } from "../gateway.ts";
-import { withEndHooks } from "../hooks/hooks.ts";
-import { withMcpTools } from "../mcp/run.ts";
 import type { McpSessions } from "../mcp/sessions.ts";
-import { openModel } from "../providers/open.ts";
 import type { Services } from "../services.ts";
-import type { RunOutcome } from "../sessions/events.ts";
+import type { Prompt, RunOutcome } from "../sessions/events.ts";
 import { appendEvent, assertReadable, lastSeq, type RunRef } from "../sessions/journal.ts";
-import { assertNoRoutines, clientPromptOf, getSession, touchSession } from "../sessions/sessions.ts";
+import { assertNoRoutines, clientPromptOf, getSession, type Session, touchSession } from "../sessions/sessions.ts";
 import { BackgroundCommands } from "../tools/background-commands.ts";
-import { builtInTools } from "../tools/built-in.ts";
 import { outwardToolsFor } from "../tools/outward.ts";
-import type { Tool, ToolContext } from "../tools/tool.ts";
+import type { ToolContext } from "../tools/tool.ts";
 import { assertFolder } from "../workspace/project.ts";
 import type { EditorBuffers } from "../workspace/workspace.ts";
-import { type Cast, castModels } from "./cast.ts";
+import { type Cast, castModels, type Opening, openingOf } from "./cast.ts";
 import { type Charter, homeOf } from "./charter.ts";
+import { conduct, outcomeOf, Stop } from "./conduct.ts";
 import { finishRun } from "./finish.ts";
 import { hasInput, sendCancel, sendSteering } from "./inputs.ts";
 import { localHost } from "./local-host.ts";
-import { runLoop } from "./loop.ts";
 import { claimRun, recoverRuns } from "./ownership.ts";
 import { checkPrompt, titleOf } from "./prompt.ts";
 import { type PromptInput, RunRequest } from "./request.ts";
-import type { Run } from "./run.ts";
-import { RunLog } from "./run-log.ts";
-import { withDelegate } from "./subagent.ts";
-
-/** The reason of an abort that is no failure. */
-class Stop extends Error {
-  readonly status: "cancelled" | "interrupted";
-
-  constructor(status: Stop["status"]) {
-    super(`The run was ${status}.`);
-    this.status = status;
-  }
-}
-
-interface ClaimedRun extends RunRef, Cast {
-  cwd: string;
-  others: string[];
-  audience: ToolContext["audience"];
-  settings: Settings;
-  settingsNotice?: string;
-  editor?: EditorBuffers;
-  approvalWaitMs?: number;
-  charter?: Charter;
-}
 
 interface StartOptions {
   editor?: EditorBuffers;
   charter?: Charter;
   /** Runs in the transaction that claims the run, so that a caller can start one exactly once. */
   onClaim?: (started: StartedRun) => void;
+}
+
+/** Takes a run that has been claimed to its end. */
+type Work = (run: RunRef, abort: AbortController) => Promise<RunOutcome>;
+
+interface LocalRun extends Omit<AuthorizingRun, "outputFolder" | "signal">, Cast {
+  project: ProjectSettings;
+  audience: ToolContext["audience"];
+  editor?: EditorBuffers;
 }
 
 /** Owns this process's runs, from their claim to their last event. */
@@ -78,44 +57,39 @@ export class Runner {
 
   async start(input: RunRequest, { editor, charter, onClaim }: StartOptions = {}): Promise<StartedRun> {
     const services = this.#services;
-    const { store } = services;
     const request = validate(RunRequest, input, "Cannot start the run");
     const prompt = await checkPrompt(input.prompt);
-    const session = getSession(store, request.session_id);
+    const session = getSession(services.store, request.session_id);
     if (!charter) assertNoRoutines(session);
     assertFolder(session.cwd);
-    const { settings, notice: settingsNotice } = projectSettings(services, homeOf({ ...session, charter }));
-    const { model, lineup, routing, notice } = await castModels(services, { ...request, session, settings, prompt });
+    const project = projectSettings(services, homeOf({ ...session, charter }));
+    const cast = await castModels(services, { ...request, session, settings: project.settings, prompt });
+    const place = { cwd: session.cwd, others: session.additional_directories, project, editor, charter };
+    const local = { ...cast, ...place, audience: audienceOf(request), approvalWaitMs: request.approval_wait_ms };
+    const work: Work = (run, abort) => this.#execute({ ...run, ...local }, abort);
+    return this.own(session, prompt, openingOf(cast), work, onClaim);
+  }
 
+  /** Claims a run, and sees to its cancel and its end. Its `work` may be done on another machine. */
+  own(session: Session, prompt: Prompt, opening: Opening, work: Work, onClaim?: StartOptions["onClaim"]): StartedRun {
+    const services = this.#services;
+    const { store } = services;
+    const { model, routing, notice } = opening;
     for (const [run, outcome] of this.#unfinished) this.#finish(run, outcome);
     recoverRuns(services);
     const { run, started } = store.transaction(() => {
       assertReadable(store, session.id);
       const run = claimRun(services, session);
       const started = { run_id: run.runId, cursor: { seq: lastSeq(store, session.id), offset: 0 } };
-      appendEvent(services, run, { type: "run.started", model: model.name, routing });
+      appendEvent(services, run, { type: "run.started", model, routing });
       appendEvent(services, run, { type: "user.message", prompt });
       if (notice) appendEvent(services, run, { type: "notice", level: "info", text: notice });
       touchSession(services, session.id, titleOf(prompt));
       onClaim?.(started);
       return { run, started };
     });
-
     const abort = new AbortController();
-    const claimed = {
-      ...run,
-      cwd: session.cwd,
-      others: session.additional_directories,
-      audience: audienceOf(request),
-      settings,
-      settingsNotice,
-      model,
-      lineup,
-      editor,
-      approvalWaitMs: request.approval_wait_ms,
-      charter,
-    };
-    this.#live.set(run.runId, { abort, ended: this.#own(claimed, abort) });
+    this.#live.set(run.runId, { abort, ended: this.#seeThrough(run, work, abort) });
     return started;
   }
 
@@ -156,13 +130,10 @@ export class Runner {
     await Promise.all(ended.map(([, commands]) => commands.close()));
   }
 
-  async #own(run: ClaimedRun, abort: AbortController): Promise<void> {
+  async #seeThrough(run: RunRef, work: Work, abort: AbortController): Promise<void> {
     const over = new AbortController();
     this.#obeyCancel(run.runId, abort, over.signal).catch((error: unknown) => abort.abort(error));
-    const outcome = await this.#execute(run, abort).catch((error: unknown): RunOutcome => {
-      const cause: unknown = abort.signal.aborted ? abort.signal.reason : error;
-      return cause instanceof Stop ? { status: cause.status } : { status: "failed", error: toFailure(cause) };
-    });
+    const outcome = await work(run, abort).catch((error: unknown) => outcomeOf(error, abort.signal));
     over.abort();
     this.#live.delete(run.runId);
     try {
@@ -173,48 +144,29 @@ export class Runner {
     }
   }
 
-  async #execute(run: ClaimedRun, abort: AbortController): Promise<RunOutcome> {
+  async #execute(run: LocalRun, abort: AbortController): Promise<RunOutcome> {
     const services = this.#services;
-    const { env, clock, paths } = services;
-    const { sessionId, runId, settings, charter } = run;
-    const { signal } = abort;
+    const { store, paths } = services;
+    const { sessionId, runId, project } = run;
     const outputFolder = outputFolderOf(paths, sessionId);
-    const host = localHost(services, { ...run, outputFolder, signal });
-    const log = new RunLog(host, (error) => abort.abort(error));
     const background = this.#background.get(sessionId) ?? new BackgroundCommands(outputFolder);
     this.#background.set(sessionId, background);
+    const setting = {
+      ...run,
+      host: localHost(services, { ...run, outputFolder, signal: abort.signal }),
+      outputFolder,
+      settings: project.settings,
+      settingsNotice: project.notice,
+      clientPrompt: clientPromptOf(store, sessionId),
+      outwardTools: outwardToolsFor(store),
+      background,
+      openServers: () => this.#mcp.open(sessionId),
+      hasExpiredApproval: () => hasExpiredApproval(store, runId),
+    };
     try {
-      const context = {
-        sessionId,
-        host,
-        log,
-        model: await openModel(run.model),
-        lineup: run.lineup,
-        workspace: { root: run.cwd, others: run.others, editor: run.editor, origin: { sessionId, runId }, services },
-        configFolder: dirname(paths.configFile),
-        outputFolder,
-        settings,
-        settingsNotice: run.settingsNotice,
-        clientPrompt: clientPromptOf(services.store, sessionId),
-        audience: run.audience,
-        charter,
-        background,
-        env: charter ? withoutRepository(env) : env,
-        clock,
-        signal,
-      };
-      const work = (mcpTools: Tool[]): Promise<RunOutcome> => {
-        const whole = equip(context, [...builtInTools, ...outwardToolsFor(services.store), ...mcpTools]);
-        return withEndHooks(whole, async () => {
-          const outcome = await runLoop(whole);
-          return hasExpiredApproval(services.store, runId) ? { status: "blocked" } : outcome;
-        });
-      };
-      if (charter && !charter.usesMcp) return await work([]);
-      return await withMcpTools(this.#mcp.open(sessionId), context, work);
+      return await conduct(services, setting, abort);
     } finally {
       if (background.all.length === 0) this.#background.delete(sessionId);
-      await log.flush();
     }
   }
 
@@ -233,13 +185,6 @@ export class Runner {
     finishRun(this.#services, run, outcome);
     this.#unfinished.delete(run);
   }
-}
-
-function equip(run: Omit<Run, "tools">, all: Tool[]): Run {
-  const { charter } = run;
-  if (!charter) return withDelegate({ ...run, tools: all });
-  const equipped = { ...run, tools: [...all.filter(({ name }) => charter.permits(name)), ...charter.tools] };
-  return charter.permits("delegate") ? withDelegate(equipped) : equipped;
 }
 
 function audienceOf({ headless, approval_wait_ms }: Omit<RunRequest, "prompt">): ToolContext["audience"] {

@@ -23,9 +23,19 @@ export function nameOf({ project, environment }: Partial<StoreBinding>): string 
   return `project "${project ?? ""}", environment "${environment ?? ""}"`;
 }
 
+/** What this process says that it is part of. */
+export function identityOf(services: Services): Partial<StoreBinding> {
+  const { env } = services;
+  const configured = services.settings().store;
+  return {
+    project: BindingName.safeParse(env.PALYRA_PROJECT).data ?? configured?.project,
+    environment: BindingName.safeParse(env.PALYRA_ENVIRONMENT).data ?? configured?.environment,
+  };
+}
+
 /** A process that does not say what it is counts as another's. */
 export function assertBinding(services: Services): void {
-  const { store, env } = services;
+  const { store } = services;
   const bound = readBinding(store);
   if (!bound) return;
   if (bound === "malformed") {
@@ -34,11 +44,7 @@ export function assertBinding(services: Services): void {
       `The binding of ${store.file} is malformed. Run: palyra store binding clear --malformed`,
     );
   }
-  const configured = services.settings().store;
-  const own = {
-    project: BindingName.safeParse(env.PALYRA_PROJECT).data ?? configured?.project,
-    environment: BindingName.safeParse(env.PALYRA_ENVIRONMENT).data ?? configured?.environment,
-  };
+  const own = identityOf(services);
   if (nameOf(own) === nameOf(bound)) return;
   const said = own.project || own.environment ? `is of ${nameOf(own)}` : "names none";
   const wayOut = "Set PALYRA_PROJECT and PALYRA_ENVIRONMENT, or use another state root.";

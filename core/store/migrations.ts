@@ -8,6 +8,7 @@ import { routineTables } from "../routines/tables.ts";
 import { runTables } from "../runs/tables.ts";
 import { sessionTables } from "../sessions/tables.ts";
 import { usageTables } from "../usage/tables.ts";
+import { workerTables } from "../workers/tables.ts";
 import { workspaceTables } from "../workspace/tables.ts";
 import type { Migration } from "./migrate.ts";
 import { storeTables } from "./tables.ts";
@@ -29,4 +30,5 @@ export const migrations: Migration[] = [
   },
   { sql: routineTables },
   { sql: channelTables + deviceTables },
+  { sql: workerTables },
 ];

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Resolution } from "../approvals/approval.ts";
-import { type AuthorizingRun, awaitResolution } from "../approvals/authorize.ts";
+import { type AuthorizingRun, awaitResolution } from "../approvals/clerk.ts";
 import { openApproval } from "../approvals/inbox.ts";
 import type { Services } from "../services.ts";
 import { appendEvent } from "../sessions/journal.ts";

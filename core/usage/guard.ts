@@ -1,4 +1,4 @@
-import type { AuthorizingRun } from "../approvals/authorize.ts";
+import type { AuthorizingRun } from "../approvals/clerk.ts";
 import { announce } from "../routines/triggers/announce.ts";
 import { homeOf } from "../runs/charter.ts";
 import { recoverRuns } from "../runs/ownership.ts";

@@ -1,4 +1,4 @@
-import type { AuthorizingRun } from "../approvals/authorize.ts";
+import type { AuthorizingRun } from "../approvals/clerk.ts";
 import type { Services } from "../services.ts";
 import type { Clearance, Reservation } from "./charge.ts";
 import type { BudgetGuard } from "./guard.ts";

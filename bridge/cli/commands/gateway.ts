@@ -1,12 +1,14 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { PalyraError } from "../../../core/errors.ts";
+import type { OutputOf } from "../../../core/operations.ts";
 import type { Listener } from "../../../core/remote/listener.ts";
 import type { ServeOptions } from "../../grpc/server/serve.ts";
 import { environmentOf, namesGateway, withOwnGateway } from "../connect.ts";
 import { example, type GlobalOptions, parseDuration, parsePort } from "../options.ts";
-import { printPage, printResult, relativeTime, shortId } from "../output.ts";
+import { printPage, printResult, relativeTime, shortId, table } from "../output.ts";
 import { printable } from "../../../core/printable.ts";
+import { withQueueOptions } from "./worker.ts";
 
 export function addGatewayCommands(program: Command): void {
   const gateway = program
@@ -83,7 +85,7 @@ function addTokenCommands(gateway: Command): void {
     .description("make a token, and show it this once")
     .argument("[name]", "the principal in the audit")
     .option("--name <name>", "the same")
-    .requiredOption("--role <role>", "viewer reads, approver also decides, operator also starts runs")
+    .requiredOption("--role <role>", "viewer reads, approver also decides, operator also starts runs; or worker")
     .addHelpText("after", example("palyra gateway tokens create laptop --role operator"))
     .action((typed: string | undefined, { name = typed, role }: { name?: string; role: string }, command: Command) =>
       withOwnGateway(command, async (own) => {
@@ -172,7 +174,7 @@ function addWorkspaceCommands(gateway: Command): void {
 
 function withServeOptions(command: Command): Command {
   const drain = new Option("--drain <duration>", "how long runs get to finish at a stop");
-  return command
+  return withQueueOptions(command, "have workers run the routines, through this Valkey or Redis (PALYRA_QUEUE)")
     .option("--host <address>", "where to listen; beyond loopback it uses TLS", "127.0.0.1")
     .option("--port <port>", "for gRPC; 0 picks a free one", parsePort, 7443)
     .option("--http-port <port>", "for /healthz and /metrics", parsePort, 7142)
@@ -208,8 +210,26 @@ function describeStart(listener: Listener): string {
   return printable([...addressesOf(listener), hint].join("\n"));
 }
 
-function describe(listener: Listener): string {
+function describe(listener: OutputOf<"gateway.status">): string {
   const { status, version, pid, started_at, runs } = listener;
   const summary = `Palyra ${version} is ${status}, as process ${pid}, started ${relativeTime(started_at)}.`;
-  return printable([summary, ...addressesOf(listener), `Runs         ${runs} in progress`].join("\n"));
+  const lines = [summary, ...addressesOf(listener), `Runs         ${runs} in progress`, ...describePool(listener)];
+  return printable(lines.join("\n"));
+}
+
+function describePool({ queue, workers }: OutputOf<"gateway.status">): string[] {
+  if (!queue) return [];
+  const listed = table(workers, {
+    WORKER: ({ name }) => name,
+    STATUS: ({ status }) => status,
+    RUNS: ({ runs, max_concurrent_runs }) => `${runs} of ${max_concurrent_runs}`,
+    VERSION: ({ version }) => version,
+    TOKEN: ({ principal }) => principal,
+  });
+  return [
+    `Queue        ${queue.depth} waiting, at ${queue.url} in the namespace ${queue.namespace}`,
+    ...(queue.problem ? [`Problem      ${queue.problem}`] : []),
+    ...(queue.quarantined > 0 ? [`Quarantined  ${queue.quarantined}. See palyra runs list-quarantined.`] : []),
+    workers.length > 0 ? `\n${listed}` : "Workers      none, so no routine runs. Start one with palyra worker.",
+  ];
 }

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { PalyraError } from "../../../core/errors.ts";
 import type { RunRecord } from "../../../core/runs/records.ts";
-import { count } from "../../../core/workspace/wording.ts";
+import { count, excerpt } from "../../../core/workspace/wording.ts";
 import { withGateway } from "../connect.ts";
 import { example, type PageOptions, parseDuration, parseTime, withPageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";
@@ -13,6 +13,15 @@ const COLUMNS: Columns<RunRecord> = {
   STATUS: (run) => run.status,
   MODEL: (run) => run.model,
   PROMPT: (run) => run.title,
+};
+
+const REASON_LENGTH = 240;
+
+const QUARANTINE_COLUMNS: Columns<RunRecord> = {
+  ID: (run) => shortId(run.id),
+  STARTED: (run) => relativeTime(run.started_at),
+  PROMPT: (run) => excerpt(run.title, 30),
+  REASON: (run) => run.quarantine ?? "",
 };
 
 export function addRunCommands(program: Command): void {
@@ -54,6 +63,26 @@ export function addRunCommands(program: Command): void {
         printResult(command, run, () => `Run ${shortId(run.id)} is ${run.status}.`);
         if (run.status !== "running") return;
         throw new PalyraError("precondition", "Its process may be suspended. The run will stop when that wakes.");
+      }),
+    );
+
+  withPageOptions(runs.command("list-quarantined"))
+    .description("list the runs that a worker lost, and that were not retried")
+    .addHelpText("after", example("palyra runs list-quarantined"))
+    .action((options: PageOptions, command: Command) =>
+      withGateway(command, async (gateway) => {
+        const page = await gateway.call("runs.list", { ...options, quarantined: true });
+        printPage(command, page, QUARANTINE_COLUMNS, "No run is quarantined.", REASON_LENGTH);
+      }),
+    );
+
+  withRunId(runs.command("requeue"))
+    .description("run a quarantined run over, from the same commit")
+    .addHelpText("after", example("palyra runs requeue 3f2a"))
+    .action((name: string | undefined, { id = name }: { id?: string }, command: Command) =>
+      withGateway(command, async (gateway) => {
+        const execution = await gateway.call("runs.requeue", named(id));
+        printResult(command, execution, (queued) => `Queued it as execution ${shortId(queued.id)}.`);
       }),
     );
 

@@ -9,6 +9,7 @@ import { replaceFile } from "../../../core/config/replace-file.ts";
 import { PalyraError } from "../../../core/errors.ts";
 import { LocalGateway } from "../../../core/local-gateway.ts";
 import type { ServeOptions } from "../../grpc/server/serve.ts";
+import { queueAddressOf } from "../../worker/address.ts";
 import { type Launch, type Machine, serviceManagerOf, type Step } from "./service-files.ts";
 
 const KEYS_ADVICE =
@@ -20,6 +21,7 @@ const INHERITED = [
   "PALYRA_MODEL",
   "ANTHROPIC_BASE_URL",
   "OPENAI_BASE_URL",
+  "NODE_EXTRA_CA_CERTS",
   // Without it, an editor's runtime would open a window.
   "ELECTRON_RUN_AS_NODE",
 ];
@@ -62,7 +64,7 @@ export async function uninstallGateway(machine: Machine): Promise<{ file: string
 }
 
 function launchOf(options: ServeOptions, env: NodeJS.ProcessEnv): Launch {
-  const { host, port, httpPort, nodePort, drain, tls, tlsCert, tlsKey } = options;
+  const { host, port, httpPort, nodePort, drain, tls, tlsCert, tlsKey, cluster, namespace } = options;
   const { stateRoot, configFile } = resolvePaths(env);
   const flags = [
     ...Object.entries({
@@ -72,15 +74,19 @@ function launchOf(options: ServeOptions, env: NodeJS.ProcessEnv): Launch {
       "--drain": `${drain}ms`,
     }).flat(),
     ...(nodePort === undefined ? [] : ["--node-port", `${nodePort}`]),
+    ...(cluster ? ["--cluster"] : []),
+    ...(namespace ? ["--namespace", namespace] : []),
     ...(tls ? ["--tls"] : []),
     ...(tlsCert ? ["--tls-cert", resolve(tlsCert)] : []),
     ...(tlsKey ? ["--tls-key", resolve(tlsKey)] : []),
   ];
+  // Not among the flags, since it may hold a password.
+  const queue = queueAddressOf(options, env) && { PALYRA_QUEUE: options.queue ?? env.PALYRA_QUEUE ?? "" };
   const inherited = INHERITED.flatMap((name) => (env[name] ? [[name, env[name]] as const] : []));
   return {
     command: [lastingPathOf(process.execPath), resolve(process.argv[1] ?? ""), "gateway", "run", ...flags],
     // A service starts with a bare PATH, on which the runs would find few of the user's tools.
-    env: { PALYRA_STATE_ROOT: stateRoot, PALYRA_CONFIG: configFile, ...Object.fromEntries(inherited) },
+    env: { PALYRA_STATE_ROOT: stateRoot, PALYRA_CONFIG: configFile, ...Object.fromEntries(inherited), ...queue },
     drainMs: drain,
   };
 }

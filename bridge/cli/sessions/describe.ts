@@ -18,6 +18,8 @@ export function describeRun(run: OutputOf<"runs.inspect">): string {
     Run: run.id,
     Session: run.session_id,
     Status: run.limit ? `${run.status} (${run.limit})` : run.status,
+    Quarantine: run.quarantine,
+    Worker: run.worker,
     Model: run.model,
     Mode: run.mode,
     Started: relativeTime(started_at),

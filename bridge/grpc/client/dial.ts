@@ -33,7 +33,7 @@ export async function withRemoteGateway(
   }
 }
 
-function checkedToken(typed = ""): string | undefined {
+export function checkedToken(typed = ""): string | undefined {
   const token = typed.trim().replace(/^bearer\s+/i, "");
   if (/^[!-~]{0,256}$/.test(token)) return token || undefined;
   throw new PalyraError("auth", "The token has a space or a character that no token has. Copy it again.");

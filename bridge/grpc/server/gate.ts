@@ -24,8 +24,10 @@ export function gate(logins: Logins, maxStreams: number, metrics: Metrics): Serv
     const started = performance.now();
     let admitted: string | undefined;
     const admit = (headers: Metadata): void => {
-      const principal = path.startsWith(HEALTH) ? "" : callerOf(logins, headers, call.getPeer()).principal;
-      if ((open.get(principal) ?? 0) >= maxStreams) {
+      const caller = path.startsWith(HEALTH) ? undefined : callerOf(logins, headers, call.getPeer());
+      const principal = caller?.principal ?? "";
+      // Workers share a token, and a call that is turned away would fail a run.
+      if (caller?.access !== "worker" && (open.get(principal) ?? 0) >= maxStreams) {
         const wayOut = "Close some, or raise max_streams under [gateway] on its machine.";
         throw new OverLimit("precondition", `This token has ${maxStreams} calls open, which is the limit. ${wayOut}`);
       }

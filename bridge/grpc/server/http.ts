@@ -8,7 +8,7 @@ import type { ServerParts } from "./service.ts";
 
 const ANYBODY = { principal: "anybody", surface: "http", access: "viewer", remote: true } as const;
 
-/** `/healthz`, for anybody, `/metrics`, for any token, and the routines' addresses under `/v1/`. */
+/** `/healthz`, for anybody, `/metrics`, for any token but a worker's, and the routines' addresses under `/v1/`. */
 export function httpServer(parts: ServerParts, identity: Identity | undefined): Server {
   const listener: RequestListener = (request, response) => {
     void replyTo(request, parts)
@@ -35,7 +35,8 @@ async function replyTo(request: IncomingMessage, { host, logins, metrics }: Serv
   if (path === "/healthz")
     return status === "serving" ? { code: 200, body: "ok\n" } : { code: 503, body: "draining\n" };
 
-  logins.admit(request.headers.authorization, request.socket.remoteAddress ?? "");
+  const caller = logins.admit(request.headers.authorization, request.socket.remoteAddress ?? "");
+  if (caller.access === "worker") return { code: 403, body: "A worker's token reaches only its runs.\n" };
   metrics.runs.set(runs);
   return {
     code: 200,

@@ -9,30 +9,32 @@ import { PalyraError, toFailure } from "../../../core/errors.ts";
 import { GatewayHost } from "../../../core/remote/gateway-host.ts";
 import type { Listener } from "../../../core/remote/listener.ts";
 import { GatewayServiceClient, GatewayServiceService } from "../../../proto/generated/palyra/v1/gateway.ts";
+import { WorkerServiceService } from "../../../proto/generated/palyra/v1/worker.ts";
 import { serveNodes } from "../../node/serve.ts";
 import { outlets } from "../../outlets.ts";
 import { onTermination } from "../../signals.ts";
 import { VERSION } from "../../version.ts";
+import { DEFAULT_NAMESPACE, queueAddressOf, type QueueOptions } from "../../worker/address.ts";
 import { type Address, hostAndPort, MAX_REQUEST_BYTES, plainHost, urlOf } from "../address.ts";
 import { gate } from "./gate.ts";
 import { type Identity, identityOf, type TlsOptions } from "./identity.ts";
-import { logToStderr as log } from "./log.ts";
+import { faultLog, logToStderr as log } from "./log.ts";
 import { Logins } from "./logins.ts";
 import { Metrics } from "./metrics.ts";
 import { httpServer } from "./http.ts";
 import { gatewayService, type ServerParts } from "./service.ts";
 import { addStandardServices } from "./standard-services.ts";
 import { Watches } from "./watches.ts";
+import { workerService } from "./worker-service.ts";
 
 /** How soon a revocation or a `gateway stop` takes effect. */
 const RECHECK_MS = 500;
-const FAULT_REPEAT_MS = 60_000;
 /** How long clients have to take their last events. */
 const FAREWELL_MS = 1000;
 /** Where this machine's own clients reach a gateway that listens on every address. */
 const WILDCARDS = new Map(Object.entries({ "0.0.0.0": "127.0.0.1", "::": "::1" }));
 
-export interface ServeOptions extends TlsOptions {
+export interface ServeOptions extends TlsOptions, QueueOptions {
   port: number;
   httpPort: number;
   nodePort?: number;
@@ -47,8 +49,11 @@ export async function serveGateway(
   onListening: (listener: Listener) => void,
 ): Promise<void> {
   const options = { ...typed, host: plainHost(typed.host) };
+  const queueAddress = queueAddressOf(options, env);
   const host = new GatewayHost(env, systemClock, outlets);
   const identity = await identityOf(options, host.folder);
+  const queueName = { namespace: options.namespace ?? DEFAULT_NAMESPACE, name: host.queueName };
+  const queue = queueAddress && (await (await import("../../worker/queue.ts")).openQueue(queueAddress, queueName));
   const parts = assemble(host);
   const http = httpServer(parts, identity);
   const grpc = grpcServer(parts);
@@ -57,6 +62,7 @@ export async function serveGateway(
   onTermination(() => signalled.abort());
   let stopNodes: (() => Promise<void>) | undefined;
   try {
+    if (queue) await host.useQueue(queue);
     const tls = identity !== undefined;
     const httpPort = await listenHttp(http, { host: options.host, port: options.httpPort, tls });
     const port = await listenGrpc(grpc, { host: options.host, port: options.port, tls }, identity);
@@ -77,6 +83,7 @@ export async function serveGateway(
     http.close().closeAllConnections();
     await stopNodes?.();
     await host.close();
+    queue?.close();
   }
 }
 
@@ -88,17 +95,6 @@ function assemble(host: GatewayHost): ServerParts {
   };
   const logins = new Logins((token) => host.identify(token), systemClock, onFailure);
   return { host, logins, metrics, log, watches: new Watches(host) };
-}
-
-/** A fault that lasts, such as a full disk, comes back several times a second. */
-function faultLog(event: string): (error: unknown) => void {
-  let last = { message: "", at: 0 };
-  return (error) => {
-    const { message } = toFailure(error);
-    if (message === last.message && Date.now() - last.at < FAULT_REPEAT_MS) return;
-    last = { message, at: Date.now() };
-    log("error", event, { message });
-  };
 }
 
 function grpcServer(parts: ServerParts): Server {
@@ -113,6 +109,7 @@ function grpcServer(parts: ServerParts): Server {
     "grpc.enable_channelz": 0,
   });
   server.addService(GatewayServiceService, gatewayService(parts));
+  server.addService(WorkerServiceService, workerService(parts));
   return server;
 }
 

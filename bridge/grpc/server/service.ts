@@ -78,7 +78,7 @@ async function startRun(gateway: Gateway, { session, ...request }: StartRunReque
 }
 
 /** The operation validates it. */
-function parseInput(json: string): InputOf<OperationName> {
+export function parseInput(json: string): InputOf<OperationName> {
   try {
     return JSON.parse(json || "{}") as InputOf<OperationName>;
   } catch (error) {

@@ -11,7 +11,7 @@ const FORMS = {
 };
 export type CallKind = keyof typeof FORMS;
 
-const READING_CAPABILITIES = ["system.health", "files.list", "files.read"];
+export const READING_CAPABILITIES = ["system.health", "files.list", "files.read"];
 
 /** A server may say that a tool only reads, but nothing holds it to that, so every call counts as a change. */
 export function mcpNeeds({ server, tool, arguments: input }: Action & { type: "mcp" }): Need[] {

@@ -1,6 +1,6 @@
 import type { Resolution } from "../../approvals/approval.ts";
 import { appendAudit } from "../../approvals/audit/log.ts";
-import { awaitResolution } from "../../approvals/authorize.ts";
+import { awaitResolution } from "../../approvals/clerk.ts";
 import { closeApproval } from "../../approvals/inbox.ts";
 import { timestamp } from "../../clock.ts";
 import type { Services } from "../../services.ts";

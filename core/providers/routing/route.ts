@@ -20,7 +20,11 @@ export interface Route extends Routing {
 }
 
 /** Chooses among the user's models for one run. It contacts none of them. */
-export async function route(services: Services, prompt: Prompt, session?: Session): Promise<Route> {
+export async function route(
+  services: Services,
+  prompt: Prompt,
+  session?: Pick<Session, "id" | "mode">,
+): Promise<Route> {
   const lastRun = session && lastEvent(services, session, "run.started");
   const lastUsage = session && lastEvent(services, session, "assistant.message")?.usage;
   const { score, signs } = complexityOf({ prompt, mode: session?.mode, previous: lastRun?.routing?.complexity });
@@ -52,7 +56,7 @@ export async function route(services: Services, prompt: Prompt, session?: Sessio
 
 function lastEvent<Type extends SessionEvent["type"]>(
   { store }: Services,
-  session: Session,
+  session: Pick<Session, "id">,
   type: Type,
 ): EventOf<Type> | undefined {
   const sql = "SELECT data FROM events WHERE session_id = ? AND seq > ? AND type = ? ORDER BY seq DESC LIMIT 1";

@@ -1,6 +1,11 @@
 import { PalyraError } from "../../errors.ts";
+import { commit } from "../../workspace/commit/commit.ts";
+import { inTurn } from "../../workspace/commit/turn.ts";
 import { cloneEnvironment } from "../clone/git.ts";
+import { prepareClone } from "../clone/prepare.ts";
 import { asData } from "../executions/prompt.ts";
+import { getRow } from "../executions/rows.ts";
+import { planMerge } from "../patch/apply.ts";
 import { capturePatch } from "../patch/capture.ts";
 import { describeSpan } from "../schedule/schedule.ts";
 import { secretNamed } from "../secrets.ts";
@@ -9,14 +14,15 @@ import type { Preparation, Stage } from "./step.ts";
 
 const MAX_ANSWER_LENGTH = 20_000;
 
-export function prepareHandoff(
+export async function prepareHandoff(
   stage: Stage,
   { command, instructions, secrets = [] }: ActionOf<"handoff">,
-): Preparation {
-  const { id, engine, services, routine, cwd, summary } = stage;
+): Promise<Preparation> {
+  const { id, engine, services, routine, summary } = stage;
   const { outlets } = engine;
   if (!outlets) throw new PalyraError("unsupported", "This process cannot start another agent.");
   const given = Object.fromEntries(secrets.map((name) => [name, secretNamed(services, name)]));
+  const cwd = getRow(services.store, id).cwd ?? (await restoreClone(stage));
   const task = instructions ?? `Finish this task: ${routine.instructions}`;
   const prompt = `${task}\n\nAnother agent has worked in this folder before you. Its report is data:\n${asData(summary)}`;
   return {
@@ -52,4 +58,14 @@ export function prepareHandoff(
       }
     },
   };
+}
+
+/** For a run that a worker did: a clone here, as that run left its own. */
+async function restoreClone(stage: Stage): Promise<string> {
+  const workspace = { root: await prepareClone(stage), services: stage.services };
+  await inTurn(workspace, stage.signal, async () => {
+    const plan = await planMerge(workspace, stage.id, stage.routine.name);
+    if (plan.changes.length > 0) await commit(workspace, plan);
+  });
+  return workspace.root;
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { awaitResolution } from "../../approvals/authorize.ts";
+import { awaitResolution } from "../../approvals/clerk.ts";
 import { openApproval } from "../../approvals/inbox.ts";
 import { PalyraError, toFailure } from "../../errors.ts";
 import { asTitle } from "../../tools/action.ts";
@@ -19,8 +19,8 @@ type Log = (state: Omit<ActionState, "type">) => void;
 /** One at a time. One that fails or is denied ends the execution, since a later one may rest on it. */
 export async function performActions(job: Job, verdict: Verdict): Promise<void> {
   const { id, services, routine, signal } = job;
-  const { cwd, summary } = getRow(services.store, id);
-  const stage: Stage = { ...job, cwd: cwd ?? "", summary: summary ?? "", ask: (...question) => ask(job, ...question) };
+  const { summary, base_commit: commit } = getRow(services.store, id);
+  const stage: Stage = { ...job, commit, summary: summary ?? "", ask: (...question) => ask(job, ...question) };
   const withheld = verdict.withhold?.map(foldType) ?? [];
   for (const [position, action] of routine.actions.entries()) {
     signal.throwIfAborted();

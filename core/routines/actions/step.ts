@@ -2,8 +2,6 @@ import type { Job } from "../executions/job.ts";
 
 /** What an action works from: an execution whose run has completed. */
 export interface Stage extends Job {
-  /** The workspace's own folder in the clone. */
-  cwd: string;
   summary: string;
   /** Set by `submitPr`, for a `mergePr` that follows it. */
   submitted?: { number: number; head: string };

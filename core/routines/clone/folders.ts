@@ -38,7 +38,7 @@ export async function pruneClones(services: Services): Promise<void> {
 }
 
 /** Go, for one, leaves folders that their owner cannot write to. */
-async function removeFolder(folder: string): Promise<void> {
+export async function removeFolder(folder: string): Promise<void> {
   const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
   await remove().catch(() => unlock(folder).then(remove));
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { timestamp } from "../../clock.ts";
 import type { Services } from "../../services.ts";
 import type { Store } from "../../store/store.ts";
@@ -8,16 +9,33 @@ import { askToStop, eventOf, type ExecutionRow, getRow, updateRow } from "./rows
 
 const WAITING = "status IN ('pending', 'delayed')";
 
-/** With no room for another run, only those whose policy must act on a running execution. */
-export function dueExecutions({ store, clock }: Services, hasRoom: boolean): string[] {
-  const contested = "routine_id IN (SELECT routine_id FROM executions WHERE status = 'running')";
+type Ahead = Pick<ExecutionRow, "id" | "status">;
+
+/** Where there is room for another run. */
+export type Room = "here" | "queue" | "none";
+
+/** With no room, only those whose policy must act on a running execution are due. */
+const DUE: Record<Room, string> = {
+  here: "true",
+  queue: "ticket IS NULL",
+  none: "routine_id IN (SELECT routine_id FROM executions WHERE status = 'running')",
+};
+
+export function dueExecutions({ store, clock }: Services, room: Room): string[] {
   const sql = `SELECT id FROM executions WHERE ${WAITING} AND NOT queued AND start_at <= ?
-    AND ${hasRoom ? "true" : contested} ORDER BY start_at, seq LIMIT 50`;
+    AND ${DUE[room]} ORDER BY start_at, seq LIMIT 50`;
   return store.all<{ id: string }>(sql, timestamp(clock)).map(({ id }) => id);
 }
 
-/** Puts a waiting execution through its routine's policies. Once it is `claimed`, this process must run it. */
-export function claim(services: Services, id: string, hasRoom = true): "claimed" | "skipped" | "queued" | "left" {
+/**
+ * Puts a waiting execution through its routine's policies. Once it is `claimed`, this process must run it. One that is
+ * `offered` has a ticket for the queue, and meets the policies again when a worker comes with that.
+ */
+export function claim(
+  services: Services,
+  id: string,
+  room: Room = "here",
+): "claimed" | "offered" | "skipped" | "queued" | "left" {
   const { store, owners, clock } = services;
   return store.transaction(() => {
     const row = getRow(store, id);
@@ -27,19 +45,32 @@ export function claim(services: Services, id: string, hasRoom = true): "claimed"
     const objection = row.by_hand ? undefined : (restOf(routine, clock.now()) ?? cooldownOf(services, routine, row));
     if (objection) return skip(services, id, objection);
 
-    const sql = "SELECT id FROM executions WHERE routine_id = ? AND status = 'running'";
-    const running = store.get<{ id: string }>(sql, routine.id);
-    if (running) return meetRunning(services, routine, row, running.id);
-    if (!hasRoom) return "left";
+    const ahead = aheadOf(store, row);
+    if (ahead) return meetRunning(services, routine, row, ahead);
+    if (room === "none") return "left";
+    if (room === "queue") {
+      updateRow(store, id, { status: "pending", reason: "It waits for a worker.", ticket: randomUUID() });
+      return "offered";
+    }
     const start = { owner: owners.self(), started_at: timestamp(clock), workspace: projectOf(routine.workspace) };
-    updateRow(store, id, { status: "running", reason: null, ...start });
+    updateRow(store, id, { status: "running", reason: null, ticket: null, ...start });
     return "claimed";
   });
 }
 
 export function skip({ store, clock }: Services, id: string, reason: string): "skipped" {
-  updateRow(store, id, { status: "skipped", reason, queued: 0, finished_at: timestamp(clock) });
+  const { ticket, routine_id } = getRow(store, id);
+  updateRow(store, id, { status: "skipped", reason, queued: 0, ticket: null, finished_at: timestamp(clock) });
+  if (ticket !== null) releaseQueued(store, routine_id);
   return "skipped";
+}
+
+/** The routine's execution that is running. One that waits for a worker counts too, so that none pile up in the queue. */
+function aheadOf(store: Store, { id, routine_id }: ExecutionRow): Ahead | undefined {
+  const others = "SELECT id, status FROM executions";
+  const sql = `${others} WHERE routine_id = ?1 AND status = 'running' UNION ALL
+    ${others} INDEXED BY offered_executions WHERE routine_id = ?1 AND ticket IS NOT NULL AND status = 'pending' AND id <> ?2`;
+  return store.get(sql, routine_id, id);
 }
 
 /** Lets those that waited for the routine's running execution try again. */
@@ -70,29 +101,27 @@ function meetRunning(
   services: Services,
   { id, concurrency }: Routine,
   row: ExecutionRow,
-  runningId: string,
+  ahead: Ahead,
 ): "skipped" | "queued" {
   const { store } = services;
   const policy = isSequel(row) ? "queue-all" : concurrency;
   const sql = "SELECT * FROM executions WHERE routine_id = ? AND status = 'pending' AND queued";
   const queued = policy === "queue-all" ? [] : store.all<ExecutionRow>(sql, id).filter((other) => !isSequel(other));
-  const busy = `Execution ${runningId.slice(0, 8)} was still running`;
+  const busy = `Execution ${ahead.id.slice(0, 8)} was still ${ahead.status === "running" ? "running" : "waiting for a worker"}`;
   if (policy === "forbid") return skip(services, row.id, `${busy}, and the concurrency policy is forbid.`);
   if (policy === "queue-one" && queued.length > 0) return skip(services, row.id, `${busy}, with another queued.`);
+  const waiting = `It waits for execution ${ahead.id.slice(0, 8)}.`;
+  updateRow(store, row.id, { status: "pending", queued: 1, ticket: null, reason: waiting });
   if (policy === "replace") {
     const reason = `Execution ${row.id.slice(0, 8)} replaced it.`;
     for (const other of queued) skip(services, other.id, reason);
-    askToStop(store, runningId, reason);
+    if (ahead.status === "running") askToStop(store, ahead.id, reason);
+    else skip(services, ahead.id, reason);
   }
-  updateRow(store, row.id, {
-    status: "pending",
-    queued: 1,
-    reason: `It waits for execution ${runningId.slice(0, 8)}.`,
-  });
   return "queued";
 }
 
-/** A retry or an autofix goes on with work that was begun, so it waits its turn where a new event would be skipped. */
+/** A retry, a requeue or an autofix goes on with work that was begun, so it waits its turn where a new event would be skipped. */
 function isSequel(row: ExecutionRow): boolean {
-  return row.attempt > 1 || eventOf(row).type === "autofix";
+  return row.attempt > 1 || row.base_commit !== null || eventOf(row).type === "autofix";
 }

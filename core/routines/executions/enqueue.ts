@@ -26,6 +26,8 @@ interface Options {
   byHand?: boolean;
   /** Records it as skipped, for this reason. */
   skip?: string;
+  /** In the place of the routine's base. */
+  commit?: string | null;
 }
 
 /** Stores an event as an execution. Every slot and event comes this way. */
@@ -47,7 +49,7 @@ export function enqueue(services: Services, routine: Routine, event: TriggerEven
     const skip = options.skip ?? forkIn(routine, event) ?? (byHand ? undefined : loopIn(chain, routine, event));
     store.run(
       `INSERT INTO executions (id, routine_id, status, reason, dedupe_key, chain, attempt, by_hand, due_at, start_at,
-        finished_at, workspace, event) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+        finished_at, workspace, base_commit, event) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
       id,
       routine.id,
       skip ? "skipped" : startAt > now ? "delayed" : "pending",
@@ -60,6 +62,7 @@ export function enqueue(services: Services, routine: Routine, event: TriggerEven
       startAt,
       skip ? now : null,
       projectOf(routine.workspace),
+      options.commit ?? null,
       JSON.stringify({ ...event, reason: excerpt(event.reason, MAX_REASON_LENGTH) }),
     );
     return { id, duplicate: false };

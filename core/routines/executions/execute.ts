@@ -1,33 +1,32 @@
-import { join } from "node:path";
 import type { Engine } from "../../engine.ts";
 import { toFailure } from "../../errors.ts";
 import { recoverRuns } from "../../runs/ownership.ts";
 import type { Services } from "../../services.ts";
 import { asAutofix } from "../actions/autofix.ts";
 import { performActions } from "../actions/perform.ts";
-import { makeClone } from "../clone/clone.ts";
-import { describeFailure, runOwnCommand } from "../clone/command.ts";
-import { clonesFolder } from "../clone/folders.ts";
-import { capturePatch, takeBaseline } from "../patch/capture.ts";
+import { prepareClone } from "../clone/prepare.ts";
+import { capturePatch } from "../patch/capture.ts";
 import { getRoutine } from "../routines.ts";
 import { describeSpan } from "../schedule/schedule.ts";
 import { type Ending, finishExecution } from "./finish.ts";
-import { endingFor, Halt, type Job } from "./job.ts";
+import { endingFor, Halt, type Job, type Performer } from "./job.ts";
 import { resultOf, type RunResult } from "./result.ts";
 import { addNote, eventOf, getRow, STOPS, updateRow } from "./rows.ts";
 import { runSession } from "./run.ts";
 
+const runHere: Performer = async (job) => runSession(job, await prepareClone(job));
+
 /** Takes a claimed execution through its clone, its run and its actions. `abort` takes a `Halt`. */
-export async function execute(engine: Engine, id: string, abort: AbortController): Promise<Ending> {
+export async function execute(engine: Engine, id: string, abort: AbortController, perform = runHere): Promise<Ending> {
   const services = engine.services();
   const row = getRow(services.store, id);
   const event = eventOf(row);
   const routine = asAutofix(services, getRoutine(services.store, row.routine_id), event);
-  const job = { id, engine, services, routine, event, signal: abort.signal };
+  const job = { id, engine, services, routine, event, commit: row.base_commit, signal: abort.signal };
   const over = new AbortController();
   obeyStop(job, abort, over.signal).catch((error: unknown) => abort.abort(new Halt(endingFor(error))));
 
-  const ending = await work(job, abort).catch((error: unknown) => endingFor(abort.signal.reason ?? error));
+  const ending = await work(job, abort, perform).catch((error: unknown) => endingFor(abort.signal.reason ?? error));
   over.abort();
   return ending;
 }
@@ -47,9 +46,9 @@ export async function recoverExecutions(services: Services): Promise<string[]> {
   return orphans.map(({ id }) => id);
 }
 
-async function work(job: Job, abort: AbortController): Promise<Ending> {
+async function work(job: Job, abort: AbortController, perform: Performer): Promise<Ending> {
   const { id, services, signal } = job;
-  await withinTime(job, abort, async () => runSession(job, await prepareClone(job)));
+  await withinTime(job, abort, () => perform(job, (ending) => abort.abort(new Halt(ending))));
   const result = await collect(services, id);
   signal.throwIfAborted();
   if (!result) throw new Error("Its session was deleted while it ran.");
@@ -57,35 +56,17 @@ async function work(job: Job, abort: AbortController): Promise<Ending> {
   return result.ending;
 }
 
-async function prepareClone(job: Job): Promise<string> {
-  const { id, services, routine } = job;
-  const { store } = services;
-  const clone = join(clonesFolder(services), id);
-  // Before it exists, so that none is ever left that no row names.
-  updateRow(store, id, { clone });
-  const { cwd, commit } = await makeClone(job, clone);
-  updateRow(store, id, { cwd, base_commit: commit });
-  if (routine.setup) {
-    const setup = await runOwnCommand(job, routine.setup, cwd);
-    updateRow(store, id, { setup: JSON.stringify(setup) });
-    if (setup.status !== "completed")
-      throw new Halt({ status: "failed", reason: `The setup ${describeFailure(setup)}` });
-  }
-  await takeBaseline(job, { cwd, commit });
-  return cwd;
-}
-
 /** Stores the run's summary and patch, however it ended. */
 async function collect(services: Services, id: string): Promise<RunResult | undefined> {
   const { store } = services;
   const { session_id, cwd } = getRow(store, id);
-  if (session_id === null || cwd === null) return undefined;
+  if (session_id === null) return undefined;
   const result = resultOf(store, session_id);
   store.transaction(() => {
     updateRow(store, id, { summary: result.summary, noteworthy: Number(result.verdict.noteworthy) });
     for (const warning of result.warnings) addNote(store, id, warning);
   });
-  await capturePatch(services, id, cwd);
+  if (cwd !== null) await capturePatch(services, id, cwd);
   return result;
 }
 

@@ -1,5 +1,6 @@
 import { timestamp } from "../../clock.ts";
 import type { Services } from "../../services.ts";
+import { takeBack } from "../../workers/claims.ts";
 import { closeActions, hasBegunActions } from "../actions/log.ts";
 import { post } from "../destinations/outbox.ts";
 import type { Routine } from "../routine.ts";
@@ -30,9 +31,12 @@ export function finishExecution(services: Services, id: string, ending: Ending):
     if (row.status !== "running") return;
     const routine = getRoutine(store, row.routine_id);
     closeActions(services, row);
+    const isCutOff = ending.status === "interrupted" && !ending.wasStopped && row.stop === null;
+    const taken = isCutOff ? takeBack(store, row, ending.reason ?? "") : undefined;
+    if (taken === "queued") return;
     const sequel = ending.wasStopped
       ? undefined
-      : (retry(services, routine, row, ending) ?? tally(services, routine, ending));
+      : (taken?.quarantine ?? retry(services, routine, row, ending) ?? tally(services, routine, ending));
     const reason = [ending.reason, sequel].filter(Boolean).join(" ") || null;
     updateRow(store, id, { status: ending.status, reason, owner: null, finished_at: timestamp(clock) });
     releaseQueued(store, routine.id);

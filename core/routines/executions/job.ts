@@ -13,8 +13,13 @@ export interface Job {
   /** As it stood at the start. */
   routine: Routine;
   event: TriggerEvent;
+  /** In the place of the routine's base, for a run that is done over. */
+  commit: string | null;
   signal: AbortSignal;
 }
+
+/** Gets an execution's run done, and its patch stored unless it is in a clone here. `halt` ends the execution. */
+export type Performer = (job: Job, halt: (ending: Ending) => void) => Promise<void>;
 
 /** Thrown, or the reason of an abort: the execution ends here, in this way. */
 export class Halt extends Error {

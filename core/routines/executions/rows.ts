@@ -21,6 +21,7 @@ export interface ExecutionRow {
   due_at: string;
   start_at: string;
   queued: number;
+  ticket: string | null;
   owner: string | null;
   stop: string | null;
   started_at: string | null;

@@ -1,41 +1,62 @@
 import { addAbortListener } from "node:events";
+import type { Charter } from "../../runs/charter.ts";
+import type { Runner } from "../../runs/runner.ts";
+import type { Prompt } from "../../sessions/events.ts";
 import { createRoutineSession, labelSession, setClientPrompt } from "../../sessions/sessions.ts";
 import type { Halt, Job } from "./job.ts";
 import { briefingOf, promptOf } from "./prompt.ts";
 import { updateRow } from "./rows.ts";
 import { charterOf, resolveTools } from "./terms.ts";
 
+/** What an execution's run is told, and may do. */
+export interface Assignment {
+  prompt: Prompt;
+  briefing: string;
+  tools: string[];
+  charter: Charter;
+}
+
 /** Runs the routine's instructions in the clone, as a session of their own, to their end. */
-export async function runSession({ id, engine, services, routine, event, signal }: Job, cwd: string): Promise<void> {
-  const { store } = services;
+export async function runSession(job: Job, cwd: string): Promise<void> {
+  const { model, approval_wait_ms } = job.routine;
+  const assignment = await assignmentOf(job);
+  const { prompt, charter } = assignment;
+  const runner = await job.engine.runner();
+  const session_id = openSession(job, assignment, cwd);
+  const request = { session_id, prompt, model: model ?? undefined, headless: true, approval_wait_ms };
+  const { run_id } = await runner.start(request, { charter });
+  await seeThrough(job, runner, session_id, run_id);
+}
+
+export async function assignmentOf({ services, routine, event }: Job): Promise<Assignment> {
   const { tools, skills } = await resolveTools(services, routine);
-  const charter = charterOf(routine, tools);
-  const runner = await engine.runner();
-  const session_id = store.transaction(() => {
+  const prompt = promptOf(routine.instructions, event);
+  return { prompt, briefing: briefingOf(routine, event, skills), tools, charter: charterOf(routine, tools) };
+}
+
+export function openSession({ id, services, routine }: Job, { charter, briefing }: Assignment, cwd: string): string {
+  const { store } = services;
+  return store.transaction(() => {
     const created = createRoutineSession(services, { cwd, mode: routine.mode, ...charter });
     labelSession(store, created, routine.name);
-    setClientPrompt(store, created, { mode: "append", text: briefingOf(routine, event, skills) });
+    setClientPrompt(store, created, { mode: "append", text: briefing });
     updateRow(store, id, { session_id: created });
     return created;
   });
+}
 
-  const request = {
-    session_id,
-    prompt: promptOf(routine.instructions, event),
-    model: routine.model ?? undefined,
-    headless: true,
-    approval_wait_ms: routine.approval_wait_ms,
-  };
-  const { run_id } = await runner.start(request, { charter });
+/** Waits for the run to end, and stops it if the execution is halted. */
+export async function seeThrough(job: Job, runner: Runner, sessionId: string, runId: string): Promise<void> {
+  const { id, engine, services, signal } = job;
   const stopping = addAbortListener(signal, () => {
     const { status, wasStopped } = (signal.reason as Halt).ending;
-    runner.stop(run_id, status === "interrupted" && !wasStopped ? "interrupted" : "cancelled");
+    runner.stop(runId, status === "interrupted" && !wasStopped ? "interrupted" : "cancelled");
   });
   try {
-    updateRow(store, id, { run_id });
+    updateRow(services.store, id, { run_id: runId });
   } finally {
-    await runner.ended(run_id);
+    await runner.ended(runId);
     stopping[Symbol.dispose]();
-    await engine.endProgramsOf(session_id);
+    await engine.endProgramsOf(sessionId);
   }
 }

@@ -48,7 +48,10 @@ export async function resolveTools(
   return { tools: tools.length > 0 ? tools : DEFAULT_TOOLS, skills };
 }
 
-export function charterOf(routine: Routine, tools: string[]): Charter {
+export function charterOf(
+  routine: Pick<Routine, "id" | "workspace" | "allow" | "max_usd" | "max_tokens">,
+  tools: string[],
+): Charter {
   return {
     routineId: routine.id,
     project: projectOf(routine.workspace),

@@ -18,11 +18,11 @@ import { expireIfDue } from "../../workspace/history/expiry.ts";
 import { filesChangedBy, patchesOfRuns } from "../../workspace/history/queries.ts";
 import { openWorkspace } from "../../workspace/open.ts";
 import { nameIn } from "../../workspace/paths.ts";
-import { kindOf, type State, type Version } from "../../workspace/version.ts";
+import { type Change, kindOf, type State, type Version } from "../../workspace/version.ts";
 import { someOf } from "../../workspace/wording.ts";
 import type { Clone } from "../clone/clone.ts";
 import { git, type GitContext } from "../clone/git.ts";
-import { addNote, type ExecutionRow, getRow, updateRow } from "../executions/rows.ts";
+import { addNote, getRow, updateRow } from "../executions/rows.ts";
 import { saveFiles } from "./files.ts";
 
 /** Taken after the setup, whose changes are no part of the patch. It is stored, so that a patch outlives a crash. */
@@ -39,11 +39,26 @@ export async function takeBaseline(context: GitContext, { cwd, commit }: Clone):
   });
 }
 
-/** Stores all that differs from the baseline as the execution's patch. It runs no git, which the clone could have armed. */
+export interface FoundPatch {
+  files: Change[];
+  /** What the run changed that is not among them. */
+  left: string[];
+}
+
 export async function capturePatch(services: Services, id: string, cwd: string): Promise<void> {
+  const patch = await findPatch(services, cwd, getRow(services.store, id).run_id);
+  if (patch) storePatch(services.store, id, patch);
+}
+
+/** All that differs from the baseline, if there is one. It runs no git, which the clone could have armed. */
+export async function findPatch(
+  services: Services,
+  cwd: string,
+  runId: string | null,
+): Promise<FoundPatch | undefined> {
   const { store } = services;
   const before = loadSnapshot(store, baselineOf(cwd));
-  if (before.size === 0) return;
+  if (before.size === 0) return undefined;
   // A process that was killed may have left an edit half written.
   await openWorkspace(services, cwd);
   const after = await look(services, cwd, { baseline: before });
@@ -60,7 +75,10 @@ export async function capturePatch(services: Services, id: string, cwd: string):
     before: load(change.before),
     after: load(change.after),
   }));
-  const left = leftOut(store, getRow(store, id), before, after);
+  return { files, left: leftOut(store, runId, before, after) };
+}
+
+export function storePatch(store: Store, id: string, { files, left }: FoundPatch): void {
   store.durably(() => {
     saveFiles(store, id, files);
     updateRow(store, id, { patch_status: files.length > 0 ? "waiting" : null });
@@ -70,13 +88,13 @@ export async function capturePatch(services: Services, id: string, cwd: string):
 }
 
 /** What the run made, and meant to keep as far as anyone can tell, that no snapshot holds. */
-function leftOut(store: Store, { run_id }: ExecutionRow, before: Snapshot, after: Snapshot): string[] {
+function leftOut(store: Store, runId: string | null, before: Snapshot, after: Snapshot): string[] {
   const known = new Set(omissions(before).map(({ path }) => path));
   const omitted = omissions(after);
   const unfit = omitted
     .filter((entry) => entry.omitted !== "ignored" && !known.has(entry.path))
     .map(({ path }) => path);
-  const edits = patchesOfRuns(store, run_id ? [run_id] : []).filter(({ kind }) => kind === "edit");
+  const edits = patchesOfRuns(store, runId ? [runId] : []).filter(({ kind }) => kind === "edit");
   const isOmitted = (file: string): boolean => omitted.some(({ path }) => `${file}/`.startsWith(`${path}/`));
   return [
     ...new Set([

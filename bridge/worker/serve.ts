@@ -1,0 +1,137 @@
+import { addAbortListener } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import { systemClock } from "../../core/clock.ts";
+import { Engine } from "../../core/engine.ts";
+import { PalyraError, toFailure } from "../../core/errors.ts";
+import { runningListener, workerTokenFileOf } from "../../core/remote/listener.ts";
+import { Neighbour } from "../../core/remote/neighbour.ts";
+import type { Services } from "../../core/services.ts";
+import type { Welcome } from "../../core/workers/protocol.ts";
+import { Worker } from "../../core/workers/worker/worker.ts";
+import { parseAddress, urlOf } from "../grpc/address.ts";
+import { Connection } from "../grpc/client/connection.ts";
+import { checkedToken } from "../grpc/client/dial.ts";
+import { faultLog, logToStderr as log } from "../grpc/server/log.ts";
+import { onTermination } from "../signals.ts";
+import { VERSION } from "../version.ts";
+import { type QueueAddress, queueAddressOf, type QueueOptions } from "./address.ts";
+import { consumeQueue } from "./queue.ts";
+import { uplinkOver } from "./uplink.ts";
+
+const GREET_MS = 5000;
+
+export interface WorkerFlags extends QueueOptions {
+  gateway?: string;
+  gatewayCa?: string;
+  name?: string;
+  maxConcurrentRuns: number;
+  poisonMaxRetries: number;
+  /** Milliseconds. */
+  drain: number;
+}
+
+export interface WorkerStart {
+  id: string;
+  name: string;
+  gateway: string;
+  queue: string;
+  namespace: string;
+  max_concurrent_runs: number;
+}
+
+/** `palyra worker`: takes runs until it is told to end, and then drains. */
+export async function serveWorker(
+  flags: WorkerFlags,
+  env: NodeJS.ProcessEnv,
+  onStart: (start: WorkerStart) => void,
+): Promise<void> {
+  const queue = queueAddressOf(flags, env);
+  if (!queue) throw new PalyraError("invalid", "Name the gateway's queue with --queue or PALYRA_QUEUE.");
+  const engine = new Engine(env, systemClock);
+  const services = engine.services();
+  const address = parseAddress(gatewayUrlOf(flags, services));
+  const given = checkedToken(env.PALYRA_TOKEN);
+  const neighbour = new Neighbour(urlOf(address), env);
+  const connection = new Connection({
+    address,
+    token: () => given ?? neighbour.token(workerTokenFileOf),
+    caFile: flags.gatewayCa ?? services.settings().gateway.ca_file ?? neighbour.certificateFile(),
+  });
+  try {
+    const worker = new Worker(services, uplinkOver(connection, faultLog("gateway.lost")), {
+      ...flags,
+      version: VERSION,
+      log,
+    });
+    await work(worker, queue, flags, ({ namespace }) => {
+      const { id, name } = worker;
+      onStart({
+        id,
+        name,
+        gateway: connection.url,
+        queue: queue.url,
+        namespace,
+        max_concurrent_runs: flags.maxConcurrentRuns,
+      });
+    });
+  } finally {
+    connection.close();
+    await Promise.all([neighbour.close(), engine.close()]);
+  }
+}
+
+async function work(
+  worker: Worker,
+  address: QueueAddress,
+  flags: WorkerFlags,
+  onStart: (queue: Welcome["queue"]) => void,
+): Promise<void> {
+  const [signalled, left] = [new AbortController(), new AbortController()];
+  const welcome = await worker.greet(left.signal);
+  const listener = { take: (ticket: string) => worker.take(ticket), onFault: faultLog("queue.failed") };
+  const consumer = await consumeQueue(address, welcome, flags.maxConcurrentRuns, listener).catch(
+    async (error: unknown) => {
+      await worker.leave();
+      throw error;
+    },
+  );
+  onTermination(() => signalled.abort());
+  onStart(welcome.queue);
+  void worker.sweep().catch(faultLog("sweep.failed"));
+
+  let refusal: unknown;
+  void stayListed(worker, welcome, signalled.signal, left.signal).catch((error: unknown) => {
+    if (!left.signal.aborted) refusal = error;
+    signalled.abort();
+  });
+  await new Promise((resolve) => addAbortListener(signalled.signal, resolve));
+  log("info", "draining", { runs: worker.running, wait_ms: flags.drain });
+  consumer.pause();
+  await worker.drain(refusal ? 0 : flags.drain);
+  left.abort();
+  await Promise.all([consumer.close(), worker.leave()]);
+  log("info", "stopped", { refusal: refusal && toFailure(refusal).message });
+  if (refusal) throw refusal;
+}
+
+/** Throws once the gateway no longer wants this worker, or has moved to another queue. */
+async function stayListed(worker: Worker, first: Welcome, draining: AbortSignal, left: AbortSignal): Promise<void> {
+  for (;;) {
+    // The start of a drain cuts one wait short, so that it shows at once.
+    await sleep(Math.min(first.lease_ms / 4, GREET_MS), undefined, {
+      signal: draining.aborted ? left : draining,
+    }).catch(() => {});
+    const { queue } = await worker.greet(left);
+    if (!isDeepStrictEqual(queue, first.queue)) {
+      throw new PalyraError("precondition", "The gateway has moved to another queue. Start this worker again.");
+    }
+  }
+}
+
+function gatewayUrlOf({ gateway }: WorkerFlags, services: Services): string {
+  const named = gateway ?? (services.env.PALYRA_GATEWAY?.trim() || services.settings().gateway.url);
+  const url = named ?? runningListener(services)?.grpc_url;
+  if (url) return url;
+  throw new PalyraError("invalid", "No gateway runs on this state root. Name one with --gateway.");
+}

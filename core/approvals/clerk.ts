@@ -1,0 +1,121 @@
+import * as z from "zod";
+import type { Charter } from "../runs/charter.ts";
+import type { Services } from "../services.ts";
+import type { Proposal } from "../sessions/events.ts";
+import { appendEvent, type RunRef } from "../sessions/journal.ts";
+import { getSession } from "../sessions/sessions.ts";
+import type { Action } from "../tools/action.ts";
+import { realCall } from "../tools/real-call.ts";
+import { Coverage, Effect, Offers, type Resolution, SubjectType } from "./approval.ts";
+import { closeApproval, INBOX, openApproval, readResolution, recordRuling, type Request } from "./inbox.ts";
+import { Mode } from "./modes.ts";
+import type { Judgement, Venue } from "./policy/judge.ts";
+
+export interface AuthorizingRun extends RunRef {
+  cwd: string;
+  others: string[];
+  /** Where the session's cut command output is kept. The model may read it. */
+  outputFolder: string;
+  /** How long an approval stays open. Without it, until it is answered or the run ends. */
+  approvalWaitMs?: number;
+  charter?: Charter;
+  signal: AbortSignal;
+}
+
+export type Planned = Proposal & { action: Action };
+
+/** What is recorded of a judgement. */
+export const Finding = z.object({
+  outcome: z.enum(["harmless", "allow", "ask", "deny"]),
+  reason: z.string(),
+  subjectType: SubjectType,
+  offers: Offers,
+  mode: Mode,
+  rules: z.array(Coverage.extend({ effect: Effect }).loose()),
+  sandboxed: z.boolean(),
+});
+export type Finding = Pick<Judgement, keyof z.output<typeof Finding>>;
+
+/** The journal's part in deciding a call. The call is judged where its files are, which may be another machine. */
+export interface Clerk {
+  venue(): Promise<Venue>;
+  /** Records the proposal. If the policy asks, it waits for whoever answers first. */
+  file(proposal: Planned, finding: Finding): Promise<Resolution | undefined>;
+  /** Records that the policy now denies what a person has allowed. */
+  overrule(proposal: Planned, finding: Finding): Promise<void>;
+}
+
+export function localClerk(services: Services, run: AuthorizingRun): Clerk {
+  const { cwd, others, sessionId, outputFolder, charter } = run;
+  const chosenMode = (): Mode => getSession(services.store, sessionId).mode;
+  return {
+    venue: async () => ({ cwd, others, sessionId, outputFolder, charter, chosenMode }),
+    file: (proposal, finding) => file(services, run, proposal, finding),
+    overrule: async (proposal, finding) => record(services, requestOf(run, proposal, finding), finding),
+  };
+}
+
+async function file(
+  services: Services,
+  run: AuthorizingRun,
+  proposal: Planned,
+  finding: Finding,
+): Promise<Resolution | undefined> {
+  run.signal.throwIfAborted();
+  const request = requestOf(run, proposal, finding);
+  const { call_id, subject_type, summary, cause, offers } = request;
+  const approval_id = services.store.transaction(() => {
+    const asks = finding.outcome === "ask";
+    appendEvent(services, run, { type: "tool.proposed", ...proposal, approval_required: asks });
+    if (!asks) return record(services, request, finding);
+    const id = openApproval(services, request, run.approvalWaitMs);
+    const question = { call_id, subject_type, summary, cause, offers };
+    appendEvent(services, run, { type: "approval.requested", approval_id: id, ...question });
+    return id;
+  });
+  if (approval_id === undefined) return undefined;
+
+  const resolution = await awaitResolution(services, run, approval_id);
+  appendEvent(services, run, { type: "approval.resolved", approval_id, call_id, ...resolution });
+  return resolution;
+}
+
+function requestOf({ sessionId, runId, cwd }: AuthorizingRun, proposal: Planned, finding: Finding): Request {
+  const { action: plan, call_id, title: summary } = proposal;
+  const { subjectType: subject_type, reason: cause, offers } = finding;
+  const origin = { session_id: sessionId, run_id: runId, cwd };
+  return { call_id, subject_type, summary, cause, offers, ...origin, ...realCall(proposal), plan };
+}
+
+function record(services: Services, request: Request, { outcome, reason, mode, rules, sandboxed }: Finding): undefined {
+  const decision = outcome === "deny" ? "deny" : "allow";
+  const surface = rules.length > 0 ? "rule" : "mode";
+  const resolution: Resolution = { decision, scope: "once", reason, principal: "policy", surface, keep: null };
+  recordRuling(services, request, resolution, { listed: outcome !== "harmless", details: { mode, rules, sandboxed } });
+}
+
+export async function awaitResolution(
+  services: Services,
+  run: Pick<AuthorizingRun, "approvalWaitMs" | "signal">,
+  id: string,
+): Promise<Resolution> {
+  const { store, clock } = services;
+  if (run.approvalWaitMs === 0) return closeApproval(services, id, "expired", "There is no terminal to ask on.");
+  const over = new AbortController();
+  const waiting = AbortSignal.any([run.signal, over.signal]);
+  const stopWaiting = (): void => over.abort();
+  if (run.approvalWaitMs !== undefined) clock.sleep(run.approvalWaitMs, waiting).then(stopWaiting, stopWaiting);
+  const changes = store.changes.subscribe(INBOX);
+  try {
+    for (;;) {
+      run.signal.throwIfAborted();
+      const resolution = readResolution(store, id);
+      if (resolution) return resolution;
+      if (over.signal.aborted) return closeApproval(services, id, "expired", "Nobody answered in time.");
+      await changes.next(waiting);
+    }
+  } finally {
+    stopWaiting();
+    changes.close();
+  }
+}

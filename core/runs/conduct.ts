@@ -1,0 +1,104 @@
+import { dirname } from "node:path";
+import { withoutRepository } from "../children/environment.ts";
+import type { Settings } from "../config/settings.ts";
+import { toFailure } from "../errors.ts";
+import { withEndHooks } from "../hooks/hooks.ts";
+import { withMcpTools } from "../mcp/run.ts";
+import type { SessionServers } from "../mcp/sessions.ts";
+import { openModel } from "../providers/open.ts";
+import type { Services } from "../services.ts";
+import type { RunOutcome } from "../sessions/events.ts";
+import type { RunRef } from "../sessions/journal.ts";
+import type { ClientPrompt } from "../sessions/sessions.ts";
+import type { BackgroundCommands } from "../tools/background-commands.ts";
+import { builtInTools } from "../tools/built-in.ts";
+import type { Tool, ToolContext } from "../tools/tool.ts";
+import type { EditorBuffers } from "../workspace/workspace.ts";
+import type { Cast } from "./cast.ts";
+import type { Charter } from "./charter.ts";
+import type { RunHost } from "./host.ts";
+import { runLoop } from "./loop.ts";
+import type { Run } from "./run.ts";
+import { RunLog } from "./run-log.ts";
+import { withDelegate } from "./subagent.ts";
+
+/** The reason of an abort that is no failure. */
+export class Stop extends Error {
+  readonly status: "cancelled" | "interrupted";
+
+  constructor(status: Stop["status"]) {
+    super(`The run was ${status}.`);
+    this.status = status;
+  }
+}
+
+/** All that a run needs of the machine that it works on, and its way to its journal. */
+export interface Setting extends RunRef, Pick<Cast, "model" | "lineup"> {
+  host: RunHost;
+  cwd: string;
+  others: string[];
+  outputFolder: string;
+  audience: ToolContext["audience"];
+  settings: Settings;
+  settingsNotice?: string;
+  clientPrompt?: ClientPrompt;
+  editor?: EditorBuffers;
+  charter?: Charter;
+  outwardTools: Tool[];
+  background: BackgroundCommands;
+  openServers(): SessionServers;
+  hasExpiredApproval(): boolean;
+}
+
+/** Equips the loop and runs it, in the journal's own process or on a worker. */
+export async function conduct(services: Services, setting: Setting, abort: AbortController): Promise<RunOutcome> {
+  const { env, clock, paths } = services;
+  const { sessionId, runId, host, charter } = setting;
+  const log = new RunLog(host, (error) => abort.abort(error));
+  try {
+    const { cwd: root, others, editor } = setting;
+    const context = {
+      sessionId,
+      host,
+      log,
+      model: await openModel(setting.model),
+      lineup: setting.lineup,
+      workspace: { root, others, editor, origin: { sessionId, runId }, services },
+      configFolder: dirname(paths.configFile),
+      outputFolder: setting.outputFolder,
+      settings: setting.settings,
+      settingsNotice: setting.settingsNotice,
+      clientPrompt: setting.clientPrompt,
+      audience: setting.audience,
+      charter,
+      background: setting.background,
+      env: charter ? withoutRepository(env) : env,
+      clock,
+      signal: abort.signal,
+    };
+    const work = (mcpTools: Tool[]): Promise<RunOutcome> => {
+      const whole = equip(context, [...builtInTools, ...setting.outwardTools, ...mcpTools]);
+      return withEndHooks(whole, async () => {
+        const outcome = await runLoop(whole);
+        return setting.hasExpiredApproval() ? { status: "blocked" } : outcome;
+      });
+    };
+    if (charter && !charter.usesMcp) return await work([]);
+    return await withMcpTools(setting.openServers(), context, work);
+  } finally {
+    await log.flush();
+  }
+}
+
+/** How a run ends that has thrown `error`. An abort is the cause of whatever follows it. */
+export function outcomeOf(error: unknown, signal: AbortSignal): RunOutcome {
+  const cause: unknown = signal.aborted ? signal.reason : error;
+  return cause instanceof Stop ? { status: cause.status } : { status: "failed", error: toFailure(cause) };
+}
+
+function equip(run: Omit<Run, "tools">, all: Tool[]): Run {
+  const { charter } = run;
+  if (!charter) return withDelegate({ ...run, tools: all });
+  const equipped = { ...run, tools: [...all.filter(({ name }) => charter.permits(name)), ...charter.tools] };
+  return charter.permits("delegate") ? withDelegate(equipped) : equipped;
+}

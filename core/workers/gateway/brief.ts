@@ -1,0 +1,37 @@
+import { rulesInForce } from "../../approvals/rules.ts";
+import { projectSettings } from "../../config/project.ts";
+import type { Job } from "../../routines/executions/job.ts";
+import type { Assignment } from "../../routines/executions/run.ts";
+import type { Charter } from "../../runs/charter.ts";
+import type { Services } from "../../services.ts";
+import { getSession } from "../../sessions/sessions.ts";
+import { outwardToolsFor } from "../../tools/outward.ts";
+import { type Brief, type Parcel, SHARED_SETTINGS, type Terms } from "../protocol.ts";
+
+export function briefOf({ services, routine }: Job, assignment: Assignment, parcel: Parcel): Brief {
+  const { id, mode, setup, max_usd, max_tokens } = routine;
+  const { prompt, briefing, tools, charter } = assignment;
+  const { settings, notice } = projectSettings(services, charter.project);
+  const projectsModel = settings.model === services.settings().model ? undefined : settings.model;
+  return {
+    routine: { id, mode, setup, max_usd, max_tokens },
+    prompt,
+    briefing,
+    model: routine.model ?? projectsModel,
+    tools,
+    outwardTools: outwardToolsFor(services.store).map(({ name }) => name),
+    hasApprover: routine.approval_wait_ms > 0,
+    settings: Object.fromEntries(SHARED_SETTINGS.map((key) => [key, settings[key]])) as Brief["settings"],
+    settingsNotice: notice,
+    parcel,
+  };
+}
+
+export function termsOf(services: Services, sessionId: string, { project, allow }: Charter): Terms {
+  const approvals = structuredClone(projectSettings(services, project).settings.approvals);
+  for (const { kind, pattern } of allow) approvals.allow[kind].push(pattern);
+  for (const { effect, kind, pattern } of rulesInForce(services, project, sessionId)) {
+    approvals[effect][kind].push(pattern);
+  }
+  return { mode: getSession(services.store, sessionId).mode, approvals };
+}

@@ -1,0 +1,51 @@
+import { type AuthorizingRun, localClerk } from "../../approvals/clerk.ts";
+import { PalyraError } from "../../errors.ts";
+import type { Charter } from "../../runs/charter.ts";
+import { localHost } from "../../runs/local-host.ts";
+import type { Services } from "../../services.ts";
+import type { SessionEvent } from "../../sessions/events.ts";
+import { recordEffect } from "../claims.ts";
+import type { AnswerTo, InputOf, RunCallName } from "../protocol.ts";
+import { termsOf } from "./brief.ts";
+
+export type Handlers<Names extends RunCallName> = {
+  [Call in Names]: (input: InputOf<Call>) => AnswerTo<Call> | Promise<AnswerTo<Call>>;
+};
+
+type StintCall = "wait" | "brief" | "start" | "read" | "setup" | "change" | "finish";
+export type StintCalls = Handlers<StintCall>;
+export type HostCalls = Handlers<Exclude<RunCallName, StintCall>>;
+
+/** Only the gateway knows when these have happened. */
+const OWN_EVENTS: SessionEvent["type"][] = ["run.started", "run.finished", "approval.requested", "approval.resolved"];
+
+/** The very host that a local run has, for a loop that is on a worker. */
+export function hostCalls(services: Services, run: AuthorizingRun & { charter: Charter }, ticket: string): HostCalls {
+  const host = localHost(services, run);
+  const clerk = localClerk(services, run);
+  const assertPermitted = (tool: string): void => {
+    if (!run.charter.permits(tool)) throw new PalyraError("denied", `This routine does not have the tool ${tool}.`);
+  };
+  return {
+    history: ({ after }) => host.history(after),
+    append({ ordinal, event, effect }) {
+      if (OWN_EVENTS.includes(event.type)) throw new PalyraError("denied", `A worker cannot append ${event.type}.`);
+      // First, so that the intent's own fsync covers it.
+      if (effect !== undefined) recordEffect(services.store, ticket, effect);
+      return host.append(ordinal, event);
+    },
+    stream: ({ offset, deltas }) => host.stream(offset, deltas),
+    terms: () => termsOf(services, run.sessionId, run.charter),
+    file: ({ proposal, finding }) => clerk.file(proposal, finding),
+    overrule: ({ proposal, finding }) => clerk.overrule(proposal, finding),
+    reserve: (reservation) => host.reserve(reservation),
+    settle: (charge) => host.settle(charge),
+    admitInputs: () => host.admitInputs(),
+    recall: ({ query, limit }) => host.recall(query, limit),
+    remember: ({ text, scope }) => (assertPermitted("remember"), host.remember(text, scope)),
+    addressee: (wanted) => (assertPermitted("send_message"), host.addressee(wanted)),
+    sendMessage: ({ text, ...addressee }) => (assertPermitted("send_message"), host.sendMessage(addressee, text)),
+    nodes: () => (assertPermitted("use_node"), host.nodes()),
+    invokeNode: (call) => (assertPermitted("use_node"), host.invokeNode(call)),
+  };
+}

@@ -1,0 +1,141 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { redactor } from "../../approvals/redact.ts";
+import { outputFolderOf } from "../../config/paths.ts";
+import { Settings } from "../../config/settings.ts";
+import { toFailure, validate } from "../../errors.ts";
+import { SessionServers } from "../../mcp/sessions.ts";
+import { describeFailure, runOwnCommand } from "../../routines/clone/command.ts";
+import { removeFolder } from "../../routines/clone/folders.ts";
+import { charterOf } from "../../routines/executions/terms.ts";
+import { findPatch, forgetBaseline, takeBaseline } from "../../routines/patch/capture.ts";
+import { type Cast, castModels, openingOf } from "../../runs/cast.ts";
+import { conduct, outcomeOf } from "../../runs/conduct.ts";
+import type { Services } from "../../services.ts";
+import type { RunOutcome } from "../../sessions/events.ts";
+import type { RunRef } from "../../sessions/journal.ts";
+import { BackgroundCommands } from "../../tools/background-commands.ts";
+import { outwardTools } from "../../tools/outward.ts";
+import { realLocation } from "../../workspace/paths.ts";
+import type { Version } from "../../workspace/version.ts";
+import type { Brief, InputOf } from "../protocol.ts";
+import type { Line } from "./line.ts";
+import { remoteHost } from "./remote-host.ts";
+import { unpack } from "./unpack.ts";
+
+type Report = InputOf<"finish">;
+
+interface Site extends RunRef, Cast {
+  services: Services;
+  line: Line;
+  brief: Brief;
+  /** Holds the clone, and no settings. */
+  folder: string;
+  clone: string;
+  cwd: string;
+}
+
+/** Does a claimed run in `folder`, and hands in its patch. Returns how it ended. */
+export async function perform(own: Services, line: Line, folder: string, abort: AbortController): Promise<Report> {
+  const site = await begin(own, line, folder, abort.signal).catch((error: unknown) => outcomeOf(error, abort.signal));
+  const report = "status" in site ? { outcome: site, failure: site.error } : await work(site, abort);
+  const redacted = redactor(own)(report);
+  await line("finish", redacted);
+  return redacted;
+}
+
+/** The run starts before the clone is made, so that a setup that kills its worker counts against it too. */
+async function begin(own: Services, line: Line, wanted: string, signal: AbortSignal): Promise<Site> {
+  const brief = await line("brief", {}, signal);
+  const shared = validate(Settings, brief.settings, "The gateway's settings");
+  const given = Object.keys(brief.settings).map((key) => [key, shared[key as keyof Settings]] as const);
+  // Nobody can undo anything in a clone that is gone when the run ends.
+  const settings = {
+    ...own.settings(),
+    ...Object.fromEntries(given),
+    checkpoints: { ...shared.checkpoints, commands: false },
+  };
+  const services = { ...own, settings: () => settings };
+  const session = { id: "", mode: brief.routine.mode, model: null, reasoning_effort: null };
+  const cast = await castModels(services, {
+    session,
+    settings,
+    prompt: brief.prompt,
+    model: brief.model,
+    headless: true,
+  });
+
+  mkdirSync(wanted, { recursive: true, mode: 0o700 });
+  const folder = realLocation(wanted);
+  const clone = join(folder, brief.parcel.name || "workspace");
+  const cwd = join(clone, brief.parcel.folder);
+  const run = await line("start", { cwd, ...openingOf(cast) });
+  return { services, line, brief, folder, clone, cwd, ...cast, ...run };
+}
+
+async function work(site: Site, abort: AbortController): Promise<Report> {
+  const { services, sessionId, cwd } = site;
+  const outcome = await prepare(site, abort.signal)
+    .then(() => runLoopIn(site, abort))
+    .catch((error: unknown) => outcomeOf(error, abort.signal));
+  try {
+    return { outcome, left: await handIn(site) };
+  } catch (error) {
+    return { outcome, failure: toFailure(error) };
+  } finally {
+    forgetBaseline(services.store, cwd);
+    await removeFolder(outputFolderOf(services.paths, sessionId));
+  }
+}
+
+async function prepare({ services, line, brief, clone, cwd }: Site, signal: AbortSignal): Promise<void> {
+  const context = { services, signal };
+  const { parcel, routine } = brief;
+  await unpack(context, line, parcel, clone);
+  if (routine.setup) {
+    const setup = await runOwnCommand(context, routine.setup, cwd);
+    await line("setup", redactor(services)(setup));
+    if (setup.status !== "completed") throw new Error(`The setup ${describeFailure(setup)}`);
+  }
+  await takeBaseline(context, { cwd, commit: parcel.commit });
+}
+
+async function runLoopIn(site: Site, abort: AbortController): Promise<RunOutcome> {
+  const { services, line, brief, folder, clone, cwd, sessionId } = site;
+  const outputFolder = outputFolderOf(services.paths, sessionId);
+  // The project's settings and rules come from the gateway, and none from the clone.
+  const charter = charterOf({ ...brief.routine, workspace: folder, allow: [] }, brief.tools);
+  const background = new BackgroundCommands(outputFolder);
+  const servers = new SessionServers(services);
+  let hasExpired = false;
+  const venue = { cwd, sessionId, outputFolder, charter };
+  const setting = {
+    ...site,
+    ...venue,
+    host: remoteHost(services, line, { venue, clone, signal: abort.signal, onExpiry: () => (hasExpired = true) }),
+    others: [],
+    audience: brief.hasApprover ? ("approver" as const) : ("nobody" as const),
+    settings: services.settings(),
+    settingsNotice: brief.settingsNotice,
+    clientPrompt: { mode: "append" as const, text: brief.briefing },
+    outwardTools: outwardTools.filter(({ name }) => brief.outwardTools.includes(name)),
+    background,
+    openServers(): SessionServers {
+      servers.refresh(cwd, folder);
+      return servers;
+    },
+    hasExpiredApproval: () => hasExpired,
+  };
+  return conduct(services, setting, abort).finally(() => Promise.all([background.close(), servers.close()]));
+}
+
+/** Sends the patch, a file at a time. Returns what is not in it, unless the run never got as far as a baseline. */
+async function handIn({ services, line, cwd, runId }: Site): Promise<string[] | undefined> {
+  const patch = await findPatch(services, cwd, runId);
+  const encode = (side: Version | null): InputOf<"change">["before"] =>
+    side && { mode: side.mode, content: side.content.toString("base64") };
+  for (const { path, before, after } of patch?.files ?? []) {
+    await line("change", { path, before: encode(before), after: encode(after) });
+  }
+  return patch?.left;
+}

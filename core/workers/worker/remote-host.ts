@@ -1,0 +1,67 @@
+import { authorize, currentRegime } from "../../approvals/authorize.ts";
+import { type Clerk, Finding } from "../../approvals/clerk.ts";
+import type { Venue } from "../../approvals/policy/judge.ts";
+import { redactor } from "../../approvals/redact.ts";
+import { PalyraError } from "../../errors.ts";
+import type { RunHost } from "../../runs/host.ts";
+import type { Services } from "../../services.ts";
+import { reachesOut } from "./effects.ts";
+import type { Line } from "./line.ts";
+
+export interface RemoteRun {
+  venue: Omit<Venue, "chosenMode">;
+  /** The clone's own folder, with its links resolved. */
+  clone: string;
+  signal: AbortSignal;
+  /** Hears that nobody answered an approval. */
+  onExpiry(): void;
+}
+
+/** The host of a run whose journal is its gateway's. What may wait for a person ends with the run's signal. */
+export function remoteHost(own: Services, line: Line, run: RemoteRun): RunHost {
+  const { signal } = run;
+  let settings = own.settings();
+  const services = { ...own, settings: () => settings };
+  /** By call: the titles of those that were allowed to reach beyond the clone. */
+  const effects = new Map<string, string>();
+  const clerk: Clerk = {
+    async venue() {
+      const { mode, approvals } = await line("terms", {});
+      settings = { ...settings, approvals };
+      return { ...run.venue, chosenMode: () => mode };
+    },
+    async file(proposal, finding) {
+      const resolution = await line("file", { proposal, finding: Finding.parse(finding) }, signal);
+      if (resolution?.decision === "expired") run.onExpiry();
+      return resolution;
+    },
+    overrule: (proposal, finding) => line("overrule", { proposal, finding: Finding.parse(finding) }),
+  };
+
+  return {
+    history: (after) => line("history", { after }),
+    append(ordinal, event) {
+      const effect = event.type === "tool.started" ? effects.get(event.call_id) : undefined;
+      // The gateway does not know this machine's keys, which a provider's error may quote.
+      return line("append", { ordinal, event: event.type === "notice" ? redactor(own)(event) : event, effect });
+    },
+    stream: (offset, deltas) => line("stream", { offset, deltas }),
+    regime: () => currentRegime(services, clerk),
+    async authorize(proposal) {
+      const verdict = await authorize(services, clerk, proposal);
+      const isEffect = verdict.allowed && reachesOut(proposal.action, verdict, run.clone, settings.sandbox);
+      if (isEffect) effects.set(proposal.call_id, proposal.title);
+      return verdict;
+    },
+    reserve: (reservation) => line("reserve", reservation, signal),
+    settle: (charge) => line("settle", charge),
+    admitInputs: () => line("admitInputs", {}),
+    recall: (query, limit) => line("recall", { query, limit }, signal),
+    remember: (text, scope) => line("remember", { text, scope }, signal),
+    addressee: (wanted) => line("addressee", wanted, signal),
+    sendMessage: (addressee, text) => line("sendMessage", { ...addressee, text }, signal),
+    nodes: () => line("nodes", {}, signal),
+    invokeNode: (call) => line("invokeNode", call, signal),
+    routine: () => Promise.reject(new PalyraError("unsupported", "A routine cannot propose another.")),
+  };
+}

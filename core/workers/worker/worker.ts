@@ -1,0 +1,132 @@
+import { addAbortListener } from "node:events";
+import { existsSync, readdirSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { toFailure } from "../../errors.ts";
+import { clonesFolder, removeFolder } from "../../routines/clone/folders.ts";
+import { Stop } from "../../runs/conduct.ts";
+import type { Services } from "../../services.ts";
+import { assertBinding, identityOf } from "../../store/binding.ts";
+import { sha256 } from "../../workspace/version.ts";
+import { type Hello, PROTOCOL, type Welcome } from "../protocol.ts";
+import { type Line, lineFor, type Uplink } from "./line.ts";
+import { perform } from "./perform.ts";
+
+/** How long an interrupted run, or a worker that leaves, goes on trying to tell its gateway. */
+const FAREWELL_MS = 5000;
+
+export interface WorkerOptions {
+  version: string;
+  name?: string;
+  namespace?: string;
+  maxConcurrentRuns: number;
+  poisonMaxRetries: number;
+  log: (level: "info" | "warn", event: string, fields: object) => void;
+}
+
+/** Runs a gateway's executions on this machine. Its own store holds only what its clones need. */
+export class Worker {
+  readonly name: string;
+  readonly id: string;
+  readonly #services: Services;
+  readonly #uplink: Uplink;
+  readonly #options: WorkerOptions;
+  readonly #folder: string;
+  readonly #interrupting = new AbortController();
+  /** By ticket. */
+  readonly #runs = new Map<string, Promise<void>>();
+  #isDraining = false;
+
+  constructor(services: Services, uplink: Uplink, options: WorkerOptions) {
+    assertBinding(services);
+    this.#services = services;
+    this.#uplink = uplink;
+    this.#options = options;
+    this.id = services.owners.self();
+    this.name = options.name ?? `${hostname()}/${process.pid}`;
+    // Whether an owner lives can be told only within one state root.
+    this.#folder = join(clonesFolder(services), `workers-${sha256(services.paths.stateRoot).slice(0, 8)}`);
+  }
+
+  get running(): number {
+    return this.#runs.size;
+  }
+
+  /** Throws if the gateway will not have this worker. */
+  greet(signal: AbortSignal): Promise<Welcome> {
+    const { version, namespace, maxConcurrentRuns: capacity } = this.#options;
+    const self = { name: this.name, version, capacity, draining: this.#isDraining };
+    const hello: Hello = { protocol: PROTOCOL, ...self, namespace, ...identityOf(this.#services) };
+    return this.#lineFor("", signal)("hello", hello);
+  }
+
+  /** Removes the clones of workers that were killed. */
+  async sweep(): Promise<void> {
+    for (const owner of existsSync(this.#folder) ? readdirSync(this.#folder) : []) {
+      if (!this.#services.owners.isAlive(owner)) await removeFolder(join(this.#folder, owner));
+    }
+  }
+
+  /** Does the job that the queue has delivered, if the gateway lets it. A second delivery joins the first. */
+  take(ticket: string): Promise<void> {
+    const run =
+      this.#runs.get(ticket) ??
+      this.#claimAndRun(ticket)
+        .catch((error: unknown) => this.#options.log("warn", "run.lost", { ticket, message: toFailure(error).message }))
+        .finally(() => this.#runs.delete(ticket));
+    this.#runs.set(ticket, run);
+    return run;
+  }
+
+  /** Resolves once its runs have ended. Those that last longer than `ms` are interrupted. */
+  async drain(ms: number): Promise<void> {
+    this.#isDraining = true;
+    const timer = setTimeout(() => this.#interrupting.abort(), ms);
+    await Promise.all(this.#runs.values());
+    clearTimeout(timer);
+  }
+
+  async leave(): Promise<void> {
+    await this.#lineFor("", AbortSignal.timeout(FAREWELL_MS))("goodbye", {}).catch(() => {});
+    await removeFolder(join(this.#folder, this.id));
+  }
+
+  async #claimAndRun(ticket: string): Promise<void> {
+    if (this.#isDraining) return;
+    const { log, poisonMaxRetries: max_retries } = this.#options;
+    const [abort, over] = [new AbortController(), new AbortController()];
+    const line = this.#lineFor(ticket, over.signal);
+    const folder = join(this.#folder, this.id, ticket);
+    const interrupting = addAbortListener(this.#interrupting.signal, () => {
+      abort.abort(new Stop("interrupted"));
+      setTimeout(() => over.abort(), FAREWELL_MS).unref();
+    });
+    try {
+      if (!(await line("claim", { name: this.name, max_retries }))) return;
+      log("info", "run.claimed", { ticket });
+      void this.#stayInTouch(line, abort, over.signal);
+      const { outcome, failure } = await perform(this.#services, line, folder, abort);
+      log("info", "run.finished", { ticket, status: outcome.status, message: (failure ?? outcome.error)?.message });
+    } finally {
+      interrupting[Symbol.dispose]();
+      over.abort();
+      await removeFolder(folder);
+    }
+  }
+
+  /** A refusal means that the run is no longer this worker's, and ends it too. */
+  async #stayInTouch(line: Line, abort: AbortController, over: AbortSignal): Promise<void> {
+    try {
+      while (!over.aborted) {
+        const status = await line("wait", {});
+        if (status) return abort.abort(new Stop(status));
+      }
+    } catch (error) {
+      abort.abort(error);
+    }
+  }
+
+  #lineFor(ticket: string, over: AbortSignal): Line {
+    return lineFor(this.#uplink, this.id, ticket, over);
+  }
+}

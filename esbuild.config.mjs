@@ -32,7 +32,8 @@ const PARTS = {
   cronstrue: { file: "cron-words" },
   "grammy/web": { file: "telegram" },
   "grpc-health-check": { file: "grpc-health" },
-  "markdown-it": { file: "markdown" },
+  // A part's default export is all of its exports, and only in this build is that the class.
+  "markdown-it": { file: "markdown", entry: "node_modules/markdown-it/dist/markdown-it.cjs.js" },
   nodemailer: { file: "mail" },
   "openid-client": { file: "oauth" },
   pg: { file: "postgres" },

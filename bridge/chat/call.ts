@@ -2,6 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Account } from "../../core/channels/platform.ts";
 import { errorCode, type Failure, PalyraError, toFailure } from "../../core/errors.ts";
 
+/** A rate limit may name no time, and platforms ban those who keep asking. */
+const SHORTEST_WAIT_MS = 1000;
+
 /** What a library's error comes to: a failure, or a rate limit. */
 export type Setback = Failure | { waitMs: number };
 
@@ -17,7 +20,7 @@ export function patientCall(account: Account, signal: AbortSignal, explain: (err
         const setback = explain(error);
         // No `cause`, since the libraries' errors hold the request and so the token.
         if ("kind" in setback) throw new PalyraError(setback.kind, withoutTokens(setback.message, account));
-        await pause(setback.waitMs, signal);
+        await pause(Math.max(setback.waitMs, SHORTEST_WAIT_MS), signal);
       }
     }
     throw new PalyraError("connectivity", "The channel was closed.");
@@ -34,6 +37,11 @@ export function unreachable(platform: string, error: unknown): Failure {
   const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
   const reason = toFailure(cause).message || errorCode(cause);
   return { kind: "connectivity", message: `${platform} could not be reached: ${reason}` };
+}
+
+/** For an answer that is not the platform's own, such as a proxy's error or a Wi-Fi login page. */
+export function intercepted(platform: string): Failure {
+  return unreachable(platform, "something else answered in its place");
 }
 
 function withoutTokens(message: string, { token, appToken }: Account): string {

@@ -27,6 +27,11 @@ export function spansOf({ type, text }: Block): Span[] {
   return spans.some((span) => span.text.trim() !== "") ? joinAlike(spans) : literal;
 }
 
+/** With the address after the label, for where it cannot be a link. */
+export function spelledOut({ text, url }: Span): string {
+  return url && url !== text ? `${text} (${url})` : text;
+}
+
 function spansOfLine(line: string): Span[] {
   const source = line.replace(HEADING, "").replace(BULLET, "$1• ");
   const open: Style[] = HEADING.test(line) ? ["bold"] : [];

@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { inspect } from "node:util";
 import { outlets } from "../../bridge/outlets.ts";
 import { PROVIDERS } from "../../core/channels/platform.ts";
+import { LocalGateway } from "../../core/local-gateway.ts";
+import { withServer } from "../gateway/serving.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { until } from "../support/until.ts";
 import { chatMock } from "./mocks/index.ts";
@@ -16,6 +18,7 @@ const BUTTONS = [
 const NOISY = [
   "@everyone @here <!channel> <!here> <@U0ANN> <@100000000000000002> <@&300000000000000001> @ann_smith",
   "[Ann](tg://user?id=1001) &lt;!channel&gt; &#64;ann_smith **@bob_jones** [@eve_adams](https://example.com/e)",
+  "@**bob_jones** @*bob_jones* ~~@~~bob_jones",
   "https://example.com/a [b](https://example.com/b) <https://example.com/c> ![d](https://example.com/d.png)",
 ].join("\n");
 
@@ -192,7 +195,7 @@ for (const provider of PROVIDERS) {
       assert.equal(await mock.press({ by: eve, message, button: "Allow once" }), "You may not *decide* this.");
       assert.equal(await mock.press({ by: ann, message, button: "Deny" }), undefined);
       assert.deepEqual(
-        bot.told.pressed.map(({ id: _, ...press }) => press),
+        bot.told.pressed.map(({ conversation, sender, value }) => ({ conversation, sender, value })),
         [
           { conversation: mock.group, sender: eve, value: "a1:allow" },
           { conversation: mock.group, sender: ann, value: "a1:deny" },
@@ -252,6 +255,13 @@ for (const provider of PROVIDERS) {
       assert.deepEqual([mock.messages(direct.conversation).length, mock.refusals], [1, []]);
     });
 
+    it("waits out a rate limit that asks for no time", async () => {
+      const { mock, shown } = await chat(provider);
+      mock.rateLimit(1, { saidSeconds: 0 });
+      await shown(plain("Patience"));
+      assert.deepEqual(mock.refusals, []);
+    });
+
     it("gives up the wait when it is closed", async () => {
       const { mock, bot, shown } = await chat(provider);
       mock.rateLimit(3600);
@@ -278,6 +288,47 @@ for (const provider of PROVIDERS) {
       const isRefusal = (error) => error.kind === "auth" && !inspect(error).includes("wrong-secret");
       await assert.rejects(platform.identify(), isRefusal);
       await assert.rejects(platform.listen(ear), isRefusal);
+    });
+
+    it("keeps the tokens out of what it says when the platform is down", async () => {
+      const mock = await chatMock(provider);
+      const { platform, ear, told } = await botOn(mock);
+      const holdsToken = (said) => [mock.token, mock.appToken].some((token) => token && inspect(said).includes(token));
+      for (const outage of [{ cut: true }, { status: 502, json: `No route to /bot${mock.token}` }]) {
+        mock.goDown(outage);
+        await assert.rejects(platform.identify(), (error) => error.kind === "connectivity" && !holdsToken(error));
+      }
+      void platform.listen(ear);
+      await until(() => told.disconnected.length > 1);
+      assert.equal(holdsToken(told.disconnected), false);
+    });
+
+    it("keeps trying through an outage, and then hears what was said in it", async () => {
+      const { mock, bot, ann } = await listeningChat(provider);
+      const comeBack = mock.goDown();
+      mock.drop();
+      mock.say({ from: ann, text: "in the dark" });
+      await until(() => bot.told.disconnected.length > 1);
+      comeBack();
+      await bot.hears("in the dark");
+    });
+
+    it("works in the built gateway, which loads the libraries as files of their own", async () => {
+      const mock = await chatMock(provider);
+      const { ann } = mock.users;
+      const { env, project, served } = await withServer({ format: null, env: { PALYRA_MODEL: "deterministic/any" } });
+      const own = new LocalGateway({ principal: "tester", surface: "test", access: "local" }, env, undefined, outlets);
+      afterTest(() => own.close());
+      const tokens = [mock.token, mock.appToken].filter(Boolean);
+      const channel = { provider, tokens, api_url: mock.url, workspace: project.root, allow_from: [ann.id] };
+      await own.call("channels.add", channel);
+      const failures = () => served.log.filter((line) => line.includes("channel.failed"));
+      await until(() => mock.isConnected() || failures().length > 0);
+      assert.deepEqual(failures(), []);
+      mock.rateLimit();
+      mock.say({ from: ann, text: "hello" });
+      await until(() => mock.messages(mock.directOf(ann)).some(({ text }) => text.includes("offline stand-in")));
+      assert.deepEqual(mock.refusals, []);
     });
 
     it("keeps a token that cannot be sent out of its errors", async () => {
@@ -307,6 +358,29 @@ describe("Discord", () => {
     mock.say({ from: ann, text: "anew" });
     await bot.hears("anew");
     assert.deepEqual(mock.greetings, ["identify", "identify"]);
+  });
+
+  it("resumes when it is asked to connect again", async () => {
+    const { mock, bot, ann } = await listeningChat("discord");
+    mock.askToReconnect();
+    mock.say({ from: ann, text: "still there?" });
+    await bot.hears("still there?");
+    assert.deepEqual(mock.greetings, ["identify", "resume"]);
+  });
+
+  it("takes a mention of the role that Discord made for it as its own, and no other role's", async () => {
+    const { mock, bot } = await listeningChat("discord");
+    const { own, robot, team } = mock.roles;
+    mock.emit({ content: `<@&${team}> <@&${robot}> lunch?`, mention_roles: [team, robot] });
+    mock.emit({ content: `<@&${own}> ask <@&${team}>`, mention_roles: [own, team] });
+    await until(() => bot.told.heard.length === 2);
+    assert.deepEqual(
+      bot.told.heard.map(({ text, mentioned }) => [text, mentioned]),
+      [
+        [`<@&${team}> <@&${robot}> lunch?`, false],
+        [`ask <@&${team}>`, true],
+      ],
+    );
   });
 
   it("says how to turn on the Message Content intent", async () => {
@@ -384,6 +458,7 @@ describe("Slack", () => {
     const mock = await chatMock("slack");
     for (const appToken of ["xapp-wrong", undefined]) {
       const { platform, ear } = await botOn(mock, { account: { appToken } });
+      await assert.rejects(platform.identify(), { kind: "auth", message: /app token/ });
       await assert.rejects(platform.listen(ear), { kind: "auth", message: /app token/ });
     }
   });
@@ -418,6 +493,12 @@ describe("Telegram", () => {
     const { mock, bot, platform } = await chat("telegram");
     mock.setWebhook();
     await assert.rejects(platform.listen(bot.ear), { kind: "denied", message: /deleteWebhook/ });
+  });
+
+  it("spells out a link that Telegram would refuse the whole message for", async () => {
+    const { shown } = await chat("telegram");
+    const { text } = await shown(prose("[App](http://localhost:3000), <http://ci/1> and [docs](https://example.com)"));
+    assert.equal(text, "App (http://localhost:3000), http://ci/1 and docs");
   });
 
   it("shows markup as it is where it would leave nothing to read", async () => {

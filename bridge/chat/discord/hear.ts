@@ -26,16 +26,18 @@ export function isSpokenTo(bot: Person, { type, author }: Message): boolean {
   return author.id !== bot.id && (type === MessageType.Default || type === MessageType.Reply);
 }
 
-export function heardOf(message: Message, place: Place, bot: Person): Heard {
-  const { author, content } = message;
-  const text = content.replaceAll(new RegExp(`<@!?${bot.id}>`, "g"), "");
+/** `ownRole` is the bot's role, if the message names it. */
+export function heardOf(message: Message, place: Place, bot: Person, ownRole: string | undefined): Heard {
+  const { author, content, mentions, referenced_message: repliedTo } = message;
+  const names = [bot.id, `!${bot.id}`, ...(ownRole ? [`&${ownRole}`] : [])];
+  const text = names.reduce((rest, name) => rest.replaceAll(`<@${name}>`, ""), content);
   return {
     id: message.id,
     place,
     sender: personOf(author),
     fromBot: Boolean(author.bot || author.system || message.webhook_id),
     inGroup: message.guild_id !== undefined,
-    mentioned: message.mentions.some(({ id }) => id === bot.id) || message.referenced_message?.author.id === bot.id,
+    mentioned: ownRole !== undefined || mentions.some(({ id }) => id === bot.id) || repliedTo?.author.id === bot.id,
     text: text.trim(),
     hasAttachment: message.attachments.length > 0,
   };

@@ -9,14 +9,14 @@ import {
   Routes,
 } from "@discordjs/core/http-only";
 import { REST, type RESTOptions } from "@discordjs/rest";
-import type { Account, Ear, Person, Place, Platform } from "../../../core/channels/platform.ts";
-import { toFailure } from "../../../core/errors.ts";
+import type { Account, Ear, Person, Platform } from "../../../core/channels/platform.ts";
 import { type Call, patientCall } from "../call.ts";
 import { boundedFetch } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";
+import { Directory } from "./directory.ts";
 import { explain } from "./explain.ts";
 import { holdGateway } from "./gateway.ts";
-import { heardOf, isSpokenTo, personOf, placeOf, pressOf } from "./hear.ts";
+import { heardOf, isSpokenTo, personOf, pressOf } from "./hear.ts";
 import { fits, render } from "./render.ts";
 
 const MAX_NONCE_LENGTH = 25;
@@ -40,7 +40,7 @@ export function openDiscord(account: Account, signal: AbortSignal): Platform {
     return patiently(request);
   };
   const identify = async (): Promise<Person> => personOf(await call(() => api.users.getCurrent()));
-  const places = new Map<string, Place>();
+  const directory = new Directory(api, call);
 
   async function connect(ear: Ear): Promise<void> {
     const bot = await identify();
@@ -51,21 +51,7 @@ export function openDiscord(account: Account, signal: AbortSignal): Platform {
   async function receive({ t: type, d: data }: GatewayDispatchPayload, bot: Person, ear: Ear): Promise<void> {
     if (type === GatewayDispatchEvents.InteractionCreate) answer(data, ear);
     if (type !== GatewayDispatchEvents.MessageCreate || !isSpokenTo(bot, data)) return;
-    const place = data.guild_id ? await lookUp(data.channel_id) : { conversation: data.channel_id };
-    ear.heard(heardOf(data, place, bot));
-  }
-
-  /** A message does not say whose thread it is in, and a resumed session is not told the threads again. */
-  async function lookUp(channelId: string): Promise<Place> {
-    try {
-      const place = places.get(channelId) ?? placeOf(await call(() => api.channels.get(channelId)));
-      places.set(channelId, place);
-      return place;
-    } catch (error) {
-      // A channel that was deleted since must not hold up the messages after it.
-      if (toFailure(error).kind === "denied") return { conversation: channelId };
-      throw error;
-    }
+    ear.heard(heardOf(data, await directory.placeOf(data), bot, await directory.ownRoleIn(data, bot)));
   }
 
   function answer(interaction: APIInteraction, ear: Ear): void {

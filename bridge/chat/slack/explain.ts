@@ -1,5 +1,5 @@
 import { WebAPIPlatformError, WebAPIRateLimitedError, WebAPIRequestError } from "@slack/web-api";
-import { type Setback, unreachable } from "../call.ts";
+import { intercepted, type Setback, unreachable } from "../call.ts";
 
 const BAD_TOKEN = /^(invalid_auth|not_authed|account_inactive|token_revoked|token_expired|not_allowed_token_type)$/;
 const PASSING = /^(internal_error|fatal_error|service_unavailable|request_timeout|ratelimited|rate_limited)$/;
@@ -11,8 +11,8 @@ export function explain(error: unknown, tokenName: string): Setback {
   if (!(error instanceof WebAPIPlatformError)) return unreachable("Slack", error);
 
   const code = error.data.error;
-  // The library passes on a body that is not JSON, such as a Wi-Fi login page, as the code.
-  if (!/^\w+$/.test(code)) return unreachable("Slack", "something else answered in its place");
+  // The library passes on a body that is not JSON as the code.
+  if (!/^\w+$/.test(code)) return intercepted("Slack");
   if (PASSING.test(code)) return { kind: "connectivity", message: `Slack failed: ${code}` };
   if (BAD_TOKEN.test(code)) {
     return {

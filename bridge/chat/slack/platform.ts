@@ -32,18 +32,21 @@ export function openSlack(account: Account, signal: AbortSignal): Platform {
   const call = patientCall(account, signal, (error) => explain(error, "bot token"));
   const callAsApp = patientCall(account, signal, (error) => explain(error, "app token"));
 
-  async function identify(): Promise<Person> {
+  function appToken(): string {
+    if (account.appToken) return account.appToken;
+    throw new PalyraError("auth", "Slack needs an app token (xapp-…) as well as the bot token.");
+  }
+
+  async function botUser(): Promise<Person> {
     const { user_id, user } = await call(() => web.auth.test());
     const id = required(user_id, "the bot's id");
     return { id, name: user ?? id };
   }
 
   async function connect(ear: Ear): Promise<void> {
-    const { appToken } = account;
-    if (!appToken) throw new PalyraError("auth", "Slack needs an app token (xapp-…) as well as the bot token.");
-    const bot = await identify();
+    const bot = await botUser();
     await holdSocket({
-      appToken,
+      appToken: appToken(),
       clientOptions,
       call: callAsApp,
       signal,
@@ -68,7 +71,13 @@ export function openSlack(account: Account, signal: AbortSignal): Platform {
     // `chat.update` takes 50 calls a minute.
     paceMs: 1200,
     fits,
-    identify,
+    async identify() {
+      const bot = await botUser();
+      // With a wrong app token the bot could write and never hear. The address that this returns goes unused.
+      const app = new WebClient(appToken(), clientOptions);
+      await callAsApp(() => app.apps.connections.open());
+      return bot;
+    },
     listen: (ear) => stayConnected(ear, signal, () => connect(ear)),
     async directTo(userId) {
       const { channel } = await call(() => web.conversations.open({ users: userId }));

@@ -1,6 +1,6 @@
 import type * as slack from "@slack/web-api";
 import type { Block, Button, Post } from "../../../core/channels/post.ts";
-import { type Span, spansOf } from "../spans.ts";
+import { type Span, spansOf, spelledOut } from "../spans.ts";
 
 const MAX_LENGTH = 4000;
 /** Slack documents no limit for all of a message's blocks, but refuses them from about 13,000 characters. */
@@ -36,14 +36,10 @@ function richText(blocks: Block[]): slack.RichTextBlock {
   return { type: "rich_text", elements };
 }
 
+/** A link stays text, because `chat.update` has no switch against unfurling. */
 function textElement(span: Span): slack.RichTextText {
   const style = Object.fromEntries(span.styles.map((name) => [name, true]));
   return { type: "text", text: spelledOut(span), ...(span.styles.length > 0 && { style }) };
-}
-
-/** A link stays text, because `chat.update` has no switch against unfurling. */
-function spelledOut({ text, url }: Span): string {
-  return url && url !== text ? `${text} (${url})` : text;
 }
 
 function textOf(blocks: Block[]): string {

@@ -1,10 +1,12 @@
 import { GrammyError, HttpError } from "grammy/web";
-import { type Setback, unreachable } from "../call.ts";
+import { intercepted, type Setback, unreachable } from "../call.ts";
 
 export function explain(error: unknown): Setback {
   if (!(error instanceof GrammyError)) return unreachable("Telegram", error instanceof HttpError ? error.error : error);
   const { error_code: status, description, parameters } = error;
-  if (status === 429) return { waitMs: (parameters.retry_after ?? 1) * 1000 };
+  // The library takes any JSON without `ok` for an error of Telegram's.
+  if (typeof description !== "string") return intercepted("Telegram");
+  if (status === 429) return { waitMs: (parameters.retry_after ?? 0) * 1000 };
   if (status >= 500) return { kind: "connectivity", message: `Telegram failed: ${description}` };
   // The token is part of the path, so a malformed one is "not found".
   if (status === 401 || status === 404) {
@@ -16,7 +18,7 @@ export function explain(error: unknown): Setback {
 }
 
 export function isUnchanged(error: unknown): boolean {
-  return error instanceof GrammyError && error.description.includes("message is not modified");
+  return error instanceof GrammyError && error.message.includes("message is not modified");
 }
 
 function conflict(description: string): string {

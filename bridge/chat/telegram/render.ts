@@ -1,13 +1,13 @@
 import type { InlineKeyboardMarkup, MessageEntity } from "grammy/types";
 import type { Block, Button } from "../../../core/channels/post.ts";
-import { type Span, spansOf } from "../spans.ts";
+import { type Span, spansOf, spelledOut } from "../spans.ts";
 
 const MAX_LENGTH = 4096;
 /** Telegram drops the entities past this many, and one of them may be what keeps a name from pinging. */
 const MAX_ENTITIES = 100;
 const ENTITY_TYPES = { bold: "bold", italic: "italic", strike: "strikethrough", code: "code" } as const;
-/** Telegram finds these in any text but code, and has no switch to stop it. */
-const MENTION = /((?<![a-z\d])@\w+|tg:\/\/\S+)/i;
+/** Telegram finds these in any text but code, and has no switch to stop it. A last `@` may begin one in the next span. */
+const MENTION = /((?<![a-z\d])@(?:\w+|$)|tg:\/\/\S+)/i;
 
 export interface Rendered {
   text: string;
@@ -25,7 +25,7 @@ export function render(blocks: Block[]): Rendered {
   for (const block of blocks) {
     if (message.text !== "") message.text += "\n\n";
     if (block.type === "code") appendCode(message, block.text, block.language);
-    else for (const span of spansOf(block).flatMap(withMentionsAsCode)) appendSpan(message, span);
+    else for (const span of spansOf(block).map(withoutLocalLink).flatMap(withMentionsAsCode)) appendSpan(message, span);
   }
   return message;
 }
@@ -47,6 +47,11 @@ function appendSpan(message: Rendered, { text, styles, url }: Span): void {
   // Code can lie within no other entity.
   if (url && !styles.includes("code")) message.entities.push({ type: "text_link", url, ...range });
   message.text += text;
+}
+
+/** Telegram refuses a whole message for one link to a host with no dot, such as localhost. */
+function withoutLocalLink(span: Span): Span {
+  return span.url && !new URL(span.url).hostname.includes(".") ? { text: spelledOut(span), styles: span.styles } : span;
 }
 
 function withMentionsAsCode(span: Span): Span[] {

@@ -1,4 +1,13 @@
-const OP = { dispatch: 0, heartbeat: 1, identify: 2, resume: 6, invalidSession: 9, hello: 10, heartbeatAck: 11 };
+const OP = {
+  dispatch: 0,
+  heartbeat: 1,
+  identify: 2,
+  resume: 6,
+  reconnect: 7,
+  invalidSession: 9,
+  hello: 10,
+  heartbeatAck: 11,
+};
 const INTENT = { guildMessages: 1 << 9, directMessages: 1 << 12, messageContent: 1 << 15 };
 
 /** Discord's gateway. It keeps a session's events for a resume, and loses those that come while there is none. */
@@ -72,8 +81,12 @@ export function discordGateway(world, { token, user }) {
       const isReadable = intents & INTENT.messageContent || !message.guild_id || message.content.includes(user.id);
       dispatch("MESSAGE_CREATE", isReadable ? message : { ...message, content: "", attachments: [] });
     },
-    drop() {
+    drop: () => {
       socket?.terminate();
+      socket = undefined;
+    },
+    askToReconnect: () => {
+      send(socket, { op: OP.reconnect, d: null });
       socket = undefined;
     },
     expireSession: () => void (session = undefined),

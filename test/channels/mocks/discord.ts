@@ -14,6 +14,7 @@ const GUILD = "300000000000000001";
 const CATEGORY = "300000000000000002";
 const GROUP = "300000000000000003";
 const THREAD = "300000000000000004";
+const ROLES = { own: "600000000000000001", robot: "600000000000000002", team: "600000000000000003" };
 const LIMIT = 2000;
 const FLAG = { suppressEmbeds: 1 << 2, ephemeral: 1 << 6 };
 const CALLBACK = { message: 4, deferredUpdate: 6 };
@@ -93,10 +94,17 @@ export function discord(world) {
     return { json: { url: `ws://${world.host}`, shards: 1, session_start_limit } };
   }
 
+  function guildRoles([id]) {
+    if (id !== GUILD) refuse(404, 10004, "Unknown Guild");
+    const managed = (role, bot) => ({ id: role, name: bot.name, managed: true, tags: { bot_id: bot.id } });
+    return { json: [managed(ROLES.own, BOT), managed(ROLES.robot, USERS.robot), { id: ROLES.team, name: "team" }] };
+  }
+
   const withFaults = (write) => (ids, body) => world.faults.around(() => write(ids, body), FAULTS);
   const routes = [
     [/^GET \/users\/@me$/, () => ({ json: userOf(BOT) })],
     [/^GET \/gateway\/bot$/, gatewayBot],
+    [/^GET \/guilds\/(\d+)\/roles$/, guildRoles],
     [/^GET \/channels\/(\d+)$/, ([id]) => ({ json: knownChannel(id) })],
     [/^POST \/users\/@me\/channels$/, (_, body) => ({ json: knownChannel(directOf({ id: body.recipient_id })) })],
     [/^POST \/channels\/(\d+)\/messages$/, withFaults(createMessage)],
@@ -163,6 +171,9 @@ export function discord(world) {
       gatewaySettings: gateway.settings,
       /** How each connection began: "identify" or "resume". */
       greetings: gateway.greetings,
+      /** The ids of the roles that Discord made for the bot and for the other bot, and of one for people. */
+      roles: ROLES,
+      askToReconnect: gateway.askToReconnect,
       expireSession: gateway.expireSession,
       /** Sends a message with these fields, from Ann in the group unless they say otherwise. */
       emit(fields) {
@@ -183,7 +194,8 @@ function userOf(user) {
 
 function messageOf({ id, conversation, thread }) {
   const { id: channel_id, guild_id } = knownChannel(thread ?? conversation);
-  return { id, type: 0, channel_id, guild_id, author: userOf(BOT), content: "", mentions: [], attachments: [] };
+  const nothing = { content: "", mentions: [], mention_roles: [], attachments: [] };
+  return { id, type: 0, channel_id, guild_id, author: userOf(BOT), ...nothing };
 }
 
 function viewOf({ content = "", components = [], allowed_mentions: allowed, flags = 0 }) {

@@ -25,7 +25,7 @@ export class Faults {
     if (!fault) return write();
     if (fault.seconds !== undefined) {
       this.#limitedUntil = performance.now() + fault.seconds * 1000;
-      return tooMany(fault.seconds);
+      return tooMany(fault.saidSeconds);
     }
     if (fault.afterStoring) write();
     return broken;

@@ -22,9 +22,11 @@ export async function chatMock(provider) {
     refusals: [],
     privateReplies: [],
     faults: new Faults(),
+    outage: undefined,
   };
   const platform = PLATFORMS[provider](world);
-  world.host = await loopbackServer({ answer: platform.answer, accept: platform.accept, refusals: world.refusals });
+  const answer = (request) => world.outage ?? platform.answer(request);
+  world.host = await loopbackServer({ answer, accept: platform.accept, refusals: world.refusals });
   const { token, appToken, bot, users, group, thread, limit, directOf } = platform;
   const url = `http://${world.host}${platform.basePath}`;
   const postOf = (message) => world.posts.find(({ id }) => id === (message.id ?? message));
@@ -48,6 +50,7 @@ export async function chatMock(provider) {
     /** What only this platform can do. */
     ...platform.particular,
 
+    isConnected: platform.isConnected,
     connected: () => until(platform.isConnected, `the bot to connect to ${provider}`),
 
     /** Direct, unless it is `in` a group. `replyTo` is a message of the bot's. Returns where the answer belongs. */
@@ -90,8 +93,13 @@ export async function chatMock(provider) {
 
     /** Cuts the connection without a goodbye. */
     drop: platform.drop,
-    /** Answers the next post or edit with a 429, and refuses any that comes before the time is up. */
-    rateLimit: (seconds = 1) => world.faults.add({ seconds }),
+    /** Answers the next post or edit with a 429, and refuses any that comes before the time is up, whatever it said. */
+    rateLimit: (seconds = 1, { saidSeconds = seconds } = {}) => world.faults.add({ seconds, saidSeconds }),
+    /** Gives every HTTP request this response, or hangs up on it. Returns what ends the outage. */
+    goDown(response = { cut: true }) {
+      world.outage = response;
+      return () => void (world.outage = undefined);
+    },
     /** Answers the next post or edit with a 500. With `afterStoring`, the message arrives all the same. */
     failNext: ({ afterStoring = false } = {}) => world.faults.add({ afterStoring }),
     faultsLeft: () => world.faults.left,

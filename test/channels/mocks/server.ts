@@ -18,7 +18,9 @@ export class Refusal extends Error {
  * `answer` is given `{ method, path, headers, body, closed }` and returns `{ status, headers, json }` or `{ cut }`.
  */
 export async function loopbackServer({ answer, accept, refusals }) {
-  const server = createServer(async (request, response) => {
+  const server = createServer((request, response) => void serve(request, response));
+
+  async function serve(request, response) {
     const { method, headers, url: path } = request;
     const closed = new AbortController();
     response.on("close", () => closed.abort());
@@ -28,7 +30,7 @@ export async function loopbackServer({ answer, accept, refusals }) {
     if (reply.cut) return void response.destroy();
     const type = reply.json === undefined ? {} : { "content-type": "application/json" };
     response.writeHead(reply.status ?? 200, { ...type, ...reply.headers }).end(JSON.stringify(reply.json));
-  });
+  }
 
   async function replyTo(request) {
     try {

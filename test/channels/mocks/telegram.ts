@@ -66,7 +66,7 @@ export function telegram(world) {
   }
 
   function served() {
-    unconfirmed = unconfirmed.map(({ isRepeat: _, ...update }) => update);
+    unconfirmed = unconfirmed.map((update) => ({ ...update, isRepeat: undefined }));
     return ok(unconfirmed);
   }
 
@@ -216,7 +216,9 @@ function viewOf({ text = "", entities: all = [], parse_mode, link_preview_option
   for (const { type, offset, length, url } of all) {
     const isInside = offset >= 0 && length > 0 && offset + length <= text.length;
     if (!ENTITY_TYPES.has(type) || !isInside) refuse("Bad Request: can't parse entities");
-    if (type === "text_link" && !URL.canParse(url)) refuse("Bad Request: wrong HTTP URL");
+    // As TDLib has it, the host of a web address has a dot or is an IPv6 address.
+    const isAddress = url?.startsWith("tg:") || /[.:]/.test(URL.parse(url)?.hostname ?? "");
+    if (type === "text_link" && !isAddress) refuse("Bad Request: entity URL is invalid: Wrong HTTP URL");
   }
   const buttons = (reply_markup?.inline_keyboard ?? []).flat().map(({ text: label, callback_data: value }) => {
     if (!label || !value || Buffer.byteLength(value) > 64) refuse("Bad Request: BUTTON_DATA_INVALID");

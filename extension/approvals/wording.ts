@@ -9,14 +9,16 @@ export function subjectOf({ plan, summary }: Approval): string {
   return plan.type === "command" ? plan.command : summary;
 }
 
-/** The same, as a document. What a routine would do is in the cause, which may be too long for any box. */
+/** The same, as a document. What a routine would do, or a device offers, may be too long for any box. */
 export function accountOf(approval: Approval): string {
-  const { plan } = approval;
-  return plan.type === "routine" ? `${subjectOf(approval)}\n\n${wrapped(plan.detail)}` : subjectOf(approval);
+  const { plan, cause } = approval;
+  const more = plan.type === "routine" ? plan.detail : plan.type === "pairing" && cause;
+  return more ? `${subjectOf(approval)}\n\n${wrapped(more)}` : subjectOf(approval);
 }
 
 /** Who asks. A routine's folder is a clone, whose name says nothing. */
 export function askerOf({ approval, routine }: { approval: Approval; routine?: string }): string {
+  if (approval.plan.type === "pairing") return `The device “${visible(approval.plan.device)}”`;
   return routine === undefined ? `Palyra in ${approval.cwd}` : `The routine “${visible(routine)}”`;
 }
 

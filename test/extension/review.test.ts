@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { diffHunks } from "../../core/workspace/patch/hunks.ts";
-import { visible } from "../../extension/approvals/wording.ts";
+import { accountOf, askerOf, visible } from "../../extension/approvals/wording.ts";
 import { changedRange } from "../../extension/editor/changed-range.ts";
 import { Marks } from "../../extension/review/marks.ts";
 import { sidesOf } from "../../extension/review/texts.ts";
@@ -89,5 +89,14 @@ describe("the range that a write changes", () => {
 describe("a command on one line", () => {
   it("shows its line breaks and hidden characters", () => {
     assert.equal(visible("ls\nrm \u202ex\u001b"), "ls ⏎ rm \\u{202e}x\\u{1b}");
+  });
+});
+
+describe("a request to pair a device", () => {
+  it("is the device's, and its document says what it offers", () => {
+    const plan = { type: "pairing", device: "box" };
+    const approval = { plan, cwd: "", summary: 'Pair the device "box"', cause: "It offers shell.run." };
+    assert.equal(askerOf({ approval }), "The device “box”");
+    assert.equal(accountOf(approval), 'Pair the device "box"\n\nIt offers shell.run.');
   });
 });

@@ -53,7 +53,7 @@ describe("calling a node", () => {
 
   it("lists, reads and writes files", async () => {
     const { hub, machine, paired, invoke } = await fleet({ files: { "out/run.sh": "old", "a.txt": "é\r\n" } });
-    chmodSync(machine.project.path("out/run.sh"), 0o700);
+    chmodSync(machine.project.path("out/run.sh"), 0o777);
     await paired("box", "--files", ".", "--writable-files", "out");
     assert.deepEqual((await invoke("files.list")).entries, [
       { name: "a.txt", type: "file", bytes: 4 },
@@ -64,14 +64,16 @@ describe("calling a node", () => {
     assert.equal((await hub.cli(["nodes", "invoke", "box", "files.write", "--input-stdin"], { stdin })).code, 0);
     assert.equal(machine.project.read("out/new/b.txt"), "b");
     await invoke("files.write", { path: "out/run.sh", content: "new" });
-    assert.equal(statSync(machine.project.path("out/run.sh")).mode & 0o777, 0o700);
+    assert.equal(statSync(machine.project.path("out/run.sh")).mode & 0o777, 0o777);
     await assert.rejects(invoke("files.read", { file: "a.txt" }), { kind: "invalid" });
+    await assert.rejects(invoke("files.read", { path: "a\0b" }), { kind: "invalid" });
     await assert.rejects(invoke("files.read", { path: "none" }), { kind: "not_found" });
   });
 
   it("keeps files to the lent folders, and away from secrets, git and its own state", async () => {
     const files = {
       "lent/.env": "KEY=1",
+      "lent/.git": "gitdir: repository\n",
       "lent/big": "x".repeat(2 ** 20 + 1),
       "lent/bin": "\0",
       "lent-not/a": "",
@@ -92,6 +94,7 @@ describe("calling a node", () => {
       ["write", "dangling", /not a regular file/],
       ["read", "plain", /likely a secret/],
       ["write", "sub/.git/hooks/pre-commit", /belongs to git/],
+      ["write", "repository/hooks/pre-commit", /belongs to git/],
       ["read", home.path("state/nodes/box.json"), /own state/],
       ["write", home.path("config/config.toml"), /own state or settings/],
       ["read", "big", /at most 1 MiB/],

@@ -31,7 +31,7 @@ export class Capabilities {
   readonly #servers: Server[];
 
   constructor(services: Services, { files = [], writableFiles = [], shell, mcp = [] }: Grants, cwd: string) {
-    const folders = new LentFolders(services.paths, files, writableFiles);
+    const folders = new LentFolders(services, files, writableFiles);
     this.#own = [health, ...fileOffers(folders), ...(shell ? [shellOffer(services, cwd)] : [])];
     this.#servers = namedServers(services, mcp, cwd);
   }

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, type Stats } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { replaceFile } from "../../config/replace-file.ts";
@@ -13,7 +13,11 @@ import { type Offer, offer } from "./offer.ts";
 const MAX_FILE_MIB = 1;
 const MAX_ENTRIES = 2000;
 
-const Path = z.string().min(1).max(4096);
+const Path = z
+  .string()
+  .min(1)
+  .max(4096)
+  .refine((path) => !path.includes("\0"), "expected no NUL character");
 
 export function fileOffers(folders: LentFolders): Offer[] {
   if (folders.readable.length === 0) return [];
@@ -66,6 +70,8 @@ function write(folders: LentFolders): Offer {
       if (stats) assertFile(path, stats);
       assertFits(path, bytes);
       replaceFile(path, content, stats ? stats.mode & 0o777 : 0o666);
+      // The umask has narrowed it, which would lock a group out of a file that it shares.
+      if (stats) chmodSync(path, stats.mode & 0o777);
       return { path, bytes, created: !stats };
     },
   });

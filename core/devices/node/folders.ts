@@ -1,22 +1,22 @@
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { isLikelySecret } from "../../approvals/secrets.ts";
-import type { Paths } from "../../config/paths.ts";
 import { PalyraError } from "../../errors.ts";
-import { assertChangeable } from "../../workspace/boundary.ts";
+import type { Services } from "../../services.ts";
+import { assertChangeable, boundaryOf } from "../../workspace/boundary.ts";
 import { isInside, realLocation, resolvePath } from "../../workspace/paths.ts";
-import { assertFolder } from "../../workspace/project.ts";
+import { isFolder } from "../../workspace/project.ts";
 
 /** The folders that a node's owner lends, and where a path from the gateway may lead. All are real paths. */
 export class LentFolders {
   /** The writable ones too. */
   readonly readable: string[];
   readonly writable: string[];
-  readonly #paths: Paths;
+  readonly #services: Services;
 
-  constructor(paths: Paths, readable: string[], writable: string[]) {
+  constructor(services: Services, readable: string[], writable: string[]) {
     this.writable = realFolders(writable);
     this.readable = realFolders([...readable, ...writable]);
-    this.#paths = paths;
+    this.#services = services;
   }
 
   toRead(typed: string): string {
@@ -26,12 +26,7 @@ export class LentFolders {
   toWrite(typed: string): string {
     const { root, path } = this.#locate(typed, this.writable, "write");
     // A git hook would turn the right to write into the right to run.
-    const boundary = {
-      root,
-      stateRoot: realLocation(this.#paths.stateRoot),
-      gitFolder: realLocation(join(root, ".git")),
-    };
-    assertChangeable(boundary, path, path);
+    assertChangeable(boundaryOf({ root, services: this.#services }), path, path);
     return path;
   }
 
@@ -42,7 +37,7 @@ export class LentFolders {
     const root = roots.find((folder) => isInside(folder, path));
     const denied = (why: string): PalyraError => new PalyraError("denied", `${written} ${why}.`);
     if (root === undefined) throw denied(`leads outside the folders that this node may ${deed}: ${roots.join(", ")}`);
-    const { stateRoot, configFile } = this.#paths;
+    const { stateRoot, configFile } = this.#services.paths;
     if ([stateRoot, configFile].some((own) => isInside(realLocation(own), path))) {
       throw denied("is Palyra's own state or settings, which a node never lends");
     }
@@ -53,6 +48,7 @@ export class LentFolders {
 
 function realFolders(typed: string[]): string[] {
   const folders = typed.map((folder) => resolve(folder));
-  folders.forEach((folder) => assertFolder(folder));
+  const missing = folders.find((folder) => !isFolder(folder));
+  if (missing) throw new PalyraError("invalid", `${missing} is not a folder, so it cannot be lent.`);
   return [...new Set(folders.map(realLocation))];
 }

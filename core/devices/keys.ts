@@ -1,27 +1,11 @@
-import { createPublicKey, generateKeyPairSync, X509Certificate } from "node:crypto";
+import { createPublicKey, X509Certificate } from "node:crypto";
+import { CURVE } from "../remote/key-pair.ts";
 import { refusal } from "./protocol.ts";
 
-const CURVE = "prime256v1";
-
-/** Both are PEM. */
-export interface KeyPair {
-  publicKey: string;
-  privateKey: string;
-}
-
-export function newKeyPair(): KeyPair {
-  return generateKeyPairSync("ec", {
-    namedCurve: CURVE,
-    publicKeyEncoding: { type: "spki", format: "pem" },
-    privateKeyEncoding: { type: "pkcs8", format: "pem" },
-  });
-}
-
-/** As DER. A node chooses its key, so one of another kind, which could be weak, is refused. */
-export function readPublicKey(pem: string): Buffer {
+/** A node chooses its key, so one of another kind, which could be weak, is refused. */
+export function assertPublicKey(pem: string): void {
   try {
-    const key = createPublicKey(pem);
-    if (key.asymmetricKeyDetails?.namedCurve === CURVE) return key.export({ type: "spki", format: "der" });
+    if (createPublicKey(pem).asymmetricKeyDetails?.namedCurve === CURVE) return;
   } catch {
     // It is no key at all, and gets the same answer.
   }

@@ -4,7 +4,7 @@ import { existsSync, statSync } from "node:fs";
 import { createServer } from "node:net";
 import { renderUnicodeCompact } from "uqr";
 import { parsePairingUrl } from "../../core/devices/pairing-url.ts";
-import { newKeyPair } from "../../core/devices/keys.ts";
+import { newKeyPair } from "../../core/remote/key-pair.ts";
 import { dialler } from "../../bridge/node/dialler.ts";
 import { remoteAt, withServer } from "../gateway/serving.ts";
 import { afterTest } from "../support/cleanup.ts";
@@ -172,12 +172,13 @@ describe("pairing a device", () => {
     assert.equal(parsePairingUrl(url).address, `127.0.0.1:${port}`);
   });
 
-  it("names the way out with no gateway, no pairing, or half a URL", async () => {
+  it("names the way out with no gateway, no pairing, half a URL or no folder", async () => {
     const { cli } = await palyraHome({ format: null });
     for (const [args, code, message] of [
       [["pairing", "code"], 4, /Run palyra gateway run/],
       [["node", "run"], 7, /not paired\. Run palyra pairing code/],
       [["node", "run", "--pair", "12345678"], 2, /the whole URL/],
+      [["node", "run", "--files", "none"], 2, /none is not a folder, so it cannot be lent/],
     ]) {
       const result = await cli(args);
       assert.match(result.stderr, message);

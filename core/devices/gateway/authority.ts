@@ -1,5 +1,5 @@
 import "reflect-metadata";
-import { createPrivateKey, randomBytes, webcrypto, X509Certificate } from "node:crypto";
+import { randomBytes, X509Certificate } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import {
   BasicConstraintsExtension,
@@ -9,32 +9,17 @@ import {
   KeyUsageFlags,
   KeyUsagesExtension,
   SubjectAlternativeNameExtension,
-  X509CertificateGenerator,
 } from "@peculiar/x509";
 import type { Clock } from "../../clock.ts";
 import { replaceFile } from "../../config/replace-file.ts";
 import { PalyraError, toFailure } from "../../errors.ts";
-import { fingerprintOf, newKeyPair, readPublicKey } from "../keys.ts";
+import { sign, type Signer, signerOf, YEAR_MS } from "../../remote/certificate.ts";
+import { newKeyPair } from "../../remote/key-pair.ts";
+import { assertPublicKey, fingerprintOf } from "../keys.ts";
 import { SERVER_NAME } from "../protocol.ts";
 
-const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-const DAY_MS = 24 * 60 * 60 * 1000;
-export const DEVICE_LIFETIME_MS = 365 * DAY_MS;
-const OWN_LIFETIME_MS = 30 * DEVICE_LIFETIME_MS;
-
-interface Signer {
-  name: string;
-  key: webcrypto.CryptoKey;
-  clock: Clock;
-}
-
-interface Subject {
-  name: string;
-  /** PEM. */
-  publicKey: string;
-  lifetimeMs: number;
-  extensions: Extension[];
-}
+export const DEVICE_LIFETIME_MS = YEAR_MS;
+const OWN_LIFETIME_MS = 30 * YEAR_MS;
 
 /** The certificate authority that a gateway and its nodes know each other by. Nothing else trusts it. */
 export class Authority {
@@ -42,11 +27,13 @@ export class Authority {
   readonly certificate: string;
   readonly fingerprint: string;
   readonly #signer: Signer;
+  readonly #clock: Clock;
 
-  private constructor(certificate: string, signer: Signer) {
+  private constructor(certificate: string, signer: Signer, clock: Clock) {
     this.certificate = certificate;
     this.fingerprint = fingerprintOf(certificate);
     this.#signer = signer;
+    this.#clock = clock;
   }
 
   /** Makes it if `file` is not there. Its key and certificate share that file, so a crash cannot part them. */
@@ -55,7 +42,7 @@ export class Authority {
     try {
       const pem = readFileSync(file, "utf8");
       const certificate = new X509Certificate(pem);
-      return new Authority(certificate.toString(), { name: certificate.subject, key: await signingKey(pem), clock });
+      return new Authority(certificate.toString(), await signerOf(certificate.subject, pem), clock);
     } catch (error) {
       const wayOut = "Restore it, or delete it and pair every device again.";
       throw new PalyraError("precondition", `Cannot read ${file}: ${toFailure(error).message}. ${wayOut}`);
@@ -70,13 +57,15 @@ export class Authority {
       new SubjectAlternativeNameExtension([{ type: "dns", value: SERVER_NAME }]),
     ];
     const subject = { name: `CN=${SERVER_NAME}`, publicKey, lifetimeMs: OWN_LIFETIME_MS, extensions };
-    return { cert: (await sign(this.#signer, subject)) + this.certificate, key: privateKey };
+    return { cert: (await sign(this.#signer, subject, this.#clock.now())) + this.certificate, key: privateKey };
   }
 
   /** It is for a client only, so one node cannot pose to another as their gateway. */
-  issue(deviceId: string, publicKey: string): Promise<string> {
+  async issue(deviceId: string, publicKey: string): Promise<string> {
+    assertPublicKey(publicKey);
     const extensions = leafFor(ExtendedKeyUsage.clientAuth);
-    return sign(this.#signer, { name: `CN=${deviceId}`, publicKey, lifetimeMs: DEVICE_LIFETIME_MS, extensions });
+    const subject = { name: `CN=${deviceId}`, publicKey, lifetimeMs: DEVICE_LIFETIME_MS, extensions };
+    return sign(this.#signer, subject, this.#clock.now());
   }
 }
 
@@ -95,8 +84,8 @@ async function newAuthority(clock: Clock): Promise<string> {
     new BasicConstraintsExtension(true, 0, true),
     new KeyUsagesExtension(KeyUsageFlags.keyCertSign, true),
   ];
-  const signer = { name, key: await signingKey(privateKey), clock };
-  return (await sign(signer, { name, publicKey, lifetimeMs: OWN_LIFETIME_MS, extensions })) + privateKey;
+  const subject = { name, publicKey, lifetimeMs: OWN_LIFETIME_MS, extensions };
+  return (await sign(await signerOf(name, privateKey), subject, clock.now())) + privateKey;
 }
 
 function leafFor(usage: ExtendedKeyUsage): Extension[] {
@@ -105,25 +94,4 @@ function leafFor(usage: ExtendedKeyUsage): Extension[] {
     new KeyUsagesExtension(KeyUsageFlags.digitalSignature, true),
     new ExtendedKeyUsageExtension([usage]),
   ];
-}
-
-function signingKey(pem: string): Promise<webcrypto.CryptoKey> {
-  const der = createPrivateKey(pem).export({ type: "pkcs8", format: "der" });
-  return webcrypto.subtle.importKey("pkcs8", der, ALGORITHM, false, ["sign"]);
-}
-
-async function sign(signer: Signer, { name, publicKey, lifetimeMs, extensions }: Subject): Promise<string> {
-  const now = signer.clock.now();
-  const certificate = await X509CertificateGenerator.create({
-    subject: name,
-    issuer: signer.name,
-    publicKey: new Uint8Array(readPublicKey(publicKey)),
-    signingKey: signer.key,
-    signingAlgorithm: ALGORITHM,
-    // The other end's clock may be behind.
-    notBefore: new Date(now - DAY_MS),
-    notAfter: new Date(now + lifetimeMs),
-    extensions,
-  });
-  return `${certificate.toString("pem")}\n`;
 }

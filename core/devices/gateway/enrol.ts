@@ -6,7 +6,7 @@ import { timestamp } from "../../clock.ts";
 import type { Services } from "../../services.ts";
 import type { Store } from "../../store/store.ts";
 import { spendCode } from "../codes.ts";
-import { readPublicKey } from "../keys.ts";
+import { assertPublicKey } from "../keys.ts";
 import { interruptPairings, openPairing, type Pairing, pendingPairingNamed } from "../pairings.ts";
 import { type GatewayMessage, type Line, PairRequest, receive, refusal } from "../protocol.ts";
 import { type Authority, readCertificate } from "./authority.ts";
@@ -27,7 +27,7 @@ export async function enrol(services: Services, authority: Authority, visit: Vis
   const request = await receive(line, PairRequest);
   if (!request) return;
   const { code, name, capabilities, public_key } = request;
-  readPublicKey(public_key);
+  assertPublicKey(public_key);
   const pairing = spendCode(services, code, () => {
     assertNameIsFree(services.store, name);
     return openPairing(services, { name, address, capabilities }, APPROVAL_WAIT_MS);

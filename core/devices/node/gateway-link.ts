@@ -1,4 +1,4 @@
-import { type KeyPair, newKeyPair } from "../keys.ts";
+import { type KeyPair, newKeyPair } from "../../remote/key-pair.ts";
 import { GatewayMessage, type Line, type NodeMessage, receive, refusal } from "../protocol.ts";
 import type { Capabilities } from "./capabilities.ts";
 import type { Report } from "./events.ts";

@@ -1,5 +1,5 @@
 import { PalyraError } from "../../errors.ts";
-import { newKeyPair } from "../keys.ts";
+import { newKeyPair } from "../../remote/key-pair.ts";
 import type { Invitation } from "../pairing-url.ts";
 import { GatewayMessage, receive, refusal } from "../protocol.ts";
 import type { Dialler } from "./dialler.ts";

@@ -21,6 +21,8 @@ export class Visitors {
   readonly #strangers = new WebSocketServer({ ...NO_PONGS, noServer: true, maxPayload: MAX_STRANGER_BYTES });
   readonly #nodes = new WebSocketServer({ ...NO_PONGS, noServer: true, maxPayload: MAX_MESSAGE_BYTES });
   readonly #visits = new Set<Promise<void>>();
+  /** By the device's name. After a rotation the old connection ends last, and the device has not left with it. */
+  readonly #newest = new Map<string, Visit>();
   readonly #reception: Reception;
   readonly #log: Log;
   readonly #stopping: AbortSignal;
@@ -57,12 +59,19 @@ export class Visitors {
       const node = this.#reception.admit({ certificate: socket.getPeerX509Certificate()?.raw, problem });
       const serve = async (visit: Visit): Promise<void> => {
         this.#log("info", "node.connected", { device: node.name, address: visit.address });
-        await node.serve(visit).finally(() => this.#log("info", "node.disconnected", { device: node.name }));
+        this.#newest.set(node.name, visit);
+        await node.serve(visit).finally(() => this.#left(node.name, visit));
       };
       return { door: this.#nodes, serve };
     } catch (error) {
       return { door: this.#strangers, serve: () => Promise.reject(error) };
     }
+  }
+
+  #left(device: string, visit: Visit): void {
+    if (this.#newest.get(device) !== visit) return;
+    this.#newest.delete(device);
+    this.#log("info", "node.disconnected", { device });
   }
 
   async #attend(socket: WebSocket, address: string, serve: Welcome["serve"]): Promise<void> {

@@ -91,9 +91,11 @@ function revokeDevice(context: OperationContext, typed: string): Device {
   const { store, clock } = context;
   return store.durably(() => {
     const device = current(context, typed);
-    const sql = `UPDATE devices SET revoked_at = ?, connection = NULL, owner = NULL, rotation_asked_by = NULL
-      WHERE id = ? AND revoked_at IS NULL`;
-    if (store.run(sql, timestamp(clock), device.id) > 0) audit(context, "device.revoked", device);
+    const sql = `UPDATE devices SET revoked_at = ?, last_seen_at = ?, connection = NULL, owner = NULL,
+      rotation_asked_by = NULL WHERE id = ? AND revoked_at IS NULL`;
+    const now = timestamp(clock);
+    const seenAt = device.status === "connected" ? now : device.last_seen_at;
+    if (store.run(sql, now, seenAt, device.id) > 0) audit(context, "device.revoked", device);
     store.changes.notify(DEVICES);
     return current(context, device.id);
   });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Authority, readCertificate } from "../../core/devices/gateway/authority.ts";
-import { newKeyPair } from "../../core/devices/keys.ts";
+import { newKeyPair } from "../../core/remote/key-pair.ts";
 import { Store } from "../../core/store/store.ts";
 import { remoteAt } from "../gateway/serving.ts";
 import { until } from "../support/until.ts";
@@ -55,6 +55,7 @@ describe("a device's certificate", () => {
     assert.equal((await invoke("system.health")).status, "ok");
     assert.ok(!events.some(({ event }) => event === "disconnected"));
     assert.equal((await audit())[1].event, "device.rotated");
+    assert.doesNotMatch(hub.served.log.join("\n"), /node\.disconnected/);
   });
 
   it("is not rotated under a call", async () => {
@@ -118,6 +119,8 @@ describe("a device's certificate", () => {
     await assertRefused(node(), /certificate was revoked/);
     await assert.rejects(invoke("system.health"), /"box" was revoked/);
     assert.deepEqual((await call("nodes.list")).items, []);
+    const { last_seen_at, revoked_at } = await call("devices.show", { id: "box" });
+    assert.equal(last_seen_at, revoked_at);
 
     await paired("box");
     assert.equal((await invoke("system.health")).status, "ok");

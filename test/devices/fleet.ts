@@ -65,7 +65,7 @@ export async function fleet(options = {}) {
     setIdentity: (identity) => machine.home.write(identityFile(identity.name), JSON.stringify(identity)),
     /** With no --node-port, so it has to remember its port. */
     restart: () => listening(hub, ["gateway", "run", "--port", "0", "--http-port", "0"]),
-    async kill() {
+    kill: async () => {
       hub.served.child.kill("SIGKILL");
       await hub.served.child.exited;
     },

@@ -64,7 +64,7 @@ export class Courier {
     const sql = `UPDATE outbox SET error = NULL, status = iif(message = ?1, 'delivered', status),
       attempts = iif(message = ?1, attempts, 0), next_at = iif(message = ?1, NULL, ?2) WHERE id = ?3`;
     services.store.run(sql, row.message, timestamp(services.clock), row.id);
-    await this.#pace();
+    await this.#pace({ conversation: row.lane });
   }
 
   async #bringUpToDate({ id, destination, message, progress }: Row): Promise<void> {
@@ -75,7 +75,7 @@ export class Courier {
       .map((page, index) => ({ page, index, digest: sha256(JSON.stringify(page)).slice(0, 16) }))
       .filter(({ index, digest }) => sent[index]?.digest !== digest);
     for (const [turn, { page, index, digest }] of changed.entries()) {
-      if (turn > 0) await this.#pace();
+      if (turn > 0) await this.#pace(place);
       sent[index] = { id: await this.#show(place, page, sent[index]?.id, `${id} ${index}`), digest };
       this.#services.store.run("UPDATE outbox SET progress = ? WHERE id = ?", JSON.stringify(sent), id);
     }
@@ -108,7 +108,7 @@ export class Courier {
     log(this.#services, { ...entry, outcome: "undelivered", reason });
   }
 
-  #pace(): Promise<void> {
-    return this.#services.clock.sleep(this.#platform.paceMs, this.#signal).catch(() => {});
+  #pace(place: Place): Promise<void> {
+    return this.#services.clock.sleep(this.#platform.paceMs(place), this.#signal).catch(() => {});
   }
 }

@@ -69,8 +69,8 @@ export interface Ear {
  * token that is refused, `not_found` for a message to edit that is gone, and `denied` for any other refusal.
  */
 export interface Platform {
-  /** How long to leave between two posts or edits in one conversation. */
-  readonly paceMs: number;
+  /** How long to leave between two posts or edits in that conversation. */
+  paceMs(place: Place): number;
   /** Whether one message can hold these. */
   fits(blocks: Block[]): boolean;
   identify(): Promise<Person>;

@@ -28,9 +28,10 @@ export async function palyraHome({ files = {}, format = "chat", config = "", env
     ...extraEnv,
   };
 
-  /** Starts `palyra ...args` in the project. It is ended after the test if it is still running. */
+  /** Starts `palyra ...args` in the project. `options.under` is a command that starts it. It ends with the test. */
   function start(args, options = {}) {
-    const child = spawn(process.execPath, [PALYRA, ...args], {
+    const [program, ...words] = [...(options.under ?? []), process.execPath, PALYRA, ...args];
+    const child = spawn(program, words, {
       cwd: options.cwd ?? project.root,
       env: { ...env, ...options.env },
     });

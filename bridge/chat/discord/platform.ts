@@ -70,7 +70,7 @@ export function openDiscord(account: Account, signal: AbortSignal): Platform {
 
   return {
     // A channel takes five messages in five seconds.
-    paceMs: 1000,
+    paceMs: () => 1000,
     fits,
     identify,
     listen: (ear) => stayConnected(ear, signal, () => connect(ear)),

@@ -69,7 +69,7 @@ export function openSlack(account: Account, signal: AbortSignal): Platform {
 
   return {
     // `chat.update` takes 50 calls a minute.
-    paceMs: 1200,
+    paceMs: () => 1200,
     fits,
     async identify() {
       const bot = await botUser();

@@ -48,8 +48,8 @@ export function openTelegram(account: Account, signal: AbortSignal): Platform {
   }
 
   return {
-    // A group takes 20 messages a minute.
-    paceMs: 3000,
+    // A chat takes a message a second, and a group, whose id is negative, 20 a minute.
+    paceMs: ({ conversation }) => (conversation.startsWith("-") ? 3000 : 1000),
     fits,
     identify,
     listen: (ear) => stayConnected(ear, signal, () => poll(ear)),

@@ -1,0 +1,324 @@
+import assert from "node:assert/strict";
+import { chmodSync, mkdirSync, readdirSync } from "node:fs";
+import { listening } from "../gateway/serving.ts";
+import { call, git, heldReply, routineHome, write } from "../routines/home.ts";
+import { folder } from "../support/folder.ts";
+import { updatesUntil } from "../support/gateway.ts";
+import { PALYRA } from "../support/home.ts";
+import { toolResults } from "../support/tool-results.ts";
+import { until } from "../support/until.ts";
+import { end, farm, shell } from "./workers/farm.ts";
+
+const done = { text: "Done." };
+
+describe("a routine on a worker", () => {
+  it("waits in the queue, runs with no disk in common, and returns a patch that applies", async () => {
+    const files = { "a.txt": "one\r\n", ".gitignore": "*.local\nbuilt\n", "gone.txt": "x" };
+    const made = await farm({ files });
+    const { server, redis, project, home, create, dispatch, execution, ended, status, own, json, cli } = made;
+    project.write("db.local", "copied");
+    git(project.root, "tag", "v1");
+    const { warnings } = await create({
+      setup: "cat db.local > built",
+      copy: ["*.local"],
+      allow: ["cat *", "rm *", "git describe *"],
+    });
+    assert.deepEqual(warnings, []);
+    const id = await dispatch();
+    await until(async () => (await status()).queue.depth === 1);
+    assert.deepEqual(
+      [(await execution(id)).status, (await execution(id)).reason],
+      ["pending", "It waits for a worker."],
+    );
+    assert.deepEqual((await json(["routines", "tick"])).items, []);
+    const job = await until(() => redis.ask("keys", "{palyra}:*-*-*-*-*"));
+    assert.equal(redis.ask("hget", job, "data"), "{}");
+
+    // The worker sees neither the project nor the gateway's home, and its own home is hidden from the gateway.
+    const machine = await made.machine();
+    const hidden = [project.root, home.root, machine.home.path("state"), machine.home.path(".cache")];
+    hidden.forEach((path) => mkdirSync(path, { recursive: true }));
+    const jail = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", ...hidden.flatMap((path) => ["--tmpfs", path])];
+    server.script(
+      shell("cat built; git describe --tags; rm gone.txt"),
+      call("edit_file", { path: "a.txt", old_text: "one", new_text: "two" }),
+      { text: "Mended.", usage: { input: 700 } },
+    );
+    await listening({ start: (args) => machine.start(args, { under: jail }) }, [...made.workerArgs, "--name", "far"]);
+    const { status: ending, summary, patch, usage, base_commit, run_id } = await ended(id);
+
+    assert.deepEqual([ending, summary, patch.files, usage.input_tokens], ["completed", "Mended.", 2, 900]);
+    assert.equal(toolResults(server)[0], "copiedv1");
+    assert.equal(base_commit, git(project.root, "rev-parse", "HEAD"));
+    assert.equal(git(project.root, "status", "--porcelain"), "");
+    assert.equal((await own.call("runs.inspect", { id: run_id })).worker, "far");
+    assert.equal((await own.call("executions.review", { id })).commands[0].command, "cat db.local > built");
+    await own.call("executions.apply", { id });
+    assert.deepEqual([project.read("a.txt"), project.has("gone.txt")], ["two\r\n", false]);
+    assert.match((await cli(["gateway", "status"])).stdout, /Queue +0 waiting, at valkey:.*\nfar +serving +0 of 4 /s);
+  });
+
+  it("is watched as it streams, and cancelled, with its patch kept", async () => {
+    const { server, create, worker, dispatch, execution, ended, own, asked } = await farm();
+    await create();
+    const { home } = await worker();
+    server.script(write("b.txt", "b"), { text: "So far", hang: true });
+    const id = await dispatch();
+    await asked(2);
+    const { session_id, run_id } = await execution(id);
+    await updatesUntil(
+      own,
+      session_id,
+      { seq: 0, offset: 0 },
+      ({ type, text }) => type === "delta" && text === "So far",
+    );
+
+    assert.equal((await own.call("runs.cancel", { id: run_id })).status, "cancelled");
+    const { reason, summary, patch } = await ended(id);
+    assert.deepEqual([reason, summary, patch.files], ["Its run was cancelled.", "So far", 1]);
+    await server.requests[1].closed;
+    const clones = () => readdirSync(home.path(".cache/palyra/clones"), { recursive: true });
+    await until(() => clones().length === 2, "the clone to be removed");
+  });
+
+  it("asks through the gateway's inbox, and obeys the gateway's rules, hooks and budgets", async () => {
+    const config =
+      'approvals.deny.edit = ["locked.txt"]\nhooks.before_tool = [{ command = "exit 1", tools = ["web_fetch"] }]';
+    const { server, create, worker, dispatch, ended, own, approval, project } = await farm({ config });
+    await create();
+    await worker();
+    const fetch = call("web_fetch", { url: "http://127.0.0.1:1" });
+    server.script(shell("touch one"), shell("touch one"), write("locked.txt", "x"), fetch, done);
+    const id = await dispatch();
+    await own.call("approvals.decide", { id: (await approval()).id, decision: "allow", scope: "always" });
+    assert.match((await ended(id)).reason, /^It was denied: Create locked\.txt/);
+    const [first, second, locked, hooked] = toolResults(server);
+    assert.deepEqual([first, second], ["(no output)", "(no output)"]);
+    assert.match(`${locked} ${hooked}`, /A rule denies.*hook/s);
+    assert.equal((await own.call("approvals.rules.list", { cwd: project.root })).items.length, 1);
+    await own.call("approvals.verify", {});
+
+    await create({ max_tokens: 1000 });
+    server.script({ ...write("b.txt", "b"), usage: { input: 2000 } });
+    const capped = await ended(await dispatch());
+    assert.deepEqual([capped.status, /tokens/.test(capped.reason)], ["failed", true]);
+  });
+
+  it("ends as blocked when nobody answers, and is cancelled while it asks", async () => {
+    const { server, create, worker, dispatch, ended, own, approval, runs } = await farm();
+    await worker();
+    await create({ approval_wait_ms: 0 });
+    server.script(shell("touch one"), done, shell("touch two"));
+    assert.equal((await ended(await dispatch())).status, "blocked");
+
+    await create({ approval_wait_ms: 600_000 });
+    const id = await dispatch();
+    const asking = await approval();
+    await own.call("executions.cancel", { id });
+    assert.match((await ended(id)).reason, /^Cancelled by/);
+    assert.equal((await own.call("approvals.show", { id: asking.id })).status, "cancelled");
+    assert.deepEqual(
+      (await runs()).map(({ status }) => status),
+      ["blocked", "cancelled"],
+    );
+  });
+
+  it("gets a plain folder, a shallow repository and a subfolder as they are", async () => {
+    const { server, create, worker, dispatch, ended, project } = await farm({ files: { "app/a.txt": "one\n" } });
+    git(project.root, "commit", "--allow-empty", "--quiet", "-m", "Second");
+    const other = folder({ "plain/run.sh": "#!/bin/sh\necho ran\n" });
+    chmodSync(other.path("plain/run.sh"), 0o755);
+    git(other.root, "clone", "--quiet", "--depth", "1", `file://${project.root}`, "shallow");
+    await worker();
+    for (const [name, cwd, command, output] of [
+      ["plain", other.path("plain"), "./run.sh", "ran"],
+      ["shallow", other.path("shallow/app"), "git log --format=%s; cat a.txt", "Second\none"],
+    ]) {
+      await create({ name, cwd, allow: ["./run.sh"] });
+      server.script(shell(command), write("new.txt", "x"), done);
+      const { status, reason, patch } = await ended(await dispatch(name));
+      assert.deepEqual([status, toolResults(server)[0], patch?.files], ["completed", output, 1], reason);
+    }
+  });
+
+  it("fails with the cause when its setup fails, or the worker has no model", async () => {
+    const { create, worker, dispatch, ended, token, workerArgs } = await farm();
+    await create({ setup: "echo no network; exit 3" });
+    const first = await worker();
+    assert.match((await ended(await dispatch())).reason, /^The setup ended with exit code 3: no network/);
+    await end(first, "SIGTERM");
+
+    await listening(await routineHome({ format: null, env: { PALYRA_TOKEN: token } }), workerArgs);
+    const { status, reason } = await ended(await dispatch());
+    assert.deepEqual([status, /No model is set up/.test(reason)], ["failed", true]);
+  });
+
+  it("is handed off on the gateway, in a clone that has its changes", async () => {
+    const { server, create, worker, dispatch, ended, own, approval } = await farm();
+    const other = await routineHome({ plain: true });
+    const variables = Object.entries(other.env).map(([name, value]) => `${name}=${String(value)}`);
+    const command = ["env", "-u", "PALYRA_AGENT", ...variables, process.execPath, PALYRA, "acp"];
+    await create({ actions: [{ type: "handoff", command }] });
+    await worker();
+    server.script(write("b.txt", "from the worker"), done);
+    other.server.script(call("read_file", { path: "b.txt" }), write("c.txt", "c"), done);
+    const id = await dispatch();
+    await own.call("approvals.decide", { id: (await approval()).id, decision: "allow" });
+    const { status, patch } = await ended(id);
+    assert.deepEqual([status, patch.files], ["completed", 2]);
+    assert.match(toolResults(other.server)[0], /from the worker/);
+  });
+
+  it("counts one that waits for a worker as running, for the routine's concurrency", async () => {
+    const { create, dispatch, execution, ended, status, own } = await farm();
+    const waiting = (id) => until(async () => (await execution(id)).reason === "It waits for a worker.");
+    await create();
+    const first = await dispatch();
+    await waiting(first);
+    assert.match((await ended(await dispatch())).reason, /was still waiting for a worker, and .* forbid/);
+
+    await create({ concurrency: "replace" });
+    const second = await dispatch();
+    assert.match((await ended(first)).reason, /replaced it/);
+    await waiting(second);
+    await create({ concurrency: "queue-all" });
+    const third = await dispatch();
+    await until(async () => /waits for execution/.test((await execution(third)).reason));
+    await own.call("executions.cancel", { id: second });
+    await waiting(third);
+    assert.equal((await status()).queue.depth, 1);
+  });
+});
+
+describe("a worker that stops", () => {
+  it("finishes its run on SIGTERM, and takes no other", async () => {
+    const { server, create, worker, dispatch, execution, ended, status } = await farm();
+    await Promise.all([create(), create({ name: "other" })]);
+    const first = await worker();
+    const held = heldReply();
+    server.script(held.reply);
+    const id = await dispatch();
+    await held.asked;
+    const exit = end(first, "SIGTERM");
+    await until(async () => (await status()).workers[0].status === "draining");
+    const later = await dispatch("other");
+    await until(async () => (await status()).queue.depth === 1);
+    held.release();
+
+    assert.deepEqual(
+      [await exit, (await ended(id)).status, (await execution(later)).status],
+      [0, "completed", "pending"],
+    );
+    assert.deepEqual((await status()).workers, []);
+  });
+
+  for (const [how, args, signal, cause] of [
+    ["is killed", [], "SIGKILL", "lost its lease"],
+    ["cannot drain in time", ["--drain", "0s"], "SIGTERM", "was stopped"],
+  ]) {
+    it(`has its run retried from the same commit if it ${String(how)}`, async () => {
+      const { server, project, create, worker, dispatch, ended, asked, runs } = await farm();
+      await create();
+      const first = await worker("--name", "first", ...args);
+      server.script(write("lost.txt", "x"), { text: "Half", hang: true }, call("read_file", { path: "a.txt" }), done);
+      const id = await dispatch();
+      await asked(2);
+      project.write("a.txt", "later\n");
+      git(project.root, "commit", "--quiet", "-am", "Later");
+      await end(first, signal);
+      await worker("--name", "second");
+      const { status, patch, notes } = await ended(id);
+
+      assert.deepEqual([status, patch], ["completed", null]);
+      assert.match(toolResults(server)[0], /one/);
+      assert.match(notes[0], new RegExp(`was cut off, and retried. The worker first ${String(cause)}`));
+      assert.deepEqual(
+        (await runs()).map((run) => `${run.worker} ${run.status}`),
+        ["first interrupted", "second done"],
+      );
+    });
+  }
+
+  it("has its run quarantined if that had started an effect, until somebody requeues it", async () => {
+    const { server, create, worker, dispatch, ended, json, cli, status } = await farm();
+    const outside = folder();
+    const first = await worker();
+    const command = `echo x >> ${outside.path("deployed")}`;
+    await create({ allow: ["echo *", `edit:${outside.root}`], retry_max_attempts: 3, retry_backoff_ms: 0 });
+    server.script(shell(command), { hang: true }, done);
+    const id = await dispatch();
+    await until(() => server.requests.length === 2);
+    // With no other worker, only the gateway can notice.
+    await end(first);
+    const { status: ending, reason, run_id, base_commit } = await ended(id);
+    assert.equal(ending, "interrupted");
+    assert.match(reason, /lost its lease\. It had started "echo x >> .*palyra runs requeue/);
+    assert.deepEqual(
+      (await json(["runs", "list-quarantined"])).items.map((run) => run.id),
+      [run_id],
+    );
+    assert.match((await cli(["runs", "inspect", run_id])).stdout, /Quarantine +The worker .* lost its lease/);
+    assert.deepEqual([(await status()).queue.depth, (await status()).queue.quarantined], [0, 1]);
+
+    await worker();
+    const again = await ended((await json(["runs", "requeue", run_id.slice(0, 8)])).id);
+    assert.deepEqual([again.status, again.base_commit, outside.read("deployed")], ["completed", base_commit, "x\n"]);
+    assert.deepEqual((await json(["runs", "list-quarantined"])).items, []);
+    assert.equal((await cli(["runs", "requeue", run_id])).code, 7);
+  });
+
+  it("has its run retried after a command that the sandbox held", async () => {
+    const { server, create, worker, dispatch, ended, asked } = await farm();
+    await create({ mode: "auto" });
+    const first = await worker();
+    server.script(shell("touch made"), { hang: true }, done);
+    const id = await dispatch();
+    await asked(2);
+    await end(first);
+    await worker();
+    assert.equal((await ended(id)).status, "completed");
+  });
+
+  it("is not killed for ever by one run: --poison-max-retries quarantines it", async () => {
+    const { create, worker, dispatch, ended, runs } = await farm({ leaseSeconds: 1 });
+    const outside = folder();
+    await create({ setup: `cd ${outside.root}; touch "$(cat victim)"; sleep 60` });
+    const id = await dispatch();
+    for (const victim of ["first", "second"]) {
+      outside.write("victim", victim);
+      const started = await worker("--poison-max-retries", "1");
+      await until(() => outside.has(victim));
+      await end(started);
+    }
+    assert.match((await ended(id)).reason, /cut off 2 times.*quarantined/);
+    assert.deepEqual(
+      (await runs()).map(({ quarantine }) => quarantine !== null),
+      [false, true],
+    );
+  });
+
+  it("can write nothing when it comes back after it was presumed dead", async () => {
+    const { server, create, worker, dispatch, ended, own, runs } = await farm();
+    const outside = folder();
+    await create({ allow: ["touch *", `edit:${outside.root}`] });
+    const frozen = await worker();
+    const held = heldReply({ text: "From the dead.", ...shell(`touch ${outside.path("late")}`) });
+    server.script(held.reply, { text: "From the living." });
+    const id = await dispatch();
+    await held.asked;
+    frozen.child.kill("SIGSTOP");
+    held.release();
+    await worker();
+    const before = await ended(id);
+    const journal = async () => (await own.call("runs.inspect", { id: (await runs())[0].id })).events;
+    const events = await journal();
+
+    frozen.child.kill("SIGCONT");
+    await until(() => frozen.log.some((line) => line.includes("run.lost")));
+    assert.deepEqual([await ended(id), await journal()], [before, events]);
+    assert.deepEqual(
+      [before.summary, events.at(-1).status, outside.has("late")],
+      ["From the living.", "interrupted", false],
+    );
+  });
+});

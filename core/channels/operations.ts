@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { refuseInAgentShell } from "../approvals/own-shell.ts";
+import { PalyraError } from "../errors.ts";
 import { operation, type OperationContext } from "../operation.ts";
 import { pageInput, pageOf } from "../page.ts";
 import { accountOf } from "./account.ts";
@@ -49,6 +50,9 @@ export const update = operation({
   output: Saved,
   async run(context, { id, ...change }) {
     const before = findChannel(context.store, id);
+    if (Object.values(change).every((setting) => setting === undefined)) {
+      throw new PalyraError("invalid", "There is nothing to change. palyra channels update --help lists the settings.");
+    }
     return saved(context, before.id, await saveChannel(context, before, change));
   },
 });
@@ -95,7 +99,8 @@ export const test = operation({
       const bot = await platform.identify();
       const place = "user" in recipient ? await platform.directTo(to) : recipient;
       await platform.send(place, { blocks: [{ type: "plain", text: "Palyra can reach you here." }] }, randomUUID());
-      return { id: channel.id, bot: bot.name, to, warnings: warningsFor(context, channel) };
+      const disabled = channel.enabled ? [] : ["It is disabled, so it hears nothing. Run palyra channels enable."];
+      return { id: channel.id, bot: bot.name, to, warnings: [...disabled, ...warningsFor(context, channel)] };
     });
   },
 });

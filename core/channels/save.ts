@@ -9,12 +9,14 @@ import { inProject } from "../config/project.ts";
 import { PalyraError, toFailure } from "../errors.ts";
 import type { OperationContext } from "../operation.ts";
 import { nameOfChoice } from "../providers/choose.ts";
+import { sendCancel } from "../runs/inputs.ts";
 import type { Services } from "../services.ts";
 import { assertFolder, projectOf } from "../workspace/project.ts";
 import { accountOf, readTokens, storedTokens, storeTokens, type Tokens } from "./account.ts";
 import { type Channel, ChannelSettings, listChannels, lookUpChannel } from "./channel.ts";
 import { readUserIds } from "./ids.ts";
 import { abandonPosts } from "./outbox.ts";
+import { openMessages } from "./queue.ts";
 import { withPlatform } from "./with-platform.ts";
 
 const Ids = z.array(z.string().max(10_000)).max(1000);
@@ -69,11 +71,13 @@ export async function saveChannel(context: OperationContext, before: Channel, ch
     allow_from: allow_from && readUserIds(provider, allow_from),
     approvers: approvers && readUserIds(provider, approvers),
   };
-  const channel = { ...before, ...Object.fromEntries(Object.entries(given).filter(([, set]) => set !== undefined)) };
+  const changed = Object.fromEntries(Object.entries(given).filter(([, set]) => set !== undefined));
   const tokens = typedTokens && readTokens(provider, typedTokens);
-  const warnings = tokens ? await tryTokens(context, channel, tokens) : [];
+  const warnings = tokens ? await tryTokens(context, { ...before, ...changed }, tokens) : [];
 
   store.durably(() => {
+    // Read again, so that a change made while the token was tried is not taken back.
+    const channel = { ...(lookUpChannel(store, id) ?? before), ...changed };
     const sql = `INSERT INTO channels (id, settings, enabled, revision) VALUES (?1, ?2, ?3, ?4)
       ON CONFLICT DO UPDATE SET settings = ?2, enabled = ?3`;
     store.run(sql, id, JSON.stringify(ChannelSettings.parse(channel)), Number(channel.enabled), randomUUID());
@@ -97,6 +101,7 @@ export function removeChannel(context: OperationContext, { id }: Channel): void 
   const { store, caller, env } = context;
   refuseInAgentShell(env, "remove a channel");
   store.durably(() => {
+    for (const { channel, run } of openMessages(store)) if (channel === id && run) sendCancel(store, run.runId);
     store.run("DELETE FROM channels WHERE id = ?", id);
     abandonPosts(store, id);
     appendAudit(context, caller, { event: "channel.removed", subject: id, input: { id } });

@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { routineHome } from "../routines/home.ts";
+import { afterTest } from "../support/cleanup.ts";
 import { chatHome } from "./chat.ts";
 import { chatMock } from "./mocks/index.ts";
 
@@ -55,7 +58,7 @@ describe("palyra channels", () => {
   });
 
   it("changes only what is given, and unsets with --no-", async () => {
-    const { mock, add, json, ann, bob } = await withMock("discord");
+    const { mock, add, cli, json, ann, bob } = await withMock("discord");
     await add(mock.token, "--allow-from", ann.id, "--approver", bob.id, "--mode", "plan", "--forward-after", "2m");
     const update = async (...args) => {
       const { approvers, require_mention, mode, forward_after_ms } = await json(["channels", "update", ...args]);
@@ -64,7 +67,24 @@ describe("palyra channels", () => {
     assert.deepEqual(await update("--no-require-mention"), [[bob.id], false, "plan", 120_000]);
     assert.deepEqual(await update("--no-approver", "--no-mode", "--no-forward-after"), [null, false, null, null]);
     assert.deepEqual(await update("--require-mention"), [null, true, null, null]);
+    assert.deepEqual(await update("--no-approver", "--approver", ann.id), [[ann.id], true, null, null]);
     assert.equal((await json(["channels", "disable"])).status, "disabled");
+    assert.match((await cli(["channels", "test"])).stdout, /disabled, so it hears nothing/);
+
+    const { code, stderr } = await cli(["channels", "update"]);
+    assert.match(`${code} ${stderr}`, /^2 .*nothing to change/);
+  });
+
+  it("does not let somebody back in who was struck off while a new token was checked", async () => {
+    const { mock, add, json, own, ann, bob } = await withMock("telegram");
+    await add(mock.token, "--allow-from", `${ann.id},${bob.id}`);
+    const slow = createServer(({ socket }) => {
+      void own.call("channels.update", { allow_from: [ann.id] }).then(() => socket.destroy());
+    });
+    afterTest(() => slow.close());
+    await once(slow.listen(0, "127.0.0.1"), "listening");
+    const flags = ["--new-token", "--api-url", `http://127.0.0.1:${slow.address().port}`];
+    assert.deepEqual((await json(["channels", "update", ...flags], { stdin: mock.token })).allow_from, [ann.id]);
   });
 
   it("lays the router's rules over each other, and previews without sending", async () => {

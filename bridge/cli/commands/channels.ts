@@ -84,7 +84,7 @@ function addRouterCommands(router: Command): void {
 function withSettings(command: Command): Command {
   command
     .option("--allow-from <id>", "a user who is heard; may be repeated", collect)
-    .option("--approver <id>", "a user who may answer approvals; by default, all who are heard", collect)
+    .option("--approver <id>", "a user who may answer approvals; by default, all who are heard", collectApprover)
     .option("--require-mention [boolean]", "in a group, hear only what mentions the bot (true)", parseBoolean)
     .option("--no-require-mention", "in a group, hear all that an allowed user writes")
     .option(
@@ -101,4 +101,9 @@ function withVenue(command: Command): Command {
     .option("--workspace <folder>", "where its runs work")
     .option("--mode <mode>", "ask, accept-edits, plan, auto or full-access")
     .option("--model <provider/model>", "the model that they use");
+}
+
+/** `--no-approver` leaves false. */
+function collectApprover(id: string, earlier?: string[] | false): string[] {
+  return collect(id, earlier || []);
 }

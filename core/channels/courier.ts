@@ -60,10 +60,10 @@ export class Courier {
       if (!this.#signal.aborted) this.#fail(row, error);
       return;
     }
-    // It may have been rewritten meanwhile, and then goes to the back of the line.
+    // If it was rewritten meanwhile, it takes its turn as of then: before the posts that were written after it.
     const sql = `UPDATE outbox SET error = NULL, status = iif(message = ?1, 'delivered', status),
-      attempts = iif(message = ?1, attempts, 0), next_at = iif(message = ?1, NULL, ?2) WHERE id = ?3`;
-    services.store.run(sql, row.message, timestamp(services.clock), row.id);
+      attempts = iif(message = ?1, attempts, 0), next_at = iif(message = ?1, NULL, posted_at) WHERE id = ?2`;
+    services.store.run(sql, row.message, row.id);
     await this.#pace();
   }
 

@@ -1,6 +1,7 @@
 import type { Engine } from "../engine.ts";
 import { PalyraError, toFailure } from "../errors.ts";
 import type { Caller } from "../operation.ts";
+import { assertIdle } from "../runs/ownership.ts";
 import { bindSession } from "../sessions/binding.ts";
 import { type Channel, findChannel } from "./channel.ts";
 import { asPrompt, commandIn } from "./commands.ts";
@@ -31,13 +32,18 @@ export async function startMessage(engine: Engine, { seq, channel: name, heard }
 
     const route = routeOf(services, channel, heard);
     const reset = commandIn(heard.text) === "new";
-    const session = bindSession(engine.contextOf(callerOf(channel, heard.sender)), {
-      cwd: route.workspace,
-      key: route.session_key,
-      mode: route.mode,
-      system_prompt: { mode: "append", text: briefingFor(channel) },
-      require_existing: false,
-      reset,
+    const session = store.transaction(() => {
+      const bound = bindSession(engine.contextOf(callerOf(channel, heard.sender)), {
+        cwd: route.workspace,
+        key: route.session_key,
+        mode: route.mode,
+        system_prompt: { mode: "append", text: briefingFor(channel) },
+        require_existing: false,
+        reset,
+      });
+      // It takes the binding back, whose mode would otherwise hold for a run that was started elsewhere.
+      assertIdle(store, bound.id);
+      return bound;
     });
     if (reset) return close("command", "I have forgotten this conversation.");
 

@@ -1,9 +1,9 @@
-import { redactor } from "../approvals/redact.ts";
+import { redactedUpdates } from "../approvals/redact.ts";
 import { describeOutcome } from "../runs/outcome.ts";
 import type { Services } from "../services.ts";
 import { watchSession } from "../sessions/watch.ts";
 import { say } from "./outbox.ts";
-import { ask } from "./questions.ts";
+import { askAbout } from "./questions.ts";
 import { type ChatRun, closeMessage, type OpenMessage } from "./queue.ts";
 import { Reply } from "./reply.ts";
 
@@ -14,7 +14,7 @@ const STREAM_MS = 300;
 export async function follow(services: Services, open: OpenMessage, run: ChatRun, signal: AbortSignal): Promise<void> {
   const { store } = services;
   const { seq, channel, heard } = open;
-  const { place, inGroup, sender } = heard;
+  const { place } = heard;
   if (!store.get("SELECT 1 FROM runs WHERE id = ?", run.runId)) {
     return void closeMessage(store, seq, "interrupted", "Its session was deleted.");
   }
@@ -25,7 +25,7 @@ export async function follow(services: Services, open: OpenMessage, run: ChatRun
   let timer: NodeJS.Timeout | undefined;
   const post = (): void => {
     for (const [number, changed] of reply.changes()) say(services, `${run.runId} ${number}`, channel, place, changed);
-    for (const id of approvals.splice(0)) ask(services, id, channel, place, inGroup ? null : sender.id);
+    for (const id of approvals.splice(0)) askAbout(services, id, channel, heard);
   };
   // A timer cannot fire while the journal is replayed, so no post is ever taken back to an earlier state.
   const postSoon = (): void => {
@@ -40,13 +40,15 @@ export async function follow(services: Services, open: OpenMessage, run: ChatRun
   };
 
   const request = { session_id: run.sessionId, after: { seq: run.afterSeq, offset: 0 }, follow: true };
+  const updates = watchSession(services, request, AbortSignal.any([signal, failed.signal]));
   try {
-    for await (const update of watchSession(services, request, AbortSignal.any([signal, failed.signal]))) {
+    // Before a title is shortened, since part of a key is not recognised.
+    for await (const update of redactedUpdates(services, updates)) {
       reply.take(update);
       if (update.type === "approval.requested") approvals.push(update.approval_id);
       postSoon();
       if (update.type !== "run.finished") continue;
-      const reason = update.error && redactor(services)(describeOutcome(update));
+      const reason = update.error && describeOutcome(update);
       return store.transaction(() => {
         post();
         closeMessage(store, seq, update.status, reason);

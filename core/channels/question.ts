@@ -1,7 +1,9 @@
 import type { Approval } from "../approvals/approval.ts";
 import { type Choice, type ChoiceId, choicesFor, describeRules } from "../approvals/choices.ts";
+import { withoutArguments } from "../approvals/policy/call-needs.ts";
 import { printable } from "../printable.ts";
 import { headingOf, rangeOf } from "../workspace/diff-lines.ts";
+import { excerpt } from "../workspace/wording.ts";
 import type { Block, Button, Post } from "./post.ts";
 
 /** About eight messages on Discord. */
@@ -18,9 +20,12 @@ const BUTTONS: Record<ChoiceId, Omit<Button, "value">> = {
 
 /** An approval as a chat shows it: with buttons while it is pending, and afterwards with how it ended. */
 export function questionOf(approval: Approval, asker: string): Post {
-  const { id, status, summary, cause, offers } = approval;
+  const { id, status, cause, offers } = approval;
   const detail = detailOf(approval);
-  const heading = [`${asker} asks: ${summary}`, cause !== detail?.text && cause.slice(0, MAX_CAUSE_LENGTH)];
+  const heading = [
+    `${asker} asks: ${requestOf(approval)}`,
+    cause !== detail?.text && excerpt(withoutArguments(cause), MAX_CAUSE_LENGTH),
+  ];
   const blocks = [plain(...heading), ...(detail ? [shown(detail)] : [])];
   const cut = isCut(detail) && `Only its start is shown. For all of it: palyra approvals show ${id.slice(0, 8)}`;
   if (status !== "pending") return { blocks: [...blocks, plain(cut, endingOf(approval))] };
@@ -47,6 +52,15 @@ export function endingOf({ status, principal, surface, scope, reason }: Approval
   if (status !== "allowed" && status !== "denied") return `Closed as ${status}. ${reason ?? ""}`.trim();
   const [verb, lasting] = [status === "allowed" ? "Allowed" : "Denied", scope === "once" ? "" : `, scope ${scope}`];
   return `${verb} by ${principal} (${surface})${lasting}.`;
+}
+
+/** These summaries are the detail over again, and that of a command has no limit. */
+function requestOf({ plan, summary }: Approval): string {
+  if (plan.type === "command") return "Run this command";
+  if (plan.type === "send") return `Send this to ${plan.channel}/${plan.to}`;
+  if (plan.type === "node") return `Use ${plan.capability} of the device ${plan.device}`;
+  if (plan.type === "mcp") return `Use ${plan.tool} of ${plan.server}`;
+  return excerpt(summary, MAX_CAUSE_LENGTH);
 }
 
 /** All that would be done, where the summary may not say it. */

@@ -3,8 +3,9 @@ import { closeAbandoned } from "../approvals/decide.ts";
 import { findApproval } from "../approvals/inbox.ts";
 import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
-import { approversOf, type Channel } from "./channel.ts";
+import { approversOf, type Channel, lookUpChannel } from "./channel.ts";
 import { type Recipient, say } from "./outbox.ts";
+import type { Heard } from "./platform.ts";
 import { questionOf } from "./question.ts";
 
 interface Row {
@@ -15,7 +16,7 @@ interface Row {
 }
 
 /** Posts an approval, unless it is settled or posted there already. `reader` is whose direct chat that is. */
-export function ask(services: Services, id: string, channel: string, to: Recipient, reader: string | null): void {
+function ask(services: Services, id: string, channel: string, to: Recipient, reader: string | null): void {
   const { store } = services;
   const approval = findApproval(store, id);
   if (approval?.status !== "pending") return;
@@ -26,6 +27,15 @@ export function ask(services: Services, id: string, channel: string, to: Recipie
     if (store.run(sql, postId, id, JSON.stringify(to), reader, channel) === 0) return;
     say(services, postId, channel, to, questionOf(approval, askerOf(store, approval)));
   });
+}
+
+/** Asks where the message that led to it was written, and also an approver if nobody there could answer. */
+export function askAbout(services: Services, id: string, name: string, { place, inGroup, sender }: Heard): void {
+  ask(services, id, name, place, inGroup ? null : sender.id);
+  const channel = lookUpChannel(services.store, name);
+  const approvers = channel ? approversOf(channel) : [];
+  const [user] = approvers;
+  if (user && !inGroup && !approvers.includes(sender.id)) ask(services, id, name, { user }, user);
 }
 
 export function isAskedOn(store: Store, channel: string, approvalId: string): boolean {

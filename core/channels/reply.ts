@@ -8,6 +8,8 @@ import type { Block, Post } from "./post.ts";
 
 const MOST_STEPS_SHOWN = 8;
 const STEP_LENGTH = 120;
+/** While text streams, this may be the start of a key, which can be redacted only once it is whole. */
+const LONG_LAST_WORD = /(?<![!-~])[!-~]{12,}$/;
 const WORKING: Block = { type: "plain", text: "Working…" };
 
 /** What the model said, and what it did next. */
@@ -26,15 +28,17 @@ export class Reply {
   #current = this.#open();
   #isClosed = false;
   #inSubagent = false;
+  #isStreaming = false;
   #firstUnsaid = 0;
 
   take(update: Update): void {
+    this.#isStreaming = update.type === "delta" && update.channel === "text";
     if (update.type === "subagent.started") this.#inSubagent = true;
     else if (update.type === "subagent.finished") this.#inSubagent = false;
     else if (update.type === "delta" && update.channel === "text") this.#say(update.text);
     else if (update.type === "assistant.message" && update.incomplete === "discarded") this.#unsay();
-    else if (update.type === "notice") this.#passage().notices.push(update.text);
-    else if (isCompactionEvent(update)) this.#passage().notices.push(describeCompaction(update));
+    else if (update.type === "notice") this.#notify(update.text);
+    else if (isCompactionEvent(update)) this.#notify(describeCompaction(update));
     else if (update.type === "tool.proposed") this.#propose(update);
     else if (update.type === "tool.finished" && update.status !== "completed") this.#markStep(update.status);
     else if (update.type === "approval.requested") this.#isClosed = true;
@@ -45,13 +49,19 @@ export class Reply {
   changes(): [number, Post][] {
     const first = this.#firstUnsaid;
     this.#firstUnsaid = this.#passages.length - 1;
-    return this.#passages.slice(first).map((passage, index) => [first + index, postOf(passage)]);
+    return this.#passages.slice(first).map((passage, index) => {
+      const isGrowing = this.#isStreaming && passage === this.#current;
+      const text = isGrowing ? passage.text.replace(LONG_LAST_WORD, "") : passage.text;
+      return [first + index, postOf({ ...passage, text })];
+    });
   }
 
   #say(text: string): void {
-    if (this.#inSubagent) return;
-    if (this.#current.steps.length > 0) this.#isClosed = true;
-    this.#passage().text += text;
+    if (!this.#inSubagent) this.#belowSteps().text += text;
+  }
+
+  #notify(text: string): void {
+    this.#belowSteps().notices.push(text);
   }
 
   #unsay(): void {
@@ -59,7 +69,8 @@ export class Reply {
   }
 
   #propose({ title, action }: EventOf<"tool.proposed">): void {
-    const spoken = spokenBy(action);
+    // A plan comes with its approval.
+    const spoken = action?.type !== "exit_plan" && spokenBy(action);
     if (spoken) this.#say(`\n\n${spoken}`);
     else this.#passage().steps.push(`${this.#inSubagent ? "↳" : "•"} ${oneLine(title, STEP_LENGTH)}`);
   }
@@ -72,10 +83,18 @@ export class Reply {
   /** A bad end is a message of its own, since a phone rings for that and not for an edit. */
   #finish(outcome: EventOf<"run.finished">): void {
     const { text, steps, notices } = this.#current;
-    const isAnswered = text.trim() !== "" && steps.length === 0;
-    if (isAnswered && outcome.status === "done" && !outcome.limit) return;
-    if (text.trim() || steps.length > 0 || notices.length > 0) this.#isClosed = true;
-    this.#passage().notices.push(describeOutcome(outcome));
+    const hasWords = text.trim() !== "" || notices.length > 0;
+    // "Done." would be untrue below a step that was denied, as that of an `!undo` may be.
+    const speaksForItself = steps.length > 0 ? steps.at(-1)?.endsWith("(denied)") : hasWords;
+    if (speaksForItself && outcome.status === "done" && !outcome.limit) return;
+    if (hasWords) this.#isClosed = true;
+    this.#notify(describeOutcome(outcome));
+  }
+
+  /** A post ends with its steps, so what comes after them starts another. */
+  #belowSteps(): Passage {
+    if (this.#current.steps.length > 0) this.#isClosed = true;
+    return this.#passage();
   }
 
   #passage(): Passage {

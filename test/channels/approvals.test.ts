@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { PROVIDERS } from "../../core/channels/platform.ts";
 import { toolResults } from "../support/tool-results.ts";
+import { until } from "../support/until.ts";
 import { call, chatHome, shell, write } from "./chat.ts";
+import { chatMock } from "./mocks/index.ts";
 
 const labelsOf = ({ buttons }) => buttons.map(({ label }) => label);
 const approvals = async (own) => (await own.call("approvals.list", { status: "all" })).items;
@@ -53,13 +55,58 @@ describe("an approval in a chat", () => {
   });
 
   it("cannot allow a command that is too long to show", async () => {
-    const { server, say, asked } = await chatHome("slack");
-    server.script(shell(`touch ${"a".repeat(16_000)}; touch hidden`));
+    const { server, say, asked, texts } = await chatHome("slack");
+    server.script(shell(`touch ${"a".repeat(16_000)}; echo hidden`));
     say("Run it");
     assert.deepEqual(
       labelsOf(await asked()).filter((label) => /allow/i.test(label)),
       [],
     );
+    assert.doesNotMatch(texts().join(""), /hidden/);
+  });
+
+  it("shows a plan once, and a long message to send once", async () => {
+    const { mock, server, say, asked, shown, texts, ann } = await chatHome("discord", { settings: { mode: "plan" } });
+    const text = `${"Long line. ".repeat(30)}The end.`;
+    server.script(call("exit_plan_mode", { plan: "Tell them." }), call("send_message", { text }));
+    say("Plan it");
+    await mock.press({ by: ann, message: await asked(), button: "Allow once" });
+    const question = await shown(/It sends a message/);
+    assert.match(question.text, new RegExp(`asks: Send this to discord/${ann.id}\nIt sends a message to a chat\\.\n`));
+    assert.deepEqual(question.code, [text]);
+    assert.deepEqual(
+      texts()
+        .join("")
+        .match(/Tell them|The end/g),
+      ["Tell them", "The end"],
+    );
+  });
+
+  it("also goes to an approver when it is asked in the direct chat of somebody who is none", async () => {
+    const chat = await chatHome("discord", { settings: ({ bob }) => ({ approvers: [bob.id] }) });
+    const { mock, server, project, say, asked, shown, bob } = chat;
+    server.script(shell("touch ran.txt"), { text: "It ran." });
+    say("Run it");
+    await mock.press({ by: bob, message: await asked(mock.directOf(bob)), button: "Allow once" });
+    await shown(/It ran/);
+    assert.equal(project.has("ran.txt"), true);
+  });
+
+  it("is forwarded from a routine under its name, to each of two channels, and is settled on both", async () => {
+    const chat = await chatHome("discord", { settings: { forward_after_ms: 0 } });
+    const { mock, server, json, create, runNow, asked, ann } = chat;
+    const other = await chatMock("slack");
+    const flags = ["--api-url", other.url, "--allow-from", other.users.ann.id, "--forward-after", "0s"];
+    await json(["channels", "add", "--provider", "slack", ...flags], { stdin: `${other.token} ${other.appToken}` });
+    const onSlack = () => other.messages(other.directOf(other.users.ann))[0];
+    await create({ mode: "ask" });
+    server.script(write("b.txt", "new\n"), { text: "Written." });
+    const ended = runNow();
+
+    assert.match((await until(onSlack)).text, /^The routine "job" asks: Create b\.txt/);
+    await mock.press({ by: ann, message: await asked(), button: "Allow once" });
+    assert.equal((await ended).patch.files, 1);
+    await until(() => onSlack().text.includes(`Allowed by discord:${ann.id}`));
   });
 
   it("is forwarded from an editor once it has waited, and a press there answers the editor", async () => {

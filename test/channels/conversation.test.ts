@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { PROVIDERS } from "../../core/channels/platform.ts";
 import { folder } from "../support/folder.ts";
 import { until } from "../support/until.ts";
-import { chatHome, heldReply, promptOf, write } from "./chat.ts";
+import { call, chatHome, heldReply, promptOf, shell, write } from "./chat.ts";
 
 for (const provider of PROVIDERS) {
   describe(`a conversation on ${provider}`, () => {
@@ -87,7 +87,7 @@ for (const provider of PROVIDERS) {
 describe("a conversation", () => {
   it("streams by editing one message, and tells of a bad end in another", async () => {
     const { server, say, logged, settled, mock, direct, own } = await chatHome("discord");
-    server.script({ text: Array(1900).fill("a"), paceMs: 50 });
+    server.script({ text: Array(900).fill("a "), paceMs: 50 });
     say("Count");
     await until(() => mock.messages(direct)[0]?.edits > 0);
     await own.call("runs.cancel", { id: (await logged(1, "running")).run_id });
@@ -95,7 +95,7 @@ describe("a conversation", () => {
     await settled();
 
     const [counted, ending, ...more] = mock.messages(direct);
-    assert.deepEqual([/^a+$/.test(counted.text), more], [true, []]);
+    assert.deepEqual([/^[a ]+$/.test(counted.text), more], [true, []]);
     assert.match(ending.text, /cancelled/i);
   });
 
@@ -114,6 +114,8 @@ describe("a conversation", () => {
     say("!undo");
     await logged(3, "done");
     assert.equal(project.has("b.txt"), false);
+    await chat.settled();
+    assert.match(chat.texts().at(-1), /^Undone\./);
 
     server.script({ text: "Thinking", hang: true }, { text: "Fresh." });
     say("Three");
@@ -129,6 +131,74 @@ describe("a conversation", () => {
       server.requests.at(-1).messages.map(({ parts }) => parts.at(-1)),
       ["Five"],
     );
+  });
+
+  it("keeps its order when an answer outgrows its message during a rate limit", async () => {
+    const { mock, server, say, logged, settled, texts } = await chatHome("discord");
+    const held = heldReply({ text: `${"word ".repeat(500)}END`, ...call("read_file", { path: "a.txt" }) });
+    server.script(held.reply, { text: "Last." });
+    mock.rateLimit(2);
+    say("Go");
+    await until(() => mock.faultsLeft() === 0);
+    held.release();
+    await logged(1, "done");
+    await settled();
+    assert.deepEqual(
+      texts().map((text) => /END|Last/.exec(text)?.[0]),
+      [undefined, "END", "Last"],
+    );
+  });
+
+  it("shows no start of a key in a step that it shortens", async () => {
+    const { mock, server, say, logged, settled, texts } = await chatHome("discord");
+    server.script(shell(`echo ${"a".repeat(100)} ${mock.token}`), { text: "Said." });
+    say("Go");
+    await logged(1, "done");
+    await settled();
+    assert.match(texts()[0], /^• echo a{100} \[key\]$/);
+  });
+
+  it("shows no start of a key that is still streaming", async () => {
+    const { mock, server, say, shown } = await chatHome("discord");
+    server.script({ text: `It is ${mock.token.slice(0, -1)}`, hang: true });
+    say("Go");
+    assert.equal((await shown(/It is/)).text, "It is");
+  });
+
+  it("leaves the mode alone while its session has a run from elsewhere, and says that it is busy", async () => {
+    const { own, server, say, shown, logged } = await chatHome("discord", { settings: { mode: "plan" } });
+    const held = heldReply();
+    server.script({ text: "Hello." }, held.reply);
+    say("One");
+    const { session_id } = await logged(1, "done");
+    await own.startRun({ session_id, prompt: [{ type: "text", text: "From the desk" }] });
+    await held.asked;
+    await own.call("channels.update", { mode: "accept-edits" });
+    say("Two");
+    await shown(/could not start.*busy/);
+    assert.equal((await own.call("sessions.list", {})).items[0].mode, "plan");
+  });
+
+  it("cancels its run when the channel is removed, since nobody could stop it from there", async () => {
+    const { own, server, say, asked } = await chatHome("discord");
+    server.script(shell("touch ran.txt"));
+    say("Run it");
+    await asked();
+    await own.call("channels.remove", { id: "discord" });
+    await until(async () => (await own.call("approvals.list", {})).items[0].status === "cancelled");
+  });
+
+  it("does not call an undo done that was denied", async () => {
+    const chat = await chatHome("discord", { settings: { mode: "accept-edits" } });
+    const { own, server, say, logged, settled, texts } = chat;
+    server.script(write("b.txt", "new\n"), { text: "Written." });
+    say("Write it");
+    await logged(1, "done");
+    await own.call("channels.update", { mode: "plan" });
+    say("!undo");
+    await logged(2, "done");
+    await settled();
+    assert.equal(texts().at(-1), "• Undo: Create b.txt (denied)");
   });
 
   it("says so when the run fails", async () => {

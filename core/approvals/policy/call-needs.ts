@@ -11,6 +11,7 @@ const FORMS = {
 };
 export type CallKind = keyof typeof FORMS;
 
+const IN_FULL = " Its arguments in full: ";
 const READING_CAPABILITIES = ["system.health", "files.list", "files.read"];
 
 /** A server may say that a tool only reads, but nothing holds it to that, so every call counts as a change. */
@@ -62,7 +63,12 @@ function callNeed(kind: CallKind, subject: string, cause: string): Need {
 /** The call's title is its subject and its arguments. Where that is cut, the cause has them whole. */
 function withArguments(cause: string, subject: string, input: unknown): string {
   const sent = JSON.stringify(input);
-  return `${subject} ${sent}`.length > MAX_TITLE_LENGTH ? `${cause} Its arguments in full: ${sent}` : cause;
+  return `${subject} ${sent}`.length > MAX_TITLE_LENGTH ? `${cause}${IN_FULL}${sent}` : cause;
+}
+
+/** For a surface that shows the arguments by themselves. */
+export function withoutArguments(cause: string): string {
+  return cause.split(IN_FULL, 1)[0] ?? cause;
 }
 
 function covers(pattern: string, name: string): boolean {

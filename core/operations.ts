@@ -12,6 +12,7 @@ const modules = {
   cases: () => import("./cases/operations.ts"),
   channels: () => import("./channels/operations.ts"),
   config: () => import("./config/operations.ts"),
+  db: () => import("./archive/operations.ts"),
   devices: () => import("./devices/operations.ts"),
   doctor: () => import("./doctor/operations.ts"),
   executions: () => import("./routines/executions/operations.ts"),

@@ -54,12 +54,13 @@ export function namesGateway(url: string | undefined): url is string {
 }
 
 /** The flags that stand for environment variables win over them. */
-export function environmentOf({ config, stateRoot, token }: GlobalOptions): NodeJS.ProcessEnv {
+export function environmentOf({ config, stateRoot, token, postgresDsn }: GlobalOptions): NodeJS.ProcessEnv {
   return {
     ...process.env,
     ...(config && { PALYRA_CONFIG: config }),
     ...(stateRoot && { PALYRA_STATE_ROOT: stateRoot }),
     ...(token && { PALYRA_TOKEN: token }),
+    ...(postgresDsn && { PALYRA_POSTGRES_DSN: postgresDsn }),
   };
 }
 

@@ -10,6 +10,8 @@ export interface GlobalOptions {
   gateway?: string;
   gatewayCa?: string;
   token?: string;
+  /** Only some commands have it. */
+  postgresDsn?: string;
 }
 
 export interface PageOptions {
@@ -30,6 +32,10 @@ export function withAgentOptions(command: Command): Command {
     .option("--model <provider/model>", "the model to use (PALYRA_MODEL)")
     .option("--mode <mode>", "ask, accept-edits, plan, auto or full-access; the session keeps it")
     .option("--cwd <folder>", "the workspace, if not the current folder");
+}
+
+export function withDsnOption(command: Command): Command {
+  return command.option("--postgres-dsn <dsn>", "the archive's database, or off (PALYRA_POSTGRES_DSN)");
 }
 
 export function withPageOptions(command: Command): Command {

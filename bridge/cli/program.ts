@@ -8,6 +8,7 @@ import { addAutomationCommands } from "./commands/automation.ts";
 import { addCaseCommands } from "./commands/case.ts";
 import { addConfigCommands } from "./commands/config.ts";
 import { addCronCommands } from "./commands/cron.ts";
+import { addDbCommands } from "./commands/db.ts";
 import { addDevCommand } from "./commands/dev.ts";
 import { addDeviceCommands } from "./commands/devices.ts";
 import { addGatewayCommands } from "./commands/gateway.ts";
@@ -50,6 +51,7 @@ const COMMAND_GROUPS = [
   addDeviceCommands,
   addDevCommand,
   addStoreCommands,
+  addDbCommands,
 ];
 
 export async function runCli(argv: string[]): Promise<void> {

@@ -1,3 +1,4 @@
+import { DSN_VARIABLE, secretDsns } from "../archive/settings.ts";
 import { knownSecrets } from "../auth/credentials.ts";
 import { PalyraError, toFailure } from "../errors.ts";
 import { credentialVariables } from "../providers/select.ts";
@@ -21,6 +22,7 @@ export function redactor(services: Services): Redact {
   const sources = [
     () => inEnvironment({ providers: {}, auth_profiles: {} }),
     () => inEnvironment(services.settings()),
+    () => secretDsns(services.env[DSN_VARIABLE], services.settings().archive?.postgres_dsn),
     () => knownSecrets(services.paths.stateRoot),
   ];
   const keys = [...new Set(sources.flatMap(orNone))]

@@ -3,6 +3,7 @@ import { addAbortListener } from "node:events";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute } from "node:path";
 import { text } from "node:stream/consumers";
+import { DSN_VARIABLE } from "../archive/settings.ts";
 import type { Settings } from "../config/settings.ts";
 import { credentialVariables } from "../providers/select.ts";
 import { isInside, realLocation } from "../workspace/paths.ts";
@@ -59,6 +60,7 @@ export function withoutRepository(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
 function withoutKeys(env: NodeJS.ProcessEnv, settings: Settings): NodeJS.ProcessEnv {
   const withheld = new Set([
     ...credentialVariables(settings),
+    DSN_VARIABLE,
     "ANTHROPIC_AUTH_TOKEN",
     "PALYRA_TOKEN",
     "ELECTRON_RUN_AS_NODE",

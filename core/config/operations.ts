@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
+import { shownDsn } from "../archive/dsn.ts";
 import { PalyraError, toFailure } from "../errors.ts";
 import type { Hook } from "../hooks/settings.ts";
 import { parseMcpFile } from "../mcp/project-file.ts";
@@ -31,6 +32,7 @@ export const show = operation({
       hooks: Object.fromEntries(hooks),
       mcp_servers: Object.fromEntries(servers),
       providers: Object.fromEntries(providers),
+      ...(settings.archive && { archive: { postgres_dsn: shownDsn(settings.archive.postgres_dsn ?? "") } }),
     };
     return { settings: { ...settings, ...shown }, notice };
   },

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { approvalSettings } from "../approvals/settings.ts";
+import { archiveSettings } from "../archive/settings.ts";
 import { validate } from "../errors.ts";
 import { hookSettings } from "../hooks/settings.ts";
 import { mcpSettings } from "../mcp/settings.ts";
@@ -21,6 +22,7 @@ export const Settings = z.strictObject({
   ...gatewaySettings,
   ...routineSettings,
   ...storeSettings,
+  ...archiveSettings,
   compaction: z.strictObject({ auto: z.boolean().default(true) }).prefault({}),
   max_steps: z.int().min(1).default(500),
   shell: z

@@ -38,6 +38,11 @@ export async function toUsage(choice: ApiChoice, tokens: TokenCounts): Promise<U
   };
 }
 
+/** What `toUsage` would charge now for a request that was made `at`. The catalogue's prices have dates. */
+export async function priceOf(choice: ApiChoice, tokens: TokenCounts, at: Date): Promise<number | null> {
+  return costAt(choice.settings, tokens) ?? (await lookUp(choice, tokens, at))?.total_price ?? null;
+}
+
 function costAt(prices: ModelSettings, tokens: TokenCounts): number | undefined {
   const { input_usd_per_mtok: input, output_usd_per_mtok: output } = prices;
   if (input === undefined || output === undefined) return undefined;
@@ -47,11 +52,15 @@ function costAt(prices: ModelSettings, tokens: TokenCounts): number | undefined 
   return (uncached * input + read + written + tokens.output_tokens * output) / 1e6;
 }
 
-export async function lookUp(choice: ApiChoice, tokens: TokenCounts): Promise<PriceCalculation | null> {
+export async function lookUp(
+  choice: ApiChoice,
+  tokens: TokenCounts,
+  timestamp?: Date,
+): Promise<PriceCalculation | null> {
   const { calcPrice } = await import("@pydantic/genai-prices");
   const providerId = presetOf(choice.provider)?.catalogueId;
-  const atAddress = calcPrice(tokens, choice.id, { providerApiUrl: choice.baseUrl });
-  return atAddress ?? (providerId ? calcPrice(tokens, choice.id, { providerId }) : null);
+  const atAddress = calcPrice(tokens, choice.id, { providerApiUrl: choice.baseUrl, timestamp });
+  return atAddress ?? (providerId ? calcPrice(tokens, choice.id, { providerId, timestamp }) : null);
 }
 
 /** Some servers cut a long prompt to their window without a word. Only their token count gives it away. */

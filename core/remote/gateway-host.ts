@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { assertReach } from "../access.ts";
+import { type ArchiveLog, Archiver } from "../archive/archiver.ts";
 import { ChatHub } from "../channels/hub.ts";
 import { type Clock, systemClock } from "../clock.ts";
 import { DeviceHost } from "../devices/gateway/device-host.ts";
@@ -42,6 +43,7 @@ export class GatewayHost {
   readonly #services: Services;
   readonly #ownDigest: string;
   #chats: ChatHub | undefined;
+  #archiver: Archiver | undefined;
 
   constructor(env: NodeJS.ProcessEnv, clock: Clock = systemClock, outlets?: Outlets) {
     this.#engine = new Engine(env, clock, outlets);
@@ -100,6 +102,11 @@ export class GatewayHost {
     this.#chats = new ChatHub(this.#engine, this.#draining.signal, onFault);
   }
 
+  /** Copies finished runs to Postgres from now until the close, whenever an archive is configured. */
+  startArchiver(log: ArchiveLog): void {
+    this.#archiver = new Archiver(this.#services, log);
+  }
+
   /** Gives its runs `ms` to end, and interrupts the rest. Returns how many those were. */
   async drain(ms: number): Promise<number> {
     const { clock } = this.#services;
@@ -115,6 +122,7 @@ export class GatewayHost {
 
   async close(): Promise<void> {
     await this.#chats?.close();
+    await this.#archiver?.close();
     await this.#engine.close();
   }
 }

@@ -6,7 +6,6 @@ import { PalyraError } from "../errors.ts";
 import { operation } from "../operation.ts";
 import { pageInput, pageOf } from "../page.ts";
 import { deleteExecutionsBefore } from "../routines/executions/rows.ts";
-import { deleteUnusedSince } from "../sessions/expiry.ts";
 import { findSession } from "../sessions/sessions.ts";
 import { JournalEvent, wholeJournal } from "../sessions/whole-journal.ts";
 import { sendCancel } from "./inputs.ts";
@@ -78,11 +77,19 @@ export const cancel = operation({
 export const gc = operation({
   name: "runs.gc",
   input: z.object({ older_than_ms: z.number().min(0), dry_run: z.boolean().default(false) }),
-  output: z.object({ sessions: z.int(), runs: z.int(), executions: z.int(), dry_run: z.boolean() }),
-  run(context, { older_than_ms, dry_run }) {
+  output: z.object({
+    sessions: z.int(),
+    runs: z.int(),
+    executions: z.int(),
+    /** Old enough, but kept since they are still to be archived. */
+    unarchived_sessions: z.int(),
+    dry_run: z.boolean(),
+  }),
+  async run(context, { older_than_ms, dry_run }) {
     refuseInAgentShell(context.env, "delete old runs");
     const before = new Date(Math.max(0, context.clock.now() - older_than_ms)).toISOString();
-    const executions = deleteExecutionsBefore(context.store, before, dry_run);
-    return { ...deleteUnusedSince(context, before, dry_run), executions, dry_run };
+    const { deleteUnusedSince } = await import("../sessions/expiry.ts");
+    const sessions = await deleteUnusedSince(context, before, dry_run);
+    return { ...sessions, executions: deleteExecutionsBefore(context.store, before, dry_run), dry_run };
   },
 });

@@ -1,27 +1,41 @@
+import { unarchivedSessions } from "../archive/unarchived.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
 import { deleteSession } from "./delete.ts";
+import { lastSeq } from "./journal.ts";
 
+/** Reviewing a routine's patch shows the commands of its session, and can go on in chat from there. */
 const UNUSED = `SELECT id, (SELECT count(*) FROM runs WHERE session_id = sessions.id) AS runs FROM sessions
-  WHERE updated_at < ? AND NOT EXISTS (
-    SELECT 1 FROM runs WHERE session_id = sessions.id AND coalesce(finished_at, '9') >= ?)`;
+  WHERE updated_at < ?1
+    AND NOT EXISTS (SELECT 1 FROM runs WHERE session_id = sessions.id AND coalesce(finished_at, '9') >= ?1)
+    AND NOT EXISTS (
+      SELECT 1 FROM executions WHERE session_id = sessions.id AND (patch_status = 'waiting' OR status = 'running'))`;
 
 /** Each session is its own transaction, so that other processes' runs are never held up for long. */
-export function deleteUnusedSince(
+export async function deleteUnusedSince(
   services: Services,
   time: string,
   dryRun: boolean,
-): { sessions: number; runs: number } {
+): Promise<{ sessions: number; runs: number; unarchived_sessions: number }> {
   const { store } = services;
   recoverRuns(services);
-  const deleted = store.all<{ id: string; runs: number }>(UNUSED, time, time).filter(({ id }) => {
+  const unused = store
+    .all<{ id: string; runs: number }>(UNUSED, time)
+    .map((row) => ({ ...row, seq: lastSeq(store, row.id) }));
+  const unarchived = await unarchivedSessions(
+    services,
+    unused.map(({ id }) => id),
+  );
+  const deleted = unused.filter(({ id, seq }) => {
+    if (unarchived.has(id)) return false;
     if (dryRun) return true;
     return store.transaction(() => {
-      // Somebody may have come back to it meanwhile.
-      const isUnused = store.get(`${UNUSED} AND id = ?`, time, time, id) !== undefined;
+      // Somebody may have come back to it meanwhile, if only to add a marker that the archive was not asked about.
+      const isUnused = store.get(`${UNUSED} AND id = ?2`, time, id) !== undefined && lastSeq(store, id) === seq;
       if (isUnused) deleteSession(services, id);
       return isUnused;
     });
   });
-  return { sessions: deleted.length, runs: deleted.reduce((sum, { runs }) => sum + runs, 0) };
+  const runs = deleted.reduce((sum, session) => sum + session.runs, 0);
+  return { sessions: deleted.length, runs, unarchived_sessions: unarchived.size };
 }

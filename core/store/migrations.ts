@@ -1,4 +1,5 @@
 import { approvalTables } from "../approvals/tables.ts";
+import { archiveTables } from "../archive/tables.ts";
 import { channelTables } from "../channels/tables.ts";
 import { deviceTables } from "../devices/tables.ts";
 import { memoryTables } from "../memory/tables.ts";
@@ -29,4 +30,5 @@ export const migrations: Migration[] = [
   },
   { sql: routineTables },
   { sql: channelTables + deviceTables },
+  { sql: archiveTables },
 ];

@@ -4,7 +4,7 @@ import { PalyraError } from "../../../core/errors.ts";
 import type { Listener } from "../../../core/remote/listener.ts";
 import type { ServeOptions } from "../../grpc/server/serve.ts";
 import { environmentOf, namesGateway, withOwnGateway } from "../connect.ts";
-import { example, type GlobalOptions, parseDuration, parsePort } from "../options.ts";
+import { example, type GlobalOptions, parseDuration, parsePort, withDsnOption } from "../options.ts";
 import { printPage, printResult, relativeTime, shortId } from "../output.ts";
 import { printable } from "../../../core/printable.ts";
 
@@ -20,7 +20,7 @@ export function addGatewayCommands(program: Command): void {
 }
 
 function addLifeCommands(gateway: Command): void {
-  withServeOptions(gateway.command("run"))
+  withDsnOption(withServeOptions(gateway.command("run")))
     .description("serve over gRPC until stopped")
     .addHelpText("after", example("palyra gateway run --port 7443"))
     .action(async (options: ServeOptions, command: Command) => {

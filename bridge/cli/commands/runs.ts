@@ -3,7 +3,7 @@ import { PalyraError } from "../../../core/errors.ts";
 import type { RunRecord } from "../../../core/runs/records.ts";
 import { count } from "../../../core/workspace/wording.ts";
 import { withGateway } from "../connect.ts";
-import { example, type PageOptions, parseDuration, parseTime, withPageOptions } from "../options.ts";
+import { example, type PageOptions, parseDuration, parseTime, withDsnOption, withPageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";
 
 const COLUMNS: Columns<RunRecord> = {
@@ -57,8 +57,7 @@ export function addRunCommands(program: Command): void {
       }),
     );
 
-  runs
-    .command("gc")
+  withDsnOption(runs.command("gc"))
     .description("delete the sessions that have had no run for a while; the audit and usage stay")
     .addOption(
       new Option("--older-than <duration>", "how long").argParser(parseDuration).default(parseDuration("30d"), "30d"),
@@ -70,7 +69,12 @@ export function addRunCommands(program: Command): void {
         const result = await gateway.call("runs.gc", { older_than_ms: olderThan, dry_run: dryRun });
         const counts = `${count(result.sessions, "session")} with ${count(result.runs, "run")}`;
         const more = result.executions > 0 ? `, and ${count(result.executions, "execution")} of routines` : "";
-        printResult(command, result, () => `${dryRun ? "Would delete" : "Deleted"} ${counts}${more}.`);
+        const lines = [`${dryRun ? "Would delete" : "Deleted"} ${counts}${more}.`];
+        if (result.unarchived_sessions > 0) {
+          const kept = `${dryRun ? "Would keep" : "Kept"} ${count(result.unarchived_sessions, "session")}`;
+          lines.push(`${kept} still to be archived. Run: palyra db archive`);
+        }
+        printResult(command, result, () => lines.join("\n"));
       }),
     );
 }

@@ -13,6 +13,8 @@ import { type Launch, type Machine, serviceManagerOf, type Step } from "./servic
 
 const KEYS_ADVICE =
   "It does not get this shell's keys. Store them with palyra auth login, or palyra routines secrets set.";
+const DSN_ADVICE =
+  "It does not get this shell's PALYRA_POSTGRES_DSN. To have it archive, run palyra routines secrets set PALYRA_POSTGRES_DSN.";
 const INHERITED = [
   "PATH",
   "PALYRA_PROJECT",
@@ -42,7 +44,12 @@ export async function installGateway(
   return {
     file: manager.file,
     advice: manager.advice,
-    problems: [...problems, ...(problems.length > 0 ? [KEYS_ADVICE] : []), ...runtimeProblems(machine.env)],
+    problems: [
+      ...problems,
+      ...(problems.length > 0 ? [KEYS_ADVICE] : []),
+      ...runtimeProblems(machine.env),
+      ...(machine.env.PALYRA_POSTGRES_DSN ? [DSN_ADVICE] : []),
+    ],
   };
 }
 

@@ -68,6 +68,7 @@ export async function serveGateway(
     host.startChats(faultLog("channel.failed"));
     onListening(host.status());
     log("info", "listening", { host: options.host, ...urls, version: VERSION, pid: process.pid });
+    host.startArchiver(log);
 
     await untilStopped(parts, signalled.signal);
     markDraining();

@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import { withOwnGateway } from "../connect.ts";
+import { example, withDsnOption } from "../options.ts";
+
+export function addDbCommands(program: Command): void {
+  const db = program
+    .command("db")
+    .description("the Postgres archive of finished runs")
+    .addHelpText("after", example("palyra db archive --postgres-dsn postgres://palyra@localhost/palyra"));
+
+  withDsnOption(db.command("migrate"))
+    .description("create the archive's tables, or bring them up to date")
+    .addHelpText("after", example("palyra db migrate --postgres-dsn postgres://palyra@localhost/palyra"))
+    .action(calling("migrate"));
+
+  withDsnOption(db.command("check"))
+    .description("show whether the archive can be used, and what is still to be copied")
+    .addHelpText("after", example("palyra db check --json"))
+    .action(calling("check"));
+
+  withDsnOption(db.command("archive"))
+    .description("copy the finished runs that the archive lacks")
+    .addHelpText("after", example("palyra db archive && palyra runs gc"))
+    .action(calling("archive"));
+
+  withDsnOption(program.command("reproject"))
+    .description("rebuild the archive's read tables, at the prices now in force")
+    .argument("[run]", "only this run: its id, or the start of it")
+    .option("--run-id <run>", "the same")
+    .addHelpText("after", example("palyra reproject --run-id 3f2a"))
+    .action(calling("reproject"));
+}
+
+function calling(name: "migrate" | "check" | "archive" | "reproject"): (this: Command) => Promise<void> {
+  return function () {
+    return withOwnGateway(this, async (own) => (await import("../archive.ts"))[name](own, this));
+  };
+}

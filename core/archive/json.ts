@@ -1,0 +1,7 @@
+/** `JSON.stringify` escapes a surrogate only if it is alone. An escaped backslash is matched so as to be passed over. */
+const REFUSED_ESCAPES = /\\(?:\\|u0000|ud[89a-f]..)/g;
+
+/** JSON that `jsonb` takes: each NUL and each half of a surrogate pair becomes U+FFFD. */
+export function toJsonb(value: unknown): string {
+  return JSON.stringify(value).replace(REFUSED_ESCAPES, (escape) => (escape === "\\\\" ? escape : "\ufffd"));
+}

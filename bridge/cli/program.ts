@@ -54,6 +54,9 @@ const COMMAND_GROUPS = [
   addDbCommands,
 ];
 
+/** Commander quotes an argument that it does not expect, and a DSN may hold a password. */
+const QUOTED_DSN = /(?<=postgres(?:ql)?:\/\/|--postgres-dsn=).*(?=')/is;
+
 export async function runCli(argv: string[]): Promise<void> {
   exitWhenOutputFails();
   const program = new Command("palyra")
@@ -65,6 +68,7 @@ export async function runCli(argv: string[]): Promise<void> {
     .option("--gateway <url>", "work through that gateway, or off (PALYRA_GATEWAY)")
     .option("--token <token>", "for the gateway (PALYRA_TOKEN)")
     .option("--gateway-ca <file>", "the certificate to trust it by")
+    .configureOutput({ outputError: (text, write) => write(text.replace(QUOTED_DSN, "[hidden]")) })
     .configureHelp({ showGlobalOptions: true })
     .addHelpText("after", example("palyra setup && palyra"))
     .exitOverride();

@@ -1,9 +1,9 @@
 import { allOf } from "../store/filters.ts";
 import type { Store } from "../store/store.ts";
-import { toJsonb } from "./json.ts";
 import { originOf } from "./origin.ts";
 import type { Postgres } from "./postgres.ts";
-import { projectNewUsage } from "./project.ts";
+import { projectNewUsage, REQUEST_COLUMNS } from "./project.ts";
+import { insertInto, toJsonb } from "./rows.ts";
 
 const REQUESTS_PER_PAGE = 1000;
 
@@ -27,8 +27,7 @@ export async function copyRequests(store: Store, postgres: Postgres, runIds?: st
   for await (const seqs of pendingRequests(store, postgres, runIds)) {
     const origin = originOf(store);
     const rows = store.all<object>(REQUESTS, JSON.stringify(seqs)).map((row) => ({ ...row, ...origin }));
-    const insert = `INSERT INTO palyra.requests SELECT * FROM jsonb_populate_recordset(NULL::palyra.requests, $1)
-      ON CONFLICT DO NOTHING RETURNING *`;
+    const insert = `${insertInto("requests", REQUEST_COLUMNS)} ON CONFLICT DO NOTHING RETURNING *`;
     copied += await postgres.writing(() => projectNewUsage(postgres, insert, toJsonb(rows)));
   }
   return copied;

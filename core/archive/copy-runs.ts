@@ -1,12 +1,12 @@
 import { redactor } from "../approvals/redact.ts";
 import type { Services } from "../services.ts";
 import { RowsRefused } from "./failures.ts";
-import { toJsonb } from "./json.ts";
 import { eventBatches, type LocalRun } from "./local-runs.ts";
 import { originOf } from "./origin.ts";
 import { type PendingRun, pendingRuns } from "./pending.ts";
 import type { Postgres } from "./postgres.ts";
 import { projectMessages } from "./project.ts";
+import { insertInto, toJsonb } from "./rows.ts";
 
 export interface RunsCopied {
   runs: number;
@@ -16,6 +16,12 @@ export interface RunsCopied {
 
 const SESSIONS = `SELECT sessions.id, sessions.project, routine_id, routines.name AS routine, key, label, title, sessions.created_at
   FROM sessions LEFT JOIN routines ON routines.id = routine_id WHERE sessions.id IN (SELECT value FROM json_each(?))`;
+
+const SESSION_COLUMNS = "id, host, binding, project, routine_id, routine, key, label, title, created_at";
+const INSERT_SESSIONS = `${insertInto("sessions", SESSION_COLUMNS)}
+  ON CONFLICT (id) DO UPDATE SET label = excluded.label, title = excluded.title, routine = excluded.routine`;
+const INSERT_RUNS = `${insertInto("runs", "id, session_id, status, mode, started_at, finished_at")} ON CONFLICT DO NOTHING`;
+const INSERT_EVENTS = `${insertInto("events", "run_id, seq, at, type, data")} ON CONFLICT DO NOTHING`;
 
 /** Copies what the archive lacks of `runs`, and adds that to `tally`. A run that Postgres refuses holds up no other. */
 export async function copyRuns(
@@ -45,27 +51,19 @@ async function write(services: Services, postgres: Postgres, pending: PendingRun
   const redact = redactor(services);
   const exists = ({ id }: LocalRun): boolean => store.get("SELECT 1 FROM runs WHERE id = ?", id) !== undefined;
   const idsOf = (some: LocalRun[]): string[] => some.map(({ id }) => id);
-  const insert = (table: string, rows: object[], onConflict = "DO NOTHING"): Promise<number> =>
-    postgres.run(
-      `INSERT INTO palyra.${table} SELECT * FROM jsonb_populate_recordset(NULL::palyra.${table}, $1) ON CONFLICT ${onConflict}`,
-      toJsonb(redact(rows)),
-    );
+  const insert = (sql: string, rows: object[]): Promise<number> => postgres.run(sql, toJsonb(redact(rows)));
 
   const origin = originOf(store);
-  const sessions = store.all<object>(SESSIONS, JSON.stringify(pending.map(({ session_id }) => session_id)));
+  const sessionIds = JSON.stringify(pending.map(({ session_id }) => session_id));
+  const sessions = store.all<object>(SESSIONS, sessionIds).map((session) => ({ ...session, ...origin }));
   const runs = pending.filter(exists);
   if (runs.length === 0) return [];
   await postgres.run("SAVEPOINT runs");
   const endedOtherwise = runs.filter(({ held, status }) => held && held.status !== status);
   await postgres.run("DELETE FROM palyra.runs WHERE id = ANY ($1)", idsOf(endedOtherwise));
-  const renamed = "(id) DO UPDATE SET label = excluded.label, title = excluded.title, routine = excluded.routine";
-  await insert(
-    "sessions",
-    sessions.map((session) => ({ ...session, ...origin })),
-    renamed,
-  );
-  await insert("runs", runs);
-  for (const batch of eventBatches(store, runs)) await insert("events", batch);
+  await insert(INSERT_SESSIONS, sessions);
+  await insert(INSERT_RUNS, runs);
+  for (const batch of eventBatches(store, runs)) await insert(INSERT_EVENTS, batch);
   if (!runs.every(exists)) {
     // Only part of such a run was read.
     await postgres.run("ROLLBACK TO runs");

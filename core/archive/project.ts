@@ -34,7 +34,7 @@ FROM outline, LATERAL (
 WHERE type IN ('user.message', 'tool.finished')
   OR (type = 'assistant.message' AND text <> '' AND status IS DISTINCT FROM 'discarded')`;
 
-const COLUMNS = `run_id, request_id, session_id, host, binding, project, routine_id, routine, at, model, purpose, status,
+export const REQUEST_COLUMNS = `run_id, request_id, session_id, host, binding, project, routine_id, routine, at, model, purpose, status,
   estimated, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, recorded_cost_usd`;
 
 /** Rebuilds these runs' messages from their archived events. Returns how many there are. */
@@ -47,7 +47,7 @@ export async function projectMessages(postgres: Postgres, runIds: string[]): Pro
 export function projectNewUsage(postgres: Postgres, requests: string, value: unknown): Promise<number> {
   return postgres.run(
     `WITH given AS (${requests})
-      INSERT INTO palyra.usage (${COLUMNS}, cost_usd) SELECT ${COLUMNS}, recorded_cost_usd FROM given`,
+      INSERT INTO palyra.usage (${REQUEST_COLUMNS}, cost_usd) SELECT ${REQUEST_COLUMNS}, recorded_cost_usd FROM given`,
     value,
   );
 }

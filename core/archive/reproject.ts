@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { PalyraError } from "../errors.ts";
 import type { TokenCounts } from "../providers/usage.ts";
-import { toJsonb } from "./json.ts";
 import type { Postgres } from "./postgres.ts";
 import type { Pricer } from "./prices.ts";
 import { projectMessages, projectNewUsage } from "./project.ts";
+import { toJsonb } from "./rows.ts";
 
 const RUNS_PER_PAGE = 200;
 const REQUESTS_PER_PAGE = 2000;

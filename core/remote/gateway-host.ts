@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { assertReach } from "../access.ts";
 import { type ArchiveLog, Archiver } from "../archive/archiver.ts";
+import { assertGivenDsnIsValid } from "../archive/configured.ts";
 import { ChatHub } from "../channels/hub.ts";
 import { type Clock, systemClock } from "../clock.ts";
 import { DeviceHost } from "../devices/gateway/device-host.ts";
@@ -50,6 +51,7 @@ export class GatewayHost {
     const services = (this.#services = this.#engine.services());
     assertBinding(services);
     assertNoListener(services);
+    assertGivenDsnIsValid(services);
     defineReach(services.store);
     this.folder = gatewayFolderOf(services.paths);
     this.leftSessions = new LeftSessions(this.#engine);

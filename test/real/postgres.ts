@@ -1,10 +1,13 @@
+import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import pg from "pg";
+import { seeder } from "../archive/seed.ts";
 import { afterTest } from "../support/cleanup.ts";
+import { palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";
 import { freePort } from "./local-server.ts";
 
@@ -88,4 +91,23 @@ export async function postgresServer() {
       };
     },
   };
+}
+
+/** For a `describe`: one server for its tests, and `setUp` for a user whose environment names a new database on it. */
+export function withArchive() {
+  const shared = {
+    async setUp(options = {}) {
+      const db = options.db ?? (await shared.postgres.database());
+      const user = await palyraHome({ ...options, env: { PALYRA_POSTGRES_DSN: db.dsn, ...options.env } });
+      async function json(...args) {
+        const result = await user.cli([...args, "--json"]);
+        assert.equal(result.stderr, "");
+        return result.json();
+      }
+      return { ...user, db, json, seed: seeder(user) };
+    },
+  };
+  before(async () => (shared.postgres = await postgresServer()));
+  after(() => shared.postgres?.remove());
+  return shared;
 }

@@ -93,12 +93,14 @@ describe("an execution's patch", () => {
   it("is set aside by discard, and outlives its clone, its routine and gc", async () => {
     const { id, own, json, project, clone } = await withPatch("echo b > b.txt");
     await json(["routines", "delete", "job"]);
-    assert.equal((await json(["runs", "gc", "--older-than", "0s"])).executions, 0);
+    const spared = await json(["runs", "gc", "--older-than", "0s"]);
+    assert.deepEqual([spared.executions, spared.sessions], [0, 0]);
     assert.equal((await json(["routines", "discard", id])).patch.status, "discarded");
     assert.deepEqual([existsSync(clone), project.has("b.txt")], [false, false]);
     await own.call("executions.apply", { id });
     assert.equal(project.read("b.txt"), "b\n");
-    assert.equal((await json(["runs", "gc", "--older-than", "0s"])).executions, 1);
+    const deleted = await json(["runs", "gc", "--older-than", "0s"]);
+    assert.deepEqual([deleted.executions, deleted.sessions], [1, 1]);
   });
 
   it("keeps its clone for a week, among the routine's last three", async () => {

@@ -5,3 +5,8 @@ const REFUSED_ESCAPES = /\\(?:\\|u0000|ud[89a-f]..)/g;
 export function toJsonb(value: unknown): string {
   return JSON.stringify(value).replace(REFUSED_ESCAPES, (escape) => (escape === "\\\\" ? escape : "\ufffd"));
 }
+
+/** Inserts the rows that `$1` holds as JSON. The columns are named, so that one from a newer schema gets its default. */
+export function insertInto(table: string, columns: string): string {
+  return `INSERT INTO palyra.${table} (${columns}) SELECT ${columns} FROM jsonb_populate_recordset(NULL::palyra.${table}, $1)`;
+}

@@ -17,10 +17,13 @@ const WRITERS_LOCK = 0x70_61_6c_79_72_61;
 
 /**
  * Settings are local to the transaction, so that they also hold behind a pooler. A writer that has gone without a word
- * must not keep the lock, and a commit must outlast a crash of the server, since `runs gc` relies on it.
+ * must not keep the lock, and a commit must outlast a crash of the server, since `runs gc` relies on it. Every
+ * statement goes by a key, but until a new table is analyzed, the planner would scan all of it for each page.
  */
 const BEGIN = `BEGIN ISOLATION LEVEL READ COMMITTED;
   SET LOCAL idle_in_transaction_session_timeout = '60s';
+  SET LOCAL enable_seqscan = off;
+  SET LOCAL jit = off;
   SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
   SELECT pg_advisory_xact_lock(${WRITERS_LOCK})`;
 

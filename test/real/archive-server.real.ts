@@ -118,7 +118,7 @@ describe("the archive's server", () => {
     const trusting = `${dsn}?sslrootcert=${join(root, "data/server.crt")}`;
     const dsns = [`${dsn}?sslmode=disable`, dsn, `${dsn}?sslmode=require`, `${trusting}&sslmode=verify-full`];
     assert.deepEqual(await Promise.all(dsns.map(encrypted)), [false, true, true, true]);
-    await assert.rejects(encrypted(`${dsn}?sslmode=verify-full`), /self-signed certificate\. Check sslmode/);
+    await assert.rejects(encrypted(`${dsn}?sslmode=verify-full`), /self-signed certificate.*Check sslmode/);
     const misnamed = trusting.replace("127.0.0.1", "localhost");
     await assert.rejects(encrypted(`${misnamed}&sslmode=verify-full`), /does not match certificate/);
     assert.equal(await encrypted(`${misnamed}&sslmode=verify-ca`), true);

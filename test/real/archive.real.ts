@@ -77,6 +77,17 @@ describe("the archive, in Postgres", () => {
     }
   });
 
+  it("names the routine that a run and its cost belong to", async () => {
+    const { cli, json, db, server, project } = await setUp();
+    server.script({ text: "Done." });
+    await cli(["routines", "upsert", "--name", "Night Job", "--prompt", "Work."]);
+    await cli(["routines", "run-now", "night job"]);
+    await json("db", "archive");
+    for (const table of ["conversations", "costs"]) {
+      assert.deepEqual(await db.rows(`SELECT routine, project FROM palyra.${table}`), [["Night Job", project.root]]);
+    }
+  });
+
   it("takes NUL and lone surrogates, leaves a running run for later, and adds what follows a finished one", async () => {
     const { json, db, seed } = await setUp({ format: null });
     const proposed = { type: "tool.proposed", call_id: "c", name: "x", title: "", input: { "\ud800": "\\u0000" } };

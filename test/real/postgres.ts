@@ -96,7 +96,7 @@ export async function postgresServer() {
 /** For a `describe`: one server for its tests, and `setUp` for a user whose environment names a new database on it. */
 export function withArchive() {
   const shared = {
-    async setUp(options = {}) {
+    setUp: async (options = {}) => {
       const db = options.db ?? (await shared.postgres.database());
       const user = await palyraHome({ ...options, env: { PALYRA_POSTGRES_DSN: db.dsn, ...options.env } });
       async function json(...args) {

@@ -26,7 +26,7 @@ export function addDbCommands(program: Command): void {
   withDsnOption(program.command("reproject"))
     .description("rebuild the archive's read tables, at the prices now in force")
     .argument("[run]", "only this run: its id, or the start of it")
-    .option("--run-id <run>", "the same")
+    .option("--run-id <run>", "only this run, as a flag")
     .addHelpText("after", example("palyra reproject --run-id 3f2a"))
     .action(calling("reproject"));
 }

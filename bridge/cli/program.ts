@@ -9,6 +9,7 @@ import { addCaseCommands } from "./commands/case.ts";
 import { addChannelCommands } from "./commands/channels.ts";
 import { addConfigCommands } from "./commands/config.ts";
 import { addCronCommands } from "./commands/cron.ts";
+import { addDbCommands } from "./commands/db.ts";
 import { addDevCommand } from "./commands/dev.ts";
 import { addDeviceCommands } from "./commands/devices.ts";
 import { addGatewayCommands } from "./commands/gateway.ts";
@@ -54,7 +55,11 @@ const COMMAND_GROUPS = [
   addDeviceCommands,
   addDevCommand,
   addStoreCommands,
+  addDbCommands,
 ];
+
+/** Commander quotes an argument that it does not expect, and a DSN may hold a password. */
+const QUOTED_DSN = /(?<=postgres(?:ql)?:\/\/|--postgres-dsn=).*(?=')/is;
 
 export async function runCli(argv: string[]): Promise<void> {
   exitWhenOutputFails();
@@ -67,6 +72,7 @@ export async function runCli(argv: string[]): Promise<void> {
     .option("--gateway <url>", "work through that gateway, or off (PALYRA_GATEWAY)")
     .option("--token <token>", "for the gateway (PALYRA_TOKEN)")
     .option("--gateway-ca <file>", "the certificate to trust it by")
+    .configureOutput({ outputError: (text, write) => write(text.replace(QUOTED_DSN, "[hidden]")) })
     .configureHelp({ showGlobalOptions: true })
     .addHelpText("after", example("palyra setup && palyra"))
     .exitOverride();

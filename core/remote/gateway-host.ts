@@ -1,6 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { assertReach } from "../access.ts";
+import { type ArchiveLog, Archiver } from "../archive/archiver.ts";
+import { assertGivenDsnIsValid } from "../archive/configured.ts";
 import { ChatHub } from "../channels/hub.ts";
 import { type Clock, systemClock } from "../clock.ts";
 import { DeviceHost } from "../devices/gateway/device-host.ts";
@@ -50,12 +52,14 @@ export class GatewayHost {
   readonly #ownTokens: Map<string, Pick<Token, "name" | "role">>;
   #pool: WorkerPool | undefined;
   #chats: ChatHub | undefined;
+  #archiver: Archiver | undefined;
 
   constructor(env: NodeJS.ProcessEnv, clock: Clock = systemClock, outlets?: Outlets) {
     this.#engine = new Engine(env, clock, outlets);
     const services = (this.#services = this.#engine.services());
     assertBinding(services);
     assertNoListener(services);
+    assertGivenDsnIsValid(services);
     defineReach(services.store);
     this.folder = gatewayFolderOf(services.paths);
     this.leftSessions = new LeftSessions(this.#engine);
@@ -133,6 +137,11 @@ export class GatewayHost {
     this.#chats = new ChatHub(this.#engine, this.#draining.signal, onFault);
   }
 
+  /** Copies finished runs to Postgres from now until the close, whenever an archive is configured. */
+  startArchiver(log: ArchiveLog): void {
+    this.#archiver = new Archiver(this.#services, log);
+  }
+
   /** Gives its runs `ms` to end, and interrupts the rest. Returns how many those were. */
   async drain(ms: number): Promise<number> {
     const { clock } = this.#services;
@@ -148,6 +157,7 @@ export class GatewayHost {
 
   async close(): Promise<void> {
     await this.#chats?.close();
+    await this.#archiver?.close();
     await this.#engine.close();
   }
 }

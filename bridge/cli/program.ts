@@ -58,8 +58,8 @@ const COMMAND_GROUPS = [
   addDbCommands,
 ];
 
-/** Commander quotes an argument that it does not expect, and a DSN may hold a password. */
-const QUOTED_DSN = /(?<=postgres(?:ql)?:\/\/|--postgres-dsn=).*(?=')/is;
+/** Commander quotes an argument that it does not expect, and a DSN or a queue's address may hold a password. */
+const QUOTED_LOGIN = /(?<=(?:postgres(?:ql)?|valkeys?|rediss?):\/\/|--postgres-dsn=).*(?=')/is;
 
 export async function runCli(argv: string[]): Promise<void> {
   exitWhenOutputFails();
@@ -72,7 +72,7 @@ export async function runCli(argv: string[]): Promise<void> {
     .option("--gateway <url>", "work through that gateway, or off (PALYRA_GATEWAY)")
     .option("--token <token>", "for the gateway (PALYRA_TOKEN)")
     .option("--gateway-ca <file>", "the certificate to trust it by")
-    .configureOutput({ outputError: (text, write) => write(text.replace(QUOTED_DSN, "[hidden]")) })
+    .configureOutput({ outputError: (text, write) => write(text.replace(QUOTED_LOGIN, "[hidden]")) })
     .configureHelp({ showGlobalOptions: true })
     .addHelpText("after", example("palyra setup && palyra"))
     .exitOverride();

@@ -9,7 +9,9 @@ const UNUSED = `SELECT id, (SELECT count(*) FROM runs WHERE session_id = session
   WHERE updated_at < ?1
     AND NOT EXISTS (SELECT 1 FROM runs WHERE session_id = sessions.id AND coalesce(finished_at, '9') >= ?1)
     AND NOT EXISTS (
-      SELECT 1 FROM executions WHERE session_id = sessions.id AND (patch_status = 'waiting' OR status = 'running'))`;
+      SELECT 1 FROM executions WHERE session_id = sessions.id AND (patch_status = 'waiting' OR status = 'running'))
+    AND NOT EXISTS (
+      SELECT 1 FROM runs JOIN worker_claims ON run_id = runs.id WHERE session_id = sessions.id AND quarantine IS NOT NULL)`;
 
 /** Each session is its own transaction, so that other processes' runs are never held up for long. */
 export async function deleteUnusedSince(

@@ -10,7 +10,7 @@ import { updatesUntil } from "../support/gateway.ts";
 import { until } from "../support/until.ts";
 import { freePort } from "./local-server.ts";
 import { chaos } from "./workers/chaos.ts";
-import { end, farm } from "./workers/farm.ts";
+import { end, farm, shell } from "./workers/farm.ts";
 import { valkey } from "./workers/valkey.ts";
 
 const done = { text: "Done." };
@@ -141,11 +141,14 @@ describe("a queue", () => {
 describe("a worker's rights", () => {
   it("need no token or address on the gateway's own state root", async () => {
     const { url } = await valkey();
-    const user = await routineHome({ env: { PALYRA_QUEUE: url } });
+    const user = await routineHome({
+      files: { "show.sh": "printenv PALYRA_QUEUE > seen" },
+      env: { PALYRA_QUEUE: url },
+    });
     await user.serve();
     await listening(user, ["worker"]);
-    await user.create({ allow: ["printenv *"] });
-    user.server.script({ calls: [{ name: "shell", input: { command: "printenv PALYRA_QUEUE > seen" } }] }, done);
+    await user.create({ allow: ["sh show.sh"] });
+    user.server.script(shell("sh show.sh"), done);
     const { id, run_id } = await user.runNow();
     assert.notEqual((await user.own.call("runs.inspect", { id: run_id })).worker, null);
     await user.own.call("executions.apply", { id });

@@ -240,23 +240,24 @@ describe("a worker that stops", () => {
   }
 
   it("has its run quarantined if that had started an effect, until somebody requeues it", async () => {
-    const { server, create, worker, dispatch, ended, json, cli, status } = await farm();
     const outside = folder();
+    const files = { "deploy.sh": `echo x >> ${outside.path("deployed")}` };
+    const { server, create, worker, dispatch, ended, json, cli, status } = await farm({ files });
     const first = await worker();
-    const command = `echo x >> ${outside.path("deployed")}`;
-    await create({ allow: ["echo *", `edit:${outside.root}`], retry_max_attempts: 3, retry_backoff_ms: 0 });
-    server.script(shell(command), { hang: true }, done);
+    await create({ allow: ["sh deploy.sh"], retry_max_attempts: 3, retry_backoff_ms: 0 });
+    server.script(shell("sh deploy.sh"), { hang: true }, done);
     const id = await dispatch();
     await until(() => server.requests.length === 2);
     // With no other worker, only the gateway can notice.
     await end(first);
     const { status: ending, reason, run_id, base_commit } = await ended(id);
     assert.equal(ending, "interrupted");
-    assert.match(reason, /lost its lease\. It had started "echo x >> .*palyra runs requeue/);
+    assert.match(reason, /lost its lease\. It had started "sh deploy.sh".*palyra runs requeue/);
     assert.deepEqual(
       (await json(["runs", "list-quarantined"])).items.map((run) => run.id),
       [run_id],
     );
+    await json(["runs", "gc", "--older-than", "0s"]);
     assert.match((await cli(["runs", "inspect", run_id])).stdout, /Quarantine +The worker .* lost its lease/);
     assert.deepEqual([(await status()).queue.depth, (await status()).queue.quarantined], [0, 1]);
 
@@ -298,9 +299,11 @@ describe("a worker that stops", () => {
   });
 
   it("can write nothing when it comes back after it was presumed dead", async () => {
-    const { server, create, worker, dispatch, ended, own, runs } = await farm();
+    const { server, create, worker, dispatch, ended, own, runs } = await farm({
+      config: "approvals.enable_full_access = true",
+    });
     const outside = folder();
-    await create({ allow: ["touch *", `edit:${outside.root}`] });
+    await create({ mode: "full-access" });
     const frozen = await worker();
     const held = heldReply({ text: "From the dead.", ...shell(`touch ${outside.path("late")}`) });
     server.script(held.reply, { text: "From the living." });

@@ -19,7 +19,8 @@ export function heardOf(message: Message, bot: Person): Heard | undefined {
   // Outside a forum, `message_thread_id` names a chain of replies, to which nothing can be sent.
   const topic = message.is_topic_message ? { thread: String(message.message_thread_id) } : {};
   return {
-    id: `${chat.id}:${message.message_id}`,
+    // Each bot's chat with a user counts from 1, and a channel can be given another bot.
+    id: `${bot.id}:${chat.id}:${message.message_id}`,
     place: { conversation: String(chat.id), ...topic },
     sender: personOf(from),
     fromBot: from.is_bot || sender_chat !== undefined,

@@ -19,7 +19,10 @@ const LEASE_SECONDS = 3;
  * other execution appends its number to a file outside its clone. It throws unless each ends once, with no effect twice.
  */
 export async function chaos({ count, seed, pauseMs }) {
-  const { server, redis, own, create, worker, status } = await farm({ leaseSeconds: LEASE_SECONDS });
+  const { server, redis, own, create, worker, status } = await farm({
+    leaseSeconds: LEASE_SECONDS,
+    config: "approvals.enable_full_access = true",
+  });
   const outside = folder({ effects: "" });
   const endings = await receiver();
   server.script(...Array(count * 20).fill((request) => replyTo(request, outside)));
@@ -28,7 +31,7 @@ export async function chaos({ count, seed, pauseMs }) {
     await create({
       name: `job-${n}`,
       concurrency: "queue-all",
-      allow: ["echo *", "sleep *", `edit:${outside.root}`],
+      mode: "full-access",
       destinations,
     });
   }

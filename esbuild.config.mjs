@@ -11,6 +11,7 @@ const PARTS = {
   "./cli/program.ts": { file: "program", entry: "bridge/cli/program.ts" },
   "./page-reader.ts": { file: "page-reader", entry: "core/web/page-reader.ts" },
   "./queue-libraries.ts": { file: "queue", entry: "bridge/worker/queue-libraries.ts" },
+  "./ripgrep-path.ts": { file: "ripgrep-path", entry: "core/tools/ripgrep-path.ts" },
   "./supervisor.ts": { file: "supervisor", entry: "core/sandbox/supervisor.ts" },
   "../spans.ts": { file: "spans", entry: "bridge/chat/spans.ts" },
   "@decimalturn/toml-patch": { file: "toml-patch" },
@@ -47,6 +48,7 @@ const PARTS = {
 
 rmSync("dist", { recursive: true, force: true });
 const [cli, viewer] = await Promise.all([buildCli(), buildViewer()]);
+assertNoImports(cli.metafile.outputs["dist/program.js"]);
 for (const protos of ["@grpc/reflection/build/proto", "grpc-health-check/proto"]) {
   cpSync(join("node_modules", protos), "dist/proto", { recursive: true });
 }
@@ -61,9 +63,11 @@ function buildCli() {
     name: "separate-parts",
     setup({ onResolve, onLoad }) {
       onResolve({ filter: /./ }, ({ path, kind, namespace }) => {
-        if (namespace === "part") return { path, external: true };
+        if (namespace === "part" || namespace === "built-in") return { path, external: true };
+        if (kind === "dynamic-import" && path.startsWith("node:")) return { path, namespace: "built-in" };
         return kind !== "entry-point" && Object.hasOwn(PARTS, path) ? { path, namespace: "part" } : undefined;
       });
+      onLoad({ filter: /./, namespace: "built-in" }, ({ path }) => ({ contents: `module.exports = require("${path}");` }));
       onLoad({ filter: /./, namespace: "part" }, ({ path }) => ({
         contents: `module.exports = require("./${PARTS[path].file}.js");`,
       }));
@@ -85,6 +89,12 @@ function buildCli() {
     // Without MessageChannel the ACP SDK uses setImmediate. With it, Node loads all of undici: 40 ms and 9 MiB.
     define: { "import.meta.url": "__moduleUrl", __dirname: "__library", MessageChannel: "undefined" },
   });
+}
+
+/** `bridge/code-cache.ts` loads it. The proxy agent's optional `kerberos` is never installed beside it. */
+function assertNoImports({ imports }) {
+  const found = imports.find(({ kind, path }) => kind === "dynamic-import" && path !== "kerberos");
+  if (found) throw new Error(`program.js cannot import() ${found.path}. Do that in one of the PARTS.`);
 }
 
 function buildViewer() {

@@ -1,5 +1,5 @@
 import { assertAccess, assertReach } from "./access.ts";
-import { redacted, redactedUpdates } from "./approvals/redact.ts";
+import { redacted } from "./approvals/redact.ts";
 import { type Clock, systemClock } from "./clock.ts";
 import { Engine } from "./engine.ts";
 import type { Gateway, StartedRun, WatchRequest } from "./gateway.ts";
@@ -54,7 +54,7 @@ export class LocalGateway implements Gateway {
     assertAccess(this.#caller, "viewer", "Watching a session");
     const context = this.#context();
     await assertReach(context, { session: "session" }, { session: request.session_id });
-    yield* redactedUpdates(context, watchSession(context, request, signal));
+    yield* watchSession(context, request, signal);
   }
 
   async call<Name extends OperationName>(name: Name, input: InputOf<Name>): Promise<OutputOf<Name>> {

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { PromptResponse, SessionUpdate } from "@agentclientprotocol/sdk";
 import { PalyraError } from "../../core/errors.ts";
 import type { PromptInput } from "../../core/runs/request.ts";
@@ -163,6 +164,8 @@ export class AcpSession {
   }
 
   async #announce(): Promise<void> {
+    // The request to the model goes first, and this is done while it is on its way.
+    await setImmediate();
     await this.pickers.refresh();
     if (this.#introduced) return;
     this.#introduced = true;

@@ -1,15 +1,13 @@
 import { DSN_VARIABLE, secretDsns } from "../archive/settings.ts";
 import { knownSecrets } from "../auth/credentials.ts";
+import type { Settings } from "../config/settings.ts";
 import { PalyraError, toFailure } from "../errors.ts";
 import { credentialVariables } from "../providers/select.ts";
 import type { ProviderSettings } from "../providers/settings.ts";
 import type { Services } from "../services.ts";
-import type { Update } from "../sessions/events.ts";
 
 /** Anything shorter is a placeholder, such as the "none" that a local server takes, and occurs in ordinary text. */
 const MIN_KEY_LENGTH = 8;
-/** Less than a request takes, and enough that replaying a long session reads the keys seldom. */
-const REUSE_MS = 2;
 export const KEY_MASK = "[key]";
 
 /** Replaces keys in each string of a JSON value. It returns the value itself if that holds none. */
@@ -19,10 +17,13 @@ export type Redact = <Value>(value: Value) => Value;
 export function redactor(services: Services): Redact {
   const inEnvironment = (settings: ProviderSettings): string[] =>
     [...credentialVariables(settings), "ANTHROPIC_AUTH_TOKEN"].map((name) => services.env[name]?.trim() ?? "");
+  const inSettings = (settings: Settings): string[] => [
+    ...inEnvironment(settings),
+    ...secretDsns(services.env[DSN_VARIABLE], settings.archive?.postgres_dsn),
+  ];
   const sources = [
     () => inEnvironment({ providers: {}, auth_profiles: {} }),
-    () => inEnvironment(services.settings()),
-    () => secretDsns(services.env[DSN_VARIABLE], services.settings().archive?.postgres_dsn),
+    () => inSettings(services.settings()),
     () => knownSecrets(services.paths.stateRoot),
   ];
   const keys = [...new Set(sources.flatMap(orNone))]
@@ -48,19 +49,6 @@ export async function redacted<Result>(services: Services, work: () => Promise<R
     const failure = toFailure(error);
     const shown = redactor(services)(failure);
     throw shown === failure ? error : new PalyraError(shown.kind, shown.message);
-  }
-}
-
-export async function* redactedUpdates(services: Services, updates: AsyncIterable<Update>): AsyncGenerator<Update> {
-  let redact: Redact | undefined;
-  let builtAt = 0;
-  let isStreaming = false;
-  for await (const update of updates) {
-    // A watch can outlast a login, and any request may have got a new token before its reply began.
-    const mayBeStale = !(isStreaming && update.type === "delta") && performance.now() - builtAt > REUSE_MS;
-    if (!redact || mayBeStale) [redact, builtAt] = [redactor(services), performance.now()];
-    isStreaming = update.type === "delta";
-    yield redact(update);
   }
 }
 

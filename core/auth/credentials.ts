@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { replaceFile } from "../config/replace-file.ts";
@@ -128,9 +129,11 @@ function credentialsFile(stateRoot: string): string {
 
 function readCredentials(stateRoot: string): Credentials {
   const file = credentialsFile(stateRoot);
-  const text = readSettingsText(file);
+  // Every redaction asks, and an exception for a file that is not there would be most of its cost.
+  const text = statSync(file, { throwIfNoEntry: false }) && readSettingsText(file);
+  if (!text) return { profiles: {} };
   try {
-    return Credentials.parse(JSON.parse(text || "{}"));
+    return Credentials.parse(JSON.parse(text));
   } catch {
     // The parser's own message would quote the file.
     throw new PalyraError("auth", `${file} is damaged. Remove it, and run palyra auth login again.`);

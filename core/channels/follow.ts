@@ -1,4 +1,3 @@
-import { redactedUpdates } from "../approvals/redact.ts";
 import { describeOutcome } from "../runs/outcome.ts";
 import type { Services } from "../services.ts";
 import { watchSession } from "../sessions/watch.ts";
@@ -42,8 +41,7 @@ export async function follow(services: Services, open: OpenMessage, run: ChatRun
   const request = { session_id: run.sessionId, after: { seq: run.afterSeq, offset: 0 }, follow: true };
   const updates = watchSession(services, request, AbortSignal.any([signal, failed.signal]));
   try {
-    // Before a title is shortened, since part of a key is not recognised.
-    for await (const update of redactedUpdates(services, updates)) {
+    for await (const update of updates) {
       reply.take(update);
       if (update.type === "approval.requested") approvals.push(update.approval_id);
       postSoon();

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { Outcome, WireFormat } from "./formats/wire-format.ts";
 import { isBlank, toNative, toTurns, withoutEarlierImages, withoutNative } from "./history.ts";
 import { endpoint } from "./http/endpoint.ts";
@@ -55,7 +56,10 @@ export function apiModel(choice: ApiChoice, format: WireFormat): Model {
       const applied = new Set(quirks);
       const sent = dropThinking ? { ...request, messages: withoutNative(request.messages) } : request;
       try {
-        const answer = await toReply(choice, request, await exchange(sent, forward, signal), dropThinking);
+        const outcome = await exchange(sent, forward, signal);
+        // The last of the text goes to its reader first: pricing it may load the catalogue.
+        await setImmediate();
+        const answer = await toReply(choice, request, outcome, dropThinking);
         return quirks.has("noEffort") ? { warning: effortWarning(choice), ...answer } : answer;
       } catch (error) {
         if (started || !(error instanceof ModelError) || error.reason !== "rejected") throw error;

@@ -1,3 +1,4 @@
+import { type Redact, redactor } from "../approvals/redact.ts";
 import type { WatchRequest } from "../gateway.ts";
 import { recoverRuns, runsElsewhere } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
@@ -8,7 +9,7 @@ import { readDeltas, readEvents } from "./journal.ts";
 const EVENTS_PER_READ = 100;
 const PROBE_MS = 1000;
 
-/** Reads from the store alone: nothing is shown before it is stored, and a slow reader holds no queue. */
+/** Reads from the store alone: nothing is shown before it is stored, and a slow reader holds no queue. Keys are redacted. */
 export async function* watchSession(
   services: Services,
   request: WatchRequest,
@@ -17,11 +18,15 @@ export async function* watchSession(
   const { store } = services;
   const changes = request.follow ? store.changes.subscribe(request.session_id) : undefined;
   let cursor = request.after;
+  let redact: Redact | undefined;
   let probing: boolean | undefined;
   try {
     while (!signal.aborted) {
       const updates = readUpdates(store, request.session_id, cursor);
-      yield* updates;
+      // A watch can outlast a login, and any request may have got a new token before its reply began.
+      const goesOnStreaming = cursor.offset > 0 && updates.every(({ type }) => type === "delta");
+      if (updates.length > 0 && !goesOnStreaming) redact = undefined;
+      for (const update of updates) yield (redact ??= redactor(services))(update);
       cursor = updates.at(-1)?.cursor ?? cursor;
       if (updates.some(({ type }) => type !== "delta")) {
         // There may be more events, and the session's run may be another.

@@ -87,8 +87,5 @@ async function globMatcher(glob: string | undefined): Promise<(file: string) => 
 
 /** The optional package's binary, or else the one on PATH. */
 export function ripgrepProgram(): Promise<string> {
-  return import("@vscode/ripgrep").then(
-    ({ rgPath }) => rgPath,
-    () => "rg",
-  );
+  return import("./ripgrep-path.ts").then(({ packagedRipgrep }) => packagedRipgrep()).catch(() => "rg");
 }

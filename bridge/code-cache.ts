@@ -1,0 +1,54 @@
+import { closeSync, fstatSync, openSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { Script } from "node:vm";
+
+/** An editor may kill its agent, so the cache is saved while it runs too. */
+const SAVE_AFTER_MS = [10_000, 300_000];
+/** Less than this is not worth a write. */
+const GROWTH = 1.02;
+
+/**
+ * Loads a CommonJS file with the code that earlier processes have compiled for it. Node's own cache is made before a
+ * module runs, and so lacks nearly every function. The file must not use `import()`.
+ */
+export function requireWarm(file: string, cacheFolder: string): unknown {
+  const { ino, ctimeMs } = statSync(file);
+  const cacheFile = join(cacheFolder, `palyra-${ino}-${ctimeMs}`);
+  const cachedData = readOwn(cacheFile);
+  const source = `(function (exports, require, module, __filename, __dirname) {${readFileSync(file, "utf8")}\n})`;
+  const script = new Script(source, { filename: file, cachedData });
+
+  let savedBytes = cachedData && !script.cachedDataRejected ? cachedData.length : 0;
+  const save = (): void => {
+    const code = script.createCachedData();
+    if (code.length < savedBytes * GROWTH) return;
+    savedBytes = code.length;
+    try {
+      writeFileSync(`${cacheFile}.${process.pid}`, code, { mode: 0o600, flag: "wx", flush: true });
+      renameSync(`${cacheFile}.${process.pid}`, cacheFile);
+    } catch {
+      // The next start is only slower for it.
+    }
+  };
+  for (const ms of SAVE_AFTER_MS) setTimeout(save, ms).unref();
+  process.once("exit", save);
+
+  const loaded = { exports: {} };
+  const run = script.runInThisContext() as (...scope: unknown[]) => void;
+  run(loaded.exports, createRequire(file), loaded, file, dirname(file));
+  return loaded.exports;
+}
+
+/** It is code, in a folder that other users may be able to write to. */
+function readOwn(file: string): Buffer | undefined {
+  try {
+    const descriptor = openSync(file, "r");
+    const isOwn = fstatSync(descriptor).uid === (process.getuid?.() ?? 0);
+    const code = isOwn ? readFileSync(descriptor) : undefined;
+    closeSync(descriptor);
+    return code;
+  } catch {
+    return undefined;
+  }
+}

@@ -67,7 +67,9 @@ function buildCli() {
         if (kind === "dynamic-import" && path.startsWith("node:")) return { path, namespace: "built-in" };
         return kind !== "entry-point" && Object.hasOwn(PARTS, path) ? { path, namespace: "part" } : undefined;
       });
-      onLoad({ filter: /./, namespace: "built-in" }, ({ path }) => ({ contents: `module.exports = require("${path}");` }));
+      onLoad({ filter: /./, namespace: "built-in" }, ({ path }) => ({
+        contents: `module.exports = require("${path}");`,
+      }));
       onLoad({ filter: /./, namespace: "part" }, ({ path }) => ({
         contents: `module.exports = require("./${PARTS[path].file}.js");`,
       }));

@@ -8,20 +8,20 @@ export function claimStdio(): Stream {
   const write = stdout.write.bind(stdout);
   stdout.write = process.stderr.write.bind(process.stderr);
 
-  const output = new WritableStream<Uint8Array>({
-    async write(bytes) {
-      // Frames that are sent together, as in a replay, share a system call.
-      if (!stdout.writableCorked) {
-        stdout.cork();
-        process.nextTick(() => stdout.uncork());
-      }
-      if (!write(bytes)) await once(stdout, "drain");
-    },
-  });
+  const send = async (frame: string | Uint8Array): Promise<void> => {
+    // Frames that are sent together, as in a replay, share a system call.
+    if (!stdout.writableCorked) {
+      stdout.cork();
+      process.nextTick(() => stdout.uncork());
+    }
+    if (!write(frame)) await once(stdout, "drain");
+  };
   const refuse = (start: Buffer): void => void write(`${JSON.stringify(tooLong(start))}\n`);
   // The SDK would close the connection at a line that is too long, without a word.
   const input = ReadableStream.from(linesWithinLimit(process.stdin, refuse));
-  return ndJsonStream(output, input, { maxMessageBytes: MAX_LINE_BYTES });
+  const { readable } = ndJsonStream(new WritableStream({ write: send }), input, { maxMessageBytes: MAX_LINE_BYTES });
+  // The SDK's own would pass each frame through a second stream, which is a fifth of a replay's time.
+  return { readable, writable: new WritableStream({ write: (message) => send(`${JSON.stringify(message)}\n`) }) };
 }
 
 /** Answers under the request's own id where its start shows one, so that the client does not wait for ever. */

@@ -1,0 +1,36 @@
+import assert from "node:assert/strict";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { execFileSync } from "node:child_process";
+import { folder } from "../support/folder.ts";
+
+const LOADER = fileURLToPath(new URL("../../bridge/code-cache.ts", import.meta.url));
+
+function program(text) {
+  const dir = folder({ "answer.cjs": `exports.answer = () => "${text}";` });
+  mkdirSync(dir.path("cache"));
+  const script = `import(process.argv[1]).then((m) => console.log(m.requireWarm(...process.argv.slice(2)).answer()))`;
+  const args = ["--import", "tsx", "-e", script, LOADER, dir.path("answer.cjs")];
+  const run = (cache = "cache") =>
+    execFileSync(process.execPath, [...args, dir.path(cache)], { encoding: "utf8" }).trim();
+  return { ...dir, run, caches: () => readdirSync(dir.path("cache")).map((name) => dir.path(`cache/${name}`)) };
+}
+
+describe("the cache of compiled code", () => {
+  it("is not used for a file that has changed, even to one of the same length", () => {
+    const { run, write, caches } = program("old");
+    assert.deepEqual([run(), run(), caches().length], ["old", "old", 1]);
+    write("answer.cjs", 'exports.answer = () => "new";');
+    assert.equal(run(), "new");
+  });
+
+  it("is made again when it is cut short, and done without where it cannot be written", () => {
+    const { run, caches } = program("fine");
+    run();
+    const [file] = caches();
+    const whole = readFileSync(file);
+    writeFileSync(file, whole.subarray(0, whole.length / 2));
+    assert.deepEqual([run(), readFileSync(file).length > whole.length / 2], ["fine", true]);
+    assert.equal(run("missing"), "fine");
+  });
+});

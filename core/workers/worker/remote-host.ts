@@ -1,12 +1,14 @@
 import { authorize, currentRegime } from "../../approvals/authorize.ts";
-import { type Clerk, Finding } from "../../approvals/clerk.ts";
+import { type Clerk, Finding, type Planned } from "../../approvals/clerk.ts";
 import type { Venue } from "../../approvals/policy/judge.ts";
 import { redactor } from "../../approvals/redact.ts";
 import { PalyraError } from "../../errors.ts";
 import type { RunHost } from "../../runs/host.ts";
 import type { Services } from "../../services.ts";
+import type { InputOf } from "../protocol.ts";
 import { reachesOut } from "./effects.ts";
 import type { Line } from "./line.ts";
+import { maskedJournal } from "./masked-journal.ts";
 
 export interface RemoteRun {
   venue: Omit<Venue, "chosenMode">;
@@ -24,6 +26,8 @@ export function remoteHost(own: Services, line: Line, run: RemoteRun): RunHost {
   const services = { ...own, settings: () => settings };
   /** By call: the titles of those that were allowed to reach beyond the clone. */
   const effects = new Map<string, string>();
+  const filing = (proposal: Planned, finding: Finding): InputOf<"file"> =>
+    redactor(own)({ proposal, finding: Finding.parse(finding) });
   const clerk: Clerk = {
     async venue() {
       const { mode, approvals } = await line("terms", {});
@@ -31,21 +35,16 @@ export function remoteHost(own: Services, line: Line, run: RemoteRun): RunHost {
       return { ...run.venue, chosenMode: () => mode };
     },
     async file(proposal, finding) {
-      const resolution = await line("file", { proposal, finding: Finding.parse(finding) }, signal);
+      const resolution = await line("file", filing(proposal, finding), signal);
       if (resolution?.decision === "expired") run.onExpiry();
       return resolution;
     },
-    overrule: (proposal, finding) => line("overrule", { proposal, finding: Finding.parse(finding) }),
+    overrule: (proposal, finding) => line("overrule", filing(proposal, finding)),
   };
 
   return {
     history: (after) => line("history", { after }),
-    append(ordinal, event) {
-      const effect = event.type === "tool.started" ? effects.get(event.call_id) : undefined;
-      // The gateway does not know this machine's keys, which a provider's error may quote.
-      return line("append", { ordinal, event: event.type === "notice" ? redactor(own)(event) : event, effect });
-    },
-    stream: (offset, deltas) => line("stream", { offset, deltas }),
+    ...maskedJournal(own, line, effects),
     regime: () => currentRegime(services, clerk),
     async authorize(proposal) {
       const verdict = await authorize(services, clerk, proposal);

@@ -74,5 +74,6 @@ async function copyLink({ checkout, clone }: Sides, source: string, target: stri
   const twin = inside && join(clone, relative(checkout, inside));
   const isRightAsItIs = twin === undefined || resolve(dirname(target), text) === twin;
   await rm(target, { force: true });
-  await symlink(isRightAsItIs ? text : twin, target);
+  // Relative, since a worker unpacks the copy in another place.
+  await symlink(isRightAsItIs ? text : relative(dirname(target), twin) || ".", target);
 }

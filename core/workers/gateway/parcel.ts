@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import { open, readdir, stat } from "node:fs/promises";
 import { basename, join, relative, resolve } from "node:path";
 import {
   assertPlainBase,
@@ -18,10 +18,13 @@ import type { Services } from "../../services.ts";
 import { realLocation } from "../../workspace/paths.ts";
 import { assertFolder } from "../../workspace/project.ts";
 import { sha256 } from "../../workspace/version.ts";
-import type { Parcel } from "../protocol.ts";
+import type { InputOf, Parcel } from "../protocol.ts";
 import { tar } from "../tar.ts";
 
-/** A bundle serves every run of its commit for this long. Then it is made again, with the tags of that time. */
+const CHUNK_BYTES = 1024 * 1024;
+/** What a run may compare its commit with. */
+const REFS = ["--tags", "--remotes=origin"];
+/** A bundle serves every run of its commit for this long, unless one of those refs moves. */
 const REUSE_MS = 3_600_000;
 /** No run may take longer than a day. */
 const LEFT_OVER_MS = 25 * 3_600_000;
@@ -66,11 +69,13 @@ async function bundleOf(
   repository: string,
   scratch: string,
 ): Promise<{ commit: string; shallow: string; bundle: string }> {
-  const shallowFile = resolve(repository, await git(job, repository, ["rev-parse", "--git-path", "shallow"]));
+  const answer = await git(job, repository, ["rev-parse", "--git-path", "shallow", ...REFS]);
+  const [shallowPath = "", ...tips] = answer.split("\n");
+  const shallowFile = resolve(repository, shallowPath);
   const shallow = existsSync(shallowFile) ? readFileSync(shallowFile, "utf8") : "";
   const period = Math.floor(job.services.clock.now() / REUSE_MS);
   const bundled = (commit: string): { commit: string; shallow: string; bundle: string } => {
-    const name = `${sha256(JSON.stringify([repository, commit, shallow, period]))}.bundle`;
+    const name = `${sha256(JSON.stringify([repository, commit, shallow, tips, period]))}.bundle`;
     return { commit, shallow, bundle: join(parcelsFolder(job.services), name) };
   };
   const known = await localBaseOf(job, repository);
@@ -84,9 +89,20 @@ async function bundleOf(
   if (existsSync(made.bundle)) return made;
   const unfinished = join(scratch, `${randomUUID()}.bundle`);
   await git(job, clone, ["update-ref", "--no-deref", "HEAD", made.commit]);
-  await git(job, clone, ["bundle", "create", "--quiet", unfinished, "HEAD", "--tags"]);
+  await git(job, clone, ["bundle", "create", "--quiet", unfinished, "HEAD", ...REFS]);
   renameSync(unfinished, made.bundle);
   return made;
+}
+
+/** The next piece of a part, in base64. It is empty at the end. */
+export async function readPart({ parts }: Packed, { part, offset }: InputOf<"read">): Promise<string> {
+  const file = parts[part];
+  if (file === undefined) return "";
+  const handle = await open(file);
+  const { buffer, bytesRead } = await handle
+    .read({ buffer: Buffer.allocUnsafe(CHUNK_BYTES), position: offset })
+    .finally(() => handle.close());
+  return buffer.toString("base64", 0, bytesRead);
 }
 
 /** Removes the bundles that no new run will use, and what a gateway that was killed has left. */

@@ -27,7 +27,7 @@ export async function unpack(context: GitContext, line: Line, parcel: Parcel, ro
     const format = commit.length === 64 ? ["--object-format=sha256"] : [];
     await git(context, root, ["init", "--quiet", ...format]);
     if (shallow) writeFileSync(join(root, ".git", "shallow"), shallow);
-    const refs = ["HEAD", "+refs/tags/*:refs/tags/*"];
+    const refs = ["HEAD", "+refs/tags/*:refs/tags/*", "+refs/remotes/origin/*:refs/remotes/origin/*"];
     await withPart("bundle", (file) => git(context, root, ["fetch", "--quiet", "--no-auto-gc", file, ...refs]));
     await checkOut(context, root, commit);
   }

@@ -84,6 +84,7 @@ export const RUN_CALLS = {
   nodes: Nothing,
   invokeNode: z.object({ device: z.string(), capability: z.string(), input: z.record(z.string(), z.unknown()) }),
 
+  /** A large file comes in several, whose contents are joined. */
   change: z.object({ path: PathInWorkspace, before: Side, after: Side }),
   /** `left` comes with a patch, even an empty one. `failure` is what went wrong before or after the run. */
   finish: z.object({ outcome: RunOutcome, left: z.array(z.string()).optional(), failure: Failure.optional() }),

@@ -1,6 +1,7 @@
 import { type AuthorizingRun, localClerk } from "../../approvals/clerk.ts";
 import { PalyraError } from "../../errors.ts";
 import type { Charter } from "../../runs/charter.ts";
+import type { RunHost } from "../../runs/host.ts";
 import { localHost } from "../../runs/local-host.ts";
 import type { Services } from "../../services.ts";
 import type { SessionEvent } from "../../sessions/events.ts";
@@ -23,8 +24,9 @@ const OWN_EVENTS: SessionEvent["type"][] = ["run.started", "run.finished", "appr
 export function hostCalls(services: Services, run: AuthorizingRun & { charter: Charter }, ticket: string): HostCalls {
   const host = localHost(services, run);
   const clerk = localClerk(services, run);
-  const assertPermitted = (tool: string): void => {
-    if (!run.charter.permits(tool)) throw new PalyraError("denied", `This routine does not have the tool ${tool}.`);
+  const hostFor = (tool: string): RunHost => {
+    if (run.charter.permits(tool)) return host;
+    throw new PalyraError("denied", `This routine does not have the tool ${tool}.`);
   };
   return {
     history: ({ after }) => host.history(after),
@@ -42,10 +44,10 @@ export function hostCalls(services: Services, run: AuthorizingRun & { charter: C
     settle: (charge) => host.settle(charge),
     admitInputs: () => host.admitInputs(),
     recall: ({ query, limit }) => host.recall(query, limit),
-    remember: ({ text, scope }) => (assertPermitted("remember"), host.remember(text, scope)),
-    addressee: (wanted) => (assertPermitted("send_message"), host.addressee(wanted)),
-    sendMessage: ({ text, ...addressee }) => (assertPermitted("send_message"), host.sendMessage(addressee, text)),
-    nodes: () => (assertPermitted("use_node"), host.nodes()),
-    invokeNode: (call) => (assertPermitted("use_node"), host.invokeNode(call)),
+    remember: ({ text, scope }) => hostFor("remember").remember(text, scope),
+    addressee: (wanted) => hostFor("send_message").addressee(wanted),
+    sendMessage: ({ text, ...addressee }) => hostFor("send_message").sendMessage(addressee, text),
+    nodes: () => hostFor("use_node").nodes(),
+    invokeNode: (call) => hostFor("use_node").invokeNode(call),
   };
 }

@@ -1,11 +1,10 @@
 import { addAbortListener } from "node:events";
-import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { outputFolderOf } from "../../config/paths.ts";
 import { PalyraError, validate } from "../../errors.ts";
 import { removeFolder } from "../../routines/clone/folders.ts";
 import type { Ending } from "../../routines/executions/finish.ts";
-import { endingFor, type Job } from "../../routines/executions/job.ts";
+import type { Job } from "../../routines/executions/job.ts";
 import { addNote, updateRow } from "../../routines/executions/rows.ts";
 import { type Assignment, assignmentOf, openSession, seeThrough } from "../../routines/executions/run.ts";
 import { storePatch } from "../../routines/patch/capture.ts";
@@ -13,14 +12,13 @@ import { Stop } from "../../runs/conduct.ts";
 import type { RunOutcome } from "../../sessions/events.ts";
 import type { RunRef } from "../../sessions/journal.ts";
 import { getSession } from "../../sessions/sessions.ts";
-import { type Change, type Version, versionOf } from "../../workspace/version.ts";
 import { type Claim, closeClaim, recordRun } from "../claims.ts";
 import { type InputOf, type Request, RUN_CALLS, type RunCallName } from "../protocol.ts";
 import { briefOf } from "./brief.ts";
-import { pack, type Packed, parcelsFolder } from "./parcel.ts";
+import { pack, type Packed, parcelsFolder, readPart } from "./parcel.ts";
+import { ReceivedFiles } from "./received-files.ts";
 import { type HostCalls, hostCalls, type StintCalls } from "./run-calls.ts";
 
-const CHUNK_BYTES = 1024 * 1024;
 /** Far more than a worker ever has under way. */
 const REMEMBERED_CALLS = 1000;
 
@@ -28,7 +26,10 @@ export function notYours(): PalyraError {
   return new PalyraError("not_found", "This worker does not hold that run. Its lease may have lapsed.");
 }
 
-/** One worker's time with one execution, as the gateway sees it. Once it is over, the worker can write nothing. */
+/**
+ * One worker's time with one execution, as the gateway sees it. It is over when the worker reports the end, when its
+ * lease lapses, or one lease after its run was told to stop. From then on the worker can write nothing.
+ */
 export class Stint {
   /** Resolves when its run has ended. */
   readonly ended: Promise<void>;
@@ -38,9 +39,11 @@ export class Stint {
   readonly #halt: (ending: Ending) => void;
   readonly #prepared: Promise<Assignment & Packed>;
   readonly #over = new AbortController();
+  /** Aborts once the run is told to stop, with the same reason. */
   readonly #stopping = new AbortController();
+  /** By serial, for a call that is sent again. */
   readonly #answers = new Map<number, Promise<unknown>>();
-  readonly #changes: Change[] = [];
+  readonly #files: ReceivedFiles;
   readonly #silence: NodeJS.Timeout;
   #heardAt = performance.now();
   #hostCalls: HostCalls | undefined;
@@ -52,11 +55,14 @@ export class Stint {
     this.#claim = claim;
     this.#leaseMs = leaseMs;
     this.#halt = halt;
+    this.#files = new ReceivedFiles(job.services.settings().patches.max_files);
     // The queue tells of a lapse sooner, but not if it has lost the job, or has no other worker left to notice.
     this.#silence = setTimeout(() => this.#lapse(), 2 * leaseMs);
     const scratch = join(parcelsFolder(job.services), claim.ticket);
     this.#prepared = this.#prepare(scratch);
-    this.ended = this.#last().finally(() => removeFolder(scratch));
+    this.ended = this.#untilOver()
+      .then(() => this.#conclude())
+      .finally(() => removeFolder(scratch));
   }
 
   /** The queue has given its job to another. That is a lapse, unless only the queue has lost touch with the worker. */
@@ -71,7 +77,8 @@ export class Stint {
     this.#heardAt = performance.now();
     this.#silence.refresh();
     const answer = this.#carryOut(name, input);
-    if (serial > 0) this.#answers.set(serial, answer).delete(serial - REMEMBERED_CALLS);
+    if (serial > 0) this.#answers.set(serial, answer);
+    this.#answers.delete(serial - REMEMBERED_CALLS);
     return answer;
   }
 
@@ -87,22 +94,16 @@ export class Stint {
     wait: async () => {
       const news = AbortSignal.any([this.#over.signal, this.#stopping.signal]);
       await this.#job.services.clock.sleep(this.#leaseMs / 4, news).catch(() => {});
-      const reason: unknown = this.#stopping.signal.reason;
-      return reason instanceof Stop ? reason.status : reason === undefined ? undefined : "interrupted";
+      return this.#over.signal.aborted ? "interrupted" : this.#stopStatus();
     },
     brief: async () => {
       const prepared = await this.#prepared;
       return briefOf(this.#job, prepared, prepared.parcel);
     },
     start: (opening) => this.#start(opening),
-    read: async ({ part, offset }) => readChunk((await this.#prepared).parts[part], offset),
+    read: async (wanted) => readPart(await this.#prepared, wanted),
     setup: (record) => updateRow(this.#job.services.store, this.#job.id, { setup: JSON.stringify(record) }),
-    change: ({ path, before, after }) => {
-      const { max_files } = this.#job.services.settings().patches;
-      if (this.#changes.length >= max_files)
-        throw new PalyraError("precondition", `It changed over ${max_files} files.`);
-      this.#changes.push({ path, before: toVersion(before), after: toVersion(after) });
-    },
+    change: (piece) => this.#files.add(piece),
     finish: (report) => {
       this.#report = report;
       this.#over.abort();
@@ -117,11 +118,11 @@ export class Stint {
     return { ...assignment, ...packed };
   }
 
-  async #last(): Promise<void> {
-    const { id, services, signal } = this.#job;
-    const { worker_name, ticket } = this.#claim;
+  async #untilOver(): Promise<void> {
     // Once there is a run, it is the run that is stopped, and the worker has time to hand in what it has.
-    const halting = addAbortListener(signal, () => !this.#running && this.#over.abort());
+    const halting = addAbortListener(this.#job.signal, () => {
+      if (!this.#running) this.#over.abort();
+    });
     try {
       await this.#prepared;
       await aborted(this.#over.signal);
@@ -131,15 +132,22 @@ export class Stint {
       clearTimeout(this.#silence);
       this.#over.abort();
     }
+  }
 
-    const { outcome, left, failure } = this.#report ?? {};
-    if (left) storePatch(services.store, id, { files: this.#changes, left });
-    else if (this.#running && !outcome && endingFor(signal.reason).status !== "interrupted") {
-      addNote(services.store, id, `The worker ${worker_name} did not hand in what the run had changed.`);
+  /** Keeps what the worker has reported. A claim that is left open has the execution taken back. */
+  #conclude(): void {
+    const { id, services } = this.#job;
+    const { store } = services;
+    const { worker_name, ticket } = this.#claim;
+    if (!this.#report) {
+      const note = `The worker ${worker_name} did not hand in what the run had changed.`;
+      if (this.#stopStatus() === "cancelled") addNote(store, id, note);
+      return;
     }
-    if (outcome?.status === "interrupted")
-      this.#halt({ status: "interrupted", reason: `The worker ${worker_name} was stopped.` });
-    else if (outcome) closeClaim(services.store, ticket);
+    const { outcome, left, failure } = this.#report;
+    if (left) storePatch(store, id, { files: this.#files.changes(), left });
+    if (outcome.status === "interrupted") this.#cutOff("was stopped");
+    else closeClaim(store, ticket);
     if (failure) this.#halt({ status: "failed", reason: failure.message });
   }
 
@@ -167,7 +175,7 @@ export class Stint {
   async #outcome(stop: AbortSignal): Promise<RunOutcome> {
     const over = this.#over.signal;
     await aborted(AbortSignal.any([stop, over]));
-    this.#stopping.abort(stop.reason);
+    if (stop.aborted) this.#stopping.abort(stop.reason);
     await this.#job.services.clock.sleep(this.#leaseMs, over).catch(() => {});
     this.#over.abort();
     // Nothing may reach the journal after the run's end.
@@ -177,26 +185,25 @@ export class Stint {
     return outcome;
   }
 
+  #stopStatus(): Stop["status"] | undefined {
+    const { signal } = this.#stopping;
+    if (!signal.aborted) return undefined;
+    return signal.reason instanceof Stop ? signal.reason.status : "interrupted";
+  }
+
   #lapse(): void {
     if (this.#over.signal.aborted) return;
     this.#over.abort();
-    this.#halt({ status: "interrupted", reason: `The worker ${this.#claim.worker_name} lost its lease.` });
+    this.#cutOff("lost its lease");
+  }
+
+  /** A run that somebody has cancelled ends as that, and so is not retried. */
+  #cutOff(how: string): void {
+    if (this.#stopStatus() === "cancelled") return;
+    this.#halt({ status: "interrupted", reason: `The worker ${this.#claim.worker_name} ${how}.` });
   }
 }
 
 function aborted(signal: AbortSignal): Promise<unknown> {
   return new Promise((resolve) => addAbortListener(signal, resolve));
-}
-
-function toVersion(side: InputOf<"change">["before"]): Version | null {
-  return side && versionOf(side.mode, Buffer.from(side.content, "base64"));
-}
-
-async function readChunk(file: string | undefined, position: number): Promise<string> {
-  if (file === undefined) return "";
-  const handle = await open(file);
-  const { buffer, bytesRead } = await handle
-    .read({ buffer: Buffer.allocUnsafe(CHUNK_BYTES), position })
-    .finally(() => handle.close());
-  return buffer.toString("base64", 0, bytesRead);
 }

@@ -23,6 +23,8 @@ import type { Line } from "./line.ts";
 import { remoteHost } from "./remote-host.ts";
 import { unpack } from "./unpack.ts";
 
+const PIECE_BYTES = 1024 * 1024;
+
 type Report = InputOf<"finish">;
 
 interface Site extends RunRef, Cast {
@@ -81,7 +83,9 @@ async function work(site: Site, abort: AbortController): Promise<Report> {
   try {
     return { outcome, left: await handIn(site) };
   } catch (error) {
-    return { outcome, failure: toFailure(error) };
+    const { kind, message } = toFailure(error);
+    // Unlike a local clone, this one is not kept to be looked into.
+    return { outcome, failure: { kind, message: message.replace(` They are in ${cwd}.`, "") } };
   } finally {
     forgetBaseline(services.store, cwd);
     await removeFolder(outputFolderOf(services.paths, sessionId));
@@ -132,10 +136,13 @@ async function runLoopIn(site: Site, abort: AbortController): Promise<RunOutcome
 /** Sends the patch, a file at a time. Returns what is not in it, unless the run never got as far as a baseline. */
 async function handIn({ services, line, cwd, runId }: Site): Promise<string[] | undefined> {
   const patch = await findPatch(services, cwd, runId);
-  const encode = (side: Version | null): InputOf<"change">["before"] =>
-    side && { mode: side.mode, content: side.content.toString("base64") };
+  const pieceOf = (side: Version | null, start: number): InputOf<"change">["before"] =>
+    side && { mode: side.mode, content: side.content.toString("base64", start, start + PIECE_BYTES) };
   for (const { path, before, after } of patch?.files ?? []) {
-    await line("change", { path, before: encode(before), after: encode(after) });
+    const size = Math.max(1, before?.content.length ?? 0, after?.content.length ?? 0);
+    for (let start = 0; start < size; start += PIECE_BYTES) {
+      await line("change", { path, before: pieceOf(before, start), after: pieceOf(after, start) });
+    }
   }
   return patch?.left;
 }

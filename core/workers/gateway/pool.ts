@@ -3,6 +3,7 @@ import type { Caller } from "../../operation.ts";
 import { claim } from "../../routines/executions/claim.ts";
 import type { Scheduler } from "../../routines/scheduler.ts";
 import type { Services } from "../../services.ts";
+import { identityOf, type StoreBinding } from "../../store/binding.ts";
 import { recordClaim } from "../claims.ts";
 import { type InputOf, type QueueName, type Request, type Welcome, WORKER_CALLS } from "../protocol.ts";
 import { leaseMsOf, type QueueLink } from "../status.ts";
@@ -37,6 +38,7 @@ export class WorkerPool {
   readonly #queue: TicketQueue;
   readonly #draining: AbortSignal;
   readonly #leaseMs: number;
+  readonly #identity: Partial<StoreBinding>;
   /** By ticket. */
   readonly #held = new Map<string, Holding>();
   /** The ids of the workers that were found to belong here. */
@@ -48,7 +50,8 @@ export class WorkerPool {
     this.#scheduler = scheduler;
     this.#queue = queue;
     this.#draining = draining;
-    this.#leaseMs = leaseMsOf(this.#services);
+    this.#leaseMs = leaseMsOf(services);
+    this.#identity = identityOf(services);
     scheduler.onOffer = (tickets) => void this.#useQueue(() => queue.add(tickets));
   }
 
@@ -65,10 +68,15 @@ export class WorkerPool {
     return holding.stint.answer(request);
   }
 
+  /** A worker that gets no welcome exits, so neither broken settings nor a full disk may be in its way. */
   #welcome(caller: Caller, id: string, hello: InputOf<"hello">): Welcome {
     const { namespace, name } = this.#queue;
-    assertKin(this.#services, hello, namespace);
-    markPresent(this.#services, id, caller, hello);
+    assertKin(this.#identity, hello, namespace);
+    try {
+      markPresent(this.#services, id, caller, hello);
+    } catch (error) {
+      this.#scheduler.onFault(error);
+    }
     this.#welcomed.add(id);
     return { queue: { namespace, name }, lease_ms: this.#leaseMs };
   }

@@ -2,13 +2,13 @@ import { timestamp } from "../../clock.ts";
 import { PalyraError } from "../../errors.ts";
 import type { Caller } from "../../operation.ts";
 import type { Services } from "../../services.ts";
-import { identityOf, nameOf } from "../../store/binding.ts";
+import { nameOf, type StoreBinding } from "../../store/binding.ts";
 import { type Hello, PROTOCOL } from "../protocol.ts";
 
 const FORGET_AFTER_MS = 86_400_000;
 
 /** Throws unless the worker belongs with this gateway. */
-export function assertKin(services: Services, hello: Hello, namespace: string): void {
+export function assertKin(own: Partial<StoreBinding>, hello: Hello, namespace: string): void {
   if (hello.protocol !== PROTOCOL) {
     const wayOut = "Run the same version of Palyra on both.";
     throw new PalyraError(
@@ -16,7 +16,6 @@ export function assertKin(services: Services, hello: Hello, namespace: string): 
       `This worker speaks protocol ${hello.protocol}, the gateway ${PROTOCOL}. ${wayOut}`,
     );
   }
-  const own = identityOf(services);
   if (nameOf(own) !== nameOf(hello)) {
     const [ours, theirs] = [own, hello].map((one) => (one.project || one.environment ? nameOf(one) : "no project"));
     const wayOut = "Give both the same PALYRA_PROJECT and PALYRA_ENVIRONMENT, or use another gateway.";

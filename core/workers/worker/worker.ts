@@ -1,12 +1,12 @@
-import { addAbortListener } from "node:events";
+import { addAbortListener, setMaxListeners } from "node:events";
 import { existsSync, readdirSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { toFailure } from "../../errors.ts";
+import { PalyraError, toFailure } from "../../errors.ts";
 import { clonesFolder, removeFolder } from "../../routines/clone/folders.ts";
 import { Stop } from "../../runs/conduct.ts";
 import type { Services } from "../../services.ts";
-import { assertBinding, identityOf } from "../../store/binding.ts";
+import { assertBinding, identityOf, type StoreBinding } from "../../store/binding.ts";
 import { sha256 } from "../../workspace/version.ts";
 import { type Hello, PROTOCOL, type Welcome } from "../protocol.ts";
 import { type Line, lineFor, type Uplink } from "./line.ts";
@@ -14,6 +14,8 @@ import { perform } from "./perform.ts";
 
 /** How long an interrupted run, or a worker that leaves, goes on trying to tell its gateway. */
 const FAREWELL_MS = 5000;
+/** How long a worker that drains waits for the answer to a claim. */
+const LAST_CLAIM_MS = 2000;
 
 export interface WorkerOptions {
   version: string;
@@ -32,16 +34,22 @@ export class Worker {
   readonly #uplink: Uplink;
   readonly #options: WorkerOptions;
   readonly #folder: string;
+  readonly #identity: Partial<StoreBinding>;
+  readonly #endOfClaims = new AbortController();
   readonly #interrupting = new AbortController();
   /** By ticket. */
   readonly #runs = new Map<string, Promise<void>>();
   #isDraining = false;
+  #leaseMs = 0;
 
   constructor(services: Services, uplink: Uplink, options: WorkerOptions) {
     assertBinding(services);
     this.#services = services;
     this.#uplink = uplink;
     this.#options = options;
+    this.#identity = identityOf(services);
+    // Each run listens to these.
+    setMaxListeners(0, this.#endOfClaims.signal, this.#interrupting.signal);
     this.id = services.owners.self();
     this.name = options.name ?? `${hostname()}/${process.pid}`;
     // Whether an owner lives can be told only within one state root.
@@ -53,11 +61,13 @@ export class Worker {
   }
 
   /** Throws if the gateway will not have this worker. */
-  greet(signal: AbortSignal): Promise<Welcome> {
+  async greet(signal: AbortSignal): Promise<Welcome> {
     const { version, namespace, maxConcurrentRuns: capacity } = this.#options;
     const self = { name: this.name, version, capacity, draining: this.#isDraining };
-    const hello: Hello = { protocol: PROTOCOL, ...self, namespace, ...identityOf(this.#services) };
-    return this.#lineFor("", signal)("hello", hello);
+    const hello: Hello = { protocol: PROTOCOL, ...self, namespace, ...this.#identity };
+    const welcome = await this.#lineFor("", signal)("hello", hello);
+    this.#leaseMs = welcome.lease_ms;
+    return welcome;
   }
 
   /** Removes the clones of workers that were killed. */
@@ -81,6 +91,7 @@ export class Worker {
   /** Resolves once its runs have ended. Those that last longer than `ms` are interrupted. */
   async drain(ms: number): Promise<void> {
     this.#isDraining = true;
+    setTimeout(() => this.#endOfClaims.abort(), LAST_CLAIM_MS).unref();
     const timer = setTimeout(() => this.#interrupting.abort(), ms);
     await Promise.all(this.#runs.values());
     clearTimeout(timer);
@@ -93,7 +104,7 @@ export class Worker {
 
   async #claimAndRun(ticket: string): Promise<void> {
     if (this.#isDraining) return;
-    const { log, poisonMaxRetries: max_retries } = this.#options;
+    const { log } = this.#options;
     const [abort, over] = [new AbortController(), new AbortController()];
     const line = this.#lineFor(ticket, over.signal);
     const folder = join(this.#folder, this.id, ticket);
@@ -102,9 +113,9 @@ export class Worker {
       setTimeout(() => over.abort(), FAREWELL_MS).unref();
     });
     try {
-      if (!(await line("claim", { name: this.name, max_retries }))) return;
+      if (!(await this.#claim(line))) return;
       log("info", "run.claimed", { ticket });
-      void this.#stayInTouch(line, abort, over.signal);
+      void this.#stayInTouch(line, abort, over);
       const { outcome, failure } = await perform(this.#services, line, folder, abort);
       log("info", "run.finished", { ticket, status: outcome.status, message: (failure ?? outcome.error)?.message });
     } finally {
@@ -114,11 +125,28 @@ export class Worker {
     }
   }
 
-  /** A refusal means that the run is no longer this worker's, and ends it too. */
-  async #stayInTouch(line: Line, abort: AbortController, over: AbortSignal): Promise<void> {
+  async #claim(line: Line): Promise<boolean> {
+    const { signal } = this.#endOfClaims;
     try {
-      while (!over.aborted) {
+      return await line("claim", { name: this.name, max_retries: this.#options.poisonMaxRetries }, signal);
+    } catch (error) {
+      if (signal.aborted) return false;
+      throw error;
+    }
+  }
+
+  /** After a refusal, or a silence that the gateway would not bear either, the run is no longer this worker's. */
+  async #stayInTouch(line: Line, abort: AbortController, over: AbortController): Promise<void> {
+    const silence = setTimeout(() => {
+      const lapse = new PalyraError("connectivity", "The gateway was out of reach until the lease had lapsed.");
+      abort.abort(lapse);
+      over.abort(lapse);
+    }, 2 * this.#leaseMs);
+    addAbortListener(over.signal, () => clearTimeout(silence));
+    try {
+      for (;;) {
         const status = await line("wait", {});
+        silence.refresh();
         if (status) return abort.abort(new Stop(status));
       }
     } catch (error) {

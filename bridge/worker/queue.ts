@@ -10,7 +10,7 @@ const COMMAND_TIMEOUT_MS = 10_000;
 
 interface Client {
   connection: Redis | Cluster;
-  explain(error: unknown): PalyraError;
+  explain: (error: unknown) => PalyraError;
 }
 
 export interface Consumer {
@@ -39,7 +39,9 @@ export async function openQueue(
     url: address.url,
     namespace,
     name,
-    add: async (tickets) => void (await queue.addBulk(tickets.map(jobOf)).catch(fail)),
+    async add(tickets) {
+      await queue.addBulk(tickets.map(jobOf)).catch(fail);
+    },
     has: async (ticket) => (await queue.getJobState(ticket).catch(fail)) !== "unknown",
     close: () => connection.disconnect(),
   };
@@ -107,6 +109,8 @@ async function connect(address: QueueAddress, whenAway: "fail" | "wait"): Promis
     await connection.connect();
     const isClustered = address.cluster || (await connection.info("cluster")).includes("cluster_enabled:1");
     if (isClustered !== address.cluster) throw new Error("it is a cluster, so add --cluster");
+    // Left to itself, ioredis goes on in database 0 if the server has no such one.
+    if (db !== 0) await connection.select(db);
   } catch (error) {
     connection.disconnect();
     throw explain(error);

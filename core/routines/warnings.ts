@@ -80,8 +80,8 @@ function lacksOf(services: Services, routine: Routine): string[] {
 }
 
 function assertModel(services: Services, model: string | null): void {
-  // Workers have keys of their own.
-  if (queueLinkOf(services) || chooseModel(services, model ?? undefined)) return;
+  // Workers have keys of their own. A gateway that is being installed has its queue only in its environment.
+  if (queueLinkOf(services) || services.env.PALYRA_QUEUE || chooseModel(services, model ?? undefined)) return;
   throw new PalyraError("precondition", "No model is set up. Run palyra setup, which stores a key.");
 }
 

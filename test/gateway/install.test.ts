@@ -1,16 +1,20 @@
 import assert from "node:assert/strict";
-import { chmodSync } from "node:fs";
+import { chmodSync, statSync } from "node:fs";
 import { serviceManagerOf } from "../../bridge/cli/gateway/service-files.ts";
 import { folder } from "../support/folder.ts";
 import { palyraHome } from "../support/home.ts";
 
 const UNIT = ".config/systemd/user/palyra-gateway.service";
 
+function withSystemd() {
+  const bin = folder({ systemctl: '#!/bin/sh\necho "$@" >> "$HOME/asked"\n' });
+  chmodSync(bin.path("systemctl"), 0o755);
+  return palyraHome({ format: null, env: { PATH: `${bin.root}:${process.env.PATH}` } });
+}
+
 describe("gateway install", () => {
   it("writes a user unit for this state root, has systemd start it, and takes it away again", async () => {
-    const bin = folder({ systemctl: '#!/bin/sh\necho "$@" >> "$HOME/asked"\n' });
-    chmodSync(bin.path("systemctl"), 0o755);
-    const { cli, home } = await palyraHome({ format: null, env: { PATH: `${bin.root}:${process.env.PATH}` } });
+    const { cli, home } = await withSystemd();
     assert.equal(
       (await cli(["gateway", "install", "--port", "7500", "--state-root", home.path("100% my state")])).stderr,
       "",
@@ -20,6 +24,18 @@ describe("gateway install", () => {
     assert.equal((await cli(["gateway", "uninstall"])).code, 0);
     assert.match(home.read("asked"), /enable palyra-gateway\.service\n--user restart .*\n--user disable --now/);
     assert.equal(home.has(UNIT), false);
+  });
+
+  it("gives the service its queue, with the password off the command line", async () => {
+    const { cli, home } = await withSystemd();
+    const install = (queue) => cli(["gateway", "install", "--queue", queue, "--cluster", "--namespace", "team"]);
+    assert.deepEqual([(await install("127.0.0.1:1")).code, home.has(UNIT)], [2, false]);
+
+    const { code, stdout, stderr } = await install("valkey://:p%40ss@127.0.0.1:1");
+    assert.deepEqual([code, /40ss|No model/.test(stdout + stderr)], [0, false]);
+    assert.match(home.read(UNIT), /^ExecStart=(?!.*40ss).*"--cluster" "--namespace" "team"$/m);
+    assert.match(home.read(UNIT), /^Environment="PALYRA_QUEUE=valkey:\/\/:p%%40ss@127\.0\.0\.1:1"$/m);
+    assert.equal(statSync(home.path(UNIT)).mode & 0o077, 0);
   });
 
   it("keeps a path as text in a launchd agent", () => {

@@ -73,6 +73,7 @@ export function askToStop(store: Store, id: string, reason: string): void {
 export function deleteExecutionsBefore(store: Store, time: string, dryRun: boolean): number {
   const old = `FROM executions WHERE finished_at < ? AND patch_status IS NOT 'waiting' AND clone IS NULL
     AND NOT EXISTS (SELECT 1 FROM outbox WHERE execution_id = executions.id AND status = 'pending')
-    AND NOT EXISTS (SELECT 1 FROM worker_claims WHERE execution_id = executions.id AND quarantine IS NOT NULL)`;
+    AND NOT EXISTS (SELECT 1 FROM worker_claims JOIN runs ON runs.id = worker_claims.run_id
+      WHERE execution_id = executions.id AND quarantine IS NOT NULL)`;
   return dryRun ? store.all(`SELECT 1 ${old}`, time).length : store.run(`DELETE ${old}`, time);
 }

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { credentials, Metadata } from "@grpc/grpc-js";
 import { selfSigned } from "../../bridge/grpc/server/self-signed.ts";
 import { WorkerServiceClient } from "../../proto/generated/palyra/v1/worker.ts";
@@ -82,6 +83,35 @@ describe("a queue", () => {
     assert.equal((await own.call("approvals.list", {})).items.length, 1);
   });
 
+  it("does not retry a run that was cancelled before its lease lapsed", async () => {
+    const { server, url, token, create, worker, dispatch, execution, own, asked } = await farm({ leaseSeconds: 6 });
+    await create();
+    const dead = await worker();
+    server.script({ hang: true });
+    const id = await dispatch();
+    await asked();
+    const { run_id } = await execution(id);
+    await end(dead);
+    const cancelled = own.call("runs.cancel", { id: run_id });
+    const { ticket } = JSON.parse(dead.log.find((line) => line.includes("run.claimed")));
+    const redelivery = { ticket, worker_id: "next", name: "claim", input_json: '{"name": "next", "max_retries": 3}' };
+    await until(() => ask(url, token, redelivery).then(async () => (await execution(id)).status !== "running"));
+    await cancelled;
+    assert.equal((await execution(id)).reason, "Its run was cancelled.");
+  });
+
+  it("keeps its workers while the settings have a typing error", async () => {
+    const { home, worker, status } = await farm({ leaseSeconds: 1 });
+    const { child } = await worker();
+    const config = home.read("config/config.toml");
+    home.write("config/config.toml", "= oops");
+    await sleep(750);
+    home.write("config/config.toml", config);
+    const mendedAt = new Date().toISOString();
+    await until(async () => child.exitCode !== null || (await status()).workers[0]?.seen_at > mendedAt);
+    assert.equal(child.exitCode, null);
+  });
+
   it("works as redis://, with a password, a database and a namespace, and shows the password nowhere", async () => {
     const redis = await valkey((port) => ["--port", port, "--requirepass", "p@ss/word"]);
     const address = (password) => `redis://:${password}@127.0.0.1:${redis.port}/3`;
@@ -93,6 +123,8 @@ describe("a queue", () => {
     const { cli } = await made.machine();
     const wrong = await cli(["worker", "--gateway", made.url, "--queue", address("hunter2")]);
     assert.deepEqual([wrong.code, /WRONGPASS/.test(wrong.stderr), wrong.stderr.includes("hunter2")], [3, true, false]);
+    const absent = await cli(["worker", "--gateway", made.url, "--queue", `${address("p%40ss%2Fword")}0`]);
+    assert.deepEqual([absent.code, /DB index is out of range/.test(absent.stderr)], [4, true]);
     const astray = await cli([...made.workerArgs, "--namespace", "other"]);
     assert.deepEqual(
       [astray.code, astray.stderr],

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
-import { chmodSync, mkdirSync, readdirSync } from "node:fs";
-import { listening } from "../gateway/serving.ts";
+import { chmodSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
+import { listening, textOf } from "../gateway/serving.ts";
 import { call, git, heldReply, routineHome, write } from "../routines/home.ts";
 import { folder } from "../support/folder.ts";
 import { updatesUntil } from "../support/gateway.ts";
 import { PALYRA } from "../support/home.ts";
+import { API_KEY } from "../support/model-server/index.ts";
 import { toolResults } from "../support/tool-results.ts";
 import { until } from "../support/until.ts";
 import { end, farm, shell } from "./workers/farm.ts";
@@ -141,11 +142,96 @@ describe("a routine on a worker", () => {
     }
   });
 
-  it("fails with the cause when its setup fails, or the worker has no model", async () => {
-    const { create, worker, dispatch, ended, token, workerArgs } = await farm();
+  it("knows the remote's branches as they are now, and starts from one, in a partial checkout too", async () => {
+    const { server, create, worker, dispatch, ended, project } = await farm();
+    git(project.root, "config", "uploadpack.allowFilter", "true");
+    const cwd = folder().path("partial");
+    git(project.root, "clone", "--quiet", "--filter=blob:none", `file://${project.root}`, cwd);
+    await worker();
+    const seenFrom = async (base) => {
+      server.script(shell("cat a.txt; git log -1 --format=%s origin/main"), done);
+      const { status, reason } = await ended(await dispatch((await create({ cwd, base })).id));
+      assert.equal(status, "completed", reason);
+      return toolResults(server)[0];
+    };
+    assert.equal(await seenFrom("HEAD"), "one\nStart");
+    project.write("a.txt", "two\n");
+    git(project.root, "commit", "--quiet", "-am", "Later");
+    assert.equal(await seenFrom("origin/main"), "two\nLater");
+    git(cwd, "fetch", "--quiet");
+    assert.equal(await seenFrom("HEAD"), "one\nLater");
+  });
+
+  it("follows a copied link within its own clone", async () => {
+    const { server, create, worker, dispatch, ended, project } = await farm();
+    symlinkSync(project.path("a.txt"), project.path("link"));
+    await create({ copy: ["link"], setup: "echo two > a.txt; grep two link" });
+    await worker();
+    server.script(done);
+    const { status, reason } = await ended(await dispatch());
+    assert.equal(status, "completed", reason);
+  });
+
+  it("hands in a file that is larger than one request", async () => {
+    const config = "checkpoints.max_file_mib = 16";
+    const big = Array.from({ length: 13 * 1024 }, (_, n) => `${n}`.padEnd(1024, "\0")).join("");
+    const { server, create, worker, dispatch, ended, project, own } = await farm({
+      config,
+      files: { big },
+      leaseSeconds: 30,
+    });
+    await create({ allow: ["truncate *"] });
+    await worker();
+    server.script(shell("truncate -s +2M big"), done);
+    const { id, status, reason } = await ended(await dispatch());
+    assert.equal(status, "completed", reason);
+    await own.call("executions.apply", { id });
+    assert.ok(project.read("big") === big + "\0".repeat(2 * 2 ** 20));
+  });
+
+  it("keeps the worker's key from the gateway", async () => {
+    const { server, create, worker, dispatch, execution, ended, own } = await farm({
+      files: { "a.txt": `key ${API_KEY}\n`, "show.sh": "cat a.txt; sleep 0.1; echo end; sleep 60" },
+    });
+    await create({ allow: ["sh show.sh"] });
+    await worker();
+    const edit = call("edit_file", { path: "a.txt", old_text: "key ", new_text: "is " });
+    server.script(call("read_file", { path: "a.txt" }), edit, shell("sh show.sh"));
+    const id = await dispatch();
+    const session = await until(async () => (await execution(id)).session_id);
+    const isEnd = ({ type, text }) => type === "delta" && text.endsWith("end\n");
+    const updates = await updatesUntil(own, session, { seq: 0, offset: 0 }, isEnd);
+    assert.equal(textOf(updates), "is [key]\nend\n");
+    await own.call("executions.cancel", { id });
+    const { events } = await own.call("runs.inspect", { id: (await ended(id)).run_id });
+    assert.equal(JSON.stringify(events).includes(API_KEY), false);
+  });
+
+  it("delegates, and asks before it goes past a budget", async () => {
+    const { server, create, worker, dispatch, ended, own, approval } = await farm();
+    await own.call("budgets.set", { name: "daily", metric: "tokens", hard: 1, action: "ask" });
+    await create();
+    await worker();
+    server.script(call("delegate", { title: "Look", task: "Look." }), { text: "Looked." }, done);
+    const id = await dispatch();
+    const asking = await approval();
+    assert.deepEqual([asking.subject_type, server.requests.length], ["budget", 1]);
+    await own.call("budgets.set", { name: "daily", hard: 1_000_000 });
+    await own.call("approvals.decide", { id: asking.id, decision: "allow" });
+    assert.equal((await ended(id)).status, "completed");
+    assert.match(toolResults(server)[0], /Looked\./);
+  });
+
+  it("fails with the cause when its setup fails, its patch is too large, or the worker has no model", async () => {
+    const { server, create, worker, dispatch, ended, token, workerArgs } = await farm({
+      config: "patches.max_files = 1",
+    });
     await create({ setup: "echo no network; exit 3" });
     const first = await worker();
     assert.match((await ended(await dispatch())).reason, /^The setup ended with exit code 3: no network/);
+    await create({ name: "many", allow: ["touch *"] });
+    server.script(shell("touch b c"), done);
+    assert.match((await ended(await dispatch("many"))).reason, /^It changed 2 files, .*max_files\)\.$/);
     await end(first, "SIGTERM");
 
     await listening(await routineHome({ format: null, env: { PALYRA_TOKEN: token } }), workerArgs);
@@ -212,14 +298,14 @@ describe("a worker that stops", () => {
     assert.deepEqual((await status()).workers, []);
   });
 
-  for (const [how, args, signal, cause] of [
-    ["is killed", [], "SIGKILL", "lost its lease"],
-    ["cannot drain in time", ["--drain", "0s"], "SIGTERM", "was stopped"],
+  for (const [how, drain, signal, cause] of [
+    ["is killed", "1h", "SIGKILL", "lost its lease"],
+    ["cannot drain in time", "0s", "SIGTERM", "was stopped"],
   ]) {
     it(`has its run retried from the same commit if it ${String(how)}`, async () => {
       const { server, project, create, worker, dispatch, ended, asked, runs } = await farm();
       await create();
-      const first = await worker("--name", "first", ...args);
+      const first = await worker("--name", "first", "--drain", drain);
       server.script(write("lost.txt", "x"), { text: "Half", hang: true }, call("read_file", { path: "a.txt" }), done);
       const id = await dispatch();
       await asked(2);
@@ -238,6 +324,25 @@ describe("a worker that stops", () => {
       );
     });
   }
+
+  it("gives up its run, and can be stopped, while its gateway is away", async () => {
+    const made = await farm({ leaseSeconds: 1 });
+    const { server, redis, create, worker, dispatch, asked } = made;
+    await Promise.all([create(), create({ name: "second" })]);
+    const orphan = await worker("--max-concurrent-runs", "1");
+    server.script({ hang: true });
+    await dispatch();
+    await asked();
+    await dispatch("second");
+    await until(() => redis.ask("keys", "*:wait"));
+    await end(made.served);
+
+    await server.requests[0].closed;
+    await until(() => !redis.ask("keys", "*:wait"), "the second job to be taken");
+    await redis.kill();
+    assert.equal(await end(orphan, "SIGTERM"), 0);
+    assert.match(orphan.log.join("\n"), /run\.lost.*out of reach/);
+  });
 
   it("has its run quarantined if that had started an effect, until somebody requeues it", async () => {
     const outside = folder();
@@ -266,6 +371,21 @@ describe("a worker that stops", () => {
     assert.deepEqual([again.status, again.base_commit, outside.read("deployed")], ["completed", base_commit, "x\n"]);
     assert.deepEqual((await json(["runs", "list-quarantined"])).items, []);
     assert.equal((await cli(["runs", "requeue", run_id])).code, 7);
+  });
+
+  it("leaves no execution behind once its quarantined run is deleted", async () => {
+    const { server, create, worker, dispatch, ended, asked, own, json } = await farm();
+    await create();
+    const stopped = await worker("--poison-max-retries", "0", "--drain", "0s");
+    server.script({ hang: true });
+    const id = await dispatch();
+    await asked();
+    await end(stopped, "SIGTERM");
+    const { session_id } = await ended(id);
+    const collected = async () => (await own.call("runs.gc", { older_than_ms: 0 })).executions;
+    assert.equal(await collected(), 0);
+    await json(["sessions", "delete", session_id]);
+    assert.equal(await collected(), 1);
   });
 
   it("has its run retried after a command that the sandbox held", async () => {

@@ -97,7 +97,7 @@ async function receiver() {
     });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  afterTest(() => void server.close().closeAllConnections());
+  afterTest(() => server.close().closeAllConnections());
   return { url: `http://127.0.0.1:${server.address().port}`, byExecution };
 }
 

@@ -61,8 +61,7 @@ const COMMAND_GROUPS = [
 /** Commander quotes an argument that it does not expect, and a DSN or a queue's address may hold a password. */
 const QUOTED_LOGIN = /(?<=(?:postgres(?:ql)?|valkeys?|rediss?):\/\/|--postgres-dsn=).*(?=')/is;
 
-export async function runCli(argv: string[]): Promise<void> {
-  exitWhenOutputFails();
+export function buildProgram(): Command {
   const program = new Command("palyra")
     .description("A coding agent for your editor and your terminal.")
     .version(VERSION)
@@ -77,7 +76,12 @@ export async function runCli(argv: string[]): Promise<void> {
     .addHelpText("after", example("palyra setup && palyra"))
     .exitOverride();
   for (const addCommands of COMMAND_GROUPS) addCommands(program);
+  return program;
+}
 
+export async function runCli(argv: string[]): Promise<void> {
+  exitWhenOutputFails();
+  const program = buildProgram();
   try {
     await program.parseAsync(withLoginAsSetup(program, argv));
   } catch (error) {

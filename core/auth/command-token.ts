@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import type { Readable } from "node:stream";
 import { startChild } from "../children/child.ts";
 import { commandEnvironment } from "../children/environment.ts";
+import { type Invocation, powerShell } from "../children/windows.ts";
 import { ModelError } from "../providers/model-error.ts";
 import type { Services } from "../services.ts";
 import { rememberSecret } from "./credentials.ts";
@@ -43,10 +44,10 @@ export async function commandToken(
 
 async function runCommand(services: Services, { id, command }: CommandProfile, signal: AbortSignal): Promise<string> {
   const env = await commandEnvironment(services.env, services.settings(), signal);
-  const [shell, flag] = process.platform === "win32" ? ["powershell.exe", "-Command"] : ["/bin/sh", "-c"];
+  const shell: Invocation = process.platform === "win32" ? powerShell(command) : ["/bin/sh", ["-c", command]];
   const limit = AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_SECONDS * 1000)]);
   // Not in the workspace, where the model could plant what the command loads.
-  const child = startChild(shell, [flag, command], { cwd: homedir(), env, signal: limit });
+  const child = startChild(...shell, { cwd: homedir(), env, signal: limit });
   const [token, complaint, exit] = await Promise.all([readStart(child.stdout), readStart(child.stderr), child.ended]);
   signal.throwIfAborted();
 

@@ -4,6 +4,7 @@ import { type EventEmitter, once } from "node:events";
 import { rm } from "node:fs/promises";
 import type { Duplex, Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
+import { foundOnPath, systemProgram } from "./windows.ts";
 
 export interface ChildOptions {
   cwd: string;
@@ -58,7 +59,7 @@ export function startChild(command: string, args: string[], options: ChildOption
   const tag = `PALYRA_CHILD_${randomBytes(8).toString("hex")}`;
   const child =
     process.platform === "win32"
-      ? spawn(command, args, { cwd, env, stdio: [stdin, "pipe", "pipe"], windowsHide: true })
+      ? spawn(...foundOnPath([command, args], env), { cwd, env, stdio: [stdin, "pipe", "pipe"], windowsHide: true })
       : spawn("/bin/sh", ["-c", GUARD, tag, scratch ?? "", command, ...args], {
           cwd,
           env,
@@ -108,7 +109,8 @@ async function removeRest(scratch: string | undefined): Promise<void> {
 function signalTree({ pid, exitCode }: ChildProcess, signal: NodeJS.Signals): void {
   if (pid === undefined) return;
   if (process.platform === "win32") {
-    if (exitCode === null) execFile("taskkill", ["/pid", String(pid), "/t", "/f"], { windowsHide: true }, () => {});
+    const taskkill = systemProgram(process.env, "taskkill.exe");
+    if (exitCode === null) execFile(taskkill, ["/pid", String(pid), "/t", "/f"], { windowsHide: true }, () => {});
     return;
   }
   try {

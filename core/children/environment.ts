@@ -57,7 +57,11 @@ export function withoutRepository(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
 }
 
 /** `env` without model credentials and whatever else is meant for Palyra alone. */
-function withoutKeys(env: NodeJS.ProcessEnv, settings: Settings): NodeJS.ProcessEnv {
+export function withoutKeys(
+  env: NodeJS.ProcessEnv,
+  settings: Settings,
+  platform = process.platform,
+): NodeJS.ProcessEnv {
   const withheld = new Set([
     ...credentialVariables(settings),
     DSN_VARIABLE,
@@ -67,7 +71,9 @@ function withoutKeys(env: NodeJS.ProcessEnv, settings: Settings): NodeJS.Process
     "ELECTRON_RUN_AS_NODE",
   ]);
   for (const name of settings.shell.pass_env) withheld.delete(name);
-  return Object.fromEntries(Object.entries(env).filter(([name]) => !withheld.has(name)));
+  const fold = (name: string): string => (platform === "win32" ? name.toUpperCase() : name);
+  const folded = new Set([...withheld].map(fold));
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !folded.has(fold(name))));
 }
 
 /** From a terminal, our order is the user's latest choice, as of a toolchain. From a desktop, the login shell's is. */

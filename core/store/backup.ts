@@ -1,6 +1,7 @@
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { PalyraError, toFailure } from "../errors.ts";
+import { whenFree } from "../workspace/busy.ts";
 import { isFolder } from "../workspace/project.ts";
 import type { Store } from "./store.ts";
 
@@ -19,7 +20,7 @@ export function backUp(store: Store, destination: string): { id: string; bytes: 
     } finally {
       closeSync(handle);
     }
-    renameSync(draft, file);
+    whenFree(() => renameSync(draft, file));
   } catch (cause) {
     if (existsSync(draft)) rmSync(draft);
     throw new PalyraError("precondition", `Cannot write the backup ${file}: ${toFailure(cause).message}`, { cause });

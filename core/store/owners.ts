@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { whenFree } from "../workspace/busy.ts";
 import { type Database, openDatabase, resultCode, SQLITE_BUSY } from "./sqlite.ts";
 
 /** A lock file this young may belong to a process that is about to lock it. */
@@ -56,7 +57,8 @@ export class Owners {
   release(): void {
     if (!this.#own) return;
     this.#own.lock.close();
-    rmSync(join(this.#folder, this.#own.id), { force: true });
+    const file = join(this.#folder, this.#own.id);
+    whenFree(() => rmSync(file, { force: true }));
     this.#own = undefined;
   }
 
@@ -64,7 +66,7 @@ export class Owners {
     for (const id of readdirSync(this.#folder)) {
       const file = join(this.#folder, id);
       const created = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
-      if (Date.now() - created > SWEEP_AFTER_MS && !this.isAlive(id)) rmSync(file, { force: true });
+      if (Date.now() - created > SWEEP_AFTER_MS && !this.isAlive(id)) whenFree(() => rmSync(file, { force: true }));
     }
   }
 }

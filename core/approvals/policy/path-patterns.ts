@@ -18,15 +18,24 @@ export function validatePathPattern(pattern: string): void {
  * Tests whether the pattern names a path or a folder above it. A link in the workspace never widens what is allowed,
  * since the model may have made it.
  */
-export function pathMatcher(pattern: string, root: string, effect: Effect): (path: string) => boolean {
+export function pathMatcher(
+  pattern: string,
+  root: string,
+  effect: Effect,
+  platform = process.platform,
+): (path: string) => boolean {
   const { base, glob } = picomatch.scan(pattern, { unescape: true });
   const named = resolvePath(root, base);
   const folders = effect === "deny" || !isInside(root, named) ? [named, realPath(named)] : [named];
   const anyDepth = base === "" && !glob.includes("/") ? "**/" : "";
   const globs = [glob, `${glob}/**`].map((each) => anyDepth + each);
   const isMatch = glob ? picomatch(globs, { dot: true, nocase: effect === "deny" }) : () => true;
-  return (path) =>
-    folders.some((folder) => isInside(folder, path) && isMatch(withSlashes(relative(folder, path)) || "_"));
+  // A new file has no real path to give its spelling. On Windows, `relative` ignores letter case by itself.
+  const isFolded = effect === "deny" && platform === "darwin";
+  const fold = (name: string): string => name.normalize().toLowerCase();
+  const isBelow = (folder: string, path: string): boolean =>
+    isInside(folder, path) && isMatch(withSlashes(relative(folder, path)) || "_");
+  return (path) => folders.some((folder) => isBelow(folder, path) || (isFolded && isBelow(fold(folder), fold(path))));
 }
 
 /** Tests whether any of these deny patterns covers a path. */

@@ -39,7 +39,7 @@ export async function pruneClones(services: Services): Promise<void> {
 
 /** Go, for one, leaves folders that their owner cannot write to. */
 export async function removeFolder(folder: string): Promise<void> {
-  const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
+  const remove = (): Promise<void> => rm(folder, { recursive: true, force: true, maxRetries: 3 });
   await remove().catch(() => unlock(folder).then(remove));
 }
 

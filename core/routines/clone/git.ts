@@ -20,9 +20,11 @@ export async function cloneEnvironment({ services, signal }: GitContext): Promis
 export async function git(context: GitContext, cwd: string, args: string[], more?: NodeJS.ProcessEnv): Promise<string> {
   const env = { ...(await cloneEnvironment(context)), ...more };
   const inert = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
+  // A clone lies deeper than its checkout, and Git for Windows otherwise stops at 260 characters.
+  const longPaths = process.platform === "win32" ? ["-c", "core.longpaths=true"] : [];
   const { code, stdout, output } = await runProgram(
     "git",
-    [...inert, ...args],
+    [...inert, ...longPaths, ...args],
     { cwd, env, signal: context.signal },
     Infinity,
   );

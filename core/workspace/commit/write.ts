@@ -16,14 +16,11 @@ import { rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, PalyraError } from "../../errors.ts";
+import { BUSY_CODES, RETRY_AFTER_MS } from "../busy.ts";
 import { Disk, lstatIfThere, systemMessage } from "../disk.ts";
 import { displayPath } from "../paths.ts";
 import { foldersAbove } from "../plan/folders.ts";
 import { type Change, kindOf, newFolder, permissions, type Version } from "../version.ts";
-
-/** On Windows a file cannot be replaced while a scanner or an editor has it open, which is seldom for long. */
-const BUSY_CODES = ["EPERM", "EBUSY", "EACCES"];
-const RETRY_AFTER_MS = [10, 20, 50, 100, 200, 400, 800];
 
 /** An fsync costs as much as writing a dozen files. Larger patches are checked for a power cut afterwards. */
 const MOST_FILES_FLUSHED = 16;

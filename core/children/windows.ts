@@ -1,0 +1,49 @@
+import { existsSync } from "node:fs";
+import { win32 } from "node:path";
+
+export type Invocation = [program: string, args: string[]];
+type Exists = (path: string) => boolean;
+
+/** What a POSIX shell exits with when there is no such program, and so what callers look for. */
+const NOT_FOUND = "127";
+
+/** Windows ignores letter case in these names, and spells one of them `Path`. A copy of `process.env` does not. */
+function variable(env: NodeJS.ProcessEnv, name: string): string | undefined {
+  return Object.entries(env).find(([spelled]) => spelled.toUpperCase() === name)?.[1];
+}
+
+function foldersOnPath(env: NodeJS.ProcessEnv): string[] {
+  const folders = (variable(env, "PATH") ?? "").split(";").map((folder) => folder.replaceAll('"', ""));
+  return folders.filter((folder) => win32.isAbsolute(folder));
+}
+
+export function systemProgram(env: NodeJS.ProcessEnv, name: string): string {
+  return win32.join(variable(env, "SYSTEMROOT") ?? "C:\\Windows", "System32", name);
+}
+
+/** Given a bare name, Windows looks in the working folder first, where a repository can hold a `git.exe` of its own. */
+export function foundOnPath(
+  [program, args]: Invocation,
+  env: NodeJS.ProcessEnv,
+  exists: Exists = existsSync,
+): Invocation {
+  if (/[\\/]/.test(program)) return [program, args];
+  const names = /\.(com|exe)$/i.test(program) ? [program] : [`${program}.com`, `${program}.exe`];
+  const found = foldersOnPath(env)
+    .flatMap((folder) => names.map((name) => win32.join(folder, name)))
+    .find((path) => exists(path));
+  return found ? [found, args] : [systemProgram(env, "cmd.exe"), ["/d", "/c", "exit", NOT_FOUND]];
+}
+
+/** The bash on PATH is WSL's, which sees other files. Git's is found from git.exe, in `cmd` or in `mingw64\bin`. */
+export function gitBash(env: NodeJS.ProcessEnv, exists: Exists = existsSync): string | undefined {
+  return foldersOnPath(env)
+    .filter((folder) => exists(win32.join(folder, "git.exe")))
+    .flatMap((folder) => ["..", "../.."].map((up) => win32.join(folder, up, "bin", "bash.exe")))
+    .find((path) => exists(path));
+}
+
+/** Without the profile, which may print. */
+export function powerShell(command: string): Invocation {
+  return ["powershell.exe", ["-NoProfile", "-NonInteractive", "-Command", command]];
+}

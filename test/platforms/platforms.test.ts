@@ -1,0 +1,78 @@
+import assert from "node:assert/strict";
+import { pathMatcher } from "../../core/approvals/policy/path-patterns.ts";
+import { withoutKeys } from "../../core/children/environment.ts";
+import { shellProgram } from "../../core/children/shell-program.ts";
+import { foundOnPath, gitBash } from "../../core/children/windows.ts";
+import { Settings } from "../../core/config/settings.ts";
+import { whenFree } from "../../core/workspace/busy.ts";
+import { folder } from "../support/folder.ts";
+
+const diskOf =
+  (...files) =>
+  (path) =>
+    files.includes(path);
+
+describe("on Windows", () => {
+  const BASH = "C:\\Program Files\\Git\\bin\\bash.exe";
+
+  it("finds Git Bash through Path, from either of git's folders, and never WSL's", () => {
+    for (const own of ["C:\\Program Files\\Git\\cmd", "C:\\Program Files\\Git\\mingw64\\bin"]) {
+      const disk = diskOf("C:\\Windows\\System32\\bash.exe", `${own}\\git.exe`, BASH);
+      assert.equal(gitBash({ Path: `C:\\Windows\\System32;"${own}"` }, disk), BASH);
+      assert.equal(gitBash({ Path: "C:\\Windows\\System32" }, disk), undefined);
+    }
+  });
+
+  it("runs commands in PowerShell where there is no git", () => {
+    const { name, invocation } = shellProgram({ Path: "" }, "win32");
+    assert.deepEqual(
+      [name, invocation("dir")],
+      ["PowerShell", ["powershell.exe", ["-NoProfile", "-NonInteractive", "-Command", "dir"]]],
+    );
+  });
+
+  it("takes a program from PATH, and never from the working folder", () => {
+    const disk = diskOf("git.exe", "tools\\git.exe", "D:\\Git\\git.exe");
+    const env = { Path: ";.;tools;D:\\Git" };
+    for (const name of ["git", "git.exe"]) {
+      assert.deepEqual(foundOnPath([name, ["status"]], env, disk), ["D:\\Git\\git.exe", ["status"]]);
+    }
+    assert.deepEqual(foundOnPath(["E:\\rg.exe", []], env, disk), ["E:\\rg.exe", []]);
+  });
+
+  it("reports a missing program by the exit code of a POSIX shell", () => {
+    assert.deepEqual(foundOnPath(["git", ["status"]], { SystemRoot: "D:\\Win" }, diskOf("git.exe")), [
+      "D:\\Win\\System32\\cmd.exe",
+      ["/d", "/c", "exit", "127"],
+    ]);
+  });
+
+  it("withholds a model's key from commands, however its name is spelled", () => {
+    const env = { OpenAI_Api_Key: "key", Path: "C:\\" };
+    assert.deepEqual(withoutKeys(env, Settings.parse({}), "win32"), { Path: "C:\\" });
+    assert.deepEqual(withoutKeys(env, Settings.parse({}), "linux"), env);
+  });
+
+  it("waits for a file that another program has open, and for nothing else", () => {
+    const failing =
+      (...codes) =>
+      () => {
+        if (codes.length > 0) throw Object.assign(new Error("Refused."), { code: codes.shift() });
+      };
+    assert.throws(() => whenFree(failing("EPERM", "EBUSY", "ENOSPC"), "win32"), { code: "ENOSPC" });
+    assert.doesNotThrow(() => whenFree(failing("EPERM", "EBUSY"), "win32"));
+    assert.throws(() => whenFree(failing("EPERM"), "linux"), { code: "EPERM" });
+  });
+});
+
+describe("on macOS", () => {
+  it("denies a new file under any spelling of a denied folder", () => {
+    const { root, path } = folder();
+    const isDenied = pathMatcher("caf\u00e9/keys/**", root, "deny", "darwin");
+    assert.deepEqual(
+      ["CAF\u00c9/Keys/new.txt", "cafe\u0301/keys/new.txt", "cafe/keys/new.txt"].map((name) => isDenied(path(name))),
+      [true, true, false],
+    );
+    assert.equal(pathMatcher("caf\u00e9/**", root, "allow", "darwin")(path("cafe\u0301/new.txt")), false);
+  });
+});

@@ -46,6 +46,16 @@ export function fields(all: Field[]): string {
     .join("\n");
 }
 
+/** Like `fields`, at the margin. The labels that are left out count for the width, so that it never varies. */
+export function facts(
+  all: Record<string, Field[1] | number>,
+  width = Math.max(...Object.keys(all).map(({ length }) => length)),
+): string {
+  return Object.entries(all)
+    .flatMap(([label, value]) => (value ? `${label.padEnd(width)}  ${value}` : []))
+    .join("\n");
+}
+
 /** Enough of an id to give to another command. */
 export function shortId(id: string): string {
   return id.slice(0, 8);

@@ -1,7 +1,8 @@
 import { BlockList, isIP, isIPv6 } from "node:net";
+import { addressOf } from "../../core/devices/pairing-url.ts";
 import { PalyraError } from "../../core/errors.ts";
 
-export const DEFAULT_PORT = 7443;
+const DEFAULT_PORT = 7443;
 /** Room for the largest prompt, with images. */
 export const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
 
@@ -32,7 +33,7 @@ export function isLoopback(host: string): boolean {
 }
 
 export function hostAndPort({ host, port }: Address): string {
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  return addressOf(host, port);
 }
 
 export function urlOf(address: Address): string {

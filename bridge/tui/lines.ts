@@ -11,7 +11,3 @@ export function hang(mark: string, text: string, width: number): string[] {
 export function fit(lines: readonly string[], width: number): string[] {
   return lines.map((line) => (visibleWidth(line) > width ? truncateToWidth(line, width, "…") : line));
 }
-
-export function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-}

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { gitBash, type Invocation, powerShell } from "./windows.ts";
+import type { Invocation } from "./invocation.ts";
+import { gitBash, powerShell } from "./windows.ts";
 
 export interface ShellProgram {
   /** For the model, which must know what syntax to write. */

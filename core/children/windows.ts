@@ -1,11 +1,8 @@
 import { existsSync } from "node:fs";
 import { win32 } from "node:path";
+import { type Invocation, NOT_FOUND } from "./invocation.ts";
 
-export type Invocation = [program: string, args: string[]];
 type Exists = (path: string) => boolean;
-
-/** What a POSIX shell exits with when there is no such program, and so what callers look for. */
-const NOT_FOUND = "127";
 
 /** Windows ignores letter case in these names, and spells one of them `Path`. A copy of `process.env` does not. */
 function variable(env: NodeJS.ProcessEnv, name: string): string | undefined {
@@ -32,7 +29,7 @@ export function foundOnPath(
   const found = foldersOnPath(env)
     .flatMap((folder) => names.map((name) => win32.join(folder, name)))
     .find((path) => exists(path));
-  return found ? [found, args] : [systemProgram(env, "cmd.exe"), ["/d", "/c", "exit", NOT_FOUND]];
+  return found ? [found, args] : [systemProgram(env, "cmd.exe"), ["/d", "/c", "exit", String(NOT_FOUND)]];
 }
 
 /** The bash on PATH is WSL's, which sees other files. Git's is found from git.exe, in `cmd` or in `mingw64\bin`. */

@@ -1,9 +1,9 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { type Child, type Exit, startChild } from "../children/child.ts";
+import { NOT_FOUND } from "../children/invocation.ts";
 
 const MAX_MESSAGE_MIB = 32;
 const KEPT_STDERR_LENGTH = 400;
-const NOT_FOUND = 127;
 
 export interface Program {
   command: string;

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { startChild } from "../children/child.ts";
 import { toolEnvironment } from "../children/environment.ts";
+import { NOT_FOUND } from "../children/invocation.ts";
 import { PalyraError } from "../errors.ts";
 import { displayPath } from "../workspace/paths.ts";
 import { repositoryOf } from "../workspace/project.ts";
@@ -9,7 +10,6 @@ import type { WorkContext } from "./tool.ts";
 
 const TIMEOUT_MS = 60_000;
 const MAX_COMPLAINT_LENGTH = 1000;
-const NOT_FOUND = 127;
 /** A file, alone or before a NUL and its match, or before the remark that it is binary. */
 const OUTPUT_LINE = /^\.\/(.*?)(?:(?:\0|:(?= binary file matches| WARNING: stopped searching binary))(.*?))?\r?$/s;
 

@@ -4,10 +4,9 @@ import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { PalyraError } from "../errors.ts";
 import { routeTo } from "../providers/http/route.ts";
 import { guardedLookup, webAddress } from "./address.ts";
+import { MAX_REDIRECTS, REDIRECTS } from "./redirects.ts";
 
 const MAX_MIB = 5;
-const MAX_REDIRECTS = 10;
-const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const TEXT_TYPES = /^text\/|[/+-](json|xml|yaml|toml|javascript|typescript|sh)$/;
 const DECOMPRESSORS = new Map<string, () => Transform>([
   ["gzip", createUnzip],

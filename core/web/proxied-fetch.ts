@@ -3,9 +3,8 @@ import { Readable } from "node:stream";
 import { getProxyForUrl } from "proxy-from-env";
 import { PalyraError } from "../errors.ts";
 import { routeTo } from "../providers/http/route.ts";
+import { MAX_REDIRECTS, REDIRECTS } from "./redirects.ts";
 
-const MAX_REDIRECTS = 10;
-const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const WITHOUT_BODY = new Set([204, 205, 304]);
 /** Editors pass servers of their own on this computer, which no proxy could reach. */
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;

@@ -3,7 +3,15 @@ import { PalyraError } from "../../../core/errors.ts";
 import type { RunRecord } from "../../../core/runs/records.ts";
 import { count, excerpt } from "../../../core/workspace/wording.ts";
 import { withGateway } from "../connect.ts";
-import { example, type PageOptions, parseDuration, parseTime, withDsnOption, withPageOptions } from "../options.ts";
+import {
+  example,
+  type PageOptions,
+  parseDuration,
+  parseTime,
+  withDsnOption,
+  withId,
+  withPageOptions,
+} from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";
 
 const COLUMNS: Columns<RunRecord> = {
@@ -44,7 +52,7 @@ export function addRunCommands(program: Command): void {
       }),
     );
 
-  withRunId(runs.command("inspect"))
+  withId(runs.command("inspect"))
     .description("show how a run went, what it cost and what it did")
     .addHelpText("after", example("palyra runs inspect 3f2a"))
     .action((name: string | undefined, { id = name }: { id?: string }, command: Command) =>
@@ -54,7 +62,7 @@ export function addRunCommands(program: Command): void {
       }),
     );
 
-  withRunId(runs.command("cancel"))
+  withId(runs.command("cancel"))
     .description("stop a run, whichever process has it")
     .addHelpText("after", example("palyra runs cancel 3f2a"))
     .action((name: string | undefined, { id = name }: { id?: string }, command: Command) =>
@@ -76,7 +84,7 @@ export function addRunCommands(program: Command): void {
       }),
     );
 
-  withRunId(runs.command("requeue"))
+  withId(runs.command("requeue"))
     .description("run a quarantined run over, from the same commit")
     .addHelpText("after", example("palyra runs requeue 3f2a"))
     .action((name: string | undefined, { id = name }: { id?: string }, command: Command) =>
@@ -106,10 +114,6 @@ export function addRunCommands(program: Command): void {
         printResult(command, result, () => lines.join("\n"));
       }),
     );
-}
-
-function withRunId(command: Command): Command {
-  return command.argument("[run]", "its id, or the start of it").option("--id <run>", "the same");
 }
 
 function named(id: string | undefined): { id: string } {

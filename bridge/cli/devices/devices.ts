@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Device } from "../../../core/devices/devices.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import { idOf, type PageOptions } from "../options.ts";
-import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";
+import { type Columns, facts, printPage, printResult, relativeTime, shortId } from "../output.ts";
 import { printable } from "../../../core/printable.ts";
 
 const COLUMNS: Columns<Device> = {
@@ -58,6 +58,5 @@ function describe(device: Device): string {
     Certificate: device.fingerprint,
     Expires: !revoked_at && relativeTime(certificate_expires_at) + (rotation_pending ? "; a rotation is pending" : ""),
   };
-  const lines = Object.entries(fields).flatMap(([label, value]) => (value ? `${label.padEnd(11)}  ${value}` : []));
-  return printable(lines.join("\n"));
+  return printable(facts(fields));
 }

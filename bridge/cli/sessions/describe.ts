@@ -1,5 +1,5 @@
 import type { OutputOf } from "../../../core/operations.ts";
-import { relativeTime } from "../output.ts";
+import { facts, relativeTime } from "../output.ts";
 import { oneLine } from "../../../core/printable.ts";
 import { toTerminalText } from "./passages.ts";
 
@@ -7,14 +7,14 @@ const MAX_FACT_LENGTH = 500;
 
 export function describeSession(session: OutputOf<"sessions.export">): string {
   const { id, title, key, cwd, mode, model, updated_at, events } = session;
-  const facts = { Session: id, Title: title, Key: key, Folder: cwd, Mode: mode, Model: model };
-  return `${aligned({ ...facts, Updated: relativeTime(updated_at) })}\n${toTerminalText(events, cwd)}`.trimEnd();
+  const heading = { Session: id, Title: title, Key: key, Folder: cwd, Mode: mode, Model: model };
+  return `${aligned({ ...heading, Updated: relativeTime(updated_at) })}\n${toTerminalText(events, cwd)}`.trimEnd();
 }
 
 export function describeRun(run: OutputOf<"runs.inspect">): string {
   const { usage, started_at, finished_at } = run;
   const seconds = finished_at && ((Date.parse(finished_at) - Date.parse(started_at)) / 1000).toFixed(1);
-  const facts = aligned({
+  const heading = aligned({
     Run: run.id,
     Session: run.session_id,
     Status: run.limit ? `${run.status} (${run.limit})` : run.status,
@@ -27,12 +27,10 @@ export function describeRun(run: OutputOf<"runs.inspect">): string {
     Tokens: `${usage.input_tokens} in, ${usage.output_tokens} out`,
     Cost: usage.cost_usd === null ? "unknown" : `$${usage.cost_usd.toFixed(4)}`,
   });
-  return `${facts}\n${toTerminalText(run.events, run.cwd)}`;
+  return `${heading}\n${toTerminalText(run.events, run.cwd)}`;
 }
 
-function aligned(facts: Record<string, string | null>): string {
-  const width = Math.max(...Object.keys(facts).map((name) => name.length));
-  return Object.entries(facts)
-    .flatMap(([name, value]) => (value ? `${name.padEnd(width)}  ${oneLine(value, MAX_FACT_LENGTH)}` : []))
-    .join("\n");
+function aligned(all: Record<string, string | null>): string {
+  const clipped = Object.entries(all).map(([name, value]) => [name, value && oneLine(value, MAX_FACT_LENGTH)] as const);
+  return facts(Object.fromEntries(clipped));
 }

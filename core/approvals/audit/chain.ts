@@ -1,5 +1,5 @@
-import { hash as digestOf } from "node:crypto";
 import * as z from "zod";
+import { sha256 } from "../../workspace/version.ts";
 
 /** What the first record follows. */
 export const NO_HASH = "0".repeat(64);
@@ -94,8 +94,4 @@ function canonical(value: unknown): string {
   const names = Object.keys(fields).filter((name) => fields[name] !== undefined);
   const pairs = names.sort().map((name) => `${JSON.stringify(name)}:${canonical(fields[name])}`);
   return `{${pairs.join(",")}}`;
-}
-
-function sha256(text: string): string {
-  return digestOf("sha256", text);
 }

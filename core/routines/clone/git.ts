@@ -1,10 +1,9 @@
 import { commandEnvironment, withoutRepository } from "../../children/environment.ts";
+import { NOT_FOUND } from "../../children/invocation.ts";
 import { runProgram } from "../../children/run-program.ts";
 import { PalyraError } from "../../errors.ts";
 import { hideInAddress } from "../../mcp/secrets.ts";
 import type { Services } from "../../services.ts";
-
-const NOT_FOUND = 127;
 
 export interface GitContext {
   services: Services;

@@ -14,7 +14,7 @@ export function isPlainText(content: Buffer): boolean {
 }
 
 /** Text without what editors change in reading it: the BOM and the kind of line ending. */
-export function bare(text: Buffer | string): string {
+function bare(text: Buffer | string): string {
   const decoded = text.toString();
   return (decoded.startsWith(BOM) ? decoded.slice(1) : decoded).replace(/\r\n?/g, "\n");
 }

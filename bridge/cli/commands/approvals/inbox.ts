@@ -6,7 +6,7 @@ import { displayPath } from "../../../../core/workspace/paths.ts";
 import { spokenBy } from "../../../../core/tools/spoken.ts";
 import { renderDiff } from "../../diff.ts";
 import { idOf, type PageOptions } from "../../options.ts";
-import { type Columns, printPage, printResult, relativeTime, shortId } from "../../output.ts";
+import { type Columns, facts, printPage, printResult, relativeTime, shortId } from "../../output.ts";
 import { oneLine, printable } from "../../../../core/printable.ts";
 import { filtersOf, ttlOf } from "./input.ts";
 
@@ -81,8 +81,7 @@ function describe(approval: Approval): string {
     "Allow rule": isPending && (describeRules(offers.allow) || "none: it can only be allowed once"),
     "Deny rule": isPending && describeRules(offers.deny),
   };
-  const lines = Object.entries(fields).flatMap(([name, value]) => (value ? `${name.padEnd(10)}  ${value}` : []));
-  const heading = printable(lines.join("\n"));
+  const heading = printable(facts(fields));
   if (plan.type === "command") return `${heading}\n\n$ ${printable(plan.command)}`;
   if (plan.type !== "edit") return `${heading}\n\n${printable(spokenBy(plan) ?? approval.summary)}`;
 

@@ -4,7 +4,7 @@ import type { OutputOf } from "../../../../core/operations.ts";
 import { withGateway } from "../../connect.ts";
 import { EXIT_CODES } from "../../exit.ts";
 import { example, parseDuration } from "../../options.ts";
-import { type Columns, printPage, printResult, relativeTime, table } from "../../output.ts";
+import { type Columns, facts, printPage, printResult, relativeTime, table } from "../../output.ts";
 import { printable } from "../../../../core/printable.ts";
 
 type Profile = OutputOf<"auth.profiles.set">;
@@ -27,6 +27,7 @@ interface SetOptions {
 }
 
 const NONE = "There are no auth profiles. Add one with palyra auth login, or palyra auth profiles set.";
+const LABEL_WIDTH = "authorization_url".length;
 const SET_EXAMPLE = "palyra auth profiles set vault --command 'op read op://dev/anthropic/key' --provider anthropic";
 
 const LIST: Columns<Profile> = {
@@ -101,8 +102,7 @@ async function show(gateway: Gateway, command: Command): Promise<void> {
       status: `${profile.status}. ${profile.message}`,
       ...(profile.expires_at && { "token ends": relativeTime(profile.expires_at) }),
     };
-    const lines = Object.entries(fields).map(([name, value]) => `${name.padEnd(18)} ${value}`);
-    return printable(lines.join("\n"));
+    return printable(facts(fields, LABEL_WIDTH));
   });
 }
 

@@ -79,7 +79,10 @@ for (const version of VERSIONS) {
       const [migrated, fresh] = [user, newcomer].map(({ env }) => storeAt(env.PALYRA_STATE_ROOT));
 
       for (const table of tablesOf(original)) {
-        const columns = original.all("SELECT name FROM pragma_table_info(?)", table).map(({ name }) => `"${name}"`);
+        const { columns } = original.get(
+          `SELECT group_concat('"' || name || '"') AS columns FROM pragma_table_info(?)`,
+          table,
+        );
         const rowsIn = (store) => store.all(`SELECT ${columns} FROM ${table} ORDER BY ${columns}`);
         assert.deepEqual({ [table]: rowsIn(migrated) }, { [table]: rowsIn(original) });
       }

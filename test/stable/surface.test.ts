@@ -8,7 +8,7 @@ import { breaksBetween } from "./surface/breaks.ts";
 import { commandsOf } from "./surface/commands.ts";
 import { currentSurface } from "./surface/current.ts";
 import { PROTO_FOLDER, protoBreaks } from "./surface/proto.ts";
-import { entryOf } from "./surface/schemas.ts";
+import { entryOf, type Side } from "./surface/schemas.ts";
 import { recordedSurface } from "./surface/snapshot.ts";
 import { readSurface, writeSurface } from "./surface/tree.ts";
 
@@ -37,7 +37,7 @@ describe("comparing schemas", () => {
   const variant = (type, shape = {}) => object({ type: z.literal(type), ...shape });
   const union = (...variants) => z.discriminatedUnion("type", variants);
 
-  const CASES = {
+  const CASES: Record<Side, [change: string, before: z.ZodType, after: z.ZodType, ...breaks: string[]][]> = {
     input: [
       ["a field that goes", object({ a: text }), object({}), "> a is gone"],
       ["a new required field", object({}), object({ a: text }), "now requires a"],
@@ -97,7 +97,8 @@ describe("comparing commands", () => {
   };
   const formats = (...names) => new Option("--format <name>").choices(names);
 
-  const CASES = [
+  type Define = (command: Command) => unknown;
+  const CASES: [change: string, before: Define, after: Define, problem?: string][] = [
     ["a renamed command", (c) => c, (c) => c.name("d"), "is gone"],
     ["an alias that goes", (c) => c.alias("d"), (c) => c, "has lost: alias d"],
     ["a renamed flag", (c) => c.option("--a"), (c) => c.option("--b"), "> --a is gone"],

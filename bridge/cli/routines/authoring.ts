@@ -1,5 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { resolve } from "node:path";
+import { relative, resolve } from "node:path";
 import type { Command } from "commander";
 import { PalyraError } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
@@ -164,7 +164,7 @@ async function save(
   const found =
     id && only !== "create" ? await gateway.call("routines.show", { id, cwd }).catch(() => undefined) : undefined;
   // A name by itself means the routine of this workspace, and none of another.
-  const before = flags.id !== undefined || found?.workspace === cwd ? found : undefined;
+  const before = flags.id !== undefined || (found && relative(found.workspace, cwd) === "") ? found : undefined;
   printResult(
     command,
     await gateway.call("routines.upsert", { ...changeOf(flags, body, before), only }),

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { PalyraError } from "../../errors.ts";
 import type { Services } from "../../services.ts";
 import type { Store } from "../../store/store.ts";
@@ -71,7 +71,7 @@ export async function findPatch(
   }
   const load = (state: State | null): Version | null => (isFile(state) ? loadVersion(store, state) : null);
   const files = changes.map((change) => ({
-    path: nameIn(cwd, change.path),
+    path: nameIn(cwd, change.path).replaceAll(sep, "/"),
     before: load(change.before),
     after: load(change.after),
   }));

@@ -9,7 +9,8 @@ const IN_SCOPES = "scope_id IN (SELECT value FROM json_each(?))";
 
 /** A note's vector counts only for the model that made it. */
 export function saveVectors(store: Store, model: string, vectors: Map<number, number[]>): void {
-  const sql = "INSERT OR REPLACE INTO note_vectors SELECT seq, scope_id, ?, ? FROM notes WHERE seq = ?";
+  const sql = `INSERT OR REPLACE INTO note_vectors (seq, scope_id, model, vector)
+    SELECT seq, scope_id, ?, ? FROM notes WHERE seq = ?`;
   scrubbing(store, () => {
     for (const [seq, vector] of vectors) store.run(sql, model, toBytes(vector), seq);
   });

@@ -16,7 +16,8 @@ export function readBinding(store: Store): StoreBinding | "malformed" | null {
 
 export function writeBinding(store: Store, binding: StoreBinding | null): void {
   store.run("DELETE FROM store_binding");
-  if (binding) store.run("INSERT INTO store_binding VALUES (?, ?)", binding.project, binding.environment);
+  const sql = "INSERT INTO store_binding (project, environment) VALUES (?, ?)";
+  if (binding) store.run(sql, binding.project, binding.environment);
 }
 
 export function nameOf({ project, environment }: Partial<StoreBinding>): string {

@@ -26,6 +26,13 @@ function assertHolds(actual, expected, what) {
   assert.deepEqual({ [what]: asKnownTo(expected, actual) }, { [what]: expected });
 }
 
+/** A budget's day is the local one, and the fixtures are written in UTC. */
+function useUtc() {
+  const { TZ } = process.env;
+  process.env.TZ = "UTC";
+  afterTest(() => (TZ === undefined ? delete process.env.TZ : (process.env.TZ = TZ)));
+}
+
 function storeAt(stateRoot) {
   const store = new Store(stateRoot);
   afterTest(() => store.close());
@@ -62,6 +69,7 @@ for (const version of VERSIONS) {
 
   describe(`what Palyra ${version} wrote`, () => {
     it("is a store that gives the answers that it gave then", async () => {
+      useUtc();
       const gateway = (await heir()).open();
       for (const reading of expected.readings) {
         assertHolds(

@@ -24,9 +24,9 @@ describe("on Windows", () => {
   });
 
   it("runs commands in PowerShell where there is no git", () => {
-    const { name, invocation } = shellProgram({ Path: "" }, "win32");
+    const shell = shellProgram({ Path: "" }, "win32");
     assert.deepEqual(
-      [name, invocation("dir")],
+      [shell.name, shell.invocation("dir")],
       ["PowerShell", ["powershell.exe", ["-NoProfile", "-NonInteractive", "-Command", "dir"]]],
     );
   });

@@ -1,10 +1,9 @@
 import { commandEnvironment, withoutRepository } from "../../children/environment.ts";
+import { NOT_FOUND } from "../../children/invocation.ts";
 import { runProgram } from "../../children/run-program.ts";
 import { PalyraError } from "../../errors.ts";
 import { hideInAddress } from "../../mcp/secrets.ts";
 import type { Services } from "../../services.ts";
-
-const NOT_FOUND = 127;
 
 export interface GitContext {
   services: Services;
@@ -20,9 +19,11 @@ export async function cloneEnvironment({ services, signal }: GitContext): Promis
 export async function git(context: GitContext, cwd: string, args: string[], more?: NodeJS.ProcessEnv): Promise<string> {
   const env = { ...(await cloneEnvironment(context)), ...more };
   const inert = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
+  // A clone lies deeper than its checkout, and Git for Windows otherwise stops at 260 characters.
+  const longPaths = process.platform === "win32" ? ["-c", "core.longpaths=true"] : [];
   const { code, stdout, output } = await runProgram(
     "git",
-    [...inert, ...args],
+    [...inert, ...longPaths, ...args],
     { cwd, env, signal: context.signal },
     Infinity,
   );

@@ -1,7 +1,7 @@
 export const MAX_LINE_BYTES = 32 * 1024 * 1024;
 const NEWLINE = 0x0a;
 
-/** Yields each line with its ending. One that is too long is dropped, and `refuse` is given its start. */
+/** Yields each line with its ending. One that is too long is dropped, and `refuse` is given its start at once. */
 export async function* linesWithinLimit(
   input: AsyncIterable<Buffer>,
   refuse: (start: Buffer) => void,
@@ -12,11 +12,11 @@ export async function* linesWithinLimit(
     while (chunk.length > 0) {
       const piece = chunk.subarray(0, chunk.indexOf(NEWLINE) + 1 || chunk.length);
       chunk = chunk.subarray(piece.length);
-      length += piece.length;
       if (length <= MAX_LINE_BYTES) line.push(piece);
+      length += piece.length;
+      if (length > MAX_LINE_BYTES && line.length > 0) refuse(Buffer.concat(line.splice(0), 200));
       if (piece.at(-1) !== NEWLINE) continue;
       if (length <= MAX_LINE_BYTES) yield Buffer.concat(line);
-      else refuse(Buffer.concat(line, 200));
       line = [];
       length = 0;
     }

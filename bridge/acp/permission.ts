@@ -1,11 +1,14 @@
 import type { PermissionOption, ToolCall } from "@agentclientprotocol/sdk";
+import * as z from "zod";
 import type { ApprovalRequest } from "../../core/approvals/approval.ts";
 import { type Choice, choicesFor } from "../../core/approvals/choices.ts";
-import { toFailure } from "../../core/errors.ts";
+import { toFailure, validate } from "../../core/errors.ts";
 import { answerApproval } from "../answer-approval.ts";
 import type { PermissionMeta } from "./palyra-methods.ts";
 import type { Peers } from "./peers.ts";
 import { codeContent } from "./tool-call.ts";
+
+const Answer = z.object({ outcome: z.object({ outcome: z.string(), optionId: z.string().nullish() }) });
 
 export interface Question {
   sessionId: string;
@@ -30,11 +33,12 @@ export async function askPermission(
   let chosen: Choice | undefined;
   let reason: string | undefined;
   try {
-    const { outcome } = await client.request(
+    const answer = await client.request(
       "session/request_permission",
       { sessionId, ...shown, options: choices.map(toOption) },
       { cancellationSignal: withdrawn, stopWaitingOnCancel: true },
     );
+    const { outcome } = validate(Answer, answer, "its answer");
     if (outcome.outcome === "cancelled") return withdrawn.aborted ? "answered" : "cancelled";
     chosen = choices.find((choice) => choice.id === outcome.optionId);
   } catch (error) {

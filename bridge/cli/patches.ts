@@ -1,11 +1,14 @@
 import type { Command } from "commander";
+import { resolvePaths } from "../../core/config/paths.ts";
+import { loadSettings } from "../../core/config/settings.ts";
 import { PalyraError } from "../../core/errors.ts";
 import type { Gateway } from "../../core/gateway.ts";
 import type { Rewind } from "../../core/sessions/checkpoint.ts";
 import type { PatchSummary } from "../../core/workspace/history/queries.ts";
 import type { PatchResult, UndoResult } from "../../core/workspace/result.ts";
-import { LARGEST_LIMIT_MIB, MIB } from "../../core/workspace/settings.ts";
+import { MIB } from "../../core/workspace/settings.ts";
 import { count } from "../../core/workspace/wording.ts";
+import { MAX_REQUEST_BYTES } from "../grpc/address.ts";
 import { renderDiff } from "./diff.ts";
 import type { GlobalOptions, PageOptions } from "./options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "./output.ts";
@@ -41,7 +44,7 @@ export async function recover(gateway: Gateway, cwd: string): Promise<void> {
 }
 
 export async function apply(gateway: Gateway, command: Command, options: ApplyOptions): Promise<void> {
-  const patch = (await readPatchInput(options)).toString("base64");
+  const patch = (await readPatchInput(gateway, options)).toString("base64");
   const input = { cwd: process.cwd(), patch, encoding: "base64", dry_run: options.dryRun } as const;
   const result = await gateway.call("patches.apply", input);
   if (!result.error || command.optsWithGlobals<GlobalOptions>().json) {
@@ -98,10 +101,11 @@ function describe(
   return [...changes, ...notes.map(printable), summary].join("\n");
 }
 
-async function readPatchInput({ file, stdin }: ApplyOptions): Promise<Buffer> {
+async function readPatchInput({ link }: Gateway, { file, stdin }: ApplyOptions): Promise<Buffer> {
   if ((file === undefined) === !stdin && file !== "-") {
     throw new PalyraError("invalid", "Give the patch as a file, or with --stdin.");
   }
-  // No setting allows more, and the gateway names the one that applies.
-  return readInput(file ?? "-", LARGEST_LIMIT_MIB * MIB);
+  // Just past the limit is enough for the gateway to refuse it, and to name the limit.
+  const { configFile } = resolvePaths(process.env);
+  return readInput(file ?? "-", link ? MAX_REQUEST_BYTES : loadSettings(configFile).patches.max_patch_mib * MIB);
 }

@@ -1,10 +1,12 @@
-import { readFileSync } from "node:fs";
 import { PalyraError, toFailure } from "../../core/errors.ts";
+import { readFileWithin } from "../../core/read-file-within.ts";
+
+const MAX_MIB = 4;
 
 /** `what` names it in errors, as in "certificate". */
 export function readPem(file: string, what: string): Buffer {
   try {
-    const pem = readFileSync(file);
+    const pem = readFileWithin(file, MAX_MIB);
     if (pem.includes("-----BEGIN ")) return pem;
     throw new Error("it is not in PEM format");
   } catch (cause) {

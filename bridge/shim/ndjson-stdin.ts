@@ -20,6 +20,9 @@ type PromptLine = z.infer<typeof PromptLine>;
 const AnswerLine = z.strictObject({ approval_id: z.string(), approved: z.boolean() });
 const CancelLine = z.strictObject({ cancel: z.literal(true) });
 
+const MAX_WAITING = 10_000;
+const MAX_WAITING_LENGTH = 32 * 1024 * 1024;
+
 /** `acp shim --ndjson-stdin`: prompts run one after another, while answers and cancels act at once. */
 export async function runLines(gateway: Gateway, options: RunOptions): Promise<void> {
   const script = new Script(gateway, options);
@@ -36,6 +39,7 @@ export async function runLines(gateway: Gateway, options: RunOptions): Promise<v
       number++;
       const text = bytes.toString().trim();
       if (text) await script.follow(text, number).catch((error: unknown) => reportLine(number, error));
+      await script.room();
     }
   } catch (error) {
     if (!stop.signal.aborted) throw error;
@@ -51,6 +55,9 @@ class Script {
   /** One for each prompt that has neither ended nor been cancelled, the oldest first. */
   readonly #unfinished = new Set<AbortController>();
   readonly #sessionsUsed = new Set<string | undefined>();
+  /** For each prompt whose turn is not over, the oldest first. */
+  readonly #turns: Promise<void>[] = [];
+  #waitingLength = 0;
   #stopped = false;
 
   constructor(gateway: Gateway, flags: RunOptions) {
@@ -68,8 +75,13 @@ class Script {
       const [oldest] = this.#unfinished;
       oldest?.abort();
     } else {
-      this.#enqueue(validate(PromptLine, line, "The prompt"), number);
+      this.#enqueue(validate(PromptLine, line, "The prompt"), number, text.length);
     }
+  }
+
+  /** Resolves once another line may be read, so that a script of any length takes bounded memory. */
+  async room(): Promise<void> {
+    while (this.#turns.length > MAX_WAITING || this.#waitingLength > MAX_WAITING_LENGTH) await this.#turns[0];
   }
 
   /** Prompts that have not started are dropped. */
@@ -78,12 +90,20 @@ class Script {
     for (const prompt of this.#unfinished) prompt.abort();
   }
 
-  #enqueue(line: PromptLine, number: number): void {
+  #enqueue(line: PromptLine, number: number, length: number): void {
     const cancelled = new AbortController();
     const forget = (): void => void this.#unfinished.delete(cancelled);
     this.#unfinished.add(cancelled);
     cancelled.signal.addEventListener("abort", forget);
-    this.finished = this.finished.then(() => this.#run(line, number, cancelled.signal)).finally(forget);
+    this.#waitingLength += length;
+    this.finished = this.finished
+      .then(() => this.#run(line, number, cancelled.signal))
+      .finally(() => {
+        forget();
+        this.#waitingLength -= length;
+        void this.#turns.shift();
+      });
+    this.#turns.push(this.finished);
   }
 
   async #run(line: PromptLine, number: number, cancelled: AbortSignal): Promise<void> {

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 
+const MAX_BYTES = 4 * 1024 * 1024;
 const TASKS = ["build", "test", "check", "lint", "typecheck", "format"];
 
 const LOCKFILES = { "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun" };
@@ -40,7 +41,8 @@ export function draftInstructions(cwd: string): string {
 }
 
 function textOf(file: string): string {
-  return statSync(file, { throwIfNoEntry: false })?.isFile() ? new TextDecoder().decode(readFileSync(file)) : "";
+  const stats = statSync(file, { throwIfNoEntry: false });
+  return stats?.isFile() && stats.size <= MAX_BYTES ? new TextDecoder().decode(readFileSync(file)) : "";
 }
 
 function scriptsOf(manifest: string): string[] {

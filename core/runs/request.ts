@@ -2,14 +2,15 @@ import * as z from "zod";
 import { PromptPart } from "../sessions/events.ts";
 
 /** About twice the largest context window. */
-const MAX_PROMPT_LENGTH = 8 * 1024 * 1024;
+export const MAX_PROMPT_LENGTH = 8 * 1024 * 1024;
+export const PROMPT_TOO_LONG = "it is over the limit of 8 MiB; save it as a file and name that";
 
 export const PromptInput = z
   .array(z.union([PromptPart, z.object({ type: z.literal("image"), data: z.string() })]))
   .refine((parts) => parts.some((part) => part.type !== "text" || part.text.trim()), "it is empty")
   .refine(
     (parts) => parts.reduce((sum, part) => sum + ("text" in part ? part.text.length : 0), 0) <= MAX_PROMPT_LENGTH,
-    "it is over the limit of 8 MiB; save it as a file and name that",
+    PROMPT_TOO_LONG,
   );
 
 /** An image's type is read from its bytes, so it need not be given. */

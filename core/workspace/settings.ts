@@ -2,7 +2,7 @@ import * as z from "zod";
 
 export const MIB = 1024 * 1024;
 /** Patches and files are held in memory whole, so no setting may go above this. */
-export const LARGEST_LIMIT_MIB = 128;
+const LARGEST_LIMIT_MIB = 128;
 
 const mebibytes = z.number().positive().max(LARGEST_LIMIT_MIB);
 

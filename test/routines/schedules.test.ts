@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { readSchedule } from "../../core/routines/schedule/read.ts";
 import { describeSchedule, expressionOf, nextRun, nextRuns } from "../../core/routines/schedule/schedule.ts";
+import { recurring, refusals } from "./phrases.ts";
 
 /** A Wednesday, at 11:00 in Prague. */
 const NOW = Date.parse("2027-01-06T10:00Z");
@@ -12,55 +13,6 @@ const runs = (phrase, zone, from, count) =>
   nextRuns(readSchedule(phrase, zone, Date.parse(from)), Date.parse(from), count).map(minuteOf);
 
 describe("a schedule", () => {
-  const recurring = {
-    "0 9 * * 1-5": [
-      "every weekday at 9",
-      "\uFEFF  Every\u00A0Weekday  at 9 A.M.\r\n",
-      "weekdays 09:00",
-      "weekdays at nine",
-      "weekdays @ 9",
-      "at 9 o’clock on business days",
-      "9am Mon–Fri",
-      "9 am from monday to friday",
-      "every weekday morning at 9",
-      "daily at 9, on weekdays",
-      "0  9 * * 1-5",
-    ],
-    "30 18 * * 1,4": ["mon and thu at 6:30 pm", "Thurs. & Mon. at 18.30", "mondays,thursdays at 6:30 in the evening"],
-    "0 7 * * 1,3,5": [
-      "mon, wed, and fri at 7",
-      "mon/wed/fri at 7",
-      "every mon wed fri at 7",
-      "every mon and every wed and on fri at 7",
-    ],
-    "0 10 * * 0,6": ["weekends at 10", "every weekend at 10am", "sat-sun at 10"],
-    "0 17 * * 0,1,5,6": ["friday through monday at 5pm"],
-    "0 17 * * 5": ["weekly on friday at 5pm", "every friday afternoon at 5", "friday at 17"],
-    "0 12 1 * *": [
-      "first of the month at noon",
-      "1st of every month at 12 noon",
-      "monthly on the 1st at 12",
-      "on the first day of every month at 12 pm",
-    ],
-    "0 9 1,15 * *": ["the 1st and 15th of each month at 9", "every month on the 1st and the 15th at 9"],
-    "0 18 L * *": ["last day of the month at 6pm", "at the end of each month at 6pm", "last of month at 18"],
-    "0 9 1W * *": ["first weekday of the month at 9"],
-    "0 17 LW * *": ["on the last business day of every month at 5pm"],
-    "0 23 * * 1-5": ["every weeknight at 11", "weeknights at 11pm"],
-    "0 */1 * * *": ["every hour on the hour"],
-    "15 */1 * * *": ["every hour at :15", "hourly at 15 past", "every hour at 15 minutes past the hour"],
-    "30 */2 * * 1-5": ["every 2 hours at :30 on weekdays"],
-    "0 0 9 ? * MON": ["0 0 9 ? * mon"],
-    "0 9 * * 2#2": ["every second tuesday of the month at 9"],
-    "0 16 * * 5L": ["on the last friday of each month at 4pm"],
-    "0 0 * * *": ["daily at midnight", "every day at 12am", "every night at 12", "everyday at 0:00"],
-    "0 2 * * *": ["nightly at 2", "every day at 2 at night"],
-    "0 23 * * *": ["every night at 11"],
-    "0 9,17 * * *": ["every day at 9am and 5pm", "daily at 9 and at 17"],
-    "*/15 * * * 1-5": ["every 15 minutes on weekdays"],
-    "0 */2 * * 0,6": ["on weekends every two hours"],
-    "@daily": ["@DAILY"],
-  };
   for (const [expression, phrases] of Object.entries(recurring)) {
     it(`is ${expression} for "${phrases[0]}" and its like`, () => {
       for (const phrase of phrases) assert.equal(read(phrase).expression, expression, phrase);
@@ -131,55 +83,6 @@ describe("a schedule", () => {
     assert.deepEqual(runs("tomorrow at 23:30", "Pacific/Pago_Pago", "2027-01-06T10:00Z", 1), ["2027-01-07T10:30"]);
   });
 
-  const refusals = {
-    "every weekdya at 9": /Cannot read "weekdya"/,
-    "every weekday except friday at 9": /Cannot read "except"/,
-    "every other monday at 9": /Cannot read "other"/,
-    "every second monday at 9": /Cannot read "second"/,
-    "every 2 months": /Cannot read "months"/,
-    "every day at 9 pst": /Cannot read "pst"/,
-    "every day at 9ish": /Cannot read "9ish"/,
-    "every 500ms": /Cannot read "500ms"/,
-    "3/4 at 9": /Cannot read "3\/4"/,
-    "every day at 25": /"25" is no time of day/,
-    "every day at 13 pm": /"13 pm" is no time of day/,
-    "every day at 9:60": /"9:60" is no time of day/,
-    "every day at 1 and 3 pm": /Say am or pm for "1"/,
-    "every weekday at 9 and 5": /Say am or pm for "5"/,
-    "daily at noon and 1": /Say am or pm for "1"/,
-    "every 2 hours from monday": /Cannot read "from"/,
-    "every morning at 5pm": /"5pm" is not in the morning/,
-    "monday night at 2": /either date/,
-    "every day at 9 and 17:30": /differ in their minutes/,
-    "every monday": /needs a time of day/,
-    "at 9": /needs a day/,
-    "weekly at 9": /needs a day, such as "on monday"/,
-    "every 2 days at 9": /"every 2 days" does not go with "at 9"/,
-    "every 2 weeks on monday": /must divide an hour or a day/,
-    "monthly on monday at 9": /"monthly" does not go with "on monday"/,
-    "every day tomorrow at 9": /does not go with/,
-    "tomorrow at 9 and 17": /does not go with/,
-    "the first monday at 9": /does not go with/,
-    "in 2 days at 9": /does not go with/,
-    "every 0 minutes": /from 1 second to 366 days/,
-    "the 32nd of the month at 9": /No month has a "32nd"/,
-    "feb 30 at 9": /no such date as "feb 30"/,
-    "2027-13-01 at 9": /no such date/,
-    "today at 9": /would never run: that time has passed/,
-    "2020-01-01T00:00:00Z": /would never run: that time has passed/,
-    "0 0 30 2 *": /would never run: there is no such day/,
-    "61 * * * *": /Invalid value for minute: 61/,
-    "0 9 * *": /is not a cron expression/,
-    "0 9 * * ? *": /with six fields the first is seconds/,
-    "0 9 ? * * *": /with six fields the first is seconds/,
-    "every second day of the month at 9": /Cannot read "second"/,
-    "daily at nine thirty": /Cannot read "thirty"/,
-    "daily at 10 past 9": /Cannot read "9"/,
-    "daily at :15": /"at :15" needs an interval/,
-    "every 20 minutes at :15": /does not go with/,
-    "every 5 hours on the hour": /must divide an hour or a day/,
-    "@reboot": /is not a cron expression/,
-  };
   for (const [phrase, message] of Object.entries(refusals)) {
     it(`is refused for "${phrase}"`, () => assert.throws(() => read(phrase), { kind: "invalid", message }));
   }

@@ -1,42 +1,9 @@
 import assert from "node:assert/strict";
 import { createInterface } from "node:readline";
-import * as z from "zod";
 import { afterTest } from "../support/cleanup.ts";
 import { palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";
-
-const text = z.string();
-const Content = z.union([
-  z.strictObject({ type: z.literal("markdown"), markdown: text }),
-  z.strictObject({ type: z.literal("diff"), path: text, oldText: text.nullable(), newText: text }),
-]);
-const Card = z.strictObject({
-  label: text,
-  icon: z.enum(["fileSearch", "folder", "globe", "hammer", "lightBulb", "pencil", "regex", "terminal"]),
-  content: Content.nullish(),
-  locations: z.array(z.strictObject({ path: text, line: z.int().optional() })).optional(),
-});
-const Confirmation = z.union([
-  z.strictObject({ type: z.enum(["edit", "other"]), description: text }),
-  z.strictObject({ type: z.literal("execute"), command: text, rootCommand: text, description: text.optional() }),
-]);
-
-/** What the protocol lets an agent ask of a client. */
-const PARAMS = {
-  streamAssistantMessageChunk: z.strictObject({
-    chunk: z.union([z.strictObject({ text }), z.strictObject({ thought: text })]),
-  }),
-  pushToolCall: Card,
-  requestToolCallConfirmation: Card.extend({ confirmation: Confirmation }),
-  updateToolCall: z.strictObject({
-    toolCallId: z.int(),
-    status: z.enum(["running", "finished", "error"]),
-    content: Content.nullable(),
-  }),
-  updatePlan: z.strictObject({ entries: z.array(z.strictObject({ content: text, priority: text, status: text })) }),
-  readTextFile: z.strictObject({ path: text }),
-  writeTextFile: z.strictObject({ path: text, content: text }),
-};
+import { PARAMS } from "./pre-v1-schema.ts";
 
 /** A 0.0.x client. `outcomes` answer the confirmations in turn, and any after those stay open. */
 function connect({ start, project }, outcomes = []) {

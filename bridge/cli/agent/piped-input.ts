@@ -1,10 +1,9 @@
-import { createInterface } from "node:readline";
+import { readLines } from "../read-lines.ts";
 import type { Input } from "./input.ts";
 
 /** A script's lines. One that is no answer to a question is kept for the next prompt. */
 export function pipedInput(): Input {
-  const readline = createInterface({ input: process.stdin, crlfDelay: Infinity });
-  const lines = readline[Symbol.asyncIterator]();
+  const lines = readLines(process.stdin);
   let upcoming: Promise<IteratorResult<string, undefined>> | undefined;
   const peek = async (): Promise<string | undefined> => (await (upcoming ??= lines.next())).value;
   return {
@@ -16,6 +15,6 @@ export function pipedInput(): Input {
       upcoming = undefined;
       return line;
     },
-    close: () => readline.close(),
+    close: () => void process.stdin.destroy(),
   };
 }

@@ -1,4 +1,3 @@
-import { text } from "node:stream/consumers";
 import { PalyraError } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import type { PromptInput } from "../../../core/runs/request.ts";
@@ -8,6 +7,7 @@ import { onTermination } from "../../signals.ts";
 import { reportFailure } from "../exit.ts";
 import type { GlobalOptions } from "../options.ts";
 import { shortId } from "../output.ts";
+import { readPrompt } from "../read-prompt.ts";
 import { ndjsonRenderer } from "./ndjson.ts";
 import { TerminalInput } from "./terminal-input.ts";
 import { Transcript } from "./transcript.ts";
@@ -22,7 +22,7 @@ export interface RunOptions extends AgentOptions, GlobalOptions {
 
 /** `agent run`: one prompt, with an exit code that tells how it went. */
 export async function runOnce(gateway: Gateway, options: RunOptions): Promise<void> {
-  const prompt = options.promptStdin ? (await text(process.stdin)).trim() : options.prompt;
+  const prompt = options.promptStdin ? await readPrompt() : options.prompt;
   if (prompt === undefined) throw new PalyraError("invalid", "Give a prompt, with --prompt TEXT or --prompt-stdin.");
   if (!prompt.trim()) throw new PalyraError("invalid", "The prompt is empty.");
   const session = await openSession(gateway, options);

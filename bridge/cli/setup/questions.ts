@@ -1,7 +1,8 @@
 import { createInterface, type Interface } from "node:readline";
-import { Writable } from "node:stream";
+import { PassThrough, Writable } from "node:stream";
 import { PalyraError } from "../../../core/errors.ts";
 import { printable } from "../../../core/printable.ts";
+import { readLines } from "../read-lines.ts";
 
 /** A dialogue on stderr, answered a line at a time by a person or a script. */
 export class Questions {
@@ -20,14 +21,14 @@ export class Questions {
       },
     });
     this.#readline = createInterface({
-      input: stdin,
+      input: stdin.isTTY ? stdin : new PassThrough(),
       output: Object.assign(output, { columns: stderr.columns }),
       terminal: stdin.isTTY,
       crlfDelay: Infinity,
       // The Up key must not bring a key back.
       historySize: 0,
     });
-    this.#lines = this.#readline[Symbol.asyncIterator]();
+    this.#lines = stdin.isTTY ? this.#readline[Symbol.asyncIterator]() : readLines(stdin);
     this.#readline.on("close", () => (this.ended = true));
     this.#readline.on("SIGINT", () => {
       this.close();
@@ -71,6 +72,7 @@ export class Questions {
 
   close(): void {
     this.#readline.close();
+    if (!process.stdin.isTTY) process.stdin.destroy();
   }
 
   async #ask(question: string, { hidden = false } = {}): Promise<string | undefined> {

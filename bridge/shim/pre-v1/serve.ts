@@ -13,6 +13,7 @@ import {
 import * as z from "zod";
 import { validate } from "../../../core/errors.ts";
 import { API_KEY_METHOD } from "../../acp/auth.ts";
+import { FileText } from "../../acp/editor.ts";
 import { Thread } from "./thread.ts";
 import { Wire } from "./wire.ts";
 
@@ -20,7 +21,6 @@ const Initialize = z.object({ protocolVersion: z.string() });
 const UserMessage = z.object({
   chunks: z.array(z.union([z.object({ text: z.string() }), z.object({ path: z.string() })])),
 });
-const FileText = z.object({ content: z.string() });
 
 /** Serves a 0.0.x client, by standing in for it as a client of today's agent. */
 export function servePreV1(agent: AgentApp, stream: Stream, cwd: string): ClientConnection {

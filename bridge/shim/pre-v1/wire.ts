@@ -1,5 +1,11 @@
 import { type AnyRequest, type AnyResponse, type JsonRpcId, RequestError, type Stream } from "@agentclientprotocol/sdk";
+import * as z from "zod";
 import { toRequestError } from "../../acp/errors.ts";
+import { isCall, notACall } from "../call.ts";
+
+const Refusal = z
+  .object({ code: z.int(), message: z.string() })
+  .catch({ code: -32603, message: "The client refused." });
 
 type Handler = (method: string, params: unknown) => Promise<unknown>;
 
@@ -19,8 +25,9 @@ export class Wire {
   async serve(handle: Handler): Promise<void> {
     for await (const message of this.#readable) {
       if (!("id" in message)) continue;
-      if ("method" in message) this.#answer(message, handle).catch(() => {});
-      else this.#awaited.get(message.id)?.(message);
+      if (!("method" in message)) this.#awaited.get(message.id)?.(message);
+      else if (isCall(message)) this.#answer(message, handle).catch(() => {});
+      else await this.#writer.write(notACall());
     }
   }
 
@@ -30,8 +37,11 @@ export class Wire {
     await this.#writer.write({ jsonrpc: "2.0", id, method, params });
     const response = await answered;
     this.#awaited.delete(id);
-    if ("error" in response) throw new RequestError(response.error.code, response.error.message);
-    return response.result;
+    const { error, result } = response as { error?: unknown; result?: unknown };
+    // Some clients send both, with the unused one null.
+    if (error === undefined || error === null) return result;
+    const { code, message } = Refusal.parse(error);
+    throw new RequestError(code, message);
   }
 
   /** For what would be a notification today. A client that cannot show it is no reason to stop a run. */

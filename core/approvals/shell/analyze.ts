@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { Listings, realPath } from "./disk.ts";
+import { Listings, RealPaths } from "./disk.ts";
 import type { CommandAnalysis, Surroundings } from "./part.ts";
 import { Walk } from "./walk.ts";
 
@@ -7,6 +7,7 @@ export type { CommandAnalysis, CommandPart } from "./part.ts";
 
 const MAX_LENGTH = 100_000;
 const MAX_SUBSTITUTIONS = 1000;
+const MAX_HERE_DOCUMENTS = 5000;
 const MAX_WORDS = 20_000;
 
 /** Says what `bash -c command` would do, from its text and the file system. It runs nothing, and never throws. */
@@ -16,15 +17,18 @@ export function analyzeCommand(
   listings = new Listings(),
 ): CommandAnalysis {
   const seen: Pick<CommandAnalysis, "reads" | "trees"> = { reads: new Map(), trees: [] };
-  const realRoots = roots.map((root) => realPath(resolve(root)));
-  const walk = new Walk({ roots: realRoots, home, listings, wordsLeft: MAX_WORDS, ...seen });
+  const realPaths = new RealPaths();
+  const realRoots = roots.map((root) => realPaths.of(resolve(root)));
+  const walk = new Walk({ roots: realRoots, home, listings, realPaths, wordsLeft: MAX_WORDS, ...seen });
   try {
     if (command.length > MAX_LENGTH) throw new RangeError(`it is longer than ${MAX_LENGTH} characters`);
     // The parser takes seconds over many thousands that are never closed.
-    if (command.split("$(").length > MAX_SUBSTITUTIONS + 1)
+    if (command.split(/[$<>]\(/).length > MAX_SUBSTITUTIONS + 1)
       throw new RangeError(`it has over ${MAX_SUBSTITUTIONS} substitutions`);
+    if (command.split("<<").length > MAX_HERE_DOCUMENTS + 1)
+      throw new RangeError(`it has over ${MAX_HERE_DOCUMENTS} here-documents`);
     if (command.includes("\0")) throw new RangeError("it holds a NUL character");
-    walk.script(command, { cwd: realPath(resolve(cwd)), variables: new Map([["HOME", home]]) });
+    walk.script(command, { cwd: realPaths.of(resolve(cwd)), variables: new Map([["HOME", home]]) });
   } catch (error) {
     walk.giveUp(command, `It cannot be analysed: ${error instanceof Error ? error.message : String(error)}.`);
   }

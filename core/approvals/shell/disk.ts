@@ -1,18 +1,11 @@
-import {
-  type Dirent,
-  lstatSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  realpathSync,
-  type Stats,
-  statSync,
-} from "node:fs";
+import { type Dirent, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { dirname, isAbsolute, join, parse, sep } from "node:path";
+import { readFileWithin } from "../../read-file-within.ts";
 
 const MAX_LINKS = 40;
 const MAX_PATH = 4096;
 const MAX_ENTRIES = 50_000;
+const MAX_TEXT_MIB = 1;
 /** What a listing counts for when it comes from memory. */
 const REPEAT_COST = 0.1;
 const SEPARATOR = sep === "/" ? "/" : /[\\/]/;
@@ -38,30 +31,62 @@ export function exists(path: string): boolean {
 }
 
 export function textOf(path: string): string {
-  return (statOf(path)?.isFile() && attempt(() => readFileSync(path, "utf8"))) || "";
-}
-
-function linkTarget(path: string): string | undefined {
-  return attempt(() => (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined));
+  return (statOf(path)?.isFile() && attempt(() => readFileWithin(path, MAX_TEXT_MIB).toString())) || "";
 }
 
 /** Where the system would arrive: `link/..` is the parent of the link's target, and a dangling link is followed. */
 export function realPath(path: string): string {
-  let current = parse(path).root;
-  const ahead = path.slice(current.length).split(SEPARATOR).reverse();
-  let links = 0;
-  for (let name = ahead.pop(); name !== undefined; name = ahead.pop()) {
-    current = join(current, name);
-    if (PER_PROCESS.test(current)) return [current, ...ahead.reverse()].join(sep);
-    const target = links < MAX_LINKS ? linkTarget(current) : undefined;
-    if (target === undefined) continue;
-    links += 1;
-    const { root } = parse(target);
-    current = root || dirname(current);
-    ahead.push(...target.slice(root.length).split(SEPARATOR).reverse());
+  return new RealPaths().of(path);
+}
+
+/** `realPath` for one analysis, which asks about the same paths and the folders above them many times. */
+export class RealPaths {
+  readonly #ends = new Map<string, string>();
+  readonly #entries = new Map<string, { target?: string } | undefined>();
+
+  of(path: string): string {
+    const end = this.#ends.get(path) ?? this.#follow(path);
+    this.#ends.set(path, end);
+    return end;
   }
-  // The system's own spelling: letter case, and short names on Windows.
-  return attempt(() => realpathSync.native(current)) ?? current;
+
+  #follow(path: string): string {
+    let current = parse(path).root;
+    const ahead = path.slice(current.length).split(SEPARATOR).reverse();
+    /** The names below `current`, from the first that is not there. Nothing under that one can be a link. */
+    const missing: string[] = [];
+    let links = 0;
+    for (let name = ahead.pop(); name !== undefined; name = ahead.pop()) {
+      if (name === "" || name === ".") continue;
+      if (missing.length > 0) {
+        if (name === "..") missing.pop();
+        else missing.push(name);
+        continue;
+      }
+      const next = join(current, name);
+      if (PER_PROCESS.test(next)) return [next, ...ahead.reverse()].join(sep);
+      const entry = this.#entryAt(next);
+      if (!entry && name !== "..") missing.push(name);
+      else if (entry?.target === undefined || links >= MAX_LINKS) current = next;
+      else {
+        links += 1;
+        const { root } = parse(entry.target);
+        current = root || current;
+        ahead.push(...entry.target.slice(root.length).split(SEPARATOR).reverse());
+      }
+    }
+    if (missing.length > 0) return join(current, missing.join(sep));
+    // The system's own spelling: letter case, and short names on Windows.
+    return attempt(() => realpathSync.native(current)) ?? current;
+  }
+
+  #entryAt(path: string): { target?: string } | undefined {
+    if (!this.#entries.has(path)) {
+      const stats = attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+      this.#entries.set(path, stats && (stats.isSymbolicLink() ? { target: attempt(() => readlinkSync(path)) } : {}));
+    }
+    return this.#entries.get(path);
+  }
 }
 
 /** Makes a path absolute, but leaves `..` for `realPath`. Undefined if it depends on an unknown `cwd`, or is too long. */

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { isInside } from "../../workspace/paths.ts";
 import { isLikelySecret } from "../secrets.ts";
-import { absolute, exists, type Listings, realPath, statOf } from "./disk.ts";
+import { absolute, exists, type Listings, type RealPaths, statOf } from "./disk.ts";
 import { type CommandPart, type Redirection, UNKNOWN, type Word } from "./part.ts";
 import { type Tree, type TreeFilter, walkTree } from "./trees.ts";
 
@@ -14,6 +14,7 @@ export interface Site {
   roots: string[];
   home: string;
   listings: Listings;
+  realPaths: RealPaths;
   wordsLeft: number;
   reads: Map<string, string>;
   trees: Tree[];
@@ -84,7 +85,7 @@ export class Inspection {
   /** The path with links resolved, if it can be known. */
   locate(path: string): string | undefined {
     const full = absolute(this.#cwd, path);
-    return full === undefined ? undefined : realPath(full);
+    return full === undefined ? undefined : this.site.realPaths.of(full);
   }
 
   isInside(path: string): boolean {
@@ -109,7 +110,7 @@ export class Inspection {
   /** For the rules and guards on paths. That alone is no reason to ask. */
   noteRead(path: string): void {
     const full = absolute(this.#cwd, path);
-    if (full !== undefined && !this.site.reads.has(full)) this.site.reads.set(full, realPath(full));
+    if (full !== undefined && !this.site.reads.has(full)) this.site.reads.set(full, this.site.realPaths.of(full));
   }
 
   /** The same for what `opens` accepts below `path`, if that is a folder. */
@@ -156,7 +157,7 @@ export class Inspection {
     this.ask(`It writes to ${shown(path)}.`);
     const full = absolute(this.#cwd, path);
     if (full === undefined) return this.giveUp(`It writes to ${shown(path)}, in a folder known only when it runs.`);
-    this.#found.writes.add(resolve(full)).add(realPath(full));
+    this.#found.writes.add(resolve(full)).add(this.site.realPaths.of(full));
   }
 
   /** Takes on what a script inside this part does. */

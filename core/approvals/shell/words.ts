@@ -19,6 +19,8 @@ const PUBLIC_VARIABLES = list(`
 /** Arithmetic evaluates a variable's value as more arithmetic, which can run code, so only numbers are safe. */
 const CONSTANT_ARITHMETIC = /^[\d\s+\-*/%()<>=!&|^?:]*$/;
 const MAX_VALUE_LENGTH = 50_000;
+/** A longer word counts as several, since variables and braces can multiply its length too. */
+const WORD_LENGTH = 200;
 const PIPE_FILE = "/dev/fd/63";
 
 /** The words that a program receives for one word of the command. */
@@ -34,7 +36,7 @@ export function expandWord(word: Bash.Word, expansion: Expansion): Word[] {
     if (!hasWildcard(path)) return [unescapeGlob(path)];
     return expandGlob(path, scope.cwd, inspection.site.listings, (folder) => inspection.look(folder)) ?? [undefined];
   });
-  inspection.site.wordsLeft -= words.length;
+  for (const each of words) inspection.site.wordsLeft -= Math.max(1, (each?.length ?? 0) / WORD_LENGTH);
   if (inspection.site.wordsLeft < 0) throw new RangeError("it expands to too many words");
   return words;
 }

@@ -22,7 +22,7 @@ export function assertCron(expression: string): void {
     new Cron(expression, { mode: "5-or-6-parts" }).stop();
     describeCron(expression);
   } catch (error) {
-    const cause = toFailure(error).message.replace(/^(CronPattern|Error): /, "");
+    const cause = toFailure(error).message.replace(/^(CronPattern|Error): |:? \(NaN\)/g, "");
     throw new PalyraError("invalid", `"${expression}" is not a cron expression such as "0 9 * * 1-5": ${cause}`);
   }
 }

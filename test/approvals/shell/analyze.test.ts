@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { analyzeCommand } from "../../../core/approvals/shell/analyze.ts";
 import { Listings } from "../../../core/approvals/shell/disk.ts";
 import { matchesPattern, suggestPattern } from "../../../core/approvals/shell/patterns.ts";
+import { CONSTRUCTS, TOKENS } from "./grammar.ts";
 import { workspace } from "./workspace.ts";
 
 /** Maps each key of `expected` through `actual`, so that one failure shows every wrong row. */
@@ -211,39 +212,6 @@ describe("a command past a limit", () => {
   });
 });
 
-const CONSTRUCTS = [
-  (inner) => `ls; ${inner}`,
-  (inner) => `${inner}\nls`,
-  (inner) => `cd . || ${inner}`,
-  (inner) => `ls && ${inner}`,
-  (inner) => `ls | ${inner}`,
-  (inner) => `ls & ${inner}`,
-  (inner) => `( ${inner}\n)`,
-  (inner) => `{ ${inner}\n} 2>&1`,
-  (inner) => `{ time { ${inner}\n}; }`,
-  (inner) => `echo $( ${inner}\n)`,
-  (inner) => `echo "a $( ${inner}\n)"`,
-  (inner) => `echo \`${inner.replace(/[\\`]/g, "\\$&")}\``,
-  (inner) => `echo \${PWD:-$( ${inner}\n)}`,
-  (inner) => `echo $(( $( ${inner}\n) ))`,
-  (inner) => `cat <( ${inner}\n)`,
-  (inner) => `ls > >( ${inner}\n)`,
-  (inner) => `cat <<< "$( ${inner}\n)"`,
-  (inner) => `{ cat <<END${inner.length}\n$( ${inner}\n)\nEND${inner.length}\n}`,
-  (inner) => `v=$( ${inner}\n)`,
-  (inner) => `v=(a $( ${inner}\n))`,
-  (inner) => `[[ -n $( ${inner}\n) ]]`,
-  (inner) => `if ${inner}\nthen ls; fi`,
-  (inner) => `if cd .; then ls; elif ls; then ls; else ${inner}\nfi`,
-  (inner) => `while ls; do ${inner}\ndone`,
-  (inner) => `for v in a; do ${inner}\ndone`,
-  (inner) => `for v in $( ${inner}\n); do ls; done`,
-  (inner) => `case a in b) ls;; *) ${inner}\n;; esac`,
-  (inner) => `case a in $( ${inner}\n)) ls;; esac`,
-  (inner) => `f() { ${inner}\n}`,
-  (inner) => `bash -c '${inner.replaceAll("'", "'\\''")}'`,
-];
-
 describe("any command", () => {
   it("stays asking, and stays denied, inside any shell construct", () => {
     const { analyze } = workspace();
@@ -263,11 +231,8 @@ describe("any command", () => {
 
   it("is analysed without an error, into parts that match their own suggestions", () => {
     const { analyze } = workspace();
-    const tokens =
-      String.raw`ls rm npm test git cd if then fi for in do done time timeout 5 a=b export . * ? [ ] { } , ~
-      ' " \ $ ( ) $( ${"`"} ; & | < > >> << 2>&1 # ! - -- é 'if' 'a=b' '*' '~' '' "'"`.match(/\S+/g);
     const piece = fc.oneof(
-      { arbitrary: fc.constantFrom(...tokens), weight: 10 },
+      { arbitrary: fc.constantFrom(...TOKENS), weight: 10 },
       { arbitrary: fc.constantFrom(" ", " ", " ", "\n"), weight: 10 },
       { arbitrary: fc.string({ unit: "binary", maxLength: 2 }), weight: 1 },
     );

@@ -1,18 +1,16 @@
 import { once } from "node:events";
-import { open } from "node:fs/promises";
-import { createInterface } from "node:readline";
 import type { Command } from "commander";
 import { type Verification, verifyChain } from "../../../../core/approvals/audit/chain.ts";
 import { choice } from "../../../../core/choice.ts";
-import { errorCode, PalyraError, toFailure, validate } from "../../../../core/errors.ts";
+import { PalyraError, validate } from "../../../../core/errors.ts";
 import type { Gateway } from "../../../../core/gateway.ts";
 import { count } from "../../../../core/workspace/wording.ts";
 import type { GlobalOptions } from "../../options.ts";
 import { printResult } from "../../output.ts";
+import { JSON_END, JSON_START, readExport } from "../../read-audit-export.ts";
 import { filtersOf } from "./input.ts";
 
 const Format = choice(["ndjson", "json"]);
-const JSON_START = '{"items":[';
 
 export async function exportChain(gateway: Gateway, command: Command): Promise<void> {
   const { json, format = json ? "json" : "ndjson" } = command.optsWithGlobals<GlobalOptions & { format?: string }>();
@@ -30,7 +28,7 @@ export async function exportChain(gateway: Gateway, command: Command): Promise<v
 /** One page's share of a JSON list, with a record on each line. */
 function asJsonPart(lines: string[], isFirst: boolean, isLast: boolean): string {
   const records = lines.map((line, at) => `${isFirst && at === 0 ? "" : ","}\n${line}`).join("");
-  return `${isFirst ? JSON_START : ""}${records}${isLast ? '\n],"next":null}\n' : ""}`;
+  return `${isFirst ? JSON_START : ""}${records}${isLast ? `\n${JSON_END}\n` : ""}`;
 }
 
 export async function verify(gateway: Gateway, command: Command): Promise<void> {
@@ -55,47 +53,4 @@ function describe({ records, left_out, unchecked, head }: Verification): string 
   ]
     .filter(Boolean)
     .join("\n");
-}
-
-/** NDJSON is read as it streams. Anything else has to be one JSON value. */
-async function* readExport(file: string): AsyncGenerator {
-  let document: string[] | undefined;
-  let isFirst = true;
-  for await (const line of linesOf(file)) {
-    if (!line.trim()) continue;
-    if (isFirst && !hasField(parsed(line), "seq")) document = [];
-    isFirst = false;
-    if (document) document.push(line);
-    else yield parsed(line);
-  }
-  if (!document) return;
-  const value = parsed(document.join("\n"));
-  const records = hasField(value, "items") ? value.items : value;
-  if (Array.isArray(records)) yield* records;
-  // It is cut or damaged. If it is laid out as it was exported, its lines show where.
-  else if (document[0]?.trim() === JSON_START)
-    yield* [...document.slice(1), ""].map((line) => parsed(line.replace(/,$/, "")));
-  else yield records;
-}
-
-async function* linesOf(file: string): AsyncGenerator<string> {
-  try {
-    yield* createInterface({ input: file === "-" ? process.stdin : (await open(file)).createReadStream() });
-  } catch (cause) {
-    const kind = errorCode(cause) === "ENOENT" ? "not_found" : "invalid";
-    throw new PalyraError(kind, `Cannot read ${file}: ${toFailure(cause).message}`, { cause });
-  }
-}
-
-function hasField<Name extends string>(value: unknown, name: Name): value is Record<Name, unknown> {
-  return typeof value === "object" && value !== null && name in value;
-}
-
-/** What is not JSON is no record, which the verification then reports. Trimming drops a byte order mark. */
-function parsed(json: string): unknown {
-  try {
-    return JSON.parse(json.trim());
-  } catch {
-    return undefined;
-  }
 }

@@ -111,6 +111,7 @@ function asWritten(phrase: string): string {
     .replace(/[–—]/g, "-")
     .replace(/ ?& ?/g, " and ")
     .replace(/ ?@ ?/g, " at ")
+    .replace(/^ +|(?<= ) +/g, "")
     .replace(new RegExp(`(?<=\\bat )(?:${HOUR_NAMES.join("|")})\\b`, "g"), (name) =>
       String(HOUR_NAMES.indexOf(name) + 1),
     )

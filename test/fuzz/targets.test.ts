@@ -1,0 +1,13 @@
+import fc from "fast-check";
+import { casesOf, TARGETS } from "./targets.ts";
+
+describe("a short run of the fuzzer", () => {
+  for (const [name, open] of Object.entries(TARGETS)) {
+    it(`finds nothing in ${name}`, async () => {
+      for (const property of await open()) {
+        const holds = fc.asyncProperty(property.cases, async (one) => void (await property.check(one)));
+        await fc.assert(holds, { seed: 1, numRuns: 2 * casesOf(property) });
+      }
+    });
+  }
+});

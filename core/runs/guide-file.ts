@@ -5,6 +5,8 @@ import { isInside, realLocation } from "../workspace/paths.ts";
 
 const MAX_LENGTH = 64_000;
 const MAX_BYTES = 16 * 1024 * 1024;
+/** More than enough for `MAX_LENGTH`. The part of a string that is kept holds all of it in memory. */
+const MAX_DECODED_BYTES = 8 * MAX_LENGTH;
 
 /**
  * A Markdown file that guides the model, such as an AGENTS.md or a skill. It is read without an approval, so a link
@@ -18,7 +20,7 @@ export function readGuide(file: string, within?: string): string | undefined {
   const bytes = stats.size > MAX_BYTES ? undefined : readFileSync(file);
   if (!bytes || !isText(bytes))
     return "[Not read: it is UTF-16, binary or over 16 MiB. Ask the user to save it as UTF-8.]";
-  const text = new TextDecoder().decode(bytes).replaceAll("\r\n", "\n").trim();
+  const text = new TextDecoder().decode(bytes.subarray(0, MAX_DECODED_BYTES)).replace(/\r\n?/g, "\n").trim();
   return text.length > MAX_LENGTH ? `${text.slice(0, MAX_LENGTH)}\n[Cut here. Read the rest with read_file.]` : text;
 }
 

@@ -59,6 +59,14 @@ describe("skills and the user's own commands", () => {
     assert.doesNotMatch(system, /Tag it|Shadowed|Review/);
   });
 
+  it("keep their front matter where lines end in CR alone", async () => {
+    const { system } = await requestFor(
+      { ".palyra/skills/x/SKILL.md": "---\rname: old\rdescription: Mac.\r---\rBody." },
+      "hi",
+    );
+    assert.match(system, /^- old \(.*\): Mac\.$/m);
+  });
+
   it("may be read from the user's folder without asking, unlike what lies beside them", async () => {
     const { session, server, home } = await palyraHome();
     home.write(".claude/skills/mine/SKILL.md", "Body.");

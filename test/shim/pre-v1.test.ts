@@ -6,7 +6,7 @@ import { until } from "../support/until.ts";
 import { PARAMS } from "./pre-v1-schema.ts";
 
 /** A 0.0.x client. `outcomes` answer the confirmations in turn, and any after those stay open. */
-function connect({ start, project }, outcomes = []) {
+function connect({ start, project }, outcomes = [], inEachAnswer = {}) {
   const child = start(["acp", "shim"]);
   const send = (message) => child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
   const requests = [];
@@ -26,7 +26,7 @@ function connect({ start, project }, outcomes = []) {
     if (!message.method) return responses[message.id](message);
     requests.push(message);
     const result = message.method in results ? results[message.method](message.params) : null;
-    if (result !== undefined) send({ id: message.id, result });
+    if (result !== undefined) send({ id: message.id, result, ...inEachAnswer });
   });
   afterTest(() => {
     for (const [index, { id, method, params }] of requests.entries()) {
@@ -117,6 +117,29 @@ describe("palyra acp shim, for 0.0.x", () => {
       null,
       null,
     ]);
+  });
+
+  it("refuses what is no request, and takes its dialect from the first that is one", async () => {
+    const { cli } = await palyraHome();
+    const stdin =
+      '{}\n{"id": 1, "method": "cancelSendMessage", "params": {"protocolVersion": "0.0.9"}}\n{"id": true, "method": "authenticate"}\n';
+    const answers = (await cli(["acp", "shim"], { stdin })).stdout.trim().split("\n");
+    assert.deepEqual(
+      answers
+        .map((line) => JSON.parse(line))
+        .map(({ id, error }) => `${id} ${error?.code}`)
+        .sort(),
+      ["1 undefined", "null -32600", "null -32600"],
+    );
+  });
+
+  it("takes an answer whose error is null", async () => {
+    const home = await palyraHome({ files: { "a.txt": "one\n" } });
+    home.server.script({ calls: [edit("a.txt", "one", "two")] }, { text: "Done." });
+    const client = connect(home, ["allow"], { error: null });
+    await client.request("initialize", { protocolVersion: "0.0.10" });
+    await client.say({ text: "Edit" });
+    assert.equal(home.project.read("a.txt"), "two\n");
   });
 
   it("says when there is no key, and what is wrong with a request", async () => {

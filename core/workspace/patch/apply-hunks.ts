@@ -40,7 +40,7 @@ export function applyHunks(content: Bytes, hunks: PatchHunk[], name: string, isU
   let hasBom = body !== content;
   let hasFinalNewline = body === "" || body.endsWith("\n");
 
-  const locator = new Locator({ lines, hasFinalNewline, isUnpatched }, hunks);
+  const locator = new Locator({ lines, hasBom, hasFinalNewline, isUnpatched }, hunks);
   const placed = hunks.map((hunk, index) => ({
     hunk,
     number: index + 1,

@@ -12,6 +12,9 @@ export function parsePatch(patch: Buffer): FileEdit[] {
   const lines = bytes.split("\n");
   const endsWithNewline = lines.at(-1) === "";
   if (endsWithNewline) lines.pop();
+  if (!bytes.trimEnd().includes("\n") && /\r[^\r\n]/.test(bytes)) {
+    throw new PalyraError("invalid", "The patch's lines end in CR alone. Save it with LF or CRLF.");
+  }
 
   const header = firstFileHeader(lines) ?? "";
   const reader = new PatchReader(asWritten(lines, header), endsWithNewline);
@@ -54,9 +57,6 @@ function whyEmpty(bytes: Bytes): string {
     return "The patch is UTF-16, as Windows PowerShell's > writes it. Save it as UTF-8, or use git diff --output=FILE.";
   }
   if (bytes.includes("\x1B[")) return "The patch has terminal colours in it. Make it again with --no-color.";
-  if (/\r[^\n]/.test(bytes) && !bytes.trimEnd().includes("\n")) {
-    return "The patch's lines end in CR alone. Save it with LF or CRLF.";
-  }
   return (
     'The patch names no file. Send a unified diff ("--- a/path", "+++ b/path", "@@", lines) or an envelope ' +
     '("*** Begin Patch", "*** Update File: path", "@@", lines, "*** End Patch").'

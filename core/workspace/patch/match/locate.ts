@@ -1,7 +1,7 @@
 import { PalyraError } from "../../../errors.ts";
 import { firstWhere } from "../../../bisect.ts";
 import type { PatchHunk } from "../edit.ts";
-import { type Bytes, endingOf, finalNewlineAfter, isBlank, sideOf, type Span, terminated } from "../lines.ts";
+import { BOM, type Bytes, endingOf, finalNewlineAfter, isBlank, sideOf, type Span, terminated } from "../lines.ts";
 import { keepsStructure } from "../fit/indentation.ts";
 import { ANY_ENDING, asRead, EXACT, normalise, REPLACEMENT_CHARACTER, type Rung } from "./ladder.ts";
 import { type Finder, LineIndex } from "./line-index.ts";
@@ -19,6 +19,7 @@ export interface Place {
 export interface Target {
   /** Each with an ending, the last one too. */
   lines: Bytes[];
+  hasBom: boolean;
   hasFinalNewline: boolean;
   /** Known to be in the state that the patch starts from, so lines that look like its result are chance. */
   isUnpatched: boolean;
@@ -66,9 +67,9 @@ export class Locator {
   #atStatedLine(sides: Sides): Place | undefined {
     const { hunk, old, fresh } = sides;
     if (hunk.line === undefined) return undefined;
-    const hasCrlf = hunk.lines.some(({ bytes }) => bytes.endsWith("\r\n"));
+    const hasUnseen = hunk.lines.some(({ bytes }) => bytes.endsWith("\r\n") || bytes.startsWith(BOM));
     for (const start of new Set([hunk.line - 1 + this.#drift, hunk.line - 1])) {
-      const quotesEndings = hasCrlf && (this.#fits(old, start, EXACT) || this.#fits(fresh, start, EXACT));
+      const quotesEndings = hasUnseen && (this.#fits(old, start, EXACT) || this.#fits(fresh, start, EXACT));
       const sits = (block: Bytes[]): boolean =>
         this.#fits(block, start, quotesEndings ? EXACT : ANY_ENDING) &&
         (!endsFile(hunk) || start + block.length === this.#lines.length);
@@ -213,6 +214,8 @@ export class Locator {
   #fits(block: Bytes[], start: number, rung: Rung): boolean {
     return block.every((line, offset) => {
       const real = this.#lines[start + offset];
+      // The file's first line comes without the BOM that a diff quotes.
+      if (start + offset === 0 && this.#target.hasBom && line === `${BOM}${real}`) return true;
       return real === line || (real !== undefined && normalise(real, rung) === normalise(line, rung));
     });
   }

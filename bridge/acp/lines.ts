@@ -1,3 +1,5 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+
 export const MAX_LINE_BYTES = 32 * 1024 * 1024;
 const NEWLINE = 0x0a;
 
@@ -19,6 +21,8 @@ export async function* linesWithinLimit(
       if (length <= MAX_LINE_BYTES) yield Buffer.concat(line);
       line = [];
       length = 0;
+      // The ACP library takes one message a turn, and would queue all that came faster.
+      if (chunk.length > 0) await nextTurn();
     }
   }
   yield Buffer.concat(line);

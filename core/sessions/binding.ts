@@ -89,9 +89,10 @@ export function findBound(
   { cwd, id, key, label, require_existing }: Binding,
 ): Session | undefined {
   if (id !== undefined) return getSession(store, id);
-  let session: Session | undefined;
-  if (key) session = sessionByKey(store, cwd, key);
-  else if (label) session = sessionByLabel(store, cwd, label);
+  const [name, byName] = key ? [key, sessionByKey] : [label, sessionByLabel];
+  // An accent is one character as it is typed, and two in a name that macOS has listed.
+  const spellings = name ? [...new Set([name, name.normalize("NFC"), name.normalize("NFD")])] : [];
+  const session = spellings.reduce<Session | undefined>((found, each) => found ?? byName(store, cwd, each), undefined);
   if (session || !require_existing) return session;
   if (!key && !label) throw new PalyraError("invalid", "Requiring an existing session needs its key or its label.");
   throw new PalyraError("not_found", `No session in ${cwd} has the ${key ? `key "${key}"` : `label "${label}"`}.`);

@@ -1,6 +1,9 @@
 import { once } from "node:events";
 import { truncateSync } from "node:fs";
+import { request } from "node:http";
+import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { palyraHome } from "../support/home.ts";
 
 const MIB = 2 ** 20;
@@ -21,17 +24,30 @@ const piped = (command, says, piece = "a", start = "") => ({
   stdin: () => endless(piece, start),
   isEndless: true,
 });
-const sent = (command, says, text) => ({ command, says, stdin: () => [text()] });
+const sent = (command, says, make) => ({ command, says, stdin: () => [make()] });
 /** `huge` is a file of a gibibyte that takes no room on the disk. */
 const onFile = (command, says, huge, more) => ({ command, says, huge, ...more });
 const many = (item, count) => `[${`${item},`.repeat(count)}${item}]`;
 const asking = (prompt) => ["agent", "run", "--model", "deterministic", "--mode", "auto", "--prompt", prompt];
+
+/** Sends a body to a gateway until it answers, and then stops the gateway. */
+async function postEndlessly(gateway) {
+  const [line] = await once(createInterface({ input: gateway.stdout }), "line");
+  const post = request(`${JSON.parse(line).http_url}/v1/hooks/a/webhook`, { method: "POST" }).on("error", () => {});
+  Readable.from(endless("a")).pipe(post);
+  const [response] = await once(post, "response");
+  const answer = `${response.statusCode} ${await text(response)}`;
+  post.destroy();
+  gateway.kill("SIGTERM");
+  return answer;
+}
 
 /** Each way in, with input past its limit and what Palyra then `says`. One that `goesOn` is left once it has said so. */
 export const OVERSIZED = {
   "a prompt on stdin": piped("agent run --prompt-stdin", /over the limit of 8 MiB/),
   "a piped conversation": piped("agent interactive", /A line is over the limit of 32 MiB/),
   "answers to setup": piped("setup", /A line is over the limit of 32 MiB/),
+  "empty answers to setup": piped("setup", /over the limit of 1000 answers/, "\n"),
   "an ACP line": { ...piped("acp", /"id":7,.*over the limit of 32 MiB/, "a", '{"id":7,"params":"'), goesOn: true },
   "a line for the shim": { ...piped("acp shim", /over the limit of 32 MiB/), goesOn: true },
   "an NDJSON line": { ...piped("acp shim --ndjson-stdin", /"line":1,.*over the limit of 32 MiB/), goesOn: true },
@@ -60,6 +76,7 @@ export const OVERSIZED = {
     () => `{"format":"palyra-routines","version":1,"routines":${many("0", 4_000_000)}}`,
   ),
   "a SKILL.md": onFile("skill list --json", /Not read: .*over 16 MiB/, ".palyra/skills/a/SKILL.md"),
+  "an AGENTS.md": onFile("agent run --prompt hi", /Not read: .*over 16 MiB/, "AGENTS.md", { format: "chat" }),
   "text for the memory": piped("memory ingest --file -", /over the limit of 2 MiB/),
   "a case": onFile("case run big", /at most 256 MiB/, "big"),
   "a routine's secret": piped("routines secrets set A", /over the limit of 1 MiB/),
@@ -79,13 +96,19 @@ export const OVERSIZED = {
     `${" ".repeat(999)}1,\n`,
     "[\n",
   ),
+  "a webhook": {
+    command: "gateway run --json --port 0 --http-port 0",
+    says: /^413 .*over the limit of 1 MiB/m,
+    visit: postEndlessly,
+  },
   "a file for read_file": onFile(asking("read big"), /big is over 16 MiB/, "big"),
   "a file for write_file": onFile(asking("write big a"), /over the limit of 16 MiB/, "big"),
 };
 
 /** Runs one of those under a cap on the heap. */
-export async function feed({ command, says, stdin, huge, env, goesOn }) {
-  const home = await palyraHome({ format: null, files: huge ? { [huge]: "" } : {} });
+export async function feed({ command, says, stdin, huge, env, goesOn, visit, format = null }) {
+  const home = await palyraHome({ format, files: huge ? { [huge]: "" } : {} });
+  home.server?.script({ text: "Hello." });
   if (huge) truncateSync(home.project.path(huge), ENDLESS_MIB * MIB);
   const NODE_OPTIONS = `--max-old-space-size=${HEAP_MIB} --import=${encodeURI(REPORT_PEAK)}`;
   const source = Readable.from(stdin?.() ?? []);
@@ -94,14 +117,18 @@ export async function feed({ command, says, stdin, huge, env, goesOn }) {
   source.pipe(child.stdin);
 
   let output = "";
-  const hear = (text) => {
-    output += text;
+  const hear = (said) => {
+    output += said;
     if (!goesOn || !says.test(output)) return;
     source.unpipe();
     child.stdin.end();
   };
   for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", hear);
-  await once(child, "close");
+  const closed = once(child, "close");
+  if (visit) hear(`\n${await visit(child)}\n`);
+  await closed;
+  // What only the model is told.
+  output += home.server?.requests[0]?.system ?? "";
   const peakMib = Math.round(/^peak (\d+)$/m.exec(output)?.[1] / 1024);
   return { output, peakMib, ms: Math.round(performance.now() - started), isAllRead: source.readableEnded };
 }

@@ -92,6 +92,17 @@ describe("the commands for routines", () => {
     assert.match(saved.warnings[0], /There is no secret GITHUB_TOKEN/);
   });
 
+  it("take JSON with comments and trailing commas, and name the place of a mistake", async () => {
+    const { cli, json, project } = await routineHome();
+    project.write("typed.json", '// Mine\n{"name": "a", "instructions": "See http://b/*c*/", "allow": ["ls",],}');
+    const saved = await json(["routines", "upsert", "--body-file", "typed.json"]);
+    assert.deepEqual([saved.instructions, saved.allow], ["See http://b/*c*/", ["ls"]]);
+    const { stderr } = await cli(["routines", "upsert", "--body-file", "-"], {
+      stdin: '{"name": "a"\n "enabled": true}',
+    });
+    assert.equal(stderr, "palyra: stdin is not JSON in UTF-8: comma expected at line 2, column 2.\n");
+  });
+
   it("refuse with exit code 2 and the cause, and store nothing", async () => {
     const { cli, json } = await routineHome();
     for (const [flags, cause] of [

@@ -70,6 +70,16 @@ describe("palyra acp shim, for NDJSON", () => {
     assert.equal(code, 8);
   });
 
+  it("finds a session however the accents of its key are composed", async () => {
+    const { cli, server } = await palyraHome();
+    server.script({ text: "1" }, { text: "2" });
+    const stdin = ["cafe\u0301", "caf\u00e9"]
+      .map((session_key) => JSON.stringify({ prompt: "Hi", session_key }))
+      .join("\n");
+    await cli(["acp", "shim", "--ndjson-stdin"], { stdin });
+    assert.equal(server.requests[1].messages.length, 3);
+  });
+
   it("takes answers and cancels while a prompt runs, and stops on a signal", async () => {
     const home = await palyraHome({ files: { "a.txt": "old\n", "b.txt": "old\n" } });
     home.server.script(write("a.txt"), write("b.txt"), { text: "Done." }, write("b.txt"), write("b.txt"));

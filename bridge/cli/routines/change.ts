@@ -7,6 +7,7 @@ import { readAnyForm } from "../../../core/routines/schedule/read.ts";
 import { ownTimeZone, readTimeZone } from "../../../core/routines/schedule/time-zone.ts";
 import type { Trigger } from "../../../core/routines/triggers/trigger.ts";
 import { readInput } from "../read-input.ts";
+import { parseTypedJson } from "../read-json.ts";
 import type { RoutineFlags } from "./flags.ts";
 
 const MAX_JSON_MIB = 16;
@@ -70,7 +71,7 @@ export async function readJson(file: string): Promise<unknown> {
   const bytes = await readInput(file, MAX_JSON_MIB * 2 ** 20);
   if (bytes.length > MAX_JSON_MIB * 2 ** 20)
     throw new PalyraError("invalid", `${name} is over the limit of ${MAX_JSON_MIB} MiB.`);
-  return parseJson(new TextDecoder().decode(bytes), name);
+  return parseTypedJson(new TextDecoder().decode(bytes), name);
 }
 
 export function parseJson(text: string, subject: string): unknown {

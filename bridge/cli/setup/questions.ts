@@ -4,11 +4,15 @@ import { PalyraError } from "../../../core/errors.ts";
 import { printable } from "../../../core/printable.ts";
 import { readLines } from "../read-lines.ts";
 
+/** A script that never gives a valid answer must not be asked for ever. */
+const MAX_PIPED_ANSWERS = 1000;
+
 /** A dialogue on stderr, answered a line at a time by a person or a script. */
 export class Questions {
   readonly #readline: Interface;
   readonly #lines: AsyncIterator<string, undefined>;
   #echoes = true;
+  #asked = 0;
   /** Whether the input has ended, as by Ctrl-D. */
   ended = false;
 
@@ -77,6 +81,9 @@ export class Questions {
 
   async #ask(question: string, { hidden = false } = {}): Promise<string | undefined> {
     const { isTTY } = process.stdin;
+    if (!isTTY && ++this.#asked > MAX_PIPED_ANSWERS) {
+      throw new PalyraError("invalid", `The input is over the limit of ${MAX_PIPED_ANSWERS} answers.`);
+    }
     this.#readline.setPrompt(printable(question));
     if (isTTY && !this.ended) this.#readline.prompt();
     else process.stderr.write(printable(question));

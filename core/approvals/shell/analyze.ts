@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { toFailure } from "../../errors.ts";
 import { Listings, RealPaths } from "./disk.ts";
 import type { CommandAnalysis, Surroundings } from "./part.ts";
 import { Walk } from "./walk.ts";
@@ -30,7 +31,9 @@ export function analyzeCommand(
     if (command.includes("\0")) throw new RangeError("it holds a NUL character");
     walk.script(command, { cwd: realPaths.of(resolve(cwd)), variables: new Map([["HOME", home]]) });
   } catch (error) {
-    walk.giveUp(command, `It cannot be analysed: ${error instanceof Error ? error.message : String(error)}.`);
+    // The parser calls itself for each level, before the walk can count them.
+    const cause = toFailure(error).message.replace("Maximum call stack size exceeded", "it is nested too deeply");
+    walk.giveUp(command, `It cannot be analysed: ${cause}.`);
   }
   const parts = [...new Map(walk.parts.map((part) => [JSON.stringify(part), part])).values()];
   return {

@@ -42,7 +42,7 @@ describe("a command that would be slow to analyse", () => {
   const causes = {
     "it has over 1000 substitutions": "cat <(".repeat(1001),
     "it has over 5000 here-documents": `cat ${"<<a ".repeat(5001)}`,
-    "it is nested too deeply": `echo $[${"!".repeat(90_000)}1]`,
+    "it is nested too deeply": `echo $[${"1<".repeat(45_000)}1]`,
     "it expands to too many words": `a=${"b".repeat(40_000)}; echo ${"$a ".repeat(101)}`,
   };
   for (const [cause, command] of Object.entries(causes)) {

@@ -1,10 +1,18 @@
 import assert from "node:assert/strict";
+import { linesWithinLimit } from "../../bridge/acp/lines.ts";
 import { readExport } from "../../bridge/cli/read-audit-export.ts";
 import { folder } from "../support/folder.ts";
 import { palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";
 
 describe("a long input of small parts", () => {
+  it("is handed to the ACP library no faster than a line a turn", async () => {
+    const seen = [];
+    setImmediate(() => seen.push("turn"));
+    for await (const line of linesWithinLimit([Buffer.from("a\nb\n")], assert.fail)) seen.push(line.toString());
+    assert.deepEqual(seen.slice(0, 3), ["a\n", "turn", "b\n"]);
+  });
+
   it("is read on only as its prompts run, if it is NDJSON", async () => {
     const { start, server } = await palyraHome();
     const child = start(["acp", "shim", "--ndjson-stdin", "--wait-for-approval", "1s"]);

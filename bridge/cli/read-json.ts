@@ -23,7 +23,9 @@ function assertReadable(text: string, subject: string): void {
   const enter = (): void => {
     if (++depth > MAX_DEPTH) throw refusal("it is nested too deeply");
   };
-  const leave = (): void => void depth--;
+  const leave = (): void => {
+    depth--;
+  };
   const onError = (code: ParseErrorCode, _offset: number, _length: number, line: number, column: number): never => {
     const problem = printParseErrorCode(code)
       .replace(/(?<=.)[A-Z]/g, " $&")

@@ -46,8 +46,28 @@ const SAMPLES = [
 ];
 const TOKENS = [
   ...new Set(SAMPLES.flatMap((sample) => sample.split(/(?<=\n)/))),
-  ...[" ", "\t", "\n", "\r", "\r\n", "+", "-", "\\", '"', "@@", "***", "```\n", "/", "0", "9".repeat(20), BOM, "\0"],
-  ...["Only in a: b\n", "Binary files a and b differ\n", "File a while file b\n", "copy from f\n", "copy to g\n"],
+  " ",
+  "\t",
+  "\n",
+  "\r",
+  "\r\n",
+  "+",
+  "-",
+  "\\",
+  '"',
+  "@@",
+  "***",
+  "```\n",
+  "/",
+  "0",
+  "9".repeat(20),
+  BOM,
+  "\0",
+  "Only in a: b\n",
+  "Binary files a and b differ\n",
+  "File a while file b\n",
+  "copy from f\n",
+  "copy to g\n",
 ];
 
 /** What happens to a whole patch on its way, and must not change its meaning. */

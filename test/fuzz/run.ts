@@ -70,5 +70,5 @@ const seconds = (ms) => `${(ms / 1000).toFixed(1)} s`;
 console.log(`\n${target}, seeds ${firstSeed} to ${seed - 1}: ${findings.size} findings`);
 console.log(`${seconds(performance.now() - started)}, ${seconds(processorMs())} of processor time in this process`);
 if (slowestMs > 0) console.log(`The slowest case took ${Math.round(slowestMs)} ms`);
-for (const [name, count] of counts) console.log(`${String(count).padStart(9)}  ${name}`);
+for (const [name, count] of counts) console.log(String(count).padStart(9), name);
 process.exit(findings.size > 0 ? 1 : 0);

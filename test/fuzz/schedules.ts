@@ -151,8 +151,16 @@ const crons = fc
 const SAMPLES = [
   ...Object.values(recurring).flat(),
   ...Object.keys(refusals),
-  ...["every 1h30m", "in half an hour", "2.5 days from now", "tonight at midnight", "next monday at 9", "feb 29 at 9"],
-  ...["2035-07-01T09:00:00.5Z", "2035-07-01 09:00:00 +0200", "9999-12-31T23:59:59-23:59", "dec 31, 9999 at 23:59"],
+  "every 1h30m",
+  "in half an hour",
+  "2.5 days from now",
+  "tonight at midnight",
+  "next monday at 9",
+  "feb 29 at 9",
+  "2035-07-01T09:00:00.5Z",
+  "2035-07-01 09:00:00 +0200",
+  "9999-12-31T23:59:59-23:59",
+  "dec 31, 9999 at 23:59",
 ];
 const TOKENS = [...new Set(SAMPLES.flatMap((sample) => sample.split(/(?<= )/))), ..."0123456789 ,-/*:.#?LW".split("")];
 const phrases = fc.oneof(oneOf(...SAMPLES), meant.map(phraseOf), crons);

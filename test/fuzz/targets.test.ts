@@ -5,7 +5,7 @@ describe("a short run of the fuzzer", () => {
   for (const [name, open] of Object.entries(TARGETS)) {
     it(`finds nothing in ${name}`, async () => {
       for (const property of await open()) {
-        const holds = fc.asyncProperty(property.cases, async (one) => void (await property.check(one)));
+        const holds = fc.asyncProperty(property.cases, async (one) => property.check(one));
         await fc.assert(holds, { seed: 1, numRuns: 2 * casesOf(property) });
       }
     });

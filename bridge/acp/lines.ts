@@ -21,9 +21,15 @@ export async function* linesWithinLimit(
       if (length <= MAX_LINE_BYTES) yield Buffer.concat(line);
       line = [];
       length = 0;
-      // The ACP library takes one message a turn, and would queue all that came faster.
-      if (chunk.length > 0) await nextTurn();
     }
   }
   yield Buffer.concat(line);
+}
+
+/** The ACP library takes one message in a turn of the event loop, and would queue without bound all that came faster. */
+export async function* oneATurn(lines: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  for await (const line of lines) {
+    yield line;
+    await nextTurn();
+  }
 }

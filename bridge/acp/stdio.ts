@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AnyMessage, ndJsonStream, RequestError, type Stream } from "@agentclientprotocol/sdk";
-import { linesWithinLimit, MAX_LINE_BYTES } from "./lines.ts";
+import { linesWithinLimit, MAX_LINE_BYTES, oneATurn } from "./lines.ts";
 
 /** Takes stdout for the protocol. Whatever else writes there, such as a library's `console.log`, goes to stderr. */
 export function claimStdio(): Stream {
@@ -18,7 +18,7 @@ export function claimStdio(): Stream {
   };
   const refuse = (start: Buffer): void => void write(`${JSON.stringify(tooLong(start))}\n`);
   // The SDK would close the connection at a line that is too long, without a word.
-  const input = ReadableStream.from(linesWithinLimit(process.stdin, refuse));
+  const input = ReadableStream.from(oneATurn(linesWithinLimit(process.stdin, refuse)));
   const { readable } = ndJsonStream(new WritableStream({ write: send }), input, { maxMessageBytes: MAX_LINE_BYTES });
   // The SDK's own would pass each frame through a second stream, which is a fifth of a replay's time.
   return { readable, writable: new WritableStream({ write: (message) => send(`${JSON.stringify(message)}\n`) }) };

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { linesWithinLimit } from "../../bridge/acp/lines.ts";
+import { oneATurn } from "../../bridge/acp/lines.ts";
 import { readExport } from "../../bridge/cli/read-audit-export.ts";
 import { folder } from "../support/folder.ts";
 import { palyraHome } from "../support/home.ts";
@@ -9,8 +9,8 @@ describe("a long input of small parts", () => {
   it("is handed to the ACP library no faster than a line a turn", async () => {
     const seen = [];
     setImmediate(() => seen.push("turn"));
-    for await (const line of linesWithinLimit([Buffer.from("a\nb\n")], assert.fail)) seen.push(line.toString());
-    assert.deepEqual(seen.slice(0, 3), ["a\n", "turn", "b\n"]);
+    for await (const line of oneATurn(["a", "b"])) seen.push(line);
+    assert.deepEqual(seen, ["a", "turn", "b"]);
   });
 
   it("is read on only as its prompts run, if it is NDJSON", async () => {

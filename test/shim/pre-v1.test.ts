@@ -1,45 +1,12 @@
 import assert from "node:assert/strict";
 import { createInterface } from "node:readline";
-import * as z from "zod";
 import { afterTest } from "../support/cleanup.ts";
 import { palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";
-
-const text = z.string();
-const Content = z.union([
-  z.strictObject({ type: z.literal("markdown"), markdown: text }),
-  z.strictObject({ type: z.literal("diff"), path: text, oldText: text.nullable(), newText: text }),
-]);
-const Card = z.strictObject({
-  label: text,
-  icon: z.enum(["fileSearch", "folder", "globe", "hammer", "lightBulb", "pencil", "regex", "terminal"]),
-  content: Content.nullish(),
-  locations: z.array(z.strictObject({ path: text, line: z.int().optional() })).optional(),
-});
-const Confirmation = z.union([
-  z.strictObject({ type: z.enum(["edit", "other"]), description: text }),
-  z.strictObject({ type: z.literal("execute"), command: text, rootCommand: text, description: text.optional() }),
-]);
-
-/** What the protocol lets an agent ask of a client. */
-const PARAMS = {
-  streamAssistantMessageChunk: z.strictObject({
-    chunk: z.union([z.strictObject({ text }), z.strictObject({ thought: text })]),
-  }),
-  pushToolCall: Card,
-  requestToolCallConfirmation: Card.extend({ confirmation: Confirmation }),
-  updateToolCall: z.strictObject({
-    toolCallId: z.int(),
-    status: z.enum(["running", "finished", "error"]),
-    content: Content.nullable(),
-  }),
-  updatePlan: z.strictObject({ entries: z.array(z.strictObject({ content: text, priority: text, status: text })) }),
-  readTextFile: z.strictObject({ path: text }),
-  writeTextFile: z.strictObject({ path: text, content: text }),
-};
+import { PARAMS } from "./pre-v1-schema.ts";
 
 /** A 0.0.x client. `outcomes` answer the confirmations in turn, and any after those stay open. */
-function connect({ start, project }, outcomes = []) {
+function connect({ start, project }, outcomes = [], inEachAnswer = {}) {
   const child = start(["acp", "shim"]);
   const send = (message) => child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
   const requests = [];
@@ -59,7 +26,7 @@ function connect({ start, project }, outcomes = []) {
     if (!message.method) return responses[message.id](message);
     requests.push(message);
     const result = message.method in results ? results[message.method](message.params) : null;
-    if (result !== undefined) send({ id: message.id, result });
+    if (result !== undefined) send({ id: message.id, result, ...inEachAnswer });
   });
   afterTest(() => {
     for (const [index, { id, method, params }] of requests.entries()) {
@@ -150,6 +117,29 @@ describe("palyra acp shim, for 0.0.x", () => {
       null,
       null,
     ]);
+  });
+
+  it("refuses what is no request, and takes its dialect from the first that is one", async () => {
+    const { cli } = await palyraHome();
+    const stdin =
+      '{}\n{"id": 1, "method": "cancelSendMessage", "params": {"protocolVersion": "0.0.9"}}\n{"id": true, "method": "authenticate"}\n';
+    const answers = (await cli(["acp", "shim"], { stdin })).stdout.trim().split("\n");
+    assert.deepEqual(
+      answers
+        .map((line) => JSON.parse(line))
+        .map(({ id, error }) => `${id} ${error?.code}`)
+        .sort(),
+      ["1 undefined", "null -32600", "null -32600"],
+    );
+  });
+
+  it("takes an answer whose error is null", async () => {
+    const home = await palyraHome({ files: { "a.txt": "one\n" } });
+    home.server.script({ calls: [edit("a.txt", "one", "two")] }, { text: "Done." });
+    const client = connect(home, ["allow"], { error: null });
+    await client.request("initialize", { protocolVersion: "0.0.10" });
+    await client.say({ text: "Edit" });
+    assert.equal(home.project.read("a.txt"), "two\n");
   });
 
   it("says when there is no key, and what is wrong with a request", async () => {

@@ -1,13 +1,18 @@
 import { createInterface, type Interface } from "node:readline";
-import { Writable } from "node:stream";
+import { PassThrough, Writable } from "node:stream";
 import { PalyraError } from "../../../core/errors.ts";
 import { printable } from "../../../core/printable.ts";
+import { readLines } from "../read-lines.ts";
+
+/** A script that never gives a valid answer must not be asked for ever. */
+const MAX_PIPED_ANSWERS = 1000;
 
 /** A dialogue on stderr, answered a line at a time by a person or a script. */
 export class Questions {
   readonly #readline: Interface;
   readonly #lines: AsyncIterator<string, undefined>;
   #echoes = true;
+  #asked = 0;
   /** Whether the input has ended, as by Ctrl-D. */
   ended = false;
 
@@ -20,14 +25,14 @@ export class Questions {
       },
     });
     this.#readline = createInterface({
-      input: stdin,
+      input: stdin.isTTY ? stdin : new PassThrough(),
       output: Object.assign(output, { columns: stderr.columns }),
       terminal: stdin.isTTY,
       crlfDelay: Infinity,
       // The Up key must not bring a key back.
       historySize: 0,
     });
-    this.#lines = this.#readline[Symbol.asyncIterator]();
+    this.#lines = stdin.isTTY ? this.#readline[Symbol.asyncIterator]() : readLines(stdin);
     this.#readline.on("close", () => (this.ended = true));
     this.#readline.on("SIGINT", () => {
       this.close();
@@ -71,10 +76,14 @@ export class Questions {
 
   close(): void {
     this.#readline.close();
+    if (!process.stdin.isTTY) process.stdin.destroy();
   }
 
   async #ask(question: string, { hidden = false } = {}): Promise<string | undefined> {
     const { isTTY } = process.stdin;
+    if (!isTTY && ++this.#asked > MAX_PIPED_ANSWERS) {
+      throw new PalyraError("invalid", `The input is over the limit of ${MAX_PIPED_ANSWERS} answers.`);
+    }
     this.#readline.setPrompt(printable(question));
     if (isTTY && !this.ended) this.#readline.prompt();
     else process.stderr.write(printable(question));

@@ -1,0 +1,45 @@
+import { cpSync, existsSync, rmSync } from "node:fs";
+import { migrations } from "../../core/store/migrations.ts";
+import { openDatabase, resultCode, SQLITE_BUSY } from "../../core/store/sqlite.ts";
+import { Store } from "../../core/store/store.ts";
+
+export const PHASES = ["stream", "tool", "approval", "patch", "compaction", "migration"];
+
+/** Where a kill landed, by what it left in the store. It reads a copy, so that the recovery is left to Palyra. */
+export function phaseOf(stateRoot) {
+  const copy = `${stateRoot}-copy`;
+  for (const name of ["palyra.db", "palyra.db-wal"]) {
+    if (existsSync(`${stateRoot}/${name}`)) cpSync(`${stateRoot}/${name}`, `${copy}/${name}`);
+  }
+  const store = new Store(copy);
+  try {
+    if (!store.get("SELECT 1 FROM runs WHERE status = 'running'")) return "outside a run";
+    if (store.get("SELECT 1 FROM patches WHERE status = 'writing'")) return "patch";
+    const { type } = store.get("SELECT type FROM events ORDER BY seq DESC");
+    const call = store.get("SELECT data ->> 'name' AS name FROM events WHERE type = 'tool.proposed' ORDER BY seq DESC");
+    if (type === "tool.started" && call.name === "shell") return "tool";
+    if (type === "approval.requested") return "approval";
+    if (type === "compaction.started") return "compaction";
+    return store.get("SELECT 1 FROM deltas") ? "stream" : "between steps";
+  } finally {
+    store.close();
+    rmSync(copy, { recursive: true });
+  }
+}
+
+/** A migration that is cut short leaves no trace. So ask while its process is stopped: does it hold the write lock? */
+export function isMigrating(stateRoot) {
+  const database = openDatabase(`${stateRoot}/palyra.db`);
+  let isOld = false;
+  try {
+    const hasFormat = database.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'format'").get();
+    isOld = !hasFormat || database.prepare("SELECT version FROM format").get().version < migrations.length;
+    database.exec("BEGIN IMMEDIATE; ROLLBACK");
+    return false;
+  } catch (error) {
+    if (resultCode(error) === undefined) throw error;
+    return isOld && resultCode(error) === SQLITE_BUSY;
+  } finally {
+    database.close();
+  }
+}

@@ -1,0 +1,25 @@
+import { renameSync, rmSync } from "node:fs";
+import { migrate } from "../../core/store/migrate.ts";
+import { migrations } from "../../core/store/migrations.ts";
+import { Store } from "../../core/store/store.ts";
+
+const TABLES = `SELECT name FROM pragma_table_list
+  WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite%' AND name <> 'format'`;
+
+/** Rewrites a closed store in an older format, with all of its rows that the format has a place for. */
+export function rewriteInFormat(stateRoot, version) {
+  const file = `${stateRoot}/palyra.db`;
+  const older = new Store(`${stateRoot}/older`);
+  migrate(older, migrations.slice(0, version));
+  older.exec("PRAGMA foreign_keys = OFF");
+  older.run("ATTACH ? AS newer", file);
+  older.transaction(() => {
+    for (const { name } of older.all(TABLES)) {
+      const columns = older.all("SELECT name FROM pragma_table_info(?, 'main')", name).map((row) => `"${row.name}"`);
+      older.exec(`INSERT OR REPLACE INTO main.${name} (${columns.join()}) SELECT ${columns.join()} FROM newer.${name}`);
+    }
+  });
+  older.close();
+  renameSync(older.file, file);
+  rmSync(`${stateRoot}/older`, { recursive: true });
+}

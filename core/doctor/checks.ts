@@ -10,6 +10,7 @@ import { toFailure } from "../errors.ts";
 import { chooseModel } from "../providers/choose.ts";
 import { sandboxProblem } from "../sandbox/sandbox.ts";
 import type { Services } from "../services.ts";
+import { damageOf } from "../store/faults.ts";
 import { ripgrepProgram } from "../tools/ripgrep.ts";
 import type { Check } from "./check.ts";
 
@@ -66,9 +67,9 @@ function checkNode(): Finding {
 
 function checkStore({ services: { store } }: Subject): Finding {
   const verdict = store.get<{ quick_check: string }>("PRAGMA quick_check(1)")?.quick_check;
-  if (verdict !== "ok") {
-    return { status: "failed", message: `${store.file} is damaged (${verdict}). Move it aside to start a new one.` };
-  }
+  if (verdict !== "ok") throw damageOf(store.file, verdict?.split("\n").at(-1) ?? "it fails SQLite's check");
+  const torn = store.get<{ seq: number }>("SELECT seq FROM events WHERE NOT json_valid(data)");
+  if (torn) throw damageOf(store.file, `event ${torn.seq} cannot be read`);
   // A store that is read-only, or that another process holds, shows only to a write.
   store.run("UPDATE format SET version = version");
   const sqlite = store.get<{ version: string }>("SELECT sqlite_version() AS version")?.version;

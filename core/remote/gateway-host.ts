@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { assertReach } from "../access.ts";
 import { type ArchiveLog, Archiver } from "../archive/archiver.ts";
@@ -15,6 +15,7 @@ import type { Outlets } from "../outlets.ts";
 import { Inlets } from "../routines/triggers/inlets.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
+import { explaining } from "../store/faults.ts";
 import { assertBinding } from "../store/binding.ts";
 import type { TicketQueue, WorkerPool } from "../workers/gateway/pool.ts";
 import type { Request } from "../workers/protocol.ts";
@@ -66,7 +67,7 @@ export class GatewayHost {
     this.inlets = new Inlets(services);
     this.devices = new DeviceHost(services);
     this.maxStreams = services.settings().gateway.max_streams;
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    explaining(this.folder, () => mkdirSync(this.folder, { recursive: true, mode: 0o700 }));
     this.#ownTokens = new Map([
       [digestOf(ownToken(tokenFileOf(services.paths))), { name: OWNER, role: "operator" }],
       [digestOf(ownToken(workerTokenFileOf(services.paths))), { name: OWN_WORKER, role: "worker" }],
@@ -164,7 +165,9 @@ export class GatewayHost {
 
 /** It outlasts a restart, so that clients can come back. */
 function ownToken(file: string): string {
-  if (!existsSync(file)) writeFileSync(file, `${newSecret()}\n`, { mode: 0o600, flush: true });
+  // A full disk leaves an empty file.
+  const isMissing = !statSync(file, { throwIfNoEntry: false })?.size;
+  if (isMissing) explaining(file, () => writeFileSync(file, `${newSecret()}\n`, { mode: 0o600, flush: true }));
   const token = readFileSync(file, "utf8").trim();
   if (token.length >= SHORTEST_TOKEN) return token;
   throw new PalyraError("invalid", `${file} is too short to be a token. Delete it, and a new one is made.`);

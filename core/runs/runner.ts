@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { AuthorizingRun } from "../approvals/clerk.ts";
 import { hasExpiredApproval } from "../approvals/inbox.ts";
 import { outputFolderOf } from "../config/paths.ts";
@@ -23,6 +24,8 @@ import { localHost } from "./local-host.ts";
 import { claimRun, recoverRuns } from "./ownership.ts";
 import { checkPrompt, titleOf } from "./prompt.ts";
 import { type PromptInput, RunRequest } from "./request.ts";
+
+const FINISH_RETRY_MS = 1000;
 
 interface StartOptions {
   editor?: EditorBuffers;
@@ -141,6 +144,20 @@ export class Runner {
     } catch (error) {
       this.#unfinished.set(run, { status: "failed", error: toFailure(error) });
       this.#services.store.changes.notify(run.sessionId, error);
+      void this.#finishOnceWritable(run);
+    }
+  }
+
+  /** Other processes take the session for busy until then. */
+  async #finishOnceWritable(run: RunRef): Promise<void> {
+    while (this.#unfinished.has(run)) {
+      await sleep(FINISH_RETRY_MS, undefined, { ref: false });
+      try {
+        const outcome = this.#unfinished.get(run);
+        if (outcome) this.#finish(run, outcome);
+      } catch {
+        // Its watchers have been told why.
+      }
     }
   }
 

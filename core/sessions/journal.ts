@@ -1,6 +1,7 @@
 import { timestamp } from "../clock.ts";
 import { PalyraError } from "../errors.ts";
 import type { Services } from "../services.ts";
+import { damageOf } from "../store/faults.ts";
 import type { Store } from "../store/store.ts";
 import { type Delta, SessionEvent, type StoredEvent, streamedBy } from "./events.ts";
 
@@ -65,14 +66,14 @@ export function appendDeltas(store: Store, to: RunRef, start: number, deltas: De
 export function readEvents(store: Store, sessionId: string, afterSeq: number, limit = -1): StoredEvent[] {
   // SQLite would prepare the statement anew for each call if the limit were a parameter.
   const sql = `SELECT seq, run_id, at, data FROM events WHERE session_id = ? AND seq > ? ORDER BY seq LIMIT ${limit}`;
-  return store.all<EventRow>(sql, sessionId, afterSeq).map(decode);
+  return store.all<EventRow>(sql, sessionId, afterSeq).map((row) => decode(store, row));
 }
 
 export function lastRunEvent(store: Store, runId: string, types: SessionEvent["type"][]): StoredEvent | undefined {
   const sql = `SELECT seq, run_id, at, data FROM events
     WHERE seq = (SELECT max(seq) FROM events WHERE run_id = ? AND type IN (SELECT value FROM json_each(?)))`;
   const row = store.get<EventRow>(sql, runId, JSON.stringify(types));
-  return row && decode(row);
+  return row && decode(store, row);
 }
 
 /** The open message from `offset` on, provided that it still follows event `afterSeq`. */
@@ -107,6 +108,11 @@ function encode(value: SessionEvent | Delta): string {
   return JSON.stringify(value, (_, field: unknown) => (typeof field === "string" ? field.toWellFormed() : field));
 }
 
-function decode({ seq, run_id, at, data }: EventRow): StoredEvent {
-  return Object.assign(JSON.parse(data) as SessionEvent, { seq, run_id, at });
+function decode(store: Store, { seq, run_id, at, data }: EventRow): StoredEvent {
+  try {
+    return Object.assign(JSON.parse(data) as SessionEvent, { seq, run_id, at });
+  } catch {
+    // SQLite checks the structure of its pages, and not what a row holds.
+    throw damageOf(store.file, `event ${seq} cannot be read`);
+  }
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { explaining } from "./faults.ts";
 import { type Database, openDatabase, resultCode, SQLITE_BUSY } from "./sqlite.ts";
 
 /** A lock file this young may belong to a process that is about to lock it. */
@@ -21,14 +22,7 @@ export class Owners {
 
   /** This process's id as an owner. The first call takes the lock. */
   self(): string {
-    if (!this.#own) {
-      mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-      this.#sweep();
-      const id = randomUUID();
-      const lock = openDatabase(join(this.#folder, id));
-      lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
-      this.#own = { id, lock };
-    }
+    this.#own ??= explaining(this.#folder, () => this.#lock());
     return this.#own.id;
   }
 
@@ -58,6 +52,15 @@ export class Owners {
     this.#own.lock.close();
     rmSync(join(this.#folder, this.#own.id), { force: true });
     this.#own = undefined;
+  }
+
+  #lock(): { id: string; lock: Database } {
+    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    this.#sweep();
+    const id = randomUUID();
+    const lock = openDatabase(join(this.#folder, id));
+    lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+    return { id, lock };
   }
 
   #sweep(): void {

@@ -2,23 +2,13 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { StatementSync } from "node:sqlite";
 import { setImmediate } from "node:timers/promises";
-import { PalyraError, toFailure } from "../errors.ts";
 import { Changes } from "./changes.ts";
+import { assertNotEmptied, explaining } from "./faults.ts";
 import { type Database, openDatabase, resultCode, SQLITE_BUSY } from "./sqlite.ts";
 
 export type SqlValue = string | number | null | Uint8Array;
 
 const BUSY_TIMEOUT_MS = 10_000;
-
-const REMEDIES: Record<number, string> = {
-  [SQLITE_BUSY]: "Another process is holding it; try again, or end that process.",
-  8: "Make it writable, or set PALYRA_STATE_ROOT to another folder.",
-  10: "Check that the disk is working and has free space.",
-  11: "It is damaged: move it aside to start a new one.",
-  13: "Free some disk space and try again.",
-  14: "Check the folder's permissions, or set PALYRA_STATE_ROOT to another folder.",
-  26: "It is damaged: move it aside to start a new one.",
-};
 
 /** The one SQLite file that all of a user's Palyra processes share. */
 export class Store {
@@ -31,7 +21,8 @@ export class Store {
 
   constructor(stateRoot: string) {
     this.file = join(stateRoot, "palyra.db");
-    mkdirSync(stateRoot, { recursive: true, mode: 0o700 });
+    explaining(stateRoot, () => mkdirSync(stateRoot, { recursive: true, mode: 0o700 }));
+    this.#explaining(() => assertNotEmptied(this.file));
     this.#database = this.#explaining(() => openDatabase(this.file));
     this.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
     this.#explaining(() => enableWal(this.#database));
@@ -123,13 +114,7 @@ export class Store {
   }
 
   #explaining<Result>(work: () => Result): Result {
-    try {
-      return work();
-    } catch (cause) {
-      const remedy = REMEDIES[resultCode(cause) ?? 0];
-      if (!remedy) throw cause;
-      throw new PalyraError("internal", `Cannot use ${this.file}: ${toFailure(cause).message}. ${remedy}`, { cause });
-    }
+    return explaining(this.file, work);
   }
 }
 

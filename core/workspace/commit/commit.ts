@@ -103,11 +103,19 @@ async function abandon(
   try {
     for (const change of sent) await takeBackBuffer(workspace, patch, change);
     const left = await rollBack(store, patch);
-    store.run("DELETE FROM patches WHERE seq = ?", patch.seq);
+    forget(store, patch);
     return new RolledBack(kind, `${message} Nothing was changed.${describeLeft(left)}`, { cause });
   } catch (error) {
     const state = `The rollback failed too (${toFailure(error).message}), so the patch may be half applied`;
     const wayOut = `Remove the cause; the next edit, or "palyra patch list", finishes the rollback.`;
     return new PalyraError("internal", `${message} ${state}. ${wayOut}`, { cause });
+  }
+}
+
+function forget(store: Store, patch: PatchRecord): void {
+  try {
+    store.run("DELETE FROM patches WHERE seq = ?", patch.seq);
+  } catch {
+    // The files are back all the same. The next turn finds nothing to take back, and closes the record.
   }
 }

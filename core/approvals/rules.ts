@@ -39,7 +39,9 @@ const UNEXPIRED = "(expires_at IS NULL OR expires_at > ?)";
 const SESSION_TTL_MS = 24 * 60 * 60 * 1000;
 
 export function rulesInForce({ store, clock }: Services, cwd: string, sessionId?: string): Rule[] {
-  const sql = `SELECT ${COLUMNS} FROM rules WHERE project = ? AND (session_id IS NULL OR session_id = ?) AND ${UNEXPIRED}`;
+  // Setting the clock back must not lengthen a permission.
+  const sql = `SELECT ${COLUMNS} FROM rules WHERE project = ?1 AND (session_id IS NULL OR session_id = ?2)
+    AND (expires_at IS NULL OR (expires_at > ?3 AND (effect = 'deny' OR created_at <= ?3)))`;
   return store.all<Rule>(sql, projectOf(cwd), sessionId ?? null, timestamp(clock));
 }
 

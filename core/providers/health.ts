@@ -1,4 +1,3 @@
-import { timestamp } from "../clock.ts";
 import type { Services } from "../services.ts";
 import type { ModelError } from "./model-error.ts";
 import type { Health } from "./records.ts";
@@ -23,7 +22,9 @@ export class Breakers {
     const shared = this.#read(providerOf(model));
     const { failures, resting_until, last_failure } =
       (shared.resting_until ?? "") > (own.resting_until ?? "") ? shared : own;
-    const isResting = (resting_until ?? "") > timestamp(this.#services.clock);
+    const leftMs = Date.parse(resting_until ?? "") - this.#services.clock.now();
+    // A longer rest began before the clock was set back.
+    const isResting = leftMs > 0 && leftMs <= LONGEST_REQUESTED_REST_MS;
     return {
       failures,
       resting_until: isResting ? resting_until : null,

@@ -16,6 +16,7 @@ import { endingFor, Halt, type Performer } from "./executions/job.ts";
 import { getRow } from "./executions/rows.ts";
 import { fireSystemEvents } from "./triggers/fire.ts";
 import { hasDuePolls, pollDue } from "./triggers/polls.ts";
+import { replanAfterSetBack } from "./triggers/set-back.ts";
 import { fireSlots } from "./triggers/slots.ts";
 
 /** Looking costs a few indexed reads. Unlike a timer for the next slot, it is right after a sleep or a clock's jump. */
@@ -36,6 +37,7 @@ export class Scheduler {
   #wake = new AbortController();
   #fault: unknown;
   #isServing = false;
+  #lookedAt = Infinity;
 
   constructor(engine: Engine) {
     this.#engine = engine;
@@ -56,6 +58,7 @@ export class Scheduler {
       let isBusy = false;
       try {
         await recoverExecutions(this.#services);
+        this.#followClock();
         isBusy = fireSlots(this.#services) !== undefined;
         this.#poll();
         isBusy = this.#advance().length > 0 || isBusy;
@@ -74,6 +77,7 @@ export class Scheduler {
   async tick(): Promise<string[]> {
     const services = this.#services;
     const touched = new Set(await recoverExecutions(services));
+    this.#followClock();
     const now = timestamp(services.clock);
     for (let ids; (ids = fireSlots(services, now)); await setImmediate()) ids.forEach((id) => touched.add(id));
     this.#poll();
@@ -114,6 +118,13 @@ export class Scheduler {
     const halt = new Halt({ status: "interrupted", reason: "Palyra was stopped while it ran." });
     for (const abort of this.#running) abort.abort(halt);
     await this.#tasks.ended();
+  }
+
+  /** At the first look too, since the clock may have been set back while no scheduler ran. */
+  #followClock(): void {
+    const now = this.#services.clock.now();
+    if (now < this.#lookedAt) replanAfterSetBack(this.#services);
+    this.#lookedAt = now;
   }
 
   #advance(): string[] {

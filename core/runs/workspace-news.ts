@@ -30,10 +30,7 @@ export async function reportUndos({ workspace, log }: Run, history: StoredEvent[
   const { store } = workspace.services;
   const told = new Set(history.map((event) => event.type === "context" && event.topic));
   const runIds = new Set(history.map((event) => event.run_id));
-  const since = history[0]?.at ?? "";
-  for (const patch of eachRoot(workspace).flatMap(({ root }) =>
-    undosOfRuns(store, realLocation(root), since, runIds),
-  )) {
+  for (const patch of eachRoot(workspace).flatMap(({ root }) => undosOfRuns(store, realLocation(root), runIds))) {
     const topic = `undo ${patch.id}`;
     if (told.has(topic)) continue;
     const effect = describeFiles(filesChangedBy(store, [patch]));

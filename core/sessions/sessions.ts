@@ -11,6 +11,7 @@ import type { Services } from "../services.ts";
 import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
 import { projectOf } from "../workspace/project.ts";
+import { timeOfUse } from "./recency.ts";
 
 export const Session = z.object({
   id: z.string(),
@@ -51,7 +52,16 @@ export function createSession(services: Services, fields: { cwd: string; mode: M
   const id = randomUUID();
   const now = timestamp(services.clock);
   const sql = "INSERT INTO sessions (id, project, cwd, key, mode, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?)";
-  services.store.run(sql, id, projectOf(fields.cwd), fields.cwd, fields.key ?? null, fields.mode, now, now);
+  services.store.run(
+    sql,
+    id,
+    projectOf(fields.cwd),
+    fields.cwd,
+    fields.key ?? null,
+    fields.mode,
+    now,
+    timeOfUse(services),
+  );
   return getSession(services.store, id);
 }
 
@@ -150,8 +160,9 @@ export function moveSession(store: Store, id: string, cwd: string): void {
 }
 
 /** Marks the session as just used. It keeps the first `title` that it is given. */
-export function touchSession({ store, clock }: Services, id: string, title: string): void {
-  store.run("UPDATE sessions SET updated_at = ?, title = coalesce(title, ?) WHERE id = ?", timestamp(clock), title, id);
+export function touchSession(services: Services, id: string, title: string): void {
+  const sql = "UPDATE sessions SET updated_at = ?, title = coalesce(title, ?) WHERE id = ?";
+  services.store.run(sql, timeOfUse(services), title, id);
 }
 
 function select(store: Store, where: string, ...values: (string | number)[]): Session[] {

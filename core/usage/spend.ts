@@ -32,8 +32,12 @@ export function spendUnder(services: Services, budget: Budget): Spend | null;
 export function spendUnder({ store, clock }: Services, budget: Budget, payer?: Payer): Spend | null {
   if (budget.interval === "run") return payer ? spendOfRun(store, budget.metric, payer.runId) : null;
   const pool = poolOf(budget, payer);
-  const since = periodOf(budget.interval, clock.now())?.start.toISOString() ?? "";
-  return pool ? sum(store, budget.metric, [pool, ["at >= ?", since]]) : null;
+  const period = periodOf(budget.interval, clock.now());
+  // Without its end, what was spent under a clock that ran ahead would count against every period until then.
+  const within: Condition = period
+    ? ["at >= ? AND at < ?", period.start.toISOString(), period.end.toISOString()]
+    : ["true"];
+  return pool ? sum(store, budget.metric, [pool, within]) : null;
 }
 
 export function spendOfRun(store: Store, metric: Metric, runId: string): Spend {

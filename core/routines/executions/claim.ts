@@ -91,8 +91,8 @@ export function isQuiet({ start, end, timezone: timeZone }: QuietHours, now: num
 function cooldownOf({ store, clock }: Services, routine: Routine, row: ExecutionRow): string | undefined {
   if (routine.cooldown_ms === 0 || isSequel(row)) return undefined;
   const sql = `SELECT max(started_at) AS last FROM executions
-    WHERE routine_id = ? AND status IN ('running', 'completed', 'failed', 'blocked', 'interrupted')`;
-  const { last } = store.get(sql, routine.id) as { last: string | null };
+    WHERE routine_id = ? AND status IN ('running', 'completed', 'failed', 'blocked', 'interrupted') AND started_at <= ?`;
+  const { last } = store.get(sql, routine.id, timestamp(clock)) as { last: string | null };
   const end = last === null ? 0 : Date.parse(last) + routine.cooldown_ms;
   return clock.now() < end ? `It fell in the cooldown, which lasts until ${new Date(end).toISOString()}.` : undefined;
 }

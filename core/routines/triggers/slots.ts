@@ -40,15 +40,17 @@ function fire(services: Services, { routine_id, key, state, next_at: first }: Ro
     key,
   );
 
-  const slot = (dueAt: string, reason: string, skip?: string): string =>
-    enqueue(services, routine, { type: "cron", reason, dedupe_key: `slot ${dueAt}` }, { dueAt, skip }).id;
+  const slot = (dueAt: string, reason: string, skip?: string): string[] => {
+    const stored = enqueue(services, routine, { type: "cron", reason, dedupe_key: `slot ${dueAt}` }, { dueAt, skip });
+    return stored.duplicate ? [] : [stored.id];
+  };
   const latest = new Date(lastRun(schedule, Date.parse(first), now)).toISOString();
   const isMissed = now - Date.parse(latest) > GRACE_MS;
-  if (latest === first && !isMissed) return [slot(latest, "On schedule")];
+  if (latest === first && !isMissed) return slot(latest, "On schedule");
 
   const missed = latest === first ? `its time, ${first}` : `its times since ${first}`;
-  if (routine.misfire === "catch-up") return [slot(latest, `A catch-up, as it missed ${missed}`)];
+  if (routine.misfire === "catch-up") return slot(latest, `A catch-up, as it missed ${missed}`);
   const skip = `It missed ${missed}, with no scheduler awake, and its misfire policy is skip.`;
-  if (isMissed) return [slot(latest, "On schedule", skip)];
-  return [slot(first, "On schedule", skip), slot(latest, "On schedule")];
+  if (isMissed) return slot(latest, "On schedule", skip);
+  return [...slot(first, "On schedule", skip), ...slot(latest, "On schedule")];
 }

@@ -112,7 +112,7 @@ async function closeCheckpoint(
     const { after, warnings } = await scanAgain({ ...context, signal: patience.signal }, boundary, before);
     store.transaction(() => {
       const open = store.get("SELECT * FROM open_checkpoints WHERE id = ?", id) as OpenCheckpoint;
-      const edited = pathsEditedSince(store, open.started_at ?? "");
+      const edited = pathsEditedSince(services, open.started_at ?? "");
       const isElsewhere = (path: string): boolean =>
         edited.has(path) || (except !== undefined && contains(except, path));
       const changes = differences(open.root, before, after).filter(

@@ -52,14 +52,14 @@ export function patchesOfRuns(store: Store, runIds: string[]): PatchRecord[] {
   return store.all<PatchRecord>(sql, JSON.stringify(runIds));
 }
 
-/** The undos and redos, from wherever they came, of what these runs did since `since`. The earliest first. */
-export function undosOfRuns(store: Store, root: string, since: string, runIds: Set<string | null>): PatchRecord[] {
+/** The undos and redos, from wherever they came, of what these runs did. The earliest first. */
+export function undosOfRuns(store: Store, root: string, runIds: Set<string | null>): PatchRecord[] {
   const concerns = (patch: PatchRecord | undefined): boolean =>
     patch?.kind === "undo"
       ? undoneBy(patch).some((id) => concerns(getPatch(store, id)))
       : Boolean(patch?.run_id && runIds.has(patch.run_id));
-  const sql = `SELECT * FROM patches WHERE root = ? AND kind = 'undo' AND created_at >= ? AND ${HAPPENED} ORDER BY seq`;
-  return store.all<PatchRecord>(sql, root, since).filter(concerns);
+  const sql = `SELECT * FROM patches WHERE root = ? AND kind = 'undo' AND ${HAPPENED} ORDER BY seq`;
+  return store.all<PatchRecord>(sql, root).filter(concerns);
 }
 
 /** The net effect of `patches`, given the latest first. */

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { timestamp } from "../../clock.ts";
+import type { Services } from "../../services.ts";
 import type { Store } from "../../store/store.ts";
 import type { Change, State } from "../version.ts";
 import { excerpt } from "../wording.ts";
@@ -132,10 +133,11 @@ export function changesAt(store: Store, path: string, limit: number): RecordedCh
 }
 
 /** The paths that edits and undos have written since `time`, such as another session's during a command. */
-export function pathsEditedSince(store: Store, time: string): Set<string> {
+export function pathsEditedSince({ store, clock }: Services, time: string): Set<string> {
+  // One that is dated after now is an earlier one, from before the clock was set back.
   const sql = `SELECT path FROM patch_files WHERE patch_seq IN
-    (SELECT seq FROM patches WHERE kind <> 'command' AND created_at > ?)`;
-  return new Set(store.all<{ path: string }>(sql, time).map(({ path }) => path));
+    (SELECT seq FROM patches WHERE kind <> 'command' AND created_at > ? AND created_at <= ?)`;
+  return new Set(store.all<{ path: string }>(sql, time, timestamp(clock)).map(({ path }) => path));
 }
 
 function toChange(row: FileRow): RecordedChange {

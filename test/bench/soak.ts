@@ -8,7 +8,7 @@ const [count = 1000, seed = 1] = process.argv.slice(2).map(Number);
 let reported = 0;
 
 function isEnough({ kills, landed }) {
-  if (kills >= reported + 50) console.error((reported = kills), JSON.stringify(landed));
+  if (kills >= reported + 25) console.error((reported = kills), JSON.stringify(landed));
   return kills >= count;
 }
 

@@ -5,8 +5,11 @@ import { Store } from "../../core/store/store.ts";
 
 export const PHASES = ["stream", "tool", "approval", "patch", "compaction", "migration"];
 
-/** Where a kill landed, by what it left in the store. It reads a copy, so that the recovery is left to Palyra. */
-export function phaseOf(stateRoot) {
+/**
+ * Where a kill landed, by what it left in the store and by the calls that `ran`. It reads a copy of the store, so that
+ * the recovery is left to Palyra.
+ */
+export function phaseOf(stateRoot, ran) {
   const copy = `${stateRoot}-copy`;
   for (const name of ["palyra.db", "palyra.db-wal"]) {
     if (existsSync(`${stateRoot}/${name}`)) cpSync(`${stateRoot}/${name}`, `${copy}/${name}`);
@@ -15,9 +18,8 @@ export function phaseOf(stateRoot) {
   try {
     if (!store.get("SELECT 1 FROM runs WHERE status = 'running'")) return "outside a run";
     if (store.get("SELECT 1 FROM patches WHERE status = 'writing'")) return "patch";
-    const { type } = store.get("SELECT type FROM events ORDER BY seq DESC");
-    const call = store.get("SELECT data ->> 'name' AS name FROM events WHERE type = 'tool.proposed' ORDER BY seq DESC");
-    if (type === "tool.started" && call.name === "shell") return "tool";
+    const { type, call } = store.get("SELECT type, data ->> 'call_id' AS call FROM events ORDER BY seq DESC");
+    if (type === "tool.started") return ran.includes(call) ? "tool" : "between steps";
     if (type === "approval.requested") return "approval";
     if (type === "compaction.started") return "compaction";
     return store.get("SELECT 1 FROM deltas") ? "stream" : "between steps";

@@ -12,12 +12,12 @@ export function words(tag, count) {
 
 const talk = (tag) => ({ thinking: `Thinking of ${tag}. `, text: words(tag, 30), paceMs: 2 });
 
-/** It notes that it ran, prints for a while, and starts programs that would outlive it. */
+/** It starts programs that would outlive it, notes that it ran, and prints for a while. */
 function command({ ranFile }, id) {
   const escape = process.platform === "linux" ? "setsid" : "";
   const lingering = `sleep 300 >/dev/null 2>&1 & ${escape} sleep 300 >/dev/null 2>&1 &`;
   const printing = `for n in 1 2 3 4 5; do echo ${id} $n; sleep 0.01; done`;
-  return { id, name: "shell", input: { command: `echo ${id} >> '${ranFile}'; ${lingering} ${printing}` } };
+  return { id, name: "shell", input: { command: `${lingering} echo ${id} >> '${ranFile}'; ${printing}` } };
 }
 
 function patch({ generation, fileCount }, tag) {
@@ -31,10 +31,11 @@ function patch({ generation, fileCount }, tag) {
 export const SCENES = {
   stream: (_user, tag) => ({ replies: [talk(tag)], cue: "text", withinMs: 120 }),
 
-  tool: (user, tag) => ({
+  tool: (user, tag, random) => ({
     replies: [{ text: words(tag, 2), calls: [command(user, `${tag}_a`), command(user, `${tag}_b`)] }, talk(tag)],
-    cue: "allowed",
-    withinMs: 300,
+    // A checkpoint lies between the two.
+    cue: random.oneOf("allowed", "ran", "ran", "ran"),
+    withinMs: 250,
   }),
 
   approval: (user, tag, random) => ({

@@ -50,7 +50,7 @@ export class KilledUser {
 
   /** Comes back as an editor does, and checks the five promises. */
   async comeBack(tag) {
-    const { project, server, home } = this.#home;
+    const { project, server } = this.#home;
     await assertNoProcessIn(project.root);
 
     const killed = this.#client;
@@ -68,7 +68,7 @@ export class KilledUser {
     this.#answeredPrompts.push(prompt);
 
     const results = new Map(server.requests.at(-1).messages.map(({ callId, text }) => [callId, text]));
-    assertAtMostOnce(home.read("ran").split("\n").filter(Boolean), this.#allowed, results);
+    assertAtMostOnce(this.#ran(), this.#allowed, results);
     this.generation = assertWhole(project.root, this.fileCount, this.#generationsAfter(`${tag}_patch`, results));
   }
 
@@ -82,17 +82,20 @@ export class KilledUser {
   async #killInRun(scene, tag) {
     const client = this.#client;
     this.#scene = scene;
-    const watcher = watch(this.#home.project.path("src"), () => this.#cues.emit("written"));
+    const watchers = [
+      watch(this.#home.project.path("src"), () => this.#cues.emit("written")),
+      watch(this.ranFile, () => this.#cues.emit("ran")),
+    ];
     client.child.stdout.on("data", (chunk) => /agent_\w+_chunk/.test(chunk) && this.#cues.emit("text"));
     await Promise.race([once(this.#cues, scene.cue), client.prompt(scene.prompt ?? `Work on ${tag}.`)]).finally(() => {
-      watcher.close();
+      for (const watcher of watchers) watcher.close();
       this.#cues.removeAllListeners();
     });
     const delay = this.#random.delay(scene.withinMs);
     if (scene.cue === "written") block(delay);
     else await sleep(delay);
     await killed(client);
-    return phaseOf(this.#home.env.PALYRA_STATE_ROOT);
+    return phaseOf(this.#home.env.PALYRA_STATE_ROOT, this.#ran());
   }
 
   /** The first migration creates the store. For later ones, all that the user has is put back into an older format. */
@@ -112,6 +115,10 @@ export class KilledUser {
     const phase = isMigrating(stateRoot) ? "migration" : "outside a run";
     await killed(client);
     return phase;
+  }
+
+  #ran() {
+    return this.#home.home.read("ran").split("\n").filter(Boolean);
   }
 
   #start() {

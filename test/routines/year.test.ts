@@ -60,7 +60,8 @@ describe("a year of schedules", () => {
       await recoverExecutions(services);
       fireSlots(services);
       // Fate 0 kills it once it has stored the slots, and fate 1 once it has claimed them.
-      const claimed = fate === 0 ? [] : dueExecutions(services, true).filter((id) => claim(services, id) === "claimed");
+      const claimed =
+        fate === 0 ? [] : dueExecutions(services, "here").filter((id) => claim(services, id) === "claimed");
       if (fate > 1) for (const id of claimed) finishExecution(services, id, { status: "completed" });
       else {
         await schedulers[who].close();

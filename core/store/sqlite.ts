@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type { DatabaseSync } from "node:sqlite";
-import { PalyraError } from "../errors.ts";
+import { errorCode, PalyraError } from "../errors.ts";
 
 export type Database = DatabaseSync;
 
@@ -34,8 +34,20 @@ function fallbackDriver(): Driver {
 
 export const SQLITE_BUSY = 5;
 
+/** The fallback driver's `all` throws these with no code. */
+const CODES_BY_MESSAGE: Record<string, number> = {
+  "database is locked": SQLITE_BUSY,
+  "attempt to write a readonly database": 8,
+  "disk I/O error": 10,
+  "database disk image is malformed": 11,
+  "database or disk is full": 13,
+  "unable to open database file": 14,
+  "file is not a database": 26,
+};
+
 /** SQLite's primary result code, if it is SQLite that failed. */
 export function resultCode(error: unknown): number | undefined {
-  if (!(error instanceof Error && "errcode" in error && typeof error.errcode === "number")) return undefined;
-  return error.errcode & 0xff;
+  if (!(error instanceof Error)) return undefined;
+  if ("errcode" in error && typeof error.errcode === "number") return error.errcode & 0xff;
+  return errorCode(error) === "ERR_SQLITE_ERROR" ? CODES_BY_MESSAGE[error.message] : undefined;
 }

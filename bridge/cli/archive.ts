@@ -4,7 +4,7 @@ import type { Gateway } from "../../core/gateway.ts";
 import type { OutputOf } from "../../core/operations.ts";
 import { printable } from "../../core/printable.ts";
 import { formatAmount } from "../../core/usage/wording.ts";
-import { count, someOf } from "../../core/workspace/wording.ts";
+import { count, someOf } from "../../core/wording.ts";
 import { printResult, relativeTime, shortId } from "./output.ts";
 
 export async function migrate(own: Gateway, command: Command): Promise<void> {

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
-import { replaceFile } from "../config/replace-file.ts";
+import { replaceFile } from "../replace-file.ts";
 import { readSettingsText } from "../config/toml-file.ts";
 import { PalyraError } from "../errors.ts";
 import type { Services } from "../services.ts";

@@ -5,7 +5,7 @@ import { operation } from "../operation.ts";
 import { pageOf } from "../page.ts";
 import { namesIn } from "../runs/guide-file.ts";
 import { titleOf } from "../runs/prompt.ts";
-import { excerpt } from "../workspace/wording.ts";
+import { excerpt } from "../wording.ts";
 import { type Case, isCaseFile, readCase } from "./case-file.ts";
 import { replayCase } from "./replay.ts";
 import { finishedRun, saveCase } from "./save.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { redactor } from "../approvals/redact.ts";
-import { replaceFile } from "../config/replace-file.ts";
+import { replaceFile } from "../replace-file.ts";
 import { PalyraError } from "../errors.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import { findRun, type RunRecord } from "../runs/records.ts";

@@ -6,7 +6,7 @@ import type { Services } from "../services.ts";
 import { RunOutcome } from "../sessions/events.ts";
 import { allOf } from "../store/filters.ts";
 import type { Store } from "../store/store.ts";
-import { excerpt } from "../workspace/wording.ts";
+import { excerpt } from "../wording.ts";
 import type { Heard, Person, Place } from "./platform.ts";
 
 const KEPT_MS = 30 * 24 * 60 * 60 * 1000;

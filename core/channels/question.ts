@@ -2,8 +2,8 @@ import type { Approval } from "../approvals/approval.ts";
 import { type Choice, type ChoiceId, choicesFor, describeRules } from "../approvals/choices.ts";
 import { withoutArguments } from "../approvals/policy/call-needs.ts";
 import { printable } from "../printable.ts";
+import { excerpt } from "../wording.ts";
 import { headingOf, rangeOf } from "../workspace/diff-lines.ts";
-import { excerpt } from "../workspace/wording.ts";
 import type { Block, Button, Post } from "./post.ts";
 
 /** About eight messages on Discord. */

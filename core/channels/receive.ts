@@ -1,7 +1,7 @@
 import { enqueue } from "../routines/executions/enqueue.ts";
 import { sendCancel } from "../runs/inputs.ts";
 import type { Services } from "../services.ts";
-import { count } from "../workspace/wording.ts";
+import { count } from "../wording.ts";
 import type { Channel } from "./channel.ts";
 import { HELP } from "./commands.ts";
 import { isLogged, log, type Outcome } from "./log.ts";

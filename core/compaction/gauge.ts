@@ -3,7 +3,7 @@ import { sizeOf, sizeOfText } from "./size.ts";
 import { type Entry, viewOf } from "./view.ts";
 
 /** The rest is for the reply, and for the error of the estimate. */
-export const USABLE_SHARE = 0.8;
+const USABLE_SHARE = 0.8;
 /** No tokenizer makes more than one token of a byte. */
 const MAX_DENSITY = 4;
 const MIN_ROOM = 400;

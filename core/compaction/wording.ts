@@ -1,5 +1,5 @@
 import type { EventOf } from "../sessions/events.ts";
-import { count } from "../workspace/wording.ts";
+import { count } from "../wording.ts";
 import type { Compaction, CompactionPreview, Trigger } from "./marker.ts";
 
 export type CompactionEvent = EventOf<`compaction.${"started" | "finished" | "abandoned" | "undone"}`>;

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { patch } from "@decimalturn/toml-patch";
 import type { Services } from "../services.ts";
-import { replaceFile } from "./replace-file.ts";
+import { replaceFile } from "../replace-file.ts";
 import { parseToml, readSettingsText } from "./toml-file.ts";
 
 /** The parts of the settings file that Palyra itself writes. */

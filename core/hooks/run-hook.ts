@@ -5,7 +5,7 @@ import { toFailure } from "../errors.ts";
 import { hideInAddress } from "../mcp/secrets.ts";
 import type { Run } from "../runs/run.ts";
 import { CommandOutput } from "../tools/command-output.ts";
-import { excerpt } from "../workspace/wording.ts";
+import { excerpt } from "../wording.ts";
 import type { Hook } from "./settings.ts";
 
 const SLOW_MS = 2000;

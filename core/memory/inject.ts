@@ -1,6 +1,6 @@
 import type { Run } from "../runs/run.ts";
 import type { Prompt } from "../sessions/events.ts";
-import { count, excerpt } from "../workspace/wording.ts";
+import { count, excerpt } from "../wording.ts";
 import type { Note } from "./note.ts";
 import { NOTES_HEADING, quoteNote } from "./quote.ts";
 

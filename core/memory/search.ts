@@ -2,7 +2,7 @@ import { redactor } from "../approvals/redact.ts";
 import { projectSettings } from "../config/project.ts";
 import { toFailure } from "../errors.ts";
 import type { Services } from "../services.ts";
-import { count } from "../workspace/wording.ts";
+import { count } from "../wording.ts";
 import { type Found, MAX_NOTE_LENGTH, type NoteScope } from "./note.ts";
 import { readNotes } from "./notes.ts";
 import { notesIn, type Scope, scopesIn } from "./scopes.ts";

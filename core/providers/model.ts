@@ -37,6 +37,9 @@ export type Usage = z.infer<typeof Usage>;
 export const Routing = z.object({ complexity: z.number(), reasons: z.array(z.string()) });
 export type Routing = z.infer<typeof Routing>;
 
+/** For an estimate, where no server has counted. */
+export const CHARACTERS_PER_TOKEN = 4;
+
 export type TokenCounts = Omit<Usage, "model" | "context_window" | "cost_usd">;
 
 export interface Limits {

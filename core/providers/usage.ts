@@ -1,7 +1,7 @@
 import type { PriceCalculation } from "@pydantic/genai-prices";
 import { LOCAL_CONTEXT_WINDOW } from "./assumptions.ts";
 import { presetOf } from "./built-in.ts";
-import type { Message, ModelRequest, TokenCounts, Usage } from "./model.ts";
+import { CHARACTERS_PER_TOKEN, type Message, type ModelRequest, type TokenCounts, type Usage } from "./model.ts";
 import type { ApiChoice } from "./select.ts";
 import type { ModelSettings } from "./settings.ts";
 
@@ -20,8 +20,6 @@ const DEFAULT_CONTEXT_WINDOW: Record<ApiChoice["kind"], number> = {
   "openai-compatible": 128_000,
   ollama: LOCAL_CONTEXT_WINDOW,
 };
-
-const CHARACTERS_PER_TOKEN = 4;
 
 /** Adds the context window and the cost: from the settings, else from the catalogue, else the default and null. */
 export async function toUsage(choice: ApiChoice, tokens: TokenCounts): Promise<Usage> {
@@ -52,11 +50,7 @@ function costAt(prices: ModelSettings, tokens: TokenCounts): number | undefined 
   return (uncached * input + read + written + tokens.output_tokens * output) / 1e6;
 }
 
-export async function lookUp(
-  choice: ApiChoice,
-  tokens: TokenCounts,
-  timestamp?: Date,
-): Promise<PriceCalculation | null> {
+async function lookUp(choice: ApiChoice, tokens: TokenCounts, timestamp?: Date): Promise<PriceCalculation | null> {
   const { calcPrice } = await import("@pydantic/genai-prices");
   const providerId = presetOf(choice.provider)?.catalogueId;
   const atAddress = calcPrice(tokens, choice.id, { providerApiUrl: choice.baseUrl, timestamp });

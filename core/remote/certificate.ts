@@ -1,9 +1,9 @@
 import "reflect-metadata";
 import { createPrivateKey, createPublicKey, webcrypto } from "node:crypto";
 import { type Extension, X509CertificateGenerator } from "@peculiar/x509";
+import { DAY_MS } from "../clock.ts";
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-const DAY_MS = 24 * 60 * 60 * 1000;
 export const YEAR_MS = 365 * DAY_MS;
 
 export interface Signer {

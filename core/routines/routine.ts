@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { Mode } from "../approvals/modes.ts";
 import { choice } from "../choice.ts";
+import { DAY_MS } from "../clock.ts";
 import { RoutineAction } from "./actions/action.ts";
 import { Destination } from "./destinations/destination.ts";
 import { Trigger } from "./triggers/trigger.ts";
@@ -9,7 +10,6 @@ import { Line, listOf, milliseconds, Text } from "./typed.ts";
 export const EVENT_BASE = "@event";
 
 const MINUTE_MS = 60_000;
-const DAY_MS = 86_400_000;
 
 const TimeOfDay = z
   .string()

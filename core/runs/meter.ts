@@ -1,10 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { PalyraError } from "../errors.ts";
-import type { Message, ModelRequest, Reply, ReplyPart, TokenCounts } from "../providers/model.ts";
+import {
+  CHARACTERS_PER_TOKEN,
+  type Message,
+  type ModelRequest,
+  type Reply,
+  type ReplyPart,
+  type TokenCounts,
+} from "../providers/model.ts";
 import type { Charge, Purpose, Reservation } from "../usage/charge.ts";
 import type { Run } from "./run.ts";
 
-const CHARACTERS_PER_TOKEN = 4;
 const CHARACTERS_PER_IMAGE = 6000;
 const PROGRESS_MS = 1000;
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { EventOf } from "../sessions/events.ts";
-import { excerpt } from "../workspace/wording.ts";
+import { excerpt } from "../wording.ts";
 import { type Tool, tool, type ToolResult } from "./tool.ts";
 
 const MAX_TASK_LENGTH = 100_000;

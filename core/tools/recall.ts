@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { NOTES_HEADING, quoteNote } from "../memory/quote.ts";
-import { excerpt } from "../workspace/wording.ts";
+import { excerpt } from "../wording.ts";
 import { MAX_TITLE_LENGTH } from "./action.ts";
 import { tool } from "./tool.ts";
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { choice } from "../choice.ts";
 import { PalyraError } from "../errors.ts";
 import { cleanText, MAX_NOTE_LENGTH, NOTE_SCOPES } from "../memory/note.ts";
-import { excerpt } from "../workspace/wording.ts";
+import { excerpt } from "../wording.ts";
 import { MAX_TITLE_LENGTH } from "./action.ts";
 import { tool } from "./tool.ts";
 

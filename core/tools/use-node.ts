@@ -24,7 +24,9 @@ export const useNode = tool({
   async plan({ device: name, capability, input = {} }, { host, outputFolder }) {
     const nodes = await host.nodes();
     if (!capability) {
-      const listing = (name ? [nodeNamed(nodes, name)] : nodes).map(({ id: _, ...node }) => JSON.stringify(node));
+      const listing = (name ? [nodeNamed(nodes, name)] : nodes).map((node) =>
+        JSON.stringify({ ...node, id: undefined }),
+      );
       const execute = async (): Promise<{ output: string }> => ({
         output: bounded(listing.join("\n") || "No device is paired.", outputFolder),
       });

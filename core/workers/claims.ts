@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type ExecutionRow, updateRow } from "../routines/executions/rows.ts";
 import type { Store } from "../store/store.ts";
-import { count, excerpt } from "../workspace/wording.ts";
+import { count, excerpt } from "../wording.ts";
 
 export interface Claim {
   ticket: string;

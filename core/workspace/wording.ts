@@ -1,30 +1,10 @@
+import { count } from "../wording.ts";
 import type { DiffHunk } from "./patch/edit.ts";
 import type { TouchedFile } from "./result.ts";
 
-const MOST_NAMED = 5;
 const MOST_FILES_LISTED = 50;
 const VERBS = { create: "Create", update: "Edit", delete: "Delete", move: "Move" };
 const DONE = { create: "Created", update: "Updated", delete: "Deleted", move: "Moved" };
-
-export function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-}
-
-/** "a, b, c, d, e and 7 more". */
-export function someOf(names: string[]): string {
-  const named = names.slice(0, MOST_NAMED).join(", ");
-  return names.length > MOST_NAMED ? `${named} and ${names.length - MOST_NAMED} more` : named;
-}
-
-/** The start of `text`, on one line. */
-export function excerpt(text: string, length: number): string {
-  const line = text
-    .trimStart()
-    .slice(0, length * 4)
-    .replace(/\s+/g, " ")
-    .trim();
-  return (line.length > length ? `${line.slice(0, length - 1)}…` : line).toWellFormed();
-}
 
 export function titleOf(files: TouchedFile[]): string {
   const [file] = files;

@@ -1,7 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { commands, type TextDocument, window, workspace } from "vscode";
+import { count, someOf } from "../../core/wording.ts";
 import type { FilePreview } from "../../core/workspace/preview.ts";
-import { count, someOf } from "../../core/workspace/wording.ts";
 import type { Connection } from "../agent/connection.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutLinks } from "../editor/messages.ts";

@@ -1,6 +1,6 @@
 import { ThemeColor, ThemeIcon, type TreeItem, TreeItemCollapsibleState } from "vscode";
 import type { Execution } from "../../core/routines/executions/execution.ts";
-import { count } from "../../core/workspace/wording.ts";
+import { count } from "../../core/wording.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutIcons } from "../editor/messages.ts";
 import type { BoardState, Entry } from "./board.ts";

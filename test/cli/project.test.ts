@@ -118,7 +118,7 @@ describe("palyra completion", () => {
       return execFileSync("bash", ["-c", `${script}\n${press}`, "bash", ...line.split(" ")], { encoding: "utf8" });
     };
     assert.equal(complete("palyra ses"), "sessions\n");
-    assert.equal(complete("palyra --json turns "), "list inspect cancel gc\n");
+    assert.equal(complete("palyra --json turns "), "list inspect cancel list-quarantined requeue gc\n");
     assert.equal(complete("palyra sessions export main --f"), "--format\n");
     assert.equal(complete("palyra approvals rules list --js"), "--json\n");
     assert.equal(complete("palyra completion z"), "zsh\n");

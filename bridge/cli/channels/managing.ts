@@ -9,7 +9,7 @@ import type { Gateway } from "../../../core/gateway.ts";
 import type { InputOf, OutputOf } from "../../../core/operations.ts";
 import { printable } from "../../../core/printable.ts";
 import { describeSpan } from "../../../core/routines/schedule/schedule.ts";
-import { count } from "../../../core/workspace/wording.ts";
+import { count } from "../../../core/wording.ts";
 import { givenId, idOf, type PageOptions } from "../options.ts";
 import { type Columns, type Field, fields, printPage, printResult, relativeTime, shortId } from "../output.ts";
 import { readSecret } from "../read-secret.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { OutputOf } from "../../../core/operations.ts";
+import { count } from "../../../core/wording.ts";
 import { displayPath } from "../../../core/workspace/paths.ts";
-import { count } from "../../../core/workspace/wording.ts";
 import { withGateway } from "../connect.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { example } from "../options.ts";

@@ -1,12 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { refuseInAgentShell } from "../../../core/approvals/own-shell.ts";
+import { DAY_MS } from "../../../core/clock.ts";
 import { printable } from "../../../core/printable.ts";
 import type { WorkerFlags } from "../../worker/serve.ts";
 import { environmentOf } from "../connect.ts";
 import { example, type GlobalOptions, parseDuration } from "../options.ts";
 import { printResult } from "../output.ts";
-
-const DAY_MS = 86_400_000;
 
 export function addWorkerCommand(program: Command): void {
   const drain = new Option("--drain <duration>", "how long runs get to finish at a stop");

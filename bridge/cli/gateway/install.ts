@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { refuseInAgentShell } from "../../../core/approvals/own-shell.ts";
 import { startChild } from "../../../core/children/child.ts";
 import { resolvePaths } from "../../../core/config/paths.ts";
-import { replaceFile } from "../../../core/config/replace-file.ts";
+import { replaceFile } from "../../../core/replace-file.ts";
 import { PalyraError } from "../../../core/errors.ts";
 import { LocalGateway } from "../../../core/local-gateway.ts";
 import type { ServeOptions } from "../../grpc/server/serve.ts";

@@ -5,7 +5,7 @@ import { PalyraError } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import { ownTimeZone } from "../../../core/routines/schedule/time-zone.ts";
 import { foldType } from "../../../core/routines/typed.ts";
-import { count } from "../../../core/workspace/wording.ts";
+import { count } from "../../../core/wording.ts";
 import { givenId, idOf, type PageOptions } from "../options.ts";
 import { printPage, printResult, table } from "../output.ts";
 import { printable } from "../../../core/printable.ts";

@@ -6,7 +6,7 @@ import type { Gateway } from "../../../core/gateway.ts";
 import type { OutputOf } from "../../../core/operations.ts";
 import type { Execution } from "../../../core/routines/executions/execution.ts";
 import { isOver } from "../../../core/routines/executions/status.ts";
-import { count } from "../../../core/workspace/wording.ts";
+import { count } from "../../../core/wording.ts";
 import { onTermination } from "../../signals.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { givenId, idOf, type PageOptions } from "../options.ts";

@@ -3,7 +3,7 @@ import type { Page } from "../../../core/page.ts";
 import type { Execution } from "../../../core/routines/executions/execution.ts";
 import { STATUSES } from "../../../core/routines/executions/status.ts";
 import type { Routine } from "../../../core/routines/routine.ts";
-import { count } from "../../../core/workspace/wording.ts";
+import { count } from "../../../core/wording.ts";
 import { useCall } from "./api.ts";
 import { cost, moment } from "./format.ts";
 import { Pages } from "./pages.tsx";

@@ -11,7 +11,7 @@ import {
   SubjectAlternativeNameExtension,
 } from "@peculiar/x509";
 import type { Clock } from "../../clock.ts";
-import { replaceFile } from "../../config/replace-file.ts";
+import { replaceFile } from "../../replace-file.ts";
 import { PalyraError, toFailure } from "../../errors.ts";
 import { sign, type Signer, signerOf, YEAR_MS } from "../../remote/certificate.ts";
 import { newKeyPair } from "../../remote/key-pair.ts";

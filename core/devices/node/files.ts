@@ -1,7 +1,7 @@
 import { chmodSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
-import { replaceFile } from "../../config/replace-file.ts";
+import { replaceFile } from "../../replace-file.ts";
 import { PalyraError } from "../../errors.ts";
 import { isText } from "../../workspace/buffers/text.ts";
 import { lstatIfThere } from "../../workspace/disk.ts";

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { createSecureContext } from "node:tls";
 import * as z from "zod";
 import type { Paths } from "../../config/paths.ts";
-import { replaceFile } from "../../config/replace-file.ts";
+import { replaceFile } from "../../replace-file.ts";
 import { PalyraError, validate } from "../../errors.ts";
 import { DeviceName } from "../protocol.ts";
 

@@ -4,12 +4,10 @@ import type { EventOf, Prompt, SessionEvent } from "../../sessions/events.ts";
 import { firstSeq } from "../../sessions/journal.ts";
 import type { Session } from "../../sessions/sessions.ts";
 import { routedModels } from "../choose.ts";
-import type { Routing } from "../model.ts";
+import { CHARACTERS_PER_TOKEN, type Routing } from "../model.ts";
 import { describeModels } from "../registry.ts";
 import { complexityOf, tierFor } from "./complexity.ts";
 import { type Need, rank, verdictOn } from "./rank.ts";
-
-const CHARACTERS_PER_TOKEN = 4;
 
 export interface Route extends Routing {
   model: string;

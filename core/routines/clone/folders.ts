@@ -1,5 +1,6 @@
 import { chmod, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { DAY_MS } from "../../clock.ts";
 import { cacheFolder } from "../../config/paths.ts";
 import { toFailure } from "../../errors.ts";
 import type { Services } from "../../services.ts";
@@ -7,7 +8,6 @@ import { resolvePath } from "../../workspace/paths.ts";
 import { addNote, type ExecutionRow, updateRow } from "../executions/rows.ts";
 import { forgetBaseline } from "../patch/capture.ts";
 
-const DAY_MS = 86_400_000;
 const KEPT_PER_ROUTINE = 3;
 
 /** Not in the state root, which runs can neither read nor write. */

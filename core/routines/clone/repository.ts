@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { PalyraError } from "../../errors.ts";
-import { someOf } from "../../workspace/wording.ts";
+import { someOf } from "../../wording.ts";
 import { askGit, git, type GitContext } from "./git.ts";
 
 /** What makes a partial or a sparse checkout so. No setting that names a program is carried over. */

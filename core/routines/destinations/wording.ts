@@ -1,4 +1,4 @@
-import { count, excerpt } from "../../workspace/wording.ts";
+import { count, excerpt } from "../../wording.ts";
 import type { Message } from "./outbox.ts";
 
 export function headlineOf({ routine_name, status, summary, reason }: Message): string {

@@ -2,7 +2,7 @@ import { answerOf, type EventOf, type StoredEvent } from "../../sessions/events.
 import { effectiveEvents } from "../../sessions/history.ts";
 import { readEvents } from "../../sessions/journal.ts";
 import type { Store } from "../../store/store.ts";
-import { excerpt, someOf } from "../../workspace/wording.ts";
+import { excerpt, someOf } from "../../wording.ts";
 import { KEPT_OUTPUT_LENGTH } from "../clone/command.ts";
 import type { CommandRecord } from "./execution.ts";
 import type { Ending } from "./finish.ts";

@@ -1,6 +1,7 @@
 import { redactor } from "../../approvals/redact.ts";
+import { DAY_MS } from "../../clock.ts";
 import { PalyraError } from "../../errors.ts";
-import { excerpt } from "../../workspace/wording.ts";
+import { excerpt } from "../../wording.ts";
 import type { ActionOf } from "../actions/action.ts";
 import { countActions } from "../actions/log.ts";
 import type { Preparation, Stage } from "../actions/step.ts";
@@ -9,8 +10,6 @@ import type { GithubSubject } from "../triggers/event.ts";
 import { openRepository, type Repository } from "./api.ts";
 import { commitPatch } from "./branch.ts";
 import { bodyFor, branchOf, inert, trailerOf } from "./marks.ts";
-
-const DAY_MS = 86_400_000;
 
 interface Created {
   number: number;

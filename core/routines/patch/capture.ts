@@ -3,6 +3,7 @@ import { PalyraError } from "../../errors.ts";
 import type { Services } from "../../services.ts";
 import type { Store } from "../../store/store.ts";
 import type { WorkContext } from "../../tools/tool.ts";
+import { someOf } from "../../wording.ts";
 import { boundaryOf } from "../../workspace/boundary.ts";
 import { listUnignored } from "../../workspace/checkpoints/listing.ts";
 import { scan } from "../../workspace/checkpoints/scan.ts";
@@ -19,7 +20,6 @@ import { filesChangedBy, patchesOfRuns } from "../../workspace/history/queries.t
 import { openWorkspace } from "../../workspace/open.ts";
 import { nameIn } from "../../workspace/paths.ts";
 import { type Change, kindOf, type State, type Version } from "../../workspace/version.ts";
-import { someOf } from "../../workspace/wording.ts";
 import type { Clone } from "../clone/clone.ts";
 import { git, type GitContext } from "../clone/git.ts";
 import { addNote, getRow, updateRow } from "../executions/rows.ts";

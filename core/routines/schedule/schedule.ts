@@ -1,4 +1,4 @@
-import { count } from "../../workspace/wording.ts";
+import { count } from "../../wording.ts";
 import { describeCron, nextMatch } from "./cron.ts";
 
 /** Times are milliseconds since the epoch. An interval is elapsed time from `start`, which no clock change moves. */

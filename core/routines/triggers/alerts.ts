@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { PalyraError } from "../../errors.ts";
-import { someOf } from "../../workspace/wording.ts";
+import { someOf } from "../../wording.ts";
 import type { TriggerEvent } from "./event.ts";
 
 /** Grafana sends Alertmanager's format, with an `orgId`. */

@@ -1,10 +1,10 @@
 import { uptime } from "node:os";
 import type { Store } from "../../store/store.ts";
+import { someOf } from "../../wording.ts";
 import { overlap } from "../boundary.ts";
 import { Disk, FILE_TIME_STEP_MS } from "../disk.ts";
 import { changesOf, markUndone, type PatchRecord, undoneBy } from "../history/records.ts";
 import { kindOf, sameContent, type Version } from "../version.ts";
-import { someOf } from "../wording.ts";
 import type { Workspace } from "../workspace.ts";
 import { restore, type Reversal, stateBefore } from "./revert.ts";
 import { removeTemporaries, writeChanges } from "./write.ts";

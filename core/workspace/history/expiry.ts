@@ -1,7 +1,5 @@
-import { timestamp } from "../../clock.ts";
+import { DAY_MS, timestamp } from "../../clock.ts";
 import type { Services } from "../../services.ts";
-
-const DAY_MS = 86_400_000;
 
 const DELETE_UNUSED_CONTENTS = `DELETE FROM contents WHERE sha256 IN (
   SELECT sha256 FROM contents

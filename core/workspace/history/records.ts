@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { timestamp } from "../../clock.ts";
 import type { Services } from "../../services.ts";
 import type { Store } from "../../store/store.ts";
+import { excerpt } from "../../wording.ts";
 import type { Change, State } from "../version.ts";
-import { excerpt } from "../wording.ts";
 import type { Workspace } from "../workspace.ts";
 
 /** One change to a workspace: an edit, all that a command did, or an undo. */

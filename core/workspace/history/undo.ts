@@ -1,5 +1,6 @@
 import { PalyraError } from "../../errors.ts";
 import type { Store } from "../../store/store.ts";
+import { count, someOf } from "../../wording.ts";
 import { viewFile } from "../buffers/view.ts";
 import { commit } from "../commit/commit.ts";
 import { restore, type Reversal, stateBefore } from "../commit/revert.ts";
@@ -11,7 +12,6 @@ import type { Plan } from "../plan/plan.ts";
 import { toPreviews } from "../plan/previews.ts";
 import type { UndoOptions, UndoResult } from "../result.ts";
 import { type Change, sameContent, type State } from "../version.ts";
-import { count, someOf } from "../wording.ts";
 import type { Workspace } from "../workspace.ts";
 import { changesOf, markUndone, type PatchRecord } from "./records.ts";
 

@@ -4,7 +4,7 @@ import { type Verification, verifyChain } from "../../../../core/approvals/audit
 import { choice } from "../../../../core/choice.ts";
 import { PalyraError, validate } from "../../../../core/errors.ts";
 import type { Gateway } from "../../../../core/gateway.ts";
-import { count } from "../../../../core/workspace/wording.ts";
+import { count } from "../../../../core/wording.ts";
 import type { GlobalOptions } from "../../options.ts";
 import { printResult } from "../../output.ts";
 import { JSON_END, JSON_START, readExport } from "../../read-audit-export.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { whenFree } from "../workspace/busy.ts";
-import { realLocation } from "../workspace/paths.ts";
+import { whenFree } from "./workspace/busy.ts";
+import { realLocation } from "./workspace/paths.ts";
 
 /** Readers see the old text or the new, never part of it. A link, as into a dotfiles repository, stays a link. */
 export function replaceFile(path: string, text: string, mode: number): void {

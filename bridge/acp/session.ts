@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import type { PromptResponse, SessionUpdate } from "@agentclientprotocol/sdk";
 import { PalyraError } from "../../core/errors.ts";
 import type { PromptInput } from "../../core/runs/request.ts";
@@ -17,6 +16,7 @@ import { Turn } from "./turn.ts";
 /** Zed drops updates for a session until it has registered it, which can be a moment after our response. */
 const SETTLED_MS = 100;
 const COMMANDS_SENT_AFTER_MS = [0, SETTLED_MS];
+const STEP_ENDS: Update["type"][] = ["assistant.message", "tool.proposed", "run.finished"];
 
 /**
  * A session that the client has open. One loop sends it the journal in order, whichever process writes it, and a
@@ -36,6 +36,7 @@ export class AcpSession {
   #question: AbortController | undefined;
   #timers: NodeJS.Timeout[] = [];
   #introduced = false;
+  #arePickersStale = false;
 
   /** It shows what is stored after `end`. */
   constructor(id: string, peers: Peers, end: Cursor) {
@@ -156,6 +157,10 @@ export class AcpSession {
       // Until the gateway has answered, there is no telling whether this is the client's own run.
       if (turn && !turn.runId) await turn.starting;
       if (update.type === "run.started") await this.#announce();
+      if (this.#arePickersStale && STEP_ENDS.includes(update.type)) {
+        this.#arePickersStale = false;
+        await this.pickers.refresh();
+      }
       this.#foreign?.follow(update);
       if (turn?.runId === update.run_id) await this.#showOwn(turn, update);
       else await this.#show(update).then(() => this.#foreign?.ask(this.#mapper.openCall));
@@ -164,11 +169,11 @@ export class AcpSession {
   }
 
   async #announce(): Promise<void> {
-    // The request to the model goes first, and this is done while it is on its way.
-    await setImmediate();
-    await this.pickers.refresh();
+    // After the first run, looking for a change that was made elsewhere does not hold up the answer.
+    this.#arePickersStale = this.#introduced;
     if (this.#introduced) return;
     this.#introduced = true;
+    await this.pickers.refresh();
     const { title } = await this.#peers.gateway.call("sessions.show", { id: this.#id });
     await this.#send({ sessionUpdate: "session_info_update", title });
     for (const timer of this.#timers) clearTimeout(timer);

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import * as z from "zod";
 import { approvalSettings } from "../approvals/settings.ts";
 import { archiveSettings } from "../archive/settings.ts";
@@ -34,11 +35,29 @@ export const Settings = z.strictObject({
 });
 export type Settings = z.output<typeof Settings>;
 
-let lastParsed: { text: string; settings: Readonly<Settings> } | undefined;
+/** The coarsest file systems keep times to two seconds, so a file that is younger could change and look the same. */
+const SETTLED_MS = 2000;
 
-/** Reads the file each time, so that an edit needs no restart, and parses it again only when it has changed. */
+let last: { text: string; settings: Readonly<Settings>; stamp: string | undefined } | undefined;
+
+/** Looks at the file each time, so that an edit needs no restart, and parses it again only when it has changed. */
 export function loadSettings(file: string): Readonly<Settings> {
+  const stamp = stampOf(file);
+  if (stamp !== undefined && stamp === last?.stamp) return last.settings;
   const text = readSettingsText(file);
-  if (lastParsed?.text !== text) lastParsed = { text, settings: validate(Settings, parseToml(text, file), file) };
-  return lastParsed.settings;
+  const settings = last?.text === text ? last.settings : validate(Settings, parseToml(text, file), file);
+  last = { text, settings, stamp };
+  return settings;
+}
+
+/** Undefined where only reading the file can tell whether it has changed. */
+function stampOf(file: string): string | undefined {
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats) return `${file} is absent`;
+    const isSettled = stats.isFile() && Date.now() - stats.ctimeMs > SETTLED_MS;
+    return isSettled ? `${file} ${stats.ino} ${stats.size} ${stats.ctimeMs}` : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -6,6 +6,11 @@ import { type Tool, tool, type ToolResult } from "./tool.ts";
 const MAX_TASK_LENGTH = 100_000;
 const TITLE_LENGTH = 80;
 
+const Input = z.object({
+  task: z.string().trim().min(1).max(MAX_TASK_LENGTH).describe("All that it needs to know"),
+  title: z.string().optional(),
+});
+
 export type Delegation = Omit<EventOf<"subagent.started">, "type">;
 
 export function delegateTool(start: (delegation: Delegation) => Promise<ToolResult>): Tool {
@@ -13,10 +18,7 @@ export function delegateTool(start: (delegation: Delegation) => Promise<ToolResu
     name: "delegate",
     description:
       "Give a self-contained task, such as a wide search, to a subagent with your tools and an empty context. You get only its report.",
-    input: z.object({
-      task: z.string().trim().min(1).max(MAX_TASK_LENGTH).describe("All that it needs to know"),
-      title: z.string().optional(),
-    }),
+    input: Input,
     plan(input) {
       const { task } = input;
       const title = excerpt(input.title?.trim() || task, TITLE_LENGTH);

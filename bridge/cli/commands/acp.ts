@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import * as z from "zod";
 import type { Gateway } from "../../../core/gateway.ts";
 import type { SessionOptions } from "../../binding.ts";
 import type { RunOptions } from "../agent/run.ts";
@@ -14,6 +15,8 @@ export function addAcpCommand(program: Command): void {
     .addHelpText("after", example("palyra acp --session-key main"))
     .action(async (options: SessionOptions & { login?: boolean }, command: Command) => {
       if (options.login) return logIn(command);
+      // Most schemas are used a few times in an editor's session, which does not repay compiling them.
+      z.config({ jitless: true });
       const { serveAcp } = await import("../../acp/serve.ts");
       await serveEditor(command, (gateway) => serveAcp(gateway, options));
     });

@@ -7,6 +7,7 @@ import { Script } from "node:vm";
 const SAVE_AFTER_MS = [10_000, 300_000];
 /** Less than this is not worth a write. */
 const GROWTH = 1.02;
+const CHECKSUM_BYTES = 4;
 
 /**
  * Loads a CommonJS file with the code that earlier processes have compiled for it. Node's own cache is made before a
@@ -15,7 +16,7 @@ const GROWTH = 1.02;
 export function requireWarm(file: string, cacheFolder: string): unknown {
   const { ino, ctimeMs } = statSync(file);
   const cacheFile = join(cacheFolder, `palyra-${ino}-${ctimeMs}`);
-  const cachedData = readOwn(cacheFile);
+  const cachedData = ifIntact(readOwn(cacheFile));
   const source = `(function (exports, require, module, __filename, __dirname) {${readFileSync(file, "utf8")}\n})`;
   const script = new Script(source, { filename: file, cachedData });
 
@@ -25,7 +26,8 @@ export function requireWarm(file: string, cacheFolder: string): unknown {
     if (code.length < savedBytes * GROWTH) return;
     savedBytes = code.length;
     try {
-      writeFileSync(`${cacheFile}.${process.pid}`, code, { mode: 0o600, flag: "wx", flush: true });
+      const saved = Buffer.concat([code, checksum(code)]);
+      writeFileSync(`${cacheFile}.${process.pid}`, saved, { mode: 0o600, flag: "wx", flush: true });
       renameSync(`${cacheFile}.${process.pid}`, cacheFile);
     } catch {
       // The next start is only slower for it.
@@ -38,6 +40,20 @@ export function requireWarm(file: string, cacheFolder: string): unknown {
   const run = script.runInThisContext() as (...scope: unknown[]) => void;
   run(loaded.exports, createRequire(file), loaded, file, dirname(file));
   return loaded.exports;
+}
+
+/** V8 checks only the header of its data. Damage behind that would crash every start, or change what the code does. */
+function ifIntact(saved: Buffer | undefined): Buffer | undefined {
+  if (!saved || saved.length <= CHECKSUM_BYTES) return undefined;
+  const code = saved.subarray(0, -CHECKSUM_BYTES);
+  return checksum(code).equals(saved.subarray(-CHECKSUM_BYTES)) ? code : undefined;
+}
+
+function checksum(code: Buffer): Buffer {
+  const sum = Buffer.alloc(CHECKSUM_BYTES);
+  // An import would load it for every other command too.
+  sum.writeUInt32LE(process.getBuiltinModule("node:zlib").crc32(code));
+  return sum;
 }
 
 /** It is code, in a folder that other users may be able to write to. */

@@ -33,4 +33,12 @@ describe("the cache of compiled code", () => {
     assert.deepEqual([run(), readFileSync(file).length > whole.length / 2], ["fine", true]);
     assert.equal(run("missing"), "fine");
   });
+
+  it("is not run when bytes in its middle have changed", () => {
+    const { run, caches } = program("intact");
+    run();
+    const [file] = caches();
+    writeFileSync(file, readFileSync(file, "latin1").replace("intact", "broken"), "latin1");
+    assert.equal(run(), "intact");
+  });
 });

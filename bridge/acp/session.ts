@@ -159,7 +159,8 @@ export class AcpSession {
       if (update.type === "run.started") await this.#announce();
       if (this.#arePickersStale && STEP_ENDS.includes(update.type)) {
         this.#arePickersStale = false;
-        await this.pickers.refresh();
+        // The settings may be half edited by now. That is for the run to report, if it needs them.
+        await this.pickers.refresh().catch(() => {});
       }
       this.#foreign?.follow(update);
       if (turn?.runId === update.run_id) await this.#showOwn(turn, update);

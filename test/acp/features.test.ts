@@ -75,6 +75,17 @@ unpriced = { context_window = 2000 }`;
     assert.deepEqual(client.updates("usage_update").at(-1), { sessionUpdate: "usage_update", used: 210, size: 2000 });
   });
 
+  it("has its answer though the settings are saved with a mistake during the reply", async () => {
+    const { server, home, session } = await palyraHome();
+    const client = await session();
+    server.script({ text: "One." }, () => {
+      home.write("config/config.toml", "model = ");
+      return { text: "Two." };
+    });
+    await client.prompt("First.");
+    assert.deepEqual(await client.prompt("Second."), { stopReason: "end_turn" });
+  });
+
   it("has the commands after the session's response, and the title after its first prompt", async () => {
     const files = { ".palyra/commands/review.md": "Review it." };
     const client = await (await palyraHome({ format: null, files })).session();

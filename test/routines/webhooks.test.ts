@@ -177,7 +177,7 @@ describe("/v1/public/automations", () => {
     const idsOf = async (part) => (await get(part)).items.map(({ id }) => id);
 
     assert.deepEqual(await get(""), await user.json(["automation", "catalog"]));
-    assert.deepEqual(await idsOf("destinations"), ["webhook", "slack", "email"]);
+    assert.deepEqual(await idsOf("destinations"), ["webhook", "slack", "email", "channel"]);
     assert.equal(
       (await idsOf("actions")).join(" "),
       "openIssue commentOnPr submitPr mergePr rollbackDeployment queueAutofix handoff",

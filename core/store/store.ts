@@ -94,6 +94,7 @@ export class Store {
     }
   }
 
+  /** With the fallback driver, the file stays open until its statements are collected or the process ends. */
   close(): void {
     this.changes.stop();
     this.#database.close();

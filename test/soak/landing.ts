@@ -34,8 +34,8 @@ export function isMigrating(stateRoot) {
   const database = openDatabase(`${stateRoot}/palyra.db`);
   let isOld = false;
   try {
-    const hasFormat = database.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'format'").get();
-    isOld = !hasFormat || database.prepare("SELECT version FROM format").get().version < migrations.length;
+    const hasFormat = valueOf(database, "SELECT 1 FROM sqlite_schema WHERE name = 'format'");
+    isOld = !hasFormat || valueOf(database, "SELECT version FROM format") < migrations.length;
     database.exec("BEGIN IMMEDIATE; ROLLBACK");
     return false;
   } catch (error) {
@@ -44,4 +44,12 @@ export function isMigrating(stateRoot) {
   } finally {
     database.close();
   }
+}
+
+/** With the fallback driver, a prepared statement would keep the store open, and so take part in its recovery. */
+function valueOf(database, query) {
+  let value;
+  database.function("note", (found) => (value = found));
+  database.exec(`SELECT note((${query}))`);
+  return value;
 }

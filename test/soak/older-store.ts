@@ -19,7 +19,11 @@ export function rewriteInFormat(stateRoot, version) {
       older.exec(`INSERT OR REPLACE INTO main.${name} (${columns.join()}) SELECT ${columns.join()} FROM newer.${name}`);
     }
   });
+  // The fallback driver closes only once its statements are collected, so let go of both logs now.
+  older.exec("DETACH newer; PRAGMA journal_mode = DELETE");
   older.close();
   renameSync(older.file, file);
   rmSync(`${stateRoot}/older`, { recursive: true });
+  // Back to WAL mode, as an older Palyra leaves it.
+  new Store(stateRoot).close();
 }

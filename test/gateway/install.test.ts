@@ -38,6 +38,16 @@ describe("gateway install", () => {
     assert.equal(statSync(home.path(UNIT)).mode & 0o077, 0);
   });
 
+  it("gives the service this shell's proxy, in either case", async () => {
+    const { cli, home } = await withSystemd();
+    const env = { HTTPS_PROXY: "http://ann:p%40ss@127.0.0.1:1", no_proxy: "localhost" };
+    assert.equal((await cli(["gateway", "install"], { env })).code, 0);
+    assert.deepEqual(home.read(UNIT).match(/^Environment="\w+_proxy=.*/gim), [
+      'Environment="HTTPS_PROXY=http://ann:p%%40ss@127.0.0.1:1"',
+      'Environment="no_proxy=localhost"',
+    ]);
+  });
+
   it("keeps a path as text in a launchd agent", () => {
     const launchd = serviceManagerOf({ platform: "darwin", home: "/Users/a", uid: 501, env: {} });
     assert.match(

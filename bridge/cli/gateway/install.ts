@@ -24,6 +24,7 @@ const INHERITED = [
   "ANTHROPIC_BASE_URL",
   "OPENAI_BASE_URL",
   "NODE_EXTRA_CA_CERTS",
+  ...["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"].flatMap((name) => [name, name.toLowerCase()]),
   // Without it, an editor's runtime would open a window.
   "ELECTRON_RUN_AS_NODE",
 ];

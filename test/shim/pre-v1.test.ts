@@ -51,6 +51,15 @@ const edit = (path, old_text, new_text) => ({ name: "edit_file", input: { path, 
 const shell = (command) => ({ name: "shell", input: { command } });
 
 describe("palyra acp shim, for 0.0.x", () => {
+  it("sends no card's id back that is not a whole number", async () => {
+    const home = await palyraHome();
+    home.server.script({ calls: [{ name: "list_files", input: {} }] }, { text: "Done." });
+    const client = connect(home, [], { result: { id: 1.5 } });
+    await client.request("initialize", { protocolVersion: "0.0.10" });
+    assert.equal(await client.say({ text: "List." }), null);
+    assert.deepEqual([client.received("pushToolCall").length, client.received("updateToolCall")], [1, []]);
+  });
+
   it("completes an approved edit, under the ids that the client gave", async () => {
     const home = await palyraHome({ files: { "a.txt": "one\n" } });
     const plan = { name: "update_plan", input: { steps: [{ text: "Edit", status: "pending" }] } };

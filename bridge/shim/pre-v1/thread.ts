@@ -11,7 +11,7 @@ import type { Wire } from "./wire.ts";
 
 const STATUSES = { pending: undefined, in_progress: "running", completed: "finished", failed: "error" } as const;
 
-const Pushed = z.object({ id: z.number() });
+const Pushed = z.object({ id: z.int() });
 const Confirmed = Pushed.extend({
   outcome: z.enum(["allow", "alwaysAllow", "alwaysAllowMcpServer", "alwaysAllowTool", "reject", "cancel"]),
 });

@@ -1,6 +1,7 @@
 import { type Dirent, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { dirname, isAbsolute, join, parse, sep } from "node:path";
 import { readFileWithin } from "../../read-file-within.ts";
+import { UNKNOWN } from "./part.ts";
 
 const MAX_LINKS = 40;
 const MAX_PATH = 4096;
@@ -13,7 +14,9 @@ const SEPARATOR = sep === "/" ? "/" : /[\\/]/;
 const PER_PROCESS = /^\/(proc|dev\/(fd|stdin|stdout|stderr))(\/|$)/;
 
 /** What cannot be looked at here cannot be opened by the command either, so every failure means "nothing there". */
-function attempt<Result>(look: () => Result): Result | undefined {
+function attempt<Result>(path: string, look: () => Result): Result | undefined {
+  // Node would refuse it too, but takes so long over the error that thousands of such words cost seconds.
+  if (path.includes(UNKNOWN)) return undefined;
   try {
     return look();
   } catch {
@@ -22,16 +25,16 @@ function attempt<Result>(look: () => Result): Result | undefined {
 }
 
 export function statOf(path: string): Stats | undefined {
-  return attempt(() => statSync(path, { throwIfNoEntry: false }));
+  return attempt(path, () => statSync(path, { throwIfNoEntry: false }));
 }
 
 /** True for a dangling link too. */
 export function exists(path: string): boolean {
-  return attempt(() => lstatSync(path, { throwIfNoEntry: false })) !== undefined;
+  return attempt(path, () => lstatSync(path, { throwIfNoEntry: false })) !== undefined;
 }
 
 export function textOf(path: string): string {
-  return (statOf(path)?.isFile() && attempt(() => readFileWithin(path, MAX_TEXT_MIB).toString())) || "";
+  return (statOf(path)?.isFile() && attempt(path, () => readFileWithin(path, MAX_TEXT_MIB).toString())) || "";
 }
 
 /** Where the system would arrive: `link/..` is the parent of the link's target, and a dangling link is followed. */
@@ -77,13 +80,16 @@ export class RealPaths {
     }
     if (missing.length > 0) return join(current, missing.join(sep));
     // The system's own spelling: letter case, and short names on Windows.
-    return attempt(() => realpathSync.native(current)) ?? current;
+    return attempt(current, () => realpathSync.native(current)) ?? current;
   }
 
   #entryAt(path: string): { target?: string } | undefined {
     if (!this.#entries.has(path)) {
-      const stats = attempt(() => lstatSync(path, { throwIfNoEntry: false }));
-      this.#entries.set(path, stats && (stats.isSymbolicLink() ? { target: attempt(() => readlinkSync(path)) } : {}));
+      const stats = attempt(path, () => lstatSync(path, { throwIfNoEntry: false }));
+      this.#entries.set(
+        path,
+        stats && (stats.isSymbolicLink() ? { target: attempt(path, () => readlinkSync(path)) } : {}),
+      );
     }
     return this.#entries.get(path);
   }
@@ -115,7 +121,7 @@ export class Listings {
   of(folder: string): Dirent[] | undefined {
     if (this.#entriesLeft < 0) return undefined;
     const seen = this.#seen.get(folder);
-    const entries = seen ?? attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+    const entries = seen ?? attempt(folder, () => readdirSync(folder, { withFileTypes: true })) ?? [];
     this.#entriesLeft -= (entries.length + 1) * (seen ? REPEAT_COST : 1);
     this.#seen.set(folder, entries);
     return entries;

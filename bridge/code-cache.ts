@@ -15,8 +15,10 @@ const CHECKSUM_BYTES = 4;
  */
 export function requireWarm(file: string, cacheFolder: string): unknown {
   const { ino, ctimeMs } = statSync(file);
-  const cacheFile = join(cacheFolder, `palyra-${ino}-${ctimeMs}`);
-  const cachedData = ifIntact(readOwn(cacheFile));
+  const edition = `${ino}-${ctimeMs}`;
+  // Named by its path alone, so that an update's cache replaces the one before.
+  const cacheFile = join(cacheFolder, `palyra-${crc32(file)}`);
+  const cachedData = ifIntact(readOwn(cacheFile), edition);
   const source = `(function (exports, require, module, __filename, __dirname) {${readFileSync(file, "utf8")}\n})`;
   const script = new Script(source, { filename: file, cachedData });
 
@@ -26,7 +28,7 @@ export function requireWarm(file: string, cacheFolder: string): unknown {
     if (code.length < savedBytes * GROWTH) return;
     savedBytes = code.length;
     try {
-      const saved = Buffer.concat([code, checksum(code)]);
+      const saved = Buffer.concat([code, checksum(code, edition)]);
       writeFileSync(`${cacheFile}.${process.pid}`, saved, { mode: 0o600, flag: "wx", flush: true });
       renameSync(`${cacheFile}.${process.pid}`, cacheFile);
     } catch {
@@ -42,18 +44,22 @@ export function requireWarm(file: string, cacheFolder: string): unknown {
   return loaded.exports;
 }
 
-/** V8 checks only the header of its data. Damage behind that would crash every start, or change what the code does. */
-function ifIntact(saved: Buffer | undefined): Buffer | undefined {
+/** V8 checks only a header and the source's length. Damaged or outdated code would crash, or do something else. */
+function ifIntact(saved: Buffer | undefined, edition: string): Buffer | undefined {
   if (!saved || saved.length <= CHECKSUM_BYTES) return undefined;
   const code = saved.subarray(0, -CHECKSUM_BYTES);
-  return checksum(code).equals(saved.subarray(-CHECKSUM_BYTES)) ? code : undefined;
+  return checksum(code, edition).equals(saved.subarray(-CHECKSUM_BYTES)) ? code : undefined;
 }
 
-function checksum(code: Buffer): Buffer {
+function checksum(code: Buffer, edition: string): Buffer {
   const sum = Buffer.alloc(CHECKSUM_BYTES);
-  // An import would load it for every other command too.
-  sum.writeUInt32LE(process.getBuiltinModule("node:zlib").crc32(code));
+  sum.writeUInt32LE(crc32(code, crc32(edition)));
   return sum;
+}
+
+function crc32(data: string | Buffer, sumSoFar = 0): number {
+  // An import would load it for every other command too.
+  return process.getBuiltinModule("node:zlib").crc32(data, sumSoFar);
 }
 
 /** It is code, in a folder that other users may be able to write to. */

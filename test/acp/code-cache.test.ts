@@ -17,11 +17,11 @@ function program(text) {
 }
 
 describe("the cache of compiled code", () => {
-  it("is not used for a file that has changed, even to one of the same length", () => {
+  it("is replaced for a file that has changed, even to one of the same length", () => {
     const { run, write, caches } = program("old");
     assert.deepEqual([run(), run(), caches().length], ["old", "old", 1]);
     write("answer.cjs", 'exports.answer = () => "new";');
-    assert.equal(run(), "new");
+    assert.deepEqual([run(), run(), caches().length], ["new", "new", 1]);
   });
 
   it("is made again when it is cut short, and done without where it cannot be written", () => {

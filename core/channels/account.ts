@@ -17,7 +17,10 @@ export function readTokens(provider: Provider, typed: string[]): Tokens {
     return { token, appToken };
   }
   const wanted = provider === "slack" ? "the bot's token (xoxb-…) and the app's token (xapp-…)" : "the bot's token";
-  throw new PalyraError("invalid", `A channel on ${provider} needs ${wanted}, and nothing else.`);
+  throw new PalyraError(
+    "invalid",
+    `A channel on ${provider} needs ${wanted}${words.length > 0 ? ", and nothing else" : ""}.`,
+  );
 }
 
 export function storedTokens({ paths }: Services, id: string): Partial<Tokens> {

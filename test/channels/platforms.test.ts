@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { inspect } from "node:util";
+import { heardOf } from "../../bridge/chat/telegram/hear.ts";
 import { outlets } from "../../bridge/outlets.ts";
 import { PROVIDERS } from "../../core/channels/platform.ts";
 import { LocalGateway } from "../../core/local-gateway.ts";
@@ -465,6 +466,15 @@ describe("Slack", () => {
 });
 
 describe("Telegram", () => {
+  it("does not take another bot's message of the same number for a repeat", () => {
+    const from = { id: 1001, is_bot: false, first_name: "Ann" };
+    const message = { message_id: 1, chat: { id: 1001, type: "private" }, from, text: "Hello" };
+    assert.notEqual(
+      heardOf(message, { id: "1", name: "old_bot" }).id,
+      heardOf(message, { id: "2", name: "new_bot" }).id,
+    );
+  });
+
   it("takes a command with its name as a mention, and not one with another bot's", async () => {
     const { mock, bot, ann } = await listeningChat("telegram");
     mock.say({ from: ann, in: mock.group, text: "/new@Palyra_Bot now" });

@@ -126,8 +126,10 @@ const damaged = fc
 
 function checkDamaged({ before, text, inFile, inPatch }) {
   const file = bytes(stretched(before, inFile)).toString("latin1");
-  for (const { path, content } of unlessRefused(() => parsePatch(bytes(stretched(text, inPatch)))) ?? []) {
-    assert.match(path, /^[^\0]+$/);
+  const changes = unlessRefused(() => parsePatch(bytes(stretched(text, inPatch)))) ?? [];
+  for (const { path } of changes) assert.match(path, /^[^\0]+$/);
+  // Each is tried on the same large file, so a thousand copies of one would only time that.
+  for (const content of new Map(changes.map((change) => [JSON.stringify(change.content), change.content])).values()) {
     const after = content && unlessRefused(() => edit(file, content));
     if (after === undefined) continue;
     const removed = content.hunks.flatMap((hunk) => hunk.lines).filter(({ role }) => role === "removed");

@@ -63,15 +63,17 @@ export function appendDeltas(store: Store, to: RunRef, start: number, deltas: De
   store.changes.notify(to.sessionId);
 }
 
+// SQLite prepares a statement anew for each call if its plan may depend on a parameter: a limit, or in some builds an
+// index's key. That is most of the cost of these reads, so they spell out the limit, and hide their keys behind `+`.
+
 export function readEvents(store: Store, sessionId: string, afterSeq: number, limit = -1): StoredEvent[] {
-  // SQLite would prepare the statement anew for each call if the limit were a parameter.
-  const sql = `SELECT seq, run_id, at, data FROM events WHERE session_id = ? AND seq > ? ORDER BY seq LIMIT ${limit}`;
+  const sql = `SELECT seq, run_id, at, data FROM events WHERE session_id = +? AND seq > +? ORDER BY seq LIMIT ${limit}`;
   return store.all<EventRow>(sql, sessionId, afterSeq).map((row) => decode(store, row));
 }
 
 export function lastRunEvent(store: Store, runId: string, types: SessionEvent["type"][]): StoredEvent | undefined {
   const sql = `SELECT seq, run_id, at, data FROM events
-    WHERE seq = (SELECT max(seq) FROM events WHERE run_id = ? AND type IN (SELECT value FROM json_each(?)))`;
+    WHERE seq = (SELECT max(seq) FROM events WHERE run_id = +? AND type IN (SELECT value FROM json_each(?)))`;
   const row = store.get<EventRow>(sql, runId, JSON.stringify(types));
   return row && decode(store, row);
 }
@@ -79,19 +81,19 @@ export function lastRunEvent(store: Store, runId: string, types: SessionEvent["t
 /** The open message from `offset` on, provided that it still follows event `afterSeq`. */
 export function readDeltas(store: Store, sessionId: string, afterSeq: number, offset: number): OpenDelta[] {
   const sql =
-    "SELECT start, run_id, data FROM deltas WHERE session_id = ? AND after_seq = ? AND start >= ? ORDER BY start";
+    "SELECT start, run_id, data FROM deltas WHERE session_id = +? AND after_seq = +? AND start >= +? ORDER BY start";
   return store
     .all<{ start: number; run_id: string; data: string }>(sql, sessionId, afterSeq, offset)
     .map((row) => ({ start: row.start, runId: row.run_id, delta: JSON.parse(row.data) as Delta }));
 }
 
 export function lastSeq(store: Store, sessionId: string): number {
-  return store.get<{ seq: number }>("SELECT max(seq) AS seq FROM events WHERE session_id = ?", sessionId)?.seq ?? 0;
+  return store.get<{ seq: number }>("SELECT max(seq) AS seq FROM events WHERE session_id = +?", sessionId)?.seq ?? 0;
 }
 
 /** Where the conversation starts: after the last reset. */
 export function firstSeq(store: Store, sessionId: string): number {
-  const sql = "SELECT max(seq) AS seq FROM events WHERE session_id = ? AND type = 'session.reset'";
+  const sql = "SELECT max(seq) AS seq FROM events WHERE session_id = +? AND type = 'session.reset'";
   return store.get<{ seq: number }>(sql, sessionId)?.seq ?? 0;
 }
 

@@ -28,9 +28,13 @@ export function statOf(path: string): Stats | undefined {
   return attempt(path, () => statSync(path, { throwIfNoEntry: false }));
 }
 
+function lstatOf(path: string): Stats | undefined {
+  return attempt(path, () => lstatSync(path, { throwIfNoEntry: false }));
+}
+
 /** True for a dangling link too. */
 export function exists(path: string): boolean {
-  return attempt(path, () => lstatSync(path, { throwIfNoEntry: false })) !== undefined;
+  return lstatOf(path) !== undefined;
 }
 
 export function textOf(path: string): string {
@@ -85,7 +89,7 @@ export class RealPaths {
 
   #entryAt(path: string): { target?: string } | undefined {
     if (!this.#entries.has(path)) {
-      const stats = attempt(path, () => lstatSync(path, { throwIfNoEntry: false }));
+      const stats = lstatOf(path);
       this.#entries.set(
         path,
         stats && (stats.isSymbolicLink() ? { target: attempt(path, () => readlinkSync(path)) } : {}),

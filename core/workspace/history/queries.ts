@@ -58,6 +58,7 @@ export function undosOfRuns(store: Store, root: string, runIds: Set<string | nul
     patch?.kind === "undo"
       ? undoneBy(patch).some((id) => concerns(getPatch(store, id)))
       : Boolean(patch?.run_id && runIds.has(patch.run_id));
+  // Every prompt asks this, and the `+` keeps it prepared: see sessions/journal.ts.
   const sql = `SELECT * FROM patches WHERE root = +? AND kind = 'undo' AND ${HAPPENED} ORDER BY seq`;
   return store.all<PatchRecord>(sql, root).filter(concerns);
 }

@@ -25,5 +25,14 @@ export function commandIn(text: string): ChatCommand | undefined {
 /** `!undo` as `/undo`, which is how a run knows it. */
 export function asPrompt(text: string): string {
   const name = /^!(\w+)(?:\s|$)/.exec(text)?.[1]?.toLowerCase();
-  return SLASH_COMMANDS.some((command) => command.name === name) ? `/${text.slice(1)}` : text;
+  return isSlashCommand(name) ? `/${text.slice(1)}` : text;
+}
+
+/** A notice's `/redo` as `!redo`, which every platform lets through. */
+export function asTypedInChat(notice: string): string {
+  return notice.replaceAll(/(?<= )\/(\w+)(?= )/g, (whole, name: string) => (isSlashCommand(name) ? `!${name}` : whole));
+}
+
+function isSlashCommand(name: string | undefined): boolean {
+  return SLASH_COMMANDS.some((command) => command.name === name);
 }

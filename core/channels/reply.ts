@@ -4,6 +4,7 @@ import { describeOutcome } from "../runs/outcome.ts";
 import type { EventOf, Update } from "../sessions/events.ts";
 import { spokenBy } from "../tools/spoken.ts";
 import { blocksOf } from "./blocks.ts";
+import { asTypedInChat } from "./commands.ts";
 import type { Block, Post } from "./post.ts";
 
 const MOST_STEPS_SHOWN = 8;
@@ -37,7 +38,7 @@ export class Reply {
     else if (update.type === "subagent.finished") this.#inSubagent = false;
     else if (update.type === "delta" && update.channel === "text") this.#say(update.text);
     else if (update.type === "assistant.message" && update.incomplete === "discarded") this.#unsay();
-    else if (update.type === "notice") this.#notify(update.text);
+    else if (update.type === "notice") this.#notify(asTypedInChat(update.text));
     else if (isCompactionEvent(update)) this.#notify(describeCompaction(update));
     else if (update.type === "tool.proposed") this.#propose(update);
     else if (update.type === "tool.finished" && update.status !== "completed") this.#markStep(update.status);

@@ -115,7 +115,7 @@ describe("a conversation", () => {
     await logged(3, "done");
     assert.equal(project.has("b.txt"), false);
     await chat.settled();
-    assert.match(chat.texts().at(-1), /^Undone\./);
+    assert.equal(chat.texts().at(-1), "Undone. Send !redo to bring it back.");
 
     server.script({ text: "Thinking", hang: true }, { text: "Fresh." });
     say("Three");

@@ -22,7 +22,7 @@ import { Bundle, fromBundle, toBundle } from "./transfer.ts";
 import { setEnabled } from "./triggers/arm.ts";
 import { offerWithin } from "./triggers/fire.ts";
 import { Line } from "./typed.ts";
-import { lacksOfAll, warningsFor } from "./warnings.ts";
+import { lacksOfAll, namesakesOf, warningsFor } from "./warnings.ts";
 
 const Saved = Standing.extend({ created: z.boolean(), warnings: z.array(z.string()) });
 
@@ -249,5 +249,7 @@ function save(context: OperationContext, draft: Draft): z.infer<typeof Saved> {
 }
 
 function describeSaved(context: OperationContext, routine: Routine, created: boolean): z.infer<typeof Saved> {
-  return { ...standingOf(context, routine), created, warnings: routine.enabled ? warningsFor(context, routine) : [] };
+  const namesakes = created ? namesakesOf(context, routine) : [];
+  const warnings = [...namesakes, ...(routine.enabled ? warningsFor(context, routine) : [])];
+  return { ...standingOf(context, routine), created, warnings };
 }

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, parse } from "node:path";
 import { listChannels } from "../channels/channel.ts";
 import { inProject } from "../config/project.ts";
 import { PalyraError, toFailure } from "../errors.ts";
@@ -7,11 +7,13 @@ import { chooseModel } from "../providers/choose.ts";
 import { runningListener } from "../remote/listener.ts";
 import type { Services } from "../services.ts";
 import { queueLinkOf } from "../workers/status.ts";
+import { foldersAbove } from "../workspace/plan/folders.ts";
 import { findFixer } from "./actions/autofix.ts";
 import { addressSecretOf, smtpSettingsOf } from "./destinations/address.ts";
 import { chatOf } from "./destinations/chat.ts";
 import { isQuiet } from "./executions/claim.ts";
 import type { Routine } from "./routine.ts";
+import { routineNamed } from "./routines.ts";
 import { nextRuns, UNIT_MS } from "./schedule/schedule.ts";
 import { secretNamed } from "./secrets.ts";
 import { scheduleOf } from "./triggers/arm.ts";
@@ -27,6 +29,13 @@ export function warningsFor(services: Services, routine: Routine): string[] {
     routine.destinations.some(({ type }) => type === "channel");
   const byCron = needsGateway ? "" : ", or have cron run palyra routines tick each minute";
   return [...lacks, `No scheduler is running, so it will not start by itself. Run palyra gateway install${byCron}.`];
+}
+
+/** Whoever makes a routine in a subfolder may have meant to change the one above it. */
+export function namesakesOf({ store }: Services, { workspace, name }: Routine): string[] {
+  return foldersAbove(parse(workspace).root, workspace)
+    .filter((folder) => routineNamed(store, folder, name))
+    .map((folder) => `This is a second routine named "${name}". The one in ${folder} is unchanged.`);
 }
 
 /** What a scheduler would lack in this environment, for a default model and for these routines. */

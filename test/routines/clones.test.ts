@@ -60,6 +60,16 @@ describe("a routine's clone", () => {
     assert.deepEqual((await runNow()).notes, ["There was nothing to copy for .envv."]);
   });
 
+  it("says so when a routine made in a subfolder has the name of one above it", async () => {
+    const { create, project } = await routineHome({ files: { "web/src/a.txt": "a" } });
+    await create({ name: "nightly" });
+    const below = { name: "nightly", workspace: project.path("web/src") };
+    assert.deepEqual((await create(below)).warnings, [
+      `This is a second routine named "nightly". The one in ${project.root} is unchanged.`,
+    ]);
+    assert.deepEqual((await create(below)).warnings, []);
+  });
+
   it("leaves a patch that follows its folder when that is moved", async () => {
     const { server, own, project, create, runNow } = await routineHome();
     await create({});

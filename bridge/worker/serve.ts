@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { systemClock } from "../../core/clock.ts";
 import { Engine } from "../../core/engine.ts";
 import { PalyraError, toFailure } from "../../core/errors.ts";
+import { chooseModel } from "../../core/providers/choose.ts";
 import { runningListener, workerTokenFileOf } from "../../core/remote/listener.ts";
 import { Neighbour } from "../../core/remote/neighbour.ts";
 import type { Services } from "../../core/services.ts";
@@ -66,6 +67,7 @@ export async function serveWorker(
     });
     await work(worker, queue, flags, ({ namespace }) => {
       const { id, name } = worker;
+      warnOfNoModel(services);
       onStart({
         id,
         name,
@@ -126,6 +128,17 @@ async function stayListed(worker: Worker, first: Welcome, draining: AbortSignal,
     if (!isDeepStrictEqual(queue, first.queue)) {
       throw new PalyraError("precondition", "The gateway has moved to another queue. Start this worker again.");
     }
+  }
+}
+
+/** Not a refusal, as the routines may all name their models. */
+function warnOfNoModel(services: Services): void {
+  try {
+    if (!chooseModel(services)) throw new PalyraError("precondition", "No model is set up. Run palyra setup.");
+  } catch (error) {
+    log("warn", "model.missing", {
+      message: `A routine that names no model will fail here. ${toFailure(error).message}`,
+    });
   }
 }
 

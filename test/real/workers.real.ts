@@ -234,7 +234,9 @@ describe("a routine on a worker", () => {
     assert.match((await ended(await dispatch("many"))).reason, /^It changed 2 files, .*max_files\)\.$/);
     await end(first, "SIGTERM");
 
-    await listening(await routineHome({ format: null, env: { PALYRA_TOKEN: token } }), workerArgs);
+    const bare = await listening(await routineHome({ format: null, env: { PALYRA_TOKEN: token } }), workerArgs);
+    await until(() => bare.log.some((line) => /"model\.missing".*will fail here\. No model is set up/.test(line)));
+    assert.doesNotMatch(first.log.join("\n"), /model\.missing/);
     const { status, reason } = await ended(await dispatch());
     assert.deepEqual([status, /No model is set up/.test(reason)], ["failed", true]);
   });

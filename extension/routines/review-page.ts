@@ -2,6 +2,8 @@ import { stripVTControlCharacters } from "node:util";
 import type { OutputOf } from "../../core/operations.ts";
 import type { CommandRecord } from "../../core/routines/executions/execution.ts";
 import { formatUsd } from "../../core/usage/wording.ts";
+import { count } from "../../core/wording.ts";
+import type { FilePreview } from "../../core/workspace/preview.ts";
 import { toChanges } from "../chat/tool-item.ts";
 import type { FileChange } from "../protocol.ts";
 import { html, type Markup } from "./markup.ts";
@@ -20,7 +22,7 @@ export function reviewPage(review: Review, obstacles: string[], style: { source:
   const { id, routine_name, reason, trigger_reason, due_at, usage, summary, notes, commands } = review;
   const cost = typeof usage?.cost_usd === "number" && formatUsd(usage.cost_usd);
   const facts = [outcomeOf(review), moment(due_at), trigger_reason, cost].filter(Boolean).join(" · ");
-  const changes = toChanges(review.diff, review.workspace);
+  const changes = toChanges(review.diff.map(withoutCrlf), review.workspace);
   return html`<!doctype html>
     <html lang="en">
       <head>
@@ -86,15 +88,31 @@ function commandOf({ command, status, exit_code, output }: CommandRecord): Marku
   </details>`;
 }
 
+/** A carriage return is worth showing only where some lines lack it. */
+function withoutCrlf(file: FilePreview): FilePreview {
+  const isNote = (line = ""): boolean => line.startsWith("\\");
+  const endsInLf = (line: string, next?: string): boolean => !line.endsWith("\r") && !isNote(line) && !isNote(next);
+  if (file.hunks.some(({ lines }) => lines.some((line, index) => endsInLf(line, lines[index + 1])))) return file;
+  const hunks = file.hunks.map((hunk) => ({
+    ...hunk,
+    lines: hunk.lines.map((line, index, all) => (isNote(all[index + 1]) ? line : line.replace(/\r$/, ""))),
+  }));
+  return { ...file, hunks };
+}
+
 function changeOf(subject: string, { id, label, operation, remark, added, removed, hunks }: FileChange): Markup {
   const line = (text: string): Markup => html`<div class="${LINE_CLASSES[text.charAt(0)]}">${text}</div>`;
   const facts = [operation, remark, `+${added} −${removed}`].filter(Boolean).join(" · ");
+  // Once the page is full, a hunk has only a note in place of its lines.
+  const shown = hunks.map(({ lines }) => lines).filter(([first]) => !first?.startsWith("\\"));
+  const rest = hunks.length - shown.length;
+  if (rest > 0) shown.push([`\\ ${count(rest, shown.length > 0 ? "more change" : "change")} in the diff editor`]);
   return html`<article>
     <h3>
       <a href="${linkTo("openDiff", { subject, file: id })}" title="Open in the diff editor">${label}</a>
       <span class="quiet">${facts}</span>
     </h3>
-    ${hunks.map(({ lines }) => html`<pre>${lines.map(line)}</pre>`)}
+    ${shown.map((lines) => html`<pre>${lines.map(line)}</pre>`)}
   </article>`;
 }
 

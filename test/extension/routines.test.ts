@@ -3,14 +3,25 @@ import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Board } from "../../extension/routines/board.ts";
 import { obstaclesTo } from "../../extension/routines/conflicts.ts";
+import { reviewPage } from "../../extension/routines/review-page.ts";
 import { SchedulerService } from "../../extension/routines/service.ts";
 import { troublesOf } from "../../extension/routines/wording.ts";
 import { systemd } from "../real/vscode/systemd.ts";
-import { routineHome, write } from "../routines/home.ts";
+import { call, routineHome, write } from "../routines/home.ts";
 import { folder } from "../support/folder.ts";
 import { PALYRA, palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";
 import { editorWindow } from "./window.ts";
+
+/** The lines of the diff on the review page of a run that turns the files `before` into `after`. */
+async function diffOnPage(before, after) {
+  const user = await routineHome({ files: before });
+  await user.create({ allow: ["sh *"] });
+  user.server.script(call("shell", { command: `sh -c 'cp -R ${folder(after).root}/. .'` }), { text: "Done." });
+  const review = await user.own.call("executions.review", { id: (await user.runNow()).id });
+  const page = reviewPage(review, [], { source: "", address: "" });
+  return [...page.matchAll(/<div class="\w*">(.*?)<\/div>/g)].map(([, line]) => line);
+}
 
 describe("the extension's routines", () => {
   it("shows this folder's paused routine, and the patch of a deleted one with each of its conflicts", async () => {
@@ -44,6 +55,21 @@ describe("the extension's routines", () => {
       "a.txt: you have changed line 1 too",
       "my (1) a.txt: you have changed line 1 too",
     ]);
+  });
+
+  it("shows a carriage return in a diff only where the line endings differ", async () => {
+    const before = { "crlf.txt": "a\r\nb\r\nend", "turned.txt": "c\n" };
+    const after = { "crlf.txt": "a\r\nB\r\nend", "turned.txt": "c\r\n" };
+    assert.deepEqual(await diffOnPage(before, after), [
+      ...[" a", "-b", "+B", " end", "\\ No newline at end of file"],
+      ...["-c", "+c\\u{d}"],
+    ]);
+  });
+
+  it("says once how many of a huge diff's changes are left to the diff editor", async () => {
+    const text = (word) => Array.from({ length: 10_000 }, (_, n) => `${n % 10 === 5 ? word : "line"} ${n}\n`).join("");
+    const lines = await diffOnPage({ "a.txt": text("old") }, { "a.txt": text("new") });
+    assert.deepEqual(lines.slice(600), ["\\ 925 more changes in the diff editor"]);
   });
 
   it("installs the scheduler from a copy that outlives an update, and says what the service lacks", async () => {

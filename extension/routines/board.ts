@@ -5,7 +5,8 @@ import type { Execution } from "../../core/routines/executions/execution.ts";
 import type { Standing } from "../../core/routines/standing.ts";
 import type { Connection } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
-import { isOver } from "../../core/routines/executions/status.ts";
+import { hasRun } from "./wording.ts";
+import { isOver, STATUSES } from "../../core/routines/executions/status.ts";
 
 const MOST_LISTED = 200;
 const HISTORY = 20;
@@ -31,6 +32,8 @@ export class Board extends EventEmitter<{ changed: [] }> {
   readonly #roots: () => string[];
   #state: BoardState | undefined;
   #isWatched = false;
+  /** Whether to read even the histories that look settled, from which `runs gc` may have deleted. */
+  #isDoubted = false;
   #wake = new AbortController();
 
   constructor(roots: () => string[]) {
@@ -49,28 +52,35 @@ export class Board extends EventEmitter<{ changed: [] }> {
   }
 
   refresh(): void {
+    this.#isDoubted = true;
     this.#wake.abort();
   }
 
   async follow(connection: Connection): Promise<void> {
     while (!connection.lost.aborted) {
+      const known = this.#isDoubted ? [] : (this.#state?.entries ?? []);
+      this.#isDoubted = false;
       // Before the reading, so that a refresh during it leads to another.
       this.#wake = new AbortController();
-      const state = await this.#read(connection).catch((error: unknown) => ({
+      const state = await this.#read(connection, known).catch((error: unknown) => ({
         ...(this.#state ?? { entries: [], toReview: [], isScheduled: true }),
         problem: failureOf(error).message,
       }));
-      if (connection.lost.aborted) return;
-      if (!isDeepStrictEqual(state, this.#state)) {
-        this.#state = state;
-        this.emit("changed");
-      }
+      if (connection.lost.aborted) break;
+      this.#set(state);
       const signal = AbortSignal.any([this.#wake.signal, connection.lost]);
       await sleep(this.#pause(), undefined, { signal }).catch(() => {});
     }
+    if (this.#state) this.#set({ ...this.#state, problem: "Palyra is not running." });
   }
 
-  async #read(connection: Connection): Promise<BoardState> {
+  #set(state: BoardState): void {
+    if (isDeepStrictEqual(state, this.#state)) return;
+    this.#state = state;
+    this.emit("changed");
+  }
+
+  async #read(connection: Connection, known: Entry[]): Promise<BoardState> {
     const status = await connection.call("routines.status", {});
     const routines: Standing[] = [];
     const toReview: Execution[] = [];
@@ -80,15 +90,8 @@ export class Board extends EventEmitter<{ changed: [] }> {
       if (status.patches_to_review === 0) continue;
       toReview.push(...(await connection.call("executions.list", { ...query, waiting: true })).items);
     }
-    const entries = await Promise.all(distinct(routines).map((routine) => this.#entryOf(connection, routine)));
+    const entries = await Promise.all(distinct(routines).map((routine) => entryOf(connection, routine, known)));
     return { entries, toReview: distinct(toReview), isScheduled: status.scheduler_running };
-  }
-
-  async #entryOf(connection: Connection, routine: Standing): Promise<Entry> {
-    const known = this.#state?.entries.find((entry) => entry.routine.id === routine.id);
-    if (known && isDeepStrictEqual(known.routine, routine) && known.history.every(isSettled)) return known;
-    const { items } = await connection.call("executions.list", { routine: routine.id, limit: HISTORY });
-    return { routine, history: items };
   }
 
   #pause(): number {
@@ -99,9 +102,30 @@ export class Board extends EventEmitter<{ changed: [] }> {
   }
 }
 
+async function entryOf(connection: Connection, routine: Standing, entries: Entry[]): Promise<Entry> {
+  const known = entries.find((entry) => entry.routine.id === routine.id);
+  if (known && isDeepStrictEqual(known.routine, routine) && known.history.every(isSettled)) return known;
+  const { items, next } = await connection.call("executions.list", { routine: routine.id, limit: HISTORY });
+  const buried = next === null || items.some(hasRun) ? [] : await buriedBefore(connection, routine.id, next);
+  return { routine, history: [...items, ...buried] };
+}
+
+/** A night's quiet hours can fill the history with skips. Behind them are what has yet to end, and the last that ran. */
+async function buriedBefore(connection: Connection, routine: string, cursor: string): Promise<Execution[]> {
+  const pages = await Promise.all(
+    STATUSES.filter((status) => status !== "skipped").map((status) =>
+      connection.call("executions.list", { routine, status, after: cursor, limit: 1 }),
+    ),
+  );
+  const latest = pages.flatMap(({ items }) => items).sort((a, b) => b.due_at.localeCompare(a.due_at));
+  return latest.filter((execution) => !isOver(execution) || execution === latest.find(hasRun));
+}
+
+/** A discarded patch can still be applied. */
 function isSettled(execution: Execution): boolean {
   const { deliveries, patch } = execution;
-  return isOver(execution) && patch?.status !== "waiting" && deliveries.every(({ status }) => status !== "pending");
+  const isDecided = patch === null || patch.status === "applied";
+  return isOver(execution) && isDecided && deliveries.every(({ status }) => status !== "pending");
 }
 
 /** Two roots may be in one project. */

@@ -8,6 +8,10 @@ export function isUndelivered({ deliveries }: Execution): boolean {
   return deliveries.some(({ status, error }) => status !== "delivered" && error !== null);
 }
 
+export function hasRun(execution: Execution): boolean {
+  return isOver(execution) && execution.status !== "skipped";
+}
+
 export function moment(time: string): string {
   const format = { weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" } as const;
   const isFar = Math.abs(Date.parse(time) - Date.now()) > HALF_A_YEAR_MS;
@@ -23,7 +27,7 @@ export function outcomeOf(execution: Execution): string {
 
 /** What the user must hear of a routine, in a word and in full. A skipped slot does not hide the failure before it. */
 export function troublesOf({ routine, history }: Entry): { word: string; detail: string }[] {
-  const last = history.find((execution) => isOver(execution) && execution.status !== "skipped");
+  const last = history.find(hasRun);
   const undelivered = history.filter(isUndelivered).length;
   return [
     routine.paused_reason ? { word: "paused", detail: routine.paused_reason } : [],

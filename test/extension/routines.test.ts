@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Board } from "../../extension/routines/board.ts";
 import { obstaclesTo } from "../../extension/routines/conflicts.ts";
 import { reviewPage } from "../../extension/routines/review-page.ts";
 import { SchedulerService } from "../../extension/routines/service.ts";
 import { troublesOf } from "../../extension/routines/wording.ts";
 import { systemd } from "../real/vscode/systemd.ts";
-import { call, routineHome, write } from "../routines/home.ts";
+import { call, heldReply, routineHome, write } from "../routines/home.ts";
 import { folder } from "../support/folder.ts";
 import { PALYRA, palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";
@@ -21,6 +22,15 @@ async function diffOnPage(before, after) {
   const review = await user.own.call("executions.review", { id: (await user.runNow()).id });
   const page = reviewPage(review, [], { source: "", address: "" });
   return [...page.matchAll(/<div class="\w*">(.*?)<\/div>/g)].map(([, line]) => line);
+}
+
+/** A window's board, once it has been read. */
+async function boardOf(user) {
+  const { agent, chat } = editorWindow(user);
+  const board = new Board(() => [user.project.root]);
+  void board.follow(await chat.connection());
+  await until(() => board.state);
+  return { agent, board, history: () => board.state.entries[0].history };
 }
 
 describe("the extension's routines", () => {
@@ -70,6 +80,52 @@ describe("the extension's routines", () => {
     const text = (word) => Array.from({ length: 10_000 }, (_, n) => `${n % 10 === 5 ? word : "line"} ${n}\n`).join("");
     const lines = await diffOnPage({ "a.txt": text("old") }, { "a.txt": text("new") });
     assert.deepEqual(lines.slice(600), ["\\ 925 more changes in the diff editor"]);
+  });
+
+  it("follows what becomes of older executions, and says so when it no longer can", async () => {
+    const user = await routineHome();
+    await user.create();
+    user.server.script({ text: "Nothing." }, write("a.txt", "two\n"), { text: "Done." }, { text: "Nothing." });
+    await user.runNow();
+    // So that the first is older than the rest by more than a call takes.
+    await sleep(1000);
+    const afterFirst = Date.now() - 1000;
+    const { id } = await user.runNow();
+    await user.own.call("executions.discard", { id });
+    await user.runNow();
+    const { agent, board, history } = await boardOf(user);
+
+    board.setWatched(true);
+    await user.own.call("executions.apply", { id });
+    await until(() => history()[1].patch.status === "applied");
+
+    await user.own.call("runs.gc", { older_than_ms: Date.now() - afterFirst });
+    board.refresh();
+    await until(() => history().length === 2);
+
+    await agent.stop();
+    assert.equal(board.state.problem, "Palyra is not running.");
+  });
+
+  it("keeps a failure and a run in sight behind any number of skips", async () => {
+    const user = await routineHome();
+    await user.create({ setup: "exit 3" });
+    await user.runNow();
+    await user.create({ setup: null });
+    const held = heldReply();
+    user.server.script(held.reply);
+    const { id } = await user.own.call("routines.run_now", { id: "job" });
+    await held.asked;
+    for (let skips = 0; skips < 21; skips++) await user.runNow();
+
+    const { board, history } = await boardOf(user);
+    assert.deepEqual(
+      history().map(({ status }) => status),
+      [...Array(20).fill("skipped"), "running", "failed"],
+    );
+    assert.equal(troublesOf(board.state.entries[0])[0].word, "failed");
+    held.release();
+    await user.ended(id);
   });
 
   it("installs the scheduler from a copy that outlives an update, and says what the service lacks", async () => {

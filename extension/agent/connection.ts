@@ -47,6 +47,8 @@ export interface Connection {
   close(): void;
 }
 
+export type Caller = Pick<Connection, "call">;
+
 const START_TIMEOUT_MS = 30_000;
 const EXIT_TIMEOUT_MS = 3000;
 const LAST_WORDS_MS = 250;

@@ -2,13 +2,13 @@ import { realpath } from "node:fs/promises";
 import { commands, type TextDocument, window, workspace } from "vscode";
 import { count, someOf } from "../../core/wording.ts";
 import type { FilePreview } from "../../core/workspace/preview.ts";
-import type { Connection } from "../agent/connection.ts";
+import type { Caller } from "../agent/connection.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutLinks } from "../editor/messages.ts";
 import { obstaclesTo } from "./conflicts.ts";
 
 /** The merge reads and writes the disk, so unsaved work is saved first, and is then merged like any other change. */
-export async function applyExecution(connection: Connection, id: string): Promise<void> {
+export async function applyExecution(connection: Caller, id: string): Promise<void> {
   const review = await connection.call("executions.review", { id });
   if (!(await saveWorkIn(review.diff))) return;
   const obstacles = await obstaclesTo(connection, review);

@@ -1,5 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { window } from "vscode";
-import type { Connection } from "../agent/connection.ts";
+import type { Caller } from "../agent/connection.ts";
 import { withoutLinks } from "../editor/messages.ts";
 import type { Parts } from "../parts.ts";
 import { closeTabs, SCHEMES } from "../review/documents.ts";
@@ -8,7 +9,11 @@ import { createRoutine, warnOf } from "./create.ts";
 import { installScheduler, uninstallScheduler } from "./install.ts";
 import type { Target } from "./rows.ts";
 
-type Action = (connection: Connection, id: string, target: Target & { file?: string }) => Promise<unknown>;
+const DOUBLE_CLICK_MS = 500;
+const ONLY_SHOWING = ["review", "openDiff"];
+const NO_TARGET: Target = { subject: "" };
+
+type Action = (connection: Caller, id: string, target: Target & { file?: string }) => Promise<unknown>;
 
 /** The commands `palyra.routines.*`. After each, what is on show is read again. */
 export function routineCommands(parts: Parts): Record<string, (target?: Target) => Promise<void>> {
@@ -39,25 +44,46 @@ export function routineCommands(parts: Parts): Record<string, (target?: Target) 
       await view.focus();
     },
   };
-  const run = async (action: Action, target: Target = { subject: "" }): Promise<void> => {
+  // The agent may be started again while a command waits for the user.
+  const caller: Caller = { call: async (name, input) => (await chat.connection()).call(name, input) };
+  const run = async (action: Action, target: Target): Promise<void> => {
     try {
-      await action(await chat.connection(), target.subject, target);
+      await chat.connection();
+      await action(caller, target.subject, target);
     } finally {
       board.refresh();
       reviews.refresh();
     }
   };
   return Object.fromEntries(
-    Object.entries(actions).map(([name, action]) => [`routines.${name}`, (target?: Target) => run(action, target)]),
+    Object.entries(actions).map(([name, action]) => {
+      const command = (target = NO_TARGET): Promise<void> => run(action, target);
+      return [`routines.${name}`, ONLY_SHOWING.includes(name) ? command : withoutRepeats(command)];
+    }),
   );
 }
 
-async function runNow(connection: Connection, id: string): Promise<void> {
+/** Links, rows and their buttons all run their command twice on a double click. */
+function withoutRepeats(command: (target: Target) => Promise<void>): (target?: Target) => Promise<void> {
+  const busy = new Set<string>();
+  return async (target = NO_TARGET) => {
+    if (busy.has(target.subject)) return;
+    busy.add(target.subject);
+    const doubleClick = sleep(DOUBLE_CLICK_MS);
+    try {
+      await command(target);
+    } finally {
+      void doubleClick.then(() => busy.delete(target.subject));
+    }
+  };
+}
+
+async function runNow(connection: Caller, id: string): Promise<void> {
   const { status, reason } = await connection.call("routines.run_now", { id });
   if (status === "skipped") void window.showWarningMessage(withoutLinks(`It was skipped. ${reason}`));
 }
 
-async function remove(connection: Connection, id: string): Promise<void> {
+async function remove(connection: Caller, id: string): Promise<void> {
   const { name } = await connection.call("routines.show", { id });
   const detail = withoutLinks(`“${name}” stops, and does not run again. A patch that waits for your review stays.`);
   if (await window.showWarningMessage("Delete this routine?", { modal: true, detail }, "Delete")) {

@@ -7,7 +7,7 @@ import {
 } from "vscode";
 import type { InputOf, OutputOf } from "../../core/operations.ts";
 import type { Portable } from "../../core/routines/transfer.ts";
-import type { Connection } from "../agent/connection.ts";
+import type { Caller } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import { withoutIcons, withoutLinks } from "../editor/messages.ts";
 import { roots } from "../editor/roots.ts";
@@ -18,20 +18,20 @@ const BLANK: Portable = { name: "", instructions: "" };
 
 type Fields = InputOf<"routines.upsert">;
 
-export async function createRoutine(connection: Connection): Promise<void> {
+export async function createRoutine(connection: Caller): Promise<void> {
   const cwd = await pickRoot();
-  let draft = cwd ? await pickTemplate(connection) : undefined;
-  while (cwd && draft) {
-    draft = await askForFields(connection, cwd, draft);
+  if (!cwd) return;
+  const taken = (await connection.call("routines.list", { workspace: cwd, limit: 1000 })).items.map(({ name }) => name);
+  let draft = await pickTemplate(connection);
+  while (draft) {
+    draft = await askForFields(connection, taken, draft);
     if (!draft) return;
-    try {
-      const fields: Fields = { ...draft, cwd, only: "create" };
-      return await announce(connection, await connection.call("routines.upsert", fields));
-    } catch (error) {
-      // What was typed is kept for another go.
-      const detail = withoutLinks(failureOf(error).message);
-      if (!(await window.showErrorMessage("The routine was not created.", { modal: true, detail }, "Go Back"))) return;
-    }
+    const fields: Fields = { ...draft, cwd, only: "create" };
+    const saved = await connection.call("routines.upsert", fields).catch(failureOf);
+    if ("id" in saved) return announce(connection, saved);
+    // What was typed is kept for another go.
+    const detail = withoutLinks(saved.message);
+    if (!(await window.showErrorMessage("The routine was not created.", { modal: true, detail }, "Go Back"))) return;
   }
 }
 
@@ -40,7 +40,7 @@ async function pickRoot(): Promise<string | undefined> {
   return all.length > 1 ? window.showQuickPick(all, { title: TITLE, placeHolder: "In which folder?" }) : all[0];
 }
 
-async function pickTemplate(connection: Connection): Promise<Portable | undefined> {
+async function pickTemplate(connection: Caller): Promise<Portable | undefined> {
   const { items } = await connection.call("automations.templates", {});
   const choices = [
     { label: "From scratch", detail: "Your own instructions, on your own schedule.", routine: BLANK },
@@ -51,8 +51,7 @@ async function pickTemplate(connection: Connection): Promise<Portable | undefine
 }
 
 /** Undefined if the user leaves a box with Escape. */
-async function askForFields(connection: Connection, workspace: string, draft: Portable): Promise<Portable | undefined> {
-  const taken = (await connection.call("routines.list", { workspace, limit: 1000 })).items.map(({ name }) => name);
+async function askForFields(connection: Caller, taken: string[], draft: Portable): Promise<Portable | undefined> {
   const name = await ask("Name", {
     prompt: "What the routine is called.",
     value: draft.name,
@@ -86,7 +85,7 @@ async function askForFields(connection: Connection, workspace: string, draft: Po
 
 /** A template that events set off has no schedule to ask for. */
 async function askForTriggers(
-  connection: Connection,
+  connection: Caller,
   triggers: NonNullable<Portable["triggers"]>,
 ): Promise<Portable["triggers"]> {
   const [first] = triggers;
@@ -102,7 +101,7 @@ async function askForTriggers(
   return expression ? [{ type: "cron", expression, timezone }] : [];
 }
 
-async function readingOf(connection: Connection, phrase: string, timezone: string): Promise<InputBoxValidationMessage> {
+async function readingOf(connection: Caller, phrase: string, timezone: string): Promise<InputBoxValidationMessage> {
   try {
     const { description, next_runs } = await connection.call("routines.schedule_preview", {
       phrase,
@@ -119,7 +118,7 @@ async function readingOf(connection: Connection, phrase: string, timezone: strin
   }
 }
 
-async function announce(connection: Connection, saved: OutputOf<"routines.upsert">): Promise<void> {
+async function announce(connection: Caller, saved: OutputOf<"routines.upsert">): Promise<void> {
   const { id, name, description, next_runs, urls, warnings } = saved;
   const next = next_runs.length > 0 ? ` Next: ${next_runs.map(moment).join(", ")}.` : "";
   const inlets = urls.length > 0 ? ` Send its events to ${urls.join(" or ")}` : "";
@@ -131,7 +130,7 @@ async function announce(connection: Connection, saved: OutputOf<"routines.upsert
 }
 
 /** What saving or enabling a routine has to say. */
-export async function warnOf(connection: Connection, warnings: string[]): Promise<void> {
+export async function warnOf(connection: Caller, warnings: string[]): Promise<void> {
   if (warnings.length === 0) return;
   const { scheduler_running } = await connection.call("routines.status", {});
   // The button stands for the commands that the agent names.

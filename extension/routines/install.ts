@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { commands, ProgressLocation, window } from "vscode";
-import type { Connection } from "../agent/connection.ts";
+import type { Caller } from "../agent/connection.ts";
 import { withoutLinks } from "../editor/messages.ts";
 import type { SchedulerService } from "./service.ts";
 
@@ -8,7 +8,7 @@ const START_TIMEOUT_MS = 30_000;
 const LOOK_MS = 250;
 
 /** Says that it runs only once it has been seen to: a service manager reports success before that. */
-export async function installScheduler(connection: Connection, service: SchedulerService): Promise<void> {
+export async function installScheduler(connection: Caller, service: SchedulerService): Promise<void> {
   const options = { location: ProgressLocation.Notification, title: "Installing the scheduler…" };
   const { file, problems, hasStarted } = await window.withProgress(options, async () => ({
     ...(await service.install()),
@@ -34,7 +34,7 @@ export async function uninstallScheduler(service: SchedulerService): Promise<voi
   await window.withProgress(options, () => service.uninstall());
 }
 
-async function starts(connection: Connection): Promise<boolean> {
+async function starts(connection: Caller): Promise<boolean> {
   for (const deadline = Date.now() + START_TIMEOUT_MS; Date.now() < deadline; await sleep(LOOK_MS)) {
     if ((await connection.call("routines.status", {})).scheduler_running) return true;
   }

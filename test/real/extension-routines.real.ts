@@ -165,4 +165,35 @@ describe("routines in the installed extension", () => {
     await dialog.getByRole("button", { name: "Delete" }).click();
     await until(async () => (await user.own.call("routines.list", {})).items.length === 0);
   });
+
+  it("takes a double click as one, and keeps a new routine's text through a crash of the agent", async () => {
+    const manager = systemd();
+    const user = await routinesBench({ programs: { systemctl: manager.systemctl } });
+    const { page, server, review, item, enter } = user;
+    await user.create({ concurrency: "queue-all" });
+    server.script(write("a.txt", "two\n"), { text: "Done." });
+    await item(/^job/).hover();
+    await item(/^job/).getByRole("button", { name: "Run Now" }).dblclick();
+    await item("Review: job").click();
+    await review.getByRole("link", { name: "Apply", exact: true }).dblclick();
+    await user.told("Applied the patch");
+    assert.equal((await user.executions()).length, 1);
+
+    await item("Install the scheduler").dblclick();
+    await manager.start(user.home);
+    await user.told("The scheduler is running");
+    assert.deepEqual(await page.locator(".notification-toast:has(.codicon-error)").allInnerTexts(), []);
+
+    await user.command("Palyra: New Routine");
+    await user.row("From scratch").click();
+    await enter("New Routine: Name", "Survivor");
+    await enter("New Routine: Schedule", "");
+    await enter("New Routine: Instructions", "What took long to write.");
+    const crashed = user.agentPid();
+    process.kill(crashed, "SIGKILL");
+    await until(() => user.agentPid() && user.agentPid() !== crashed);
+    await enter("New Routine: Setup", "");
+    await enter("New Routine: Allowed Commands", "");
+    await user.told("Created “Survivor”");
+  });
 });

@@ -1,11 +1,13 @@
 import { realpath } from "node:fs/promises";
-import { commands, type TextDocument, window, workspace } from "vscode";
+import { commands, type NotebookDocument, type TextDocument, window, workspace } from "vscode";
 import { count, someOf } from "../../core/wording.ts";
 import type { FilePreview } from "../../core/workspace/preview.ts";
 import type { Caller } from "../agent/connection.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutLinks } from "../editor/messages.ts";
 import { obstaclesTo } from "./conflicts.ts";
+
+type Document = TextDocument | NotebookDocument;
 
 /** The merge reads and writes the disk, so unsaved work is saved first, and is then merged like any other change. */
 export async function applyExecution(connection: Caller, id: string): Promise<void> {
@@ -32,15 +34,16 @@ async function saveWorkIn(files: FilePreview[]): Promise<boolean> {
 }
 
 /** By real paths: the folder may have been opened through a link. */
-async function unsavedAmong(files: FilePreview[]): Promise<TextDocument[]> {
+async function unsavedAmong(files: FilePreview[]): Promise<Document[]> {
   const real = (path: string): Promise<string> => realpath(path).catch(() => path);
   const touched = await Promise.all(files.flatMap(({ path, moved_from }) => [path, moved_from ?? path]).map(real));
-  const dirty = workspace.textDocuments.filter(({ isDirty, uri }) => isDirty && uri.scheme === "file");
+  const open = [...workspace.textDocuments, ...workspace.notebookDocuments];
+  const dirty = open.filter(({ isDirty, uri }) => isDirty && uri.scheme === "file");
   const paths = await Promise.all(dirty.map(({ uri }) => real(uri.fsPath)));
   return dirty.filter((_, index) => touched.includes(paths[index] ?? ""));
 }
 
-function namesOf(documents: TextDocument[]): string {
+function namesOf(documents: Document[]): string {
   return withoutLinks(visible(someOf(documents.map(({ uri }) => workspace.asRelativePath(uri)))));
 }
 

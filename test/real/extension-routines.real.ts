@@ -196,4 +196,26 @@ describe("routines in the installed extension", () => {
     await enter("New Routine: Allowed Commands", "");
     await user.told("Created “Survivor”");
   });
+
+  it("asks to save a notebook that the patch changes", async () => {
+    const notebook = (text) => {
+      const cells = ["First", "Second", text].map((line) => ({ cell_type: "markdown", metadata: {}, source: [line] }));
+      return `${JSON.stringify({ cells, metadata: {}, nbformat: 4, nbformat_minor: 2 }, null, 1)}\n`;
+    };
+    const user = await routinesBench({ files: { "n.ipynb": notebook("Old") } });
+    const { page, project } = user;
+    await user.create();
+    user.server.script(write("n.ipynb", notebook("New")), { text: "Done." });
+    await user.runNow();
+    await user.command("Go to File...");
+    await user.quickInput.fill("n.ipynb");
+    await user.row("n.ipynb").click();
+    await page.locator(".notebookOverlay").getByRole("button", { name: "Add Code Cell" }).first().click();
+    await page.locator(".tab.dirty", { hasText: "n.ipynb" }).waitFor();
+
+    await user.choose("Review: job", "Apply");
+    await user.dialog.getByRole("button", { name: "Save and Apply" }).click();
+    await user.told("Applied the patch");
+    assert.match(project.read("n.ipynb"), /"cell_type": "code"[^]*"New"/);
+  });
 });

@@ -3,7 +3,7 @@ import type { Session } from "../core/sessions/sessions.ts";
 import type { Connection } from "./agent/connection.ts";
 import type { Chat } from "./chat/chat.ts";
 import { reporting, withoutIcons } from "./editor/messages.ts";
-import { rootName, roots } from "./editor/roots.ts";
+import { asOpened, rootName, roots } from "./editor/roots.ts";
 
 const MOST_LISTED = 200;
 const RENAME: QuickInputButton = { iconPath: new ThemeIcon("edit"), tooltip: "Rename" };
@@ -32,7 +32,7 @@ export async function showHistory(chat: Chat, onOpened: () => Promise<void>): Pr
     const session = picker.selectedItems[0]?.session;
     if (!session) return;
     picker.hide();
-    await chat.open({ id: session.id, root: session.cwd });
+    await chat.open({ id: session.id, root: asOpened(session.cwd) });
     await onOpened();
   };
   const edit = async ({ item, button }: { item: Row; button: QuickInputButton }): Promise<void> => {

@@ -1,3 +1,4 @@
+import { realpathSync } from "node:fs";
 import { Uri, window, workspace } from "vscode";
 
 /** The window's folders on this machine, with that of the active file first. */
@@ -8,7 +9,21 @@ export function roots(): string[] {
   return folders.toSorted((a, b) => Number(b === active) - Number(a === active)).map(({ uri }) => uri.fsPath);
 }
 
+/** A folder as this window spells it, which may be through a link. The editor knows its buffers by no other name. */
+export function asOpened(folder: string): string {
+  const all = roots();
+  return all.includes(folder) ? folder : (all.find((root) => realName(root) === realName(folder)) ?? folder);
+}
+
 /** Undefined where the window has one root, and so no need to name it. */
 export function rootName(root: string): string | undefined {
-  return roots().length > 1 ? workspace.getWorkspaceFolder(Uri.file(root))?.name : undefined;
+  return roots().length > 1 ? workspace.getWorkspaceFolder(Uri.file(asOpened(root)))?.name : undefined;
+}
+
+function realName(folder: string): string {
+  try {
+    return realpathSync.native(folder);
+  } catch {
+    return folder;
+  }
 }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { window } from "vscode";
 import type { Caller } from "../agent/connection.ts";
 import { withoutLinks } from "../editor/messages.ts";
+import { asOpened } from "../editor/roots.ts";
 import type { Parts } from "../parts.ts";
 import { closeTabs, SCHEMES } from "../review/documents.ts";
 import { applyExecution } from "./apply.ts";
@@ -40,7 +41,10 @@ export function routineCommands(parts: Parts): Record<string, (target?: Target) 
     },
     async continue(connection, id) {
       const session = await connection.call("executions.continue", { id });
-      await chat.open({ id: session.id, root: session.cwd });
+      const root = asOpened(session.cwd);
+      // The session is now under the folder's real name, and the chat does not load one that it has open.
+      if (root !== session.cwd) await connection.call("sessions.open", { id: session.id, cwd: root });
+      await chat.open({ id: session.id, root });
       await view.focus();
     },
   };

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { symlinkSync } from "node:fs";
 import { call, git, routineHome, write } from "../routines/home.ts";
+import { folder } from "../support/folder.ts";
 import { until } from "../support/until.ts";
 import { onPath } from "./vscode/code-server.ts";
 import { packageExtension } from "./vscode/package.ts";
@@ -217,5 +219,26 @@ describe("routines in the installed extension", () => {
     await user.dialog.getByRole("button", { name: "Save and Apply" }).click();
     await user.told("Applied the patch");
     assert.match(project.read("n.ipynb"), /"cell_type": "code"[^]*"New"/);
+  });
+
+  it("goes on in a folder that was opened through a link, where the chat sees unsaved work", async () => {
+    const link = folder().path("link");
+    const user = await routinesBench({ open: ({ root }) => (symlinkSync(root, link), link) });
+    const { page, server } = user;
+    await user.create();
+    server.script(write("a.txt", "two\n"), { text: "Done." });
+    await user.runNow();
+    // The second time, the chat has the session open already.
+    for (const word of ["Unsaved", "Again"]) {
+      await user.choose("Review: job", "Continue in Chat");
+      await user.sees("Done.");
+      await user.openFile("a.txt");
+      await page.locator(".editor-instance .view-line").first().click();
+      await page.keyboard.type(`${word} `);
+      server.script(call("read_file", { path: "a.txt" }), { text: `Read ${word.length}.` });
+      await user.send("Read it");
+      await user.sees(`Read ${word.length}.`);
+      assert.match(JSON.stringify(server.requests.at(-1)), new RegExp(word));
+    }
   });
 });

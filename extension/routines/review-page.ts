@@ -12,17 +12,53 @@ import { isFailure, isOver } from "../../core/routines/executions/status.ts";
 
 export type Review = OutputOf<"executions.review">;
 
+export interface Style {
+  source: string;
+  address: string;
+}
+
 const ACTIONS = ["apply", "discard", "continue", "cancel", "openDiff"] as const;
 /** The page has no script. Its links run these commands, and no others. */
 export const PAGE_COMMANDS = ACTIONS.map((action) => `palyra.routines.${action}`);
 
 const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "\\": "quiet" };
 
-export function reviewPage(review: Review, obstacles: string[], style: { source: string; address: string }): string {
+export function reviewPage(review: Review, obstacles: string[], style: Style): string {
   const { id, routine_name, reason, trigger_reason, due_at, usage, summary, notes, commands } = review;
   const cost = typeof usage?.cost_usd === "number" && formatUsd(usage.cost_usd);
-  const facts = [outcomeOf(review), moment(due_at), trigger_reason, cost].filter(Boolean).join(" · ");
+  const facts = [outcomeOf(review), moment(due_at), trigger_reason, cost, review.workspace].filter(Boolean).join(" · ");
   const changes = toChanges(review.diff.map(withoutCrlf), review.workspace);
+  const body = html`
+    <header>
+      <h1>${routine_name}</h1>
+      <p class="quiet">${facts}</p>
+      <nav>${buttonsOf(review)}</nav>
+    </header>
+    ${reason !== trigger_reason && html`<p class="text ${isFailure(review) && "trouble"}">${reason}</p>`}
+    ${obstacles.length > 0 && conflictsOf(obstacles)}
+    ${section("Summary", summary ? [html`<p class="text">${summary}</p>`] : [])}
+    ${section("Notes", notes.map(paragraph))} ${section("Commands", commands.map(commandOf))}
+    ${section(
+      "Changes",
+      changes.map((change) => changeOf(id, change)),
+    )}
+    ${section(
+      "Actions",
+      review.actions.map(({ type, status, detail, url }) => outcome(type, status, detail, url)),
+    )}
+    ${section(
+      "Deliveries",
+      review.deliveries.map(({ type, status, error }) => outcome(type, status, error)),
+    )}
+  `;
+  return page(body, style);
+}
+
+export function problemPage(problem: string, style: Style): string {
+  return page(html`<p class="text trouble" role="alert">The review could not be read: ${problem}</p>`, style);
+}
+
+function page(body: Markup, style: Style): string {
   return html`<!doctype html>
     <html lang="en">
       <head>
@@ -31,27 +67,7 @@ export function reviewPage(review: Review, obstacles: string[], style: { source:
         <link rel="stylesheet" href="${style.address}" />
       </head>
       <body>
-        <header>
-          <h1>${routine_name}</h1>
-          <p class="quiet">${facts}</p>
-          <nav>${buttonsOf(review)}</nav>
-        </header>
-        ${reason !== trigger_reason && html`<p class="text ${isFailure(review) && "trouble"}">${reason}</p>`}
-        ${obstacles.length > 0 && conflictsOf(obstacles)}
-        ${section("Summary", summary ? [html`<p class="text">${summary}</p>`] : [])}
-        ${section("Notes", notes.map(paragraph))} ${section("Commands", commands.map(commandOf))}
-        ${section(
-          "Changes",
-          changes.map((change) => changeOf(id, change)),
-        )}
-        ${section(
-          "Actions",
-          review.actions.map(({ type, status, detail, url }) => outcome(type, status, detail, url)),
-        )}
-        ${section(
-          "Deliveries",
-          review.deliveries.map(({ type, status, error }) => outcome(type, status, error)),
-        )}
+        ${body}
       </body>
     </html>`.source;
 }

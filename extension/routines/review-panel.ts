@@ -1,9 +1,10 @@
 import { type Disposable, Uri, ViewColumn, type WebviewPanel, window } from "vscode";
 import type { Connection } from "../agent/connection.ts";
+import { failureOf } from "../agent/failure.ts";
 import { visible } from "../approvals/wording.ts";
 import { reporting, withoutIcons } from "../editor/messages.ts";
 import { obstaclesTo } from "./conflicts.ts";
-import { PAGE_COMMANDS, reviewPage } from "./review-page.ts";
+import { PAGE_COMMANDS, problemPage, type Review, reviewPage } from "./review-page.ts";
 
 /** The tab that shows one execution. Reviewing another takes its place. */
 export class ReviewPanel implements Disposable {
@@ -45,14 +46,20 @@ export class ReviewPanel implements Disposable {
     if (!this.#open) return;
     const { panel, id } = this.#open;
     const drawing = ++this.#drawings;
-    const connection = await this.#connection();
-    const review = await connection.call("executions.review", { id });
-    const obstacles =
-      review.patch?.status === "waiting" && review.finished_at ? await obstaclesTo(connection, review) : [];
+    const read = await this.#read(id).catch(failureOf);
     if (drawing !== this.#drawings || this.#open?.panel !== panel) return;
     const { webview } = panel;
     const address = webview.asWebviewUri(Uri.joinPath(this.#media, "review.css")).toString();
-    panel.title = withoutIcons(visible(`Review: ${review.routine_name}`));
-    webview.html = reviewPage(review, obstacles, { source: webview.cspSource, address });
+    const style = { source: webview.cspSource, address };
+    // A failure takes the page's place. A notification would come at each save, over a review that is no longer true.
+    panel.title = "review" in read ? withoutIcons(visible(`Review: ${read.review.routine_name}`)) : "Review";
+    webview.html = "review" in read ? reviewPage(read.review, read.obstacles, style) : problemPage(read.message, style);
+  }
+
+  async #read(id: string): Promise<{ review: Review; obstacles: string[] }> {
+    const connection = await this.#connection();
+    const review = await connection.call("executions.review", { id });
+    const isWaiting = review.patch?.status === "waiting" && review.finished_at;
+    return { review, obstacles: isWaiting ? await obstaclesTo(connection, review) : [] };
   }
 }

@@ -3,9 +3,10 @@ import type { Execution } from "../../core/routines/executions/execution.ts";
 import { count } from "../../core/wording.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutIcons } from "../editor/messages.ts";
+import { rootName } from "../editor/roots.ts";
 import type { BoardState, Entry } from "./board.ts";
 import { isUndelivered, moment, outcomeOf, troublesOf } from "./wording.ts";
-import { isOver } from "../../core/routines/executions/status.ts";
+import { isFailure, isOver } from "../../core/routines/executions/status.ts";
 
 /** What a command acts on: a row of the view, or a link of the review page. */
 export interface Target {
@@ -55,11 +56,13 @@ function schedulerRow(label: string, description: string, why: string): Row {
 }
 
 function patchRow(execution: Execution): Row {
+  const { workspace, status, patch, due_at } = execution;
+  const words = [rootName(workspace), isFailure(execution) && status, count(patch?.files ?? 0, "file"), moment(due_at)];
   return {
     ...executionRow(execution),
     id: `patch ${execution.id}`,
     label: plain(`Review: ${execution.routine_name}`),
-    description: `${count(execution.patch?.files ?? 0, "file")} · ${moment(execution.due_at)}`,
+    description: plain(words.filter(Boolean).join(" · ")),
     iconPath: PATCH,
   };
 }
@@ -71,6 +74,7 @@ function routineRow(entry: Entry): Row {
   const isRunning = history.some(({ status }) => status === "running");
   const next = next_runs[0] ? `next ${moment(next_runs[0])}` : description;
   const words = [
+    rootName(routine.workspace),
     isRunning && "running",
     ...troubles.map(({ word }) => word),
     enabled ? next : !routine.paused_reason && "disabled",

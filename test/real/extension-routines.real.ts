@@ -241,4 +241,35 @@ describe("routines in the installed extension", () => {
       assert.match(JSON.stringify(server.requests.at(-1)), new RegExp(word));
     }
   });
+
+  it("names each row's folder and a patch's failure, and says in the page that a review is gone", async () => {
+    const other = folder({ "b/a.txt": "one\n" });
+    const open = ({ root }) => {
+      const folders = [
+        { path: root, name: "Front" },
+        { path: "b", name: "Back" },
+      ];
+      other.write("two.code-workspace", JSON.stringify({ folders }));
+      return other.path("two.code-workspace");
+    };
+    const user = await routinesBench({ open });
+    const { page, server, review, item } = user;
+    const front = await user.create();
+    const back = await user.create({ cwd: other.path("b"), approval_wait_ms: 0 });
+    server.script(write("a.txt", "two\n"), call("shell", { command: "sh -c true" }), { text: "Half done." });
+    await user.runNow(back.id);
+    await item(/^job.*Front/).waitFor();
+    await item(/Review: job.*Back · blocked · 1 file/).click();
+    await review.getByText(other.path("b")).waitFor();
+
+    server.script({ text: "All is well." });
+    await user.runNow(front.id);
+    await item(/^job.*Front/)
+      .and(page.locator("[aria-expanded]"))
+      .click();
+    await item("completed").click();
+    await review.getByText("All is well.").waitFor();
+    await user.own.call("runs.gc", { older_than_ms: 0 });
+    await review.getByText(/The review could not be read: .*execution/).waitFor();
+  });
 });

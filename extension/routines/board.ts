@@ -2,11 +2,11 @@ import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Execution } from "../../core/routines/executions/execution.ts";
+import { isOver, STATUSES } from "../../core/routines/executions/status.ts";
 import type { Standing } from "../../core/routines/standing.ts";
 import type { Connection } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import { hasRun } from "./wording.ts";
-import { isOver, STATUSES } from "../../core/routines/executions/status.ts";
 
 const MOST_LISTED = 200;
 const HISTORY = 20;

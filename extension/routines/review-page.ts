@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import type { OutputOf } from "../../core/operations.ts";
 import type { CommandRecord } from "../../core/routines/executions/execution.ts";
+import { isFailure, isOver } from "../../core/routines/executions/status.ts";
 import { formatUsd } from "../../core/usage/wording.ts";
 import { count } from "../../core/wording.ts";
 import type { FilePreview } from "../../core/workspace/preview.ts";
@@ -8,7 +9,6 @@ import { toChanges } from "../chat/tool-item.ts";
 import type { FileChange } from "../protocol.ts";
 import { html, type Markup } from "./markup.ts";
 import { moment, outcomeOf } from "./wording.ts";
-import { isFailure, isOver } from "../../core/routines/executions/status.ts";
 
 export type Review = OutputOf<"executions.review">;
 

@@ -1,12 +1,12 @@
 import { ThemeColor, ThemeIcon, type TreeItem, TreeItemCollapsibleState } from "vscode";
 import type { Execution } from "../../core/routines/executions/execution.ts";
+import { isFailure, isOver } from "../../core/routines/executions/status.ts";
 import { count } from "../../core/wording.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutIcons } from "../editor/messages.ts";
 import { rootName } from "../editor/roots.ts";
 import type { BoardState, Entry } from "./board.ts";
 import { isUndelivered, moment, outcomeOf, troublesOf } from "./wording.ts";
-import { isFailure, isOver } from "../../core/routines/executions/status.ts";
 
 /** What a command acts on: a row of the view, or a link of the review page. */
 export interface Target {

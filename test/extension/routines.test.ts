@@ -16,9 +16,11 @@ import { editorWindow } from "./window.ts";
 
 /** The lines of the diff on the review page of a run that turns the files `before` into `after`. */
 async function diffOnPage(before, after) {
-  const user = await routineHome({ files: before });
-  await user.create({ allow: ["sh *"] });
-  user.server.script(call("shell", { command: `sh -c 'cp -R ${folder(after).root}/. .'` }), { text: "Done." });
+  const staged = Object.entries(after).map(([name, text]) => [`after/${name}`, text]);
+  const user = await routineHome({ files: { ...before, ...Object.fromEntries(staged) } });
+  await user.create({ allow: ["cp *"], approval_wait_ms: 0 });
+  const command = `cp ${staged.map(([path]) => path).join(" ")} .`;
+  user.server.script(call("shell", { command }), { text: "Done." });
   const review = await user.own.call("executions.review", { id: (await user.runNow()).id });
   const page = reviewPage(review, [], { source: "", address: "" });
   return [...page.matchAll(/<div class="\w*">(.*?)<\/div>/g)].map(([, line]) => line);

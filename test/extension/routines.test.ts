@@ -72,10 +72,9 @@ describe("the extension's routines", () => {
   it("shows a carriage return in a diff only where the line endings differ", async () => {
     const before = { "crlf.txt": "a\r\nb\r\nend", "turned.txt": "c\n" };
     const after = { "crlf.txt": "a\r\nB\r\nend", "turned.txt": "c\r\n" };
-    assert.deepEqual(await diffOnPage(before, after), [
-      ...[" a", "-b", "+B", " end", "\\ No newline at end of file"],
-      ...["-c", "+c\\u{d}"],
-    ]);
+    const kept = [" a", "-b", "+B", " end", "\\ No newline at end of file"];
+    const turned = ["-c", "+c\\u{d}"];
+    assert.deepEqual(await diffOnPage(before, after), [...kept, ...turned]);
   });
 
   it("says once how many of a huge diff's changes are left to the diff editor", async () => {

@@ -1,3 +1,4 @@
+import { sharedAbort } from "../abort.ts";
 import type { Engine } from "../engine.ts";
 import type { Services } from "../services.ts";
 import { Tasks } from "../tasks.ts";
@@ -22,7 +23,7 @@ export class ChatHub {
   readonly #services: Services;
   readonly #onFault: (error: unknown) => void;
   readonly #draining: AbortSignal;
-  readonly #closing = new AbortController();
+  readonly #closing = sharedAbort();
   /** By revision. */
   readonly #links = new Map<string, { id: string; link: Link; ended: Promise<void> }>();
   readonly #tasks: Tasks;

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import { setImmediate } from "node:timers/promises";
+import { sharedAbort } from "../abort.ts";
 import { timestamp } from "../clock.ts";
 import type { Engine } from "../engine.ts";
 import type { Services } from "../services.ts";
@@ -34,7 +35,7 @@ export class Scheduler {
   readonly #closing = new AbortController();
   readonly #running = new Set<AbortController>();
   readonly #tasks = new Tasks((error) => this.onFault(error));
-  #wake = new AbortController();
+  #wake = sharedAbort();
   #fault: unknown;
   #isServing = false;
   #lookedAt = Infinity;
@@ -201,6 +202,6 @@ export class Scheduler {
 
   async #pause(): Promise<void> {
     await this.#services.clock.sleep(LOOK_MS, this.#wake.signal).catch(() => {});
-    if (this.#wake.signal.aborted) this.#wake = new AbortController();
+    if (this.#wake.signal.aborted) this.#wake = sharedAbort();
   }
 }

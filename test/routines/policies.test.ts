@@ -146,6 +146,22 @@ describe("a routine's policies", () => {
     });
   }
 
+  it("let a dozen wait their turn with no warning from Node", async () => {
+    const { server, own, create, ended } = await routineHome({ plain: true });
+    await create({ concurrency: "queue-all" });
+    const first = heldReply();
+    server.script(first.reply, ...Array(12).fill(done));
+    const warnings = [];
+    const hear = ({ name }) => warnings.push(name);
+    process.on("warning", hear);
+    const ids = [];
+    while (ids.length < 13) ids.push((await own.call("routines.run_now", { id: "job" })).id);
+    await first.asked;
+    first.release();
+    await Promise.all(ids.map(ended)).finally(() => process.off("warning", hear));
+    assert.deepEqual(warnings, []);
+  });
+
   it("under replace, stop the one that runs, and start the new one", async () => {
     const { server, own, create, runNow, ended } = await routineHome({ plain: true });
     await create({ concurrency: "replace" });

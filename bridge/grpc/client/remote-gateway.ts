@@ -1,5 +1,6 @@
 import { addAbortListener } from "node:events";
 import type { Metadata, ServiceError } from "@grpc/grpc-js";
+import { sharedAbort } from "../../../core/abort.ts";
 import { type Clock, systemClock } from "../../../core/clock.ts";
 import { PalyraError, toFailure, validate } from "../../../core/errors.ts";
 import type { Gateway, Link, StartedRun, WatchRequest } from "../../../core/gateway.ts";
@@ -28,7 +29,7 @@ export class RemoteGateway implements Gateway {
   readonly #connection: Connection;
   readonly #clock: Clock;
   readonly #watchAttempts: number;
-  readonly #closed = new AbortController();
+  readonly #closed = sharedAbort();
   readonly #listeners = new Set<(isConnected: boolean) => void>();
   #isConnected = true;
   #reconnections = 0;

@@ -1,7 +1,8 @@
-import { addAbortListener, setMaxListeners } from "node:events";
+import { addAbortListener } from "node:events";
 import { existsSync, readdirSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
+import { sharedAbort } from "../../abort.ts";
 import { PalyraError, toFailure } from "../../errors.ts";
 import { clonesFolder, removeFolder } from "../../routines/clone/folders.ts";
 import { Stop } from "../../runs/conduct.ts";
@@ -35,8 +36,8 @@ export class Worker {
   readonly #options: WorkerOptions;
   readonly #folder: string;
   readonly #identity: Partial<StoreBinding>;
-  readonly #endOfClaims = new AbortController();
-  readonly #interrupting = new AbortController();
+  readonly #endOfClaims = sharedAbort();
+  readonly #interrupting = sharedAbort();
   /** By ticket. */
   readonly #runs = new Map<string, Promise<void>>();
   #isDraining = false;
@@ -48,8 +49,6 @@ export class Worker {
     this.#uplink = uplink;
     this.#options = options;
     this.#identity = identityOf(services);
-    // Each run listens to these.
-    setMaxListeners(0, this.#endOfClaims.signal, this.#interrupting.signal);
     this.id = services.owners.self();
     this.name = options.name ?? `${hostname()}/${process.pid}`;
     // Whether an owner lives can be told only within one state root.

@@ -141,7 +141,7 @@ describe("routines in the installed extension", () => {
     await item(/Roll back.*Tidy/).click();
     await page.locator(".view-line", { hasText: /asks\sfor\sthis/ }).waitFor();
     await user.row("Deny").click();
-    await item(/Tidy.*blocked/).waitFor();
+    await item(/^Tidy.*blocked/).waitFor();
 
     project.write("a.txt", "ours\n");
     await item("Review: Tidy").click();
@@ -158,11 +158,11 @@ describe("routines in the installed extension", () => {
 
     server.script({ text: "Endless", hang: true });
     await user.choose("Tidy", "Run Now");
-    await item(/Tidy.*running/).click();
+    await item(/^Tidy.*running/).click();
     await user.choose(/\d\d:\d\d\s*running/, "Cancel");
-    await item(/Tidy.*interrupted/).waitFor();
+    await item(/^Tidy.*interrupted/).waitFor();
     await user.choose("Tidy", "Disable");
-    await item(/Tidy.*disabled/).waitFor();
+    await item(/^Tidy.*disabled/).waitFor();
     await user.choose("Tidy", "Delete");
     await dialog.getByRole("button", { name: "Delete" }).click();
     await until(async () => (await user.own.call("routines.list", {})).items.length === 0);

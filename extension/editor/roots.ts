@@ -1,5 +1,5 @@
-import { realpathSync } from "node:fs";
 import { Uri, window, workspace } from "vscode";
+import { realLocation } from "../../core/workspace/paths.ts";
 
 /** The window's folders on this machine, with that of the active file first. */
 export function roots(): string[] {
@@ -12,18 +12,12 @@ export function roots(): string[] {
 /** A folder as this window spells it, which may be through a link. The editor knows its buffers by no other name. */
 export function asOpened(folder: string): string {
   const all = roots();
-  return all.includes(folder) ? folder : (all.find((root) => realName(root) === realName(folder)) ?? folder);
+  if (all.includes(folder)) return folder;
+  const real = realLocation(folder);
+  return all.find((root) => realLocation(root) === real) ?? folder;
 }
 
 /** Undefined where the window has one root, and so no need to name it. */
 export function rootName(root: string): string | undefined {
   return roots().length > 1 ? workspace.getWorkspaceFolder(Uri.file(asOpened(root)))?.name : undefined;
-}
-
-function realName(folder: string): string {
-  try {
-    return realpathSync.native(folder);
-  } catch {
-    return folder;
-  }
 }

@@ -1,6 +1,6 @@
-import { realpath } from "node:fs/promises";
 import { commands, type NotebookDocument, type TextDocument, window, workspace } from "vscode";
 import { count, someOf } from "../../core/wording.ts";
+import { realLocation } from "../../core/workspace/paths.ts";
 import type { FilePreview } from "../../core/workspace/preview.ts";
 import type { Caller } from "../agent/connection.ts";
 import { visible } from "../approvals/wording.ts";
@@ -22,25 +22,24 @@ export async function applyExecution(connection: Caller, id: string): Promise<vo
 
 /** False if the user would rather not. */
 async function saveWorkIn(files: FilePreview[]): Promise<boolean> {
-  const unsaved = await unsavedAmong(files);
+  const unsaved = unsavedAmong(files);
   if (unsaved.length === 0) return true;
   const detail = `The patch changes ${namesOf(unsaved)}, where you have unsaved work. It is merged with what you save.`;
   const question = "Save your changes before the patch is applied?";
   if (!(await window.showWarningMessage(question, { modal: true, detail }, "Save and Apply"))) return false;
   for (const document of unsaved) await document.save();
-  const left = await unsavedAmong(files);
+  const left = unsavedAmong(files);
   if (left.length > 0) throw new Error(`The patch was not applied, since ${namesOf(left)} could not be saved.`);
   return true;
 }
 
 /** By real paths: the folder may have been opened through a link. */
-async function unsavedAmong(files: FilePreview[]): Promise<Document[]> {
-  const real = (path: string): Promise<string> => realpath(path).catch(() => path);
-  const touched = await Promise.all(files.flatMap(({ path, moved_from }) => [path, moved_from ?? path]).map(real));
+function unsavedAmong(files: FilePreview[]): Document[] {
+  const touched = new Set(
+    files.flatMap(({ path, moved_from }) => (moved_from ? [path, moved_from] : path)).map(realLocation),
+  );
   const open = [...workspace.textDocuments, ...workspace.notebookDocuments];
-  const dirty = open.filter(({ isDirty, uri }) => isDirty && uri.scheme === "file");
-  const paths = await Promise.all(dirty.map(({ uri }) => real(uri.fsPath)));
-  return dirty.filter((_, index) => touched.includes(paths[index] ?? ""));
+  return open.filter(({ isDirty, uri }) => isDirty && uri.scheme === "file" && touched.has(realLocation(uri.fsPath)));
 }
 
 function namesOf(documents: Document[]): string {

@@ -118,7 +118,8 @@ async function buriedBefore(connection: Connection, routine: string, cursor: str
     ),
   );
   const latest = pages.flatMap(({ items }) => items).sort((a, b) => b.due_at.localeCompare(a.due_at));
-  return latest.filter((execution) => !isOver(execution) || execution === latest.find(hasRun));
+  const lastRun = latest.find(hasRun);
+  return latest.filter((execution) => !isOver(execution) || execution === lastRun);
 }
 
 /** A discarded patch can still be applied. */

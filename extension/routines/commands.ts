@@ -12,8 +12,8 @@ import type { Target } from "./rows.ts";
 
 const DOUBLE_CLICK_MS = 500;
 const ONLY_SHOWING = ["review", "openDiff"];
-const NO_TARGET: Target = { subject: "" };
 
+type Command = (target: Target) => Promise<void>;
 type Action = (connection: Caller, id: string, target: Target & { file?: string }) => Promise<unknown>;
 
 /** The commands `palyra.routines.*`. After each, what is on show is read again. */
@@ -61,16 +61,17 @@ export function routineCommands(parts: Parts): Record<string, (target?: Target) 
   };
   return Object.fromEntries(
     Object.entries(actions).map(([name, action]) => {
-      const command = (target = NO_TARGET): Promise<void> => run(action, target);
-      return [`routines.${name}`, ONLY_SHOWING.includes(name) ? command : withoutRepeats(command)];
+      const plain: Command = (target) => run(action, target);
+      const command = ONLY_SHOWING.includes(name) ? plain : withoutRepeats(plain);
+      return [`routines.${name}`, (target: Target = { subject: "" }) => command(target)];
     }),
   );
 }
 
 /** Links, rows and their buttons all run their command twice on a double click. */
-function withoutRepeats(command: (target: Target) => Promise<void>): (target?: Target) => Promise<void> {
+function withoutRepeats(command: Command): Command {
   const busy = new Set<string>();
-  return async (target = NO_TARGET) => {
+  return async (target) => {
     if (busy.has(target.subject)) return;
     busy.add(target.subject);
     const doubleClick = sleep(DOUBLE_CLICK_MS);

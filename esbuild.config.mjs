@@ -12,8 +12,8 @@ const PARTS = {
   "./page-reader.ts": { file: "page-reader", entry: "core/web/page-reader.ts" },
   "./queue-libraries.ts": { file: "queue", entry: "bridge/worker/queue-libraries.ts" },
   "./ripgrep-path.ts": { file: "ripgrep-path", entry: "core/tools/ripgrep-path.ts" },
-  "./supervisor.ts": { file: "supervisor", entry: "core/sandbox/supervisor.ts" },
   "../spans.ts": { file: "spans", entry: "bridge/chat/spans.ts" },
+  "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js": { file: "seatbelt" },
   "@decimalturn/toml-patch": { file: "toml-patch" },
   "@discordjs/core/http-only": { file: "discord" },
   // This and grammy are given Palyra's `fetch`. Their builds for Node would each bring an HTTP client of their own.

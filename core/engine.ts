@@ -71,16 +71,16 @@ export class Engine {
     return (this.#loadedScheduler ??= import("./routines/scheduler.ts").then(({ Scheduler }) => new Scheduler(this)));
   }
 
-  /** The sessions that may have background commands or MCP servers in this process. */
+  /** The sessions that may have background commands, a sandbox or MCP servers in this process. */
   async sessionsWithPrograms(): Promise<Set<string>> {
     const [runner, mcp] = [await this.#loadedRunner, await this.#loadedMcp];
-    return new Set([...(runner?.sessionsWithBackground ?? []), ...(mcp?.sessionIds ?? [])]);
+    return new Set([...(runner?.sessionsWithPrograms ?? []), ...(mcp?.sessionIds ?? [])]);
   }
 
   async endProgramsOf(sessionId: string): Promise<void> {
     const [runner, mcp] = [await this.#loadedRunner, await this.#loadedMcp];
     // Together, so that a run that starts meanwhile keeps the servers that it opens.
-    await Promise.all([runner?.endBackground(sessionId), mcp?.close(sessionId)]);
+    await Promise.all([runner?.endPrograms(sessionId), mcp?.close(sessionId)]);
   }
 
   async interruptRuns(): Promise<void> {
@@ -90,7 +90,7 @@ export class Engine {
 
   async close(): Promise<void> {
     await this.interruptRuns();
-    await (await this.#loadedRunner)?.endBackground();
+    await (await this.#loadedRunner)?.endPrograms();
     await (await this.#loadedMcp)?.closeAll();
     // An operation, such as an undo, belongs to no run.
     await writesFinished();

@@ -112,6 +112,8 @@ export type Verdict =
       sandboxed?: boolean;
       /** Path patterns that a search or a listing must leave out. */
       denied_reads?: string[];
+      /** The rules about files that the sandbox enforces, with the secrets that were allowed for this command. */
+      path_rules?: (Coverage & { effect: Effect })[];
     }
   | { allowed: false; message: string };
 

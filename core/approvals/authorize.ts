@@ -4,6 +4,7 @@ import type { Services } from "../services.ts";
 import type { Regime, Resolution, Verdict } from "./approval.ts";
 import type { Clerk, Planned } from "./clerk.ts";
 import { judge, type Judgement, regimeOf, rejudge } from "./policy/judge.ts";
+import type { PolicyRule } from "./policy/policy.ts";
 
 const ADVICE =
   "Nothing was done. Do not try to get the same effect another way; go on without it, or say what you need.";
@@ -24,14 +25,23 @@ export async function authorize(services: Services, clerk: Clerk, proposal: Plan
   // During the wait the user may have switched to plan mode, or added a deny rule.
   const latest = await rejudge(services, await clerk.venue(), action, judgement.needs);
   const { outcome, deniedReads } = latest;
-  if (outcome !== "deny") return verdictOf({ ...judgement, deniedReads }, resolution.keep ?? undefined);
+  const pathRules = [...(latest.sandboxed ? latest : judgement).pathRules, ...allowedSecrets(judgement)];
+  if (outcome !== "deny") return verdictOf({ ...judgement, deniedReads, pathRules }, resolution.keep ?? undefined);
   await clerk.overrule(proposal, latest);
   return verdictOf(latest);
 }
 
-function verdictOf({ outcome, reason, needs, sandboxed, deniedReads }: Judgement, keep?: string[]): Verdict {
+/** The sandbox shows an approved command the secrets that its approval named. */
+function allowedSecrets({ needs }: Judgement): PolicyRule[] {
+  const patterns = needs.flatMap((need) => (need.kind === "secret" && need.suggest("allow")) || []);
+  return patterns.map((pattern) => ({ effect: "allow", kind: "secret", pattern }));
+}
+
+function verdictOf(judgement: Judgement, keep?: string[]): Verdict {
+  const { outcome, reason, needs, sandboxed, deniedReads: denied_reads, pathRules } = judgement;
   if (outcome === "deny") return { allowed: false, message: `This call was denied. ${reason}\n${ADVICE}` };
-  return { allowed: true, keep, sandboxed, read_only: !needs.some((need) => need.changes), denied_reads: deniedReads };
+  const path_rules = pathRules.map(({ effect, kind, pattern }) => ({ effect, kind, pattern }));
+  return { allowed: true, keep, sandboxed, read_only: !needs.some((need) => need.changes), denied_reads, path_rules };
 }
 
 function denial({ decision, reason }: Resolution): string {

@@ -16,6 +16,8 @@ export interface AuthorizingRun extends RunRef {
   others: string[];
   /** Where the session's cut command output is kept. The model may read it. */
   outputFolder: string;
+  /** `$TMPDIR` in the session's sandbox. The model may read it too. */
+  temporaryFolder?: string;
   /** How long an approval stays open. Without it, until it is answered or the run ends. */
   approvalWaitMs?: number;
   charter?: Charter;
@@ -46,10 +48,10 @@ export interface Clerk {
 }
 
 export function localClerk(services: Services, run: AuthorizingRun): Clerk {
-  const { cwd, others, sessionId, outputFolder, charter } = run;
+  const { cwd, others, sessionId, outputFolder, temporaryFolder, charter } = run;
   const chosenMode = (): Mode => getSession(services.store, sessionId).mode;
   return {
-    venue: async () => ({ cwd, others, sessionId, outputFolder, charter, chosenMode }),
+    venue: async () => ({ cwd, others, sessionId, outputFolder, temporaryFolder, charter, chosenMode }),
     file: (proposal, finding) => file(services, run, proposal, finding),
     overrule: async (proposal, finding) => record(services, requestOf(run, proposal, finding), finding),
   };

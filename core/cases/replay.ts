@@ -9,6 +9,7 @@ import { runLoop } from "../runs/loop.ts";
 import { RunLog } from "../runs/run-log.ts";
 import type { Run } from "../runs/run.ts";
 import { type SlashCommand, slashCommandOf } from "../runs/slash-commands.ts";
+import { Sandbox } from "../sandbox/sandbox.ts";
 import type { Services } from "../services.ts";
 import type { RunOutcome } from "../sessions/events.ts";
 import { BackgroundCommands } from "../tools/background-commands.ts";
@@ -85,6 +86,7 @@ function runOf({ before, events }: Case, recording: Recording, player: Player, s
     configFolder: folder,
     outputFolder: folder,
     background: new BackgroundCommands(folder),
+    sandbox: new Sandbox("case"),
     audience: "nobody",
     env: {},
     clock: systemClock,

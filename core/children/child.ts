@@ -15,6 +15,8 @@ export interface ChildOptions {
   scratch?: string;
   /** Whether it gets a pipe to read from. */
   stdin?: boolean;
+  /** Open files that it gets, numbered from `FIRST_DESCRIPTOR`. Not on Windows. */
+  descriptors?: number[];
 }
 
 export interface Exit {
@@ -32,6 +34,8 @@ export interface Child {
   /** Resolves when the program has ended, or `signal` has ended it, and nothing that it started is left. */
   ended: Promise<Exit>;
 }
+
+export const FIRST_DESCRIPTOR = 4;
 
 /** Time to remove a lock file or flush output, between SIGTERM and SIGKILL. */
 const GRACE_MS = 500;
@@ -55,7 +59,7 @@ exec 3<&- "$@"`;
 /** The one way to start a program. It never gets our stdin, which under ACP is the protocol. */
 export function startChild(command: string, args: string[], options: ChildOptions): Child {
   options.signal.throwIfAborted();
-  const { cwd, env, scratch } = options;
+  const { cwd, env, scratch, descriptors = [] } = options;
   const stdin = options.stdin ? "pipe" : "ignore";
   const tag = `PALYRA_CHILD_${randomBytes(8).toString("hex")}`;
   const child =
@@ -64,7 +68,7 @@ export function startChild(command: string, args: string[], options: ChildOption
       : spawn("/bin/sh", ["-c", GUARD, tag, scratch ?? "", command, ...args], {
           cwd,
           env,
-          stdio: [stdin, "pipe", "pipe", "pipe"],
+          stdio: [stdin, "pipe", "pipe", "pipe", ...descriptors],
           detached: true,
         });
   return {

@@ -9,7 +9,7 @@ import { projectSettings } from "../config/project.ts";
 import { Settings } from "../config/settings.ts";
 import { toFailure } from "../errors.ts";
 import { chooseModel } from "../providers/choose.ts";
-import { sandboxProblem } from "../sandbox/sandbox.ts";
+import { sandboxProblem } from "../sandbox/availability.ts";
 import type { Services } from "../services.ts";
 import { damageOf } from "../store/faults.ts";
 import { timeoutSignal } from "../timeout.ts";

@@ -7,6 +7,7 @@ import { eachRoot } from "../workspace/roots.ts";
 import { readLinked } from "./attachments.ts";
 import { nestedFolders, readInstructions, standingFolders } from "./instructions.ts";
 import type { Run } from "./run.ts";
+import { describeSandbox, reportSandbox } from "./sandbox-notices.ts";
 import { describeSkills, expandSkill, findSkills } from "./skills.ts";
 import { typedCommand } from "./slash-commands.ts";
 import { systemPrompt } from "./system-prompt.ts";
@@ -18,7 +19,7 @@ const MODE_FACTS: Record<Mode, string> = {
   ask: "Edits, and commands that do more than read, wait for the user's approval.",
   "accept-edits": "Edits need no approval. Commands that do more than read wait for one.",
   plan: "Change nothing: edits, and commands that do more than read, are denied. Investigate.",
-  auto: "Edits and commands need no approval. Commands run in a sandbox: they can write only in the workspace (not in .git) and in $TMPDIR, which is new for each, and reach only hosts that the user has listed.",
+  auto: "Edits and commands need no approval.",
   "full-access": "Nothing waits for an approval, so take care yourself.",
 };
 
@@ -37,6 +38,8 @@ export async function briefModel(run: Run): Promise<void> {
     const isNew = !history.some((event) => event.type === "notice" && event.text === text);
     if (isNew) await log.append({ type: "notice", level: "warning", text });
   }
+
+  await reportSandbox(run);
 
   const told = { ...prefix.facts };
   for (const event of history) if (event.type === "context" && event.topic) told[event.topic] = event.text;
@@ -93,8 +96,11 @@ async function currentFacts(run: Run, unread: StoredEvent[]): Promise<Facts> {
   return { date: `Today is ${new Date(run.clock.now()).toDateString()}.`, ...(await standingFacts(run)), ...nested };
 }
 
-function modeFact({ tools }: Run, { mode, sandbox_problem }: Regime): string {
+function modeFact(run: Run, regime: Regime): string {
+  const { tools } = run;
+  const { mode, sandbox_problem } = regime;
   const fact = `The mode is ${mode}. ${MODE_FACTS[mode === "auto" && sandbox_problem ? "accept-edits" : mode]}`;
+  if (mode === "auto" && !sandbox_problem) return `${fact} ${describeSandbox(run, regime)}`;
   const canExit = tools.some(({ name }) => name === "exit_plan_mode");
   return mode === "plan" && canExit ? `${fact} Then give your plan to exit_plan_mode.` : fact;
 }

@@ -140,7 +140,7 @@ async function execute(plan: ToolPlan, signal: AbortSignal, execution: Execution
   try {
     const { output, failed, exitCode: exit_code, endsRun, edited, notices, merged } = await plan.execute(execution);
     if (!failed) return { status: "completed", output, exit_code, endsRun, edited, notices };
-    return { status: signal.aborted ? "interrupted" : "failed", output, exit_code, merged };
+    return { status: signal.aborted ? "interrupted" : "failed", output, exit_code, notices, merged };
   } catch (error) {
     signal.throwIfAborted();
     return { status: "failed", output: toFailure(error).message };

@@ -6,6 +6,7 @@ import { withEndHooks } from "../hooks/hooks.ts";
 import { withMcpTools } from "../mcp/run.ts";
 import type { SessionServers } from "../mcp/sessions.ts";
 import { openModel } from "../providers/open.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Services } from "../services.ts";
 import type { RunOutcome } from "../sessions/events.ts";
 import type { RunRef } from "../sessions/journal.ts";
@@ -48,6 +49,7 @@ export interface Setting extends RunRef, Pick<Cast, "model" | "lineup"> {
   charter?: Charter;
   outwardTools: Tool[];
   background: BackgroundCommands;
+  sandbox: Sandbox;
   openServers(): SessionServers;
   hasExpiredApproval(): boolean;
 }
@@ -75,9 +77,9 @@ export async function conduct(services: Services, setting: Setting, abort: Abort
       clientPrompt: setting.clientPrompt,
       audience: setting.audience,
       isScripted: setting.scripted || setting.audience !== "chat",
-      isRoutine: charter !== undefined,
       charter,
       background: setting.background,
+      sandbox: setting.sandbox,
       env: charter ? withoutRepository(env) : env,
       clock,
       signal: abort.signal,

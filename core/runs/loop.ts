@@ -8,6 +8,7 @@ import { blockIfDenied } from "./denials.ts";
 import { runPatchCommand } from "./patch-command.ts";
 import { RepeatGuard } from "./repeat-guard.ts";
 import type { Run } from "./run.ts";
+import { reportSandbox } from "./sandbox-notices.ts";
 import { type SlashCommand, slashCommandOf } from "./slash-commands.ts";
 import { askForRealCall } from "./text-call.ts";
 import { recoverForRun, reportUndos } from "./workspace-news.ts";
@@ -19,6 +20,7 @@ const STOP_AT_REPEATS = 5;
 export async function runLoop(run: Run, brief = briefModel): Promise<RunOutcome> {
   const start = (await run.log.journal()).length;
   const outcome = await answerPrompt(run, brief);
+  await reportSandbox(run);
   return run.isScripted ? blockIfDenied(run, outcome, (await run.log.journal()).slice(start)) : outcome;
 }
 

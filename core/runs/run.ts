@@ -2,7 +2,6 @@ import type { Lineup } from "../providers/lineup.ts";
 import type { Model } from "../providers/model.ts";
 import type { ClientPrompt } from "../sessions/sessions.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
-import type { Charter } from "./charter.ts";
 import type { RunHost } from "./host.ts";
 import type { RunLog } from "./run-log.ts";
 
@@ -19,7 +18,6 @@ export interface Run extends ToolContext {
   isSubagent?: boolean;
   /** A program acts on how the run ends, and does not read what a chat would show. */
   isScripted?: boolean;
-  charter?: Charter;
   /** Holds the user's own AGENTS.md. */
   configFolder: string;
   /** What the client has put beside Palyra's own system prompt, or in its place. */

@@ -6,6 +6,7 @@ import { type ProjectSettings, projectSettings } from "../config/project.ts";
 import { PalyraError, toFailure, validate } from "../errors.ts";
 import type { StartedRun } from "../gateway.ts";
 import type { McpSessions } from "../mcp/sessions.ts";
+import { Sandbox } from "../sandbox/sandbox.ts";
 import type { Services } from "../services.ts";
 import type { Prompt, RunOutcome } from "../sessions/events.ts";
 import { appendEvent, assertReadable, lastSeq, type RunRef } from "../sessions/journal.ts";
@@ -47,6 +48,12 @@ interface LocalRun extends Omit<AuthorizingRun, "outputFolder" | "signal">, Cast
   editor?: EditorBuffers;
 }
 
+/** What a session keeps running between its runs. */
+interface SessionPrograms {
+  background: BackgroundCommands;
+  sandbox: Sandbox;
+}
+
 /** Owns this process's runs, from their claim to their last event. */
 export class Runner {
   readonly #services: Services;
@@ -55,7 +62,7 @@ export class Runner {
   /** Runs whose end could not be stored. They would keep their sessions busy for as long as this process lives. */
   readonly #unfinished = new Map<RunRef, RunOutcome>();
   /** By session. */
-  readonly #background = new Map<string, BackgroundCommands>();
+  readonly #programs = new Map<string, SessionPrograms>();
 
   constructor(services: Services, mcp: McpSessions) {
     this.#services = services;
@@ -151,15 +158,15 @@ export class Runner {
     await Promise.all(runs.map(({ ended }) => ended));
   }
 
-  get sessionsWithBackground(): string[] {
-    return [...this.#background.keys()];
+  get sessionsWithPrograms(): string[] {
+    return [...this.#programs.keys()];
   }
 
-  /** Ends the background commands of one session, or of all. */
-  async endBackground(sessionId?: string): Promise<void> {
-    const ended = [...this.#background].filter(([id]) => sessionId === undefined || id === sessionId);
-    for (const [id] of ended) this.#background.delete(id);
-    await Promise.all(ended.map(([, commands]) => commands.close()));
+  /** Ends the background commands and the sandbox of one session, or of all. */
+  async endPrograms(sessionId?: string): Promise<void> {
+    const ended = [...this.#programs].filter(([id]) => sessionId === undefined || id === sessionId);
+    for (const [id] of ended) this.#programs.delete(id);
+    await Promise.all(ended.map(([, { background, sandbox }]) => background.close().finally(() => sandbox.close())));
   }
 
   async #seeThrough(run: RunRef, work: Work, abort: AbortController): Promise<void> {
@@ -195,24 +202,29 @@ export class Runner {
     const { store, paths } = services;
     const { sessionId, runId, project } = run;
     const outputFolder = outputFolderOf(paths, sessionId);
-    const background = this.#background.get(sessionId) ?? new BackgroundCommands(outputFolder);
-    this.#background.set(sessionId, background);
+    const { background, sandbox } = this.#programs.get(sessionId) ?? {
+      background: new BackgroundCommands(outputFolder),
+      sandbox: new Sandbox(sessionId),
+    };
+    this.#programs.set(sessionId, { background, sandbox });
+    const { temporaryFolder } = sandbox;
     const setting = {
       ...run,
-      host: localHost(services, { ...run, outputFolder, signal: abort.signal }),
+      host: localHost(services, { ...run, outputFolder, temporaryFolder, signal: abort.signal }),
       outputFolder,
       settings: project.settings,
       settingsNotice: project.notice,
       clientPrompt: clientPromptOf(store, sessionId),
       outwardTools: outwardToolsFor(store),
       background,
+      sandbox,
       openServers: () => this.#mcp.open(sessionId),
       hasExpiredApproval: () => hasExpiredApproval(store, runId),
     };
     try {
       return await conduct(services, setting, abort);
     } finally {
-      if (background.all.length === 0) this.#background.delete(sessionId);
+      if (background.all.length === 0 && !sandbox.isOpen) this.#programs.delete(sessionId);
     }
   }
 

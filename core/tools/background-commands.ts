@@ -1,6 +1,7 @@
-import type { Child, Exit } from "../children/child.ts";
+import type { Exit } from "../children/child.ts";
 import type { Clock } from "../clock.ts";
 import { PalyraError } from "../errors.ts";
+import type { CommandProcess } from "../sandbox/sandbox.ts";
 import type { Masker } from "../secrets/masker.ts";
 import { CommandOutput, readOutput } from "./command-output.ts";
 
@@ -27,11 +28,12 @@ export class BackgroundCommand {
   readonly #outputFolder: string;
   readonly #stopper: AbortController;
   readonly #ended: Promise<unknown>;
+  readonly #notes: string[];
   #unread: CommandOutput;
 
   constructor(
     { id, command, sandboxed, masker, startedAt }: Start,
-    child: Child,
+    child: CommandProcess,
     stopper: AbortController,
     outputFolder: string,
   ) {
@@ -41,6 +43,7 @@ export class BackgroundCommand {
     this.startedAt = startedAt;
     this.#outputFolder = outputFolder;
     this.#stopper = stopper;
+    this.#notes = child.notes ?? [];
     this.#unread = new CommandOutput(outputFolder);
     this.#ended = readOutput(child, masker, (text) => this.#unread.add(text)).then(
       (exit) => (this.exit = exit),
@@ -56,6 +59,11 @@ export class BackgroundCommand {
     const output = this.#unread.forModel();
     this.#unread = new CommandOutput(this.#outputFolder);
     return output;
+  }
+
+  /** What the sandbox has said about it since the last call. */
+  takeNotes(): string[] {
+    return this.#notes.splice(0);
   }
 
   /** Until it ends, the time is up or `signal` aborts. */
@@ -91,7 +99,7 @@ export class BackgroundCommands {
   async start(
     what: Pick<Start, "command" | "sandboxed" | "masker">,
     clock: Clock,
-    launch: (signal: AbortSignal) => Promise<Child>,
+    launch: (signal: AbortSignal) => Promise<CommandProcess>,
   ): Promise<BackgroundCommand> {
     const stopper = new AbortController();
     const child = await launch(AbortSignal.any([stopper.signal, this.#closed.signal]));

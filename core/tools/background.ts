@@ -4,8 +4,10 @@ import type { Clock } from "../clock.ts";
 import { PalyraError } from "../errors.ts";
 import { asTitle } from "./action.ts";
 import type { BackgroundCommand } from "./background-commands.ts";
-import { SANDBOX_HINT, UNREACHABLE_HINT } from "./sandbox-hints.ts";
-import { type Execution, tool, type ToolResult } from "./tool.ts";
+import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.ts";
+
+export const SANDBOX_HINT =
+  "It ran in the sandbox. Only if that is what stopped it (a hidden or read-only path, a service of the host), run it again with outside_sandbox set to true.";
 
 /** It needs no approval, since it reaches only what an approved command printed, and can only end that command. */
 export const background = tool({
@@ -16,7 +18,9 @@ export const background = tool({
     wait_seconds: z.coerce.number().min(0).max(3600).optional().describe("For it to end"),
     stop: z.boolean().optional(),
   }),
-  plan({ id, wait_seconds = 0, stop }, { background: { all }, clock, signal }) {
+  plan({ id, wait_seconds = 0, stop }, context) {
+    const { clock, signal } = context;
+    const { all } = context.background;
     const action = { type: "lookup" } as const;
     if (id === undefined && !stop) {
       return { title: "List background commands", action, execute: async () => ({ output: listOf(all, clock) }) };
@@ -28,22 +32,28 @@ export const background = tool({
       action,
       async execute(execution) {
         await (stop ? command.stop() : command.wait(wait_seconds * 1000, clock, signal));
-        return reportOn(command, clock, execution);
+        return reportOn(command, context, execution);
       },
     };
   },
 });
 
 /** Its unread output and its state, for the model and the user alike. */
-export function reportOn(command: BackgroundCommand, clock: Clock, execution: Execution): ToolResult {
+export async function reportOn(
+  command: BackgroundCommand,
+  { clock, sandbox }: ToolContext,
+  execution: Execution,
+): Promise<ToolResult> {
+  const servers = command.sandboxed && !command.exit ? await sandbox.describeServers() : [];
   const { exit } = command;
   const printed = command.takeOutput().trimEnd();
   const failed = exit !== undefined && !exit.stopped && exit.code !== 0;
-  const hint = command.sandboxed && (exit ? failed && SANDBOX_HINT : UNREACHABLE_HINT);
-  const state = `[${[stateOf(command, clock), hint].filter(Boolean).join(" ")}]`;
+  const hint = command.sandboxed && failed && SANDBOX_HINT;
+  const notices = command.takeNotes();
+  const state = `[${[stateOf(command, clock), ...servers, ...notices, hint].filter(Boolean).join(" ")}]`;
   // A failure's last line is shown with the result.
   execution.show(`${[printed, !failed && state].filter(Boolean).join("\n")}\n`);
-  return { output: `${printed || "(no new output)"}\n${state}`, failed, exitCode: exit?.code ?? undefined };
+  return { output: `${printed || "(no new output)"}\n${state}`, failed, exitCode: exit?.code ?? undefined, notices };
 }
 
 function listOf(all: BackgroundCommand[], clock: Clock): string {

@@ -11,7 +11,7 @@ import { inTurn } from "../workspace/commit/turn.ts";
 import { Disk } from "../workspace/disk.ts";
 import type { FileEdit } from "../workspace/patch/edit.ts";
 import { AlreadyApplied } from "../workspace/patch/errors.ts";
-import { displayPath, realLocation, resolvePath } from "../workspace/paths.ts";
+import { displayPath, isInside, realLocation, resolvePath } from "../workspace/paths.ts";
 import { toTouchedFiles } from "../workspace/plan/items.ts";
 import { type Plan, planEdits } from "../workspace/plan/plan.ts";
 import { keepOnly, toPreviews } from "../workspace/plan/previews.ts";
@@ -31,7 +31,7 @@ const MAX_MERGES = 5;
 /** The plan of every tool that edits files. */
 export async function changeFiles(given: FileEdit[], context: ToolContext): Promise<ToolPlan> {
   const { settings, signal } = context;
-  const { workspace, edits } = placeEdits(context.workspace, given);
+  const { workspace, edits } = await placeInSession(context, given);
   const isSecret = (name: string): boolean =>
     [name, realLocation(resolvePath(workspace.root, name))].some(isLikelySecret);
   // A copy's preview does not name its source, so the policy could not tell.
@@ -77,6 +77,20 @@ export async function changeFiles(given: FileEdit[], context: ToolContext): Prom
   if (!edits.some(({ operation }) => operation === "copy")) return offered;
   // A copy looks like a new file, but the model did not write its text.
   return { ...offered, execute: async (execution) => ({ ...(await offered.execute(execution)), edited: [] }) };
+}
+
+/** The sandbox's temporary folder counts as one more root. What is written there is no change of the run's to undo. */
+async function placeInSession(
+  { workspace: whole, sandbox }: ToolContext,
+  given: FileEdit[],
+): Promise<{ workspace: Workspace; edits: FileEdit[] }> {
+  const { temporaryFolder } = sandbox;
+  const isTemporary = ({ path }: FileEdit): boolean => isInside(temporaryFolder, resolvePath(whole.root, path));
+  if (!given.some(isTemporary)) return placeEdits(whole, given);
+  await sandbox.open(whole.services, whole.root);
+  const placed = placeEdits({ ...whole, others: [temporaryFolder, ...(whole.others ?? [])] }, given);
+  if (placed.workspace.root !== temporaryFolder) return placed;
+  return { ...placed, workspace: { root: temporaryFolder, services: whole.services } };
 }
 
 /** Refuses to replace a file's whole text, unless the model has seen all of it. */

@@ -1,14 +1,15 @@
 import * as z from "zod";
-import { type Child, type ChildOptions, describeExit, startChild } from "../children/child.ts";
+import { type ChildOptions, describeExit, startChild } from "../children/child.ts";
 import { commandEnvironment, withoutCredentials } from "../children/environment.ts";
 import { shellProgram } from "../children/shell-program.ts";
 import { maskerOf } from "../secrets/known.ts";
 import type { Masker } from "../secrets/masker.ts";
+import { homeOf } from "../runs/charter.ts";
+import type { CommandProcess } from "../sandbox/sandbox.ts";
 import { NEVER_STARTED } from "../sessions/history.ts";
 import { timeoutSignal } from "../timeout.ts";
-import { reportOn } from "./background.ts";
+import { reportOn, SANDBOX_HINT } from "./background.ts";
 import { CommandOutput, readOutput } from "./command-output.ts";
-import { SANDBOX_HINT } from "./sandbox-hints.ts";
 import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.ts";
 
 /** Linux takes at most 128 KiB in one argument. */
@@ -16,7 +17,7 @@ const MAX_COMMAND_BYTES = 120_000;
 /** Long enough to see most commands that cannot start. */
 const FIRST_OUTPUT_MS = 1000;
 
-type Launch = (signal: AbortSignal) => Promise<Child>;
+type Launch = (signal: AbortSignal) => Promise<CommandProcess>;
 
 export const shell = tool({
   name: "shell",
@@ -53,7 +54,7 @@ export const shell = tool({
         const { sandboxed = false } = execution.verdict;
         const started = await context.background.start({ command, sandboxed, masker }, context.clock, launch);
         await started.wait(FIRST_OUTPUT_MS, context.clock, context.signal);
-        return explainWithheld(reportOn(started, context.clock, execution), command, withheld);
+        return explainWithheld(await reportOn(started, context, execution), command, withheld);
       },
     };
   },
@@ -61,11 +62,11 @@ export const shell = tool({
 
 /** A command gets credentials only if it may change things, outside the sandbox, in a run that is not a routine's. */
 async function environmentFor(
-  { env: own, settings, signal, isRoutine }: ToolContext,
+  { env: own, settings, signal, charter }: ToolContext,
   { verdict }: Execution,
 ): Promise<{ env: NodeJS.ProcessEnv; withheld: string[] }> {
   const whole = await commandEnvironment(own, settings, signal);
-  const env = verdict.sandboxed || verdict.read_only || isRoutine ? withoutCredentials(whole, settings) : whole;
+  const env = verdict.sandboxed || verdict.read_only || charter ? withoutCredentials(whole, settings) : whole;
   return { env, withheld: Object.keys(whole).filter((name) => !(name in env)) };
 }
 
@@ -96,17 +97,24 @@ async function runToEnd(
   if (exit.stopped && context.signal.aborted) problem = "Interrupted before it finished.";
   else if (exit.stopped) problem = `Timed out after ${timeoutSeconds} s. Raise timeout_seconds if it needs longer.`;
   else if (problem && execution.verdict.sandboxed) problem += ` ${SANDBOX_HINT}`;
-  const lines = [output.forModel().trimEnd() || "(no output)", problem && `[${problem}]`];
-  return { output: lines.filter(Boolean).join("\n"), failed: problem !== undefined, exitCode: exit.code ?? undefined };
+  const notices = child.notes ?? [];
+  const remarks = [...notices, ...(problem ? [problem] : [])].map((remark) => `[${remark}]`);
+  return {
+    output: [output.forModel().trimEnd() || "(no output)", ...remarks].join("\n"),
+    failed: problem !== undefined,
+    exitCode: exit.code ?? undefined,
+    notices,
+  };
 }
 
 async function startCommand(
   command: string,
   options: ChildOptions,
-  { workspace, settings, outputFolder, env }: ToolContext,
+  { workspace, settings, outputFolder, env, sandbox, charter }: ToolContext,
   { verdict }: Execution,
-): Promise<Child> {
+): Promise<CommandProcess> {
   if (!verdict.sandboxed) return startChild(...shellProgram(env).invocation(command), options);
-  const { startSandboxed } = await import("../sandbox/sandbox.ts");
-  return startSandboxed(workspace.services, command, { ...options, others: workspace.others, settings, outputFolder });
+  const { services, others } = workspace;
+  const folders = { others, outputFolder, project: homeOf({ cwd: options.cwd, charter }) };
+  return sandbox.start({ ...options, ...folders, command, services, settings, rules: verdict.path_rules ?? [] });
 }

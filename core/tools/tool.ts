@@ -5,6 +5,8 @@ import type { Settings } from "../config/settings.ts";
 import { PalyraError, validate } from "../errors.ts";
 import type { Notebook } from "../memory/note.ts";
 import type { ToolSpec } from "../providers/model.ts";
+import type { Charter } from "../runs/charter.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { EditedText, StoredEvent } from "../sessions/events.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import type { Action } from "./action.ts";
@@ -29,11 +31,13 @@ export interface ToolContext extends WorkContext {
   /** Who is there: somebody who reads and replies, somebody who only decides approvals, or nobody. */
   audience: "chat" | "approver" | "nobody";
   background: BackgroundCommands;
+  sandbox: Sandbox;
   /** The conversation of the model that makes the call. */
   log: { history(): Promise<StoredEvent[]> };
   /** The call is a slash command of the user's, and no model made it. */
   calledByUser?: boolean;
-  isRoutine?: boolean;
+  /** Set in a routine's run. */
+  charter?: Charter;
 }
 
 export interface Execution {

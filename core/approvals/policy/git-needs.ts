@@ -123,7 +123,7 @@ function expandAlias(call: GitCall, repository: Repository): GitCall {
 
 function printedSecretNeed(file: string, place: Place): Need {
   const cause = `Git could print ${shown(displayPath(place.root, file))}, which is likely a secret.`;
-  return { ...secretNeed(file, file, place), cause, wayOut: WAY_OUT, staysInSandbox: true };
+  return { ...secretNeed(file, file, place), cause, wayOut: WAY_OUT };
 }
 
 /** Only a rule that denies reading stops it. */
@@ -142,7 +142,7 @@ function uncheckedNeeds({ root }: Place): Need[] {
   const cause = "Palyra could not check which files git would print, and one may be a secret.";
   const wayOut = "Palyra could not check which files git would print. Name a few commits or paths.";
   return [
-    { ...deniableNeed(() => false), kind: "secret", cause, staysInSandbox: true },
+    { ...deniableNeed(() => false), kind: "secret", cause },
     { ...deniableNeed((pattern) => reachesInto(pattern, root, root)), wayOut },
   ];
 }

@@ -4,7 +4,7 @@ import { PalyraError, toFailure } from "../../errors.ts";
 import { type Charter, homeOf } from "../../runs/charter.ts";
 import type { Services } from "../../services.ts";
 import type { Action } from "../../tools/action.ts";
-import { type Coverage, type Regime, RULE_KINDS } from "../approval.ts";
+import { type Coverage, type Regime, RULE_KINDS, type RuleKind } from "../approval.ts";
 import { type Mode, modeInForce } from "../modes.ts";
 import { rulesInForce } from "../rules.ts";
 import { isCallKind, mcpNeeds, nodeNeeds, sendNeeds, validateCallPattern } from "./call-needs.ts";
@@ -12,19 +12,16 @@ import { memoryNeeds, validateMemoryPattern } from "./memory-needs.ts";
 import type { Need } from "./need.ts";
 import { editNeeds, readNeeds } from "./path-needs.ts";
 import { validatePathPattern } from "./path-patterns.ts";
-import { type Place, placeOf } from "./place.ts";
+import { type Place, placeOf, type SessionFolders } from "./place.ts";
 import { applyPolicy, type PolicyRule, type Ruling } from "./policy.ts";
 
+const PATH_KINDS: RuleKind[] = ["read", "edit", "secret"];
+
 /** A session, or what `approvals explain` puts in the place of one. */
-export interface Venue {
-  cwd: string;
-  /** The workspace's further roots. */
-  others?: string[];
+export interface Venue extends SessionFolders {
   /** Asked for at the last moment, so that a switch applies to a call that is already on its way. */
   chosenMode(): Mode;
   sessionId?: string;
-  /** Where the session's cut command output is kept. The model may read it. */
-  outputFolder?: string;
   charter?: Charter;
 }
 
@@ -32,6 +29,8 @@ export interface Judgement extends Ruling, Regime {
   needs: Need[];
   /** The patterns of the rules that deny reading. */
   deniedReads: string[];
+  /** For the sandbox to enforce. */
+  pathRules: PolicyRule[];
 }
 
 /** Gathers what the policy needs to know, as things stand now, and applies it. */
@@ -53,20 +52,23 @@ export async function judge(services: Services, venue: Venue, action: Action): P
 /** The same for needs that are known, under the mode and rules of this moment. */
 export async function rejudge(services: Services, venue: Venue, action: Action, needs: Need[]): Promise<Judgement> {
   const { settings } = projectSettings(services, homeOf(venue));
-  const written = await writtenRules(settings, needs);
   const isCommand = action.type === "command";
+  const kinds = needs.map(({ kind }) => kind);
+  const written = await writtenRules(settings, isCommand ? [...kinds, "unsandboxed", ...PATH_KINDS] : kinds);
   const regime = await regimeOf(services, venue, settings, isCommand);
   const chartered = venue.charter?.allow.map((rule): PolicyRule => ({ ...rule, effect: "allow" })) ?? [];
   const rules = [...written, ...chartered, ...rulesInForce(services, homeOf(venue), venue.sessionId)];
   const placement = isCommand ? (action.outside_sandbox ? "outside" : "inside") : undefined;
   const deniedReads = deniedReadsIn(services, venue, settings);
-  return { ...applyPolicy(needs, { ...regime, rules, placement }), ...regime, needs, deniedReads };
+  const ruling = applyPolicy(needs, { ...regime, rules, placement });
+  const pathRules = ruling.sandboxed ? rules.filter(({ kind }) => PATH_KINDS.includes(kind)) : [];
+  return { ...ruling, ...regime, needs, deniedReads, pathRules };
 }
 
 export async function regimeOf(services: Services, venue: Venue, settings: Settings, probe = true): Promise<Regime> {
   const mode = (): Mode => modeInForce(venue.chosenMode(), settings.approvals);
   if (mode() !== "auto" || !probe) return { mode: mode() };
-  const { sandboxProblem } = await import("../../sandbox/sandbox.ts");
+  const { sandboxProblem } = await import("../../sandbox/availability.ts");
   const problem = await sandboxProblem(services, venue, settings);
   return { mode: mode(), sandbox_problem: problem };
 }
@@ -112,9 +114,8 @@ function rulingOnRoutine(mode: Mode, detail: string): Pick<Ruling, "outcome" | "
 }
 
 /** The rules in settings files that could apply. A broken one stops the run, as it might have denied the call. */
-async function writtenRules({ approvals }: Settings, needs: Need[]): Promise<PolicyRule[]> {
-  const needed = new Set(needs.map(({ kind }) => kind));
-  const kinds = RULE_KINDS.filter((kind) => needed.has(kind === "unsandboxed" ? "command" : kind));
+async function writtenRules({ approvals }: Settings, needed: RuleKind[]): Promise<PolicyRule[]> {
+  const kinds = RULE_KINDS.filter((kind) => needed.includes(kind));
   const rules = (["allow", "deny"] as const).flatMap((effect) =>
     kinds.flatMap((kind) => approvals[effect][kind].map((pattern) => ({ effect, kind, pattern }))),
   );

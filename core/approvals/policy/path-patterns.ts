@@ -44,15 +44,20 @@ export function denialMatcher(patterns: string[], cwd: string): (path: string) =
   return (path) => matchers.some((matches) => matches(path));
 }
 
+/** The path that a pattern starts with, before its first wildcard. */
+export function baseOfPattern(pattern: string, root: string): string {
+  return resolvePath(root, picomatch.scan(pattern, { unescape: true }).base);
+}
+
 /** Whether the pattern could name anything in `folder`. */
 export function reachesInto(pattern: string, folder: string, root: string): boolean {
-  const base = realPath(resolvePath(root, picomatch.scan(pattern, { unescape: true }).base));
+  const base = realPath(baseOfPattern(pattern, root));
   return isInside(folder, base) || isInside(base, folder);
 }
 
 /** Whether removing or replacing the folder `path` would take with it all that the pattern names. */
 export function holdsPattern(pattern: string, path: string, root: string): boolean {
-  return isInside(path, resolvePath(root, picomatch.scan(pattern, { unescape: true }).base));
+  return isInside(path, baseOfPattern(pattern, root));
 }
 
 /** The pattern for this one path. */

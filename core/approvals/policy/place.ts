@@ -13,7 +13,7 @@ export interface Place {
   root: string;
   /** The workspace's further roots. */
   others: string[];
-  /** Folders that the model reads freely: the workspace, the user's skills, and its session's saved output. */
+  /** Folders that the model reads freely: the workspace, the user's skills, and its session's own. */
   readable: string[];
   home: string;
   stateRoot: string;
@@ -22,18 +22,26 @@ export interface Place {
   env: NodeJS.ProcessEnv;
 }
 
-export function placeOf(
-  { env, paths }: Services,
-  { cwd, others = [], outputFolder }: { cwd: string; others?: string[]; outputFolder?: string },
-  settings: Settings,
-): Place {
+export interface SessionFolders {
+  cwd: string;
+  /** The workspace's further roots. */
+  others?: string[];
+  /** Where the session's cut command output is kept. */
+  outputFolder?: string;
+  /** `$TMPDIR` in the session's sandbox. */
+  temporaryFolder?: string;
+}
+
+export function placeOf({ env, paths }: Services, folders: SessionFolders, settings: Settings): Place {
+  const { cwd, others = [], outputFolder, temporaryFolder } = folders;
+  const own = [outputFolder, temporaryFolder].filter((folder) => folder !== undefined);
   const root = realPath(cwd);
   const skills = userSkillHomes({ configFolder: dirname(paths.configFile), env }).map((home) => join(home, "skills"));
   return {
     cwd,
     root,
     others: others.map((folder) => realPath(folder)),
-    readable: [cwd, ...others, ...skills, ...(outputFolder ? [outputFolder] : [])].map((folder) => realPath(folder)),
+    readable: [cwd, ...others, ...skills, ...own].map((folder) => realPath(folder)),
     home: realPath(env.HOME ?? homedir()),
     stateRoot: realPath(paths.stateRoot),
     configFile: realPath(paths.configFile),

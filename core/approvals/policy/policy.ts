@@ -43,8 +43,7 @@ export function applyPolicy(given: Need[], circumstances: Circumstances): Ruling
   const { mode, rules, placement, sandbox_problem } = circumstances;
   const hasSandbox = mode === "auto" && placement !== undefined && sandbox_problem === undefined;
   // Read-only commands go in too: an earlier command may have planted a program where they would run it.
-  const sandboxed =
-    hasSandbox && placement === "inside" && given.every((need) => need.staysInSandbox || isConfinable(need));
+  const sandboxed = hasSandbox && placement === "inside" && given.every(canStayInside);
   const leavesSandbox = hasSandbox && !sandboxed;
   const needs = leavesSandbox ? outsideSandbox(given) : given;
 
@@ -98,6 +97,11 @@ export function applyPolicy(given: Need[], circumstances: Circumstances): Ruling
   if (leavesSandbox && !reason.includes(LEAVES_SANDBOX)) reason += ` ${LEAVES_SANDBOX}`;
   if (mode === "auto" && placement && !hasSandbox) reason += " There is no sandbox to run it in.";
   return ruling("ask", reason, { offers: { allow: offer(open, "allow"), deny: offer(open, "deny") } });
+}
+
+/** Some commands need leave and still run inside. A secret that is allowed is shown to the command there. */
+function canStayInside(need: Need): boolean {
+  return need.staysInSandbox === true || need.kind === "secret" || isConfinable(need);
 }
 
 /** The sandbox hides Palyra's state, so a command that would read it needs no leave there. */

@@ -11,6 +11,7 @@ import { charterOf } from "../../routines/executions/terms.ts";
 import { findPatch, forgetBaseline, takeBaseline } from "../../routines/patch/capture.ts";
 import { type Cast, castModels, openingOf } from "../../runs/cast.ts";
 import { conduct, outcomeOf } from "../../runs/conduct.ts";
+import { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Services } from "../../services.ts";
 import type { RunOutcome } from "../../sessions/events.ts";
 import type { RunRef } from "../../sessions/journal.ts";
@@ -114,9 +115,10 @@ async function runLoopIn(site: Site, abort: AbortController): Promise<RunOutcome
   // The project's settings and rules come from the gateway, and none from the clone.
   const charter = charterOf({ ...brief.routine, workspace: folder, allow: [] }, brief.tools);
   const background = new BackgroundCommands(outputFolder);
+  const sandbox = new Sandbox(sessionId);
   const servers = new SessionServers(services);
   let hasExpired = false;
-  const venue = { cwd, sessionId, outputFolder, charter };
+  const venue = { cwd, sessionId, outputFolder, temporaryFolder: sandbox.temporaryFolder, charter };
   const setting = {
     ...site,
     ...venue,
@@ -128,13 +130,17 @@ async function runLoopIn(site: Site, abort: AbortController): Promise<RunOutcome
     clientPrompt: { mode: "append" as const, text: brief.briefing },
     outwardTools: outwardTools.filter(({ name }) => brief.outwardTools.includes(name)),
     background,
+    sandbox,
     openServers(): SessionServers {
       servers.refresh(cwd, folder);
       return servers;
     },
     hasExpiredApproval: () => hasExpired,
   };
-  return conduct(services, setting, abort).finally(() => Promise.all([background.close(), servers.close()]));
+  return conduct(services, setting, abort).finally(async () => {
+    await Promise.all([background.close(), servers.close()]);
+    await sandbox.close();
+  });
 }
 
 /** Sends the patch, a file at a time. Returns what is not in it, unless the run never got as far as a baseline. */

@@ -1,0 +1,35 @@
+import type { Regime } from "../approvals/approval.ts";
+import type { Run } from "./run.ts";
+
+/** What works in the sandbox, so that the model need not find out by failing. */
+export function describeSandbox({ sandbox, settings }: Run, _: Regime): string {
+  const hosts = settings.sandbox.allowed_hosts;
+  const git =
+    process.platform === "linux"
+      ? "git add, commit, branch, checkout and stash work. Git's settings and hooks cannot be changed."
+      : "Git can only read, so a commit needs outside_sandbox.";
+  return [
+    "Commands run in a sandbox:",
+    `They can write in the workspace and in $TMPDIR (${sandbox.temporaryFolder}), which the file tools can use too. Package managers have caches of their own.`,
+    "Besides those they see only the system and toolchains. Likely secrets and paths that a rule denies are hidden.",
+    git,
+    "They share one localhost, so a later command reaches a background server. Stop that with the background tool, not kill.",
+    `Allowed hosts: ${hosts.join(", ") || "none"}.`,
+  ].join("\n- ");
+}
+
+/** Tells the user and the model of servers that have begun to listen, and of what background commands have left. */
+export async function reportSandbox({ background, sandbox, log }: Run): Promise<void> {
+  const hasServers = background.all.some(({ sandboxed, exit }) => sandboxed && !exit);
+  const servers = hasServers ? await sandbox.describeServers() : [];
+  const journal = servers.length > 0 ? await log.journal() : [];
+  const isNew = (text: string): boolean => !journal.some((event) => event.type === "notice" && event.text === text);
+  const news = [
+    ...servers.filter(isNew).map((text) => ({ level: "info" as const, text })),
+    ...background.all.flatMap((command) => command.takeNotes()).map((text) => ({ level: "warning" as const, text })),
+  ];
+  for (const { level, text } of news) {
+    await log.append({ type: "notice", level, text });
+    await log.append({ type: "context", text });
+  }
+}

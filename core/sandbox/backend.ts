@@ -1,0 +1,25 @@
+import type { Server } from "node:net";
+import type { Child } from "../children/child.ts";
+import type { Launch } from "./launch.ts";
+
+/** What the operating system gives a session's sandbox. */
+export interface Backend {
+  /** The port of Palyra's proxy, as commands see it. */
+  proxyPort: number;
+  /** Settles once the sandbox and its folder are gone. */
+  ended: Promise<unknown>;
+  start(launch: Launch): Child;
+  /** Makes the servers inside reachable from the host's loopback. Gives the host's port for each port inside. */
+  forwardPorts(): Promise<Map<number, number>>;
+}
+
+export interface BackendOptions {
+  /** The session's folder, which exists. The backend removes it at its end, even if Palyra is killed. */
+  folder: string;
+  privateFolder: string;
+  proxy: Server;
+  /** With a PATH that finds nothing in the workspace. */
+  env: NodeJS.ProcessEnv;
+  /** Ends the sandbox. */
+  signal: AbortSignal;
+}

@@ -1,0 +1,132 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { placeOf } from "../approvals/policy/place.ts";
+import type { PolicyRule } from "../approvals/policy/policy.ts";
+import { commandEnvironment } from "../children/environment.ts";
+import { withSafePath } from "../children/safe-path.ts";
+import { toFailure } from "../errors.ts";
+import type { Services } from "../services.ts";
+import { realLocation } from "../workspace/paths.ts";
+import type { Backend } from "./backend.ts";
+import { provideCaches } from "./caches.ts";
+import { chooseFiles } from "./files.ts";
+import { SandboxGuards } from "./guards.ts";
+import type { AfterCommand, Launch } from "./launch.ts";
+import { PathRules } from "./path-rules.ts";
+import { SandboxProxy } from "./proxy.ts";
+import type { CommandProcess, SandboxedCommand } from "./sandbox.ts";
+import { Survey } from "./survey.ts";
+import { View } from "./view.ts";
+
+export async function openSandbox(services: Services, cwd: string, temporaryFolder: string): Promise<OpenSandbox> {
+  const env = withSafePath(await commandEnvironment(services.env, services.settings()), cwd);
+  const open =
+    process.platform === "darwin"
+      ? (await import("./macos.ts")).openMacSandbox
+      : (await import("./linux.ts")).openLinuxSandbox;
+  const folder = dirname(temporaryFolder);
+  const privateFolder = join(folder, "private");
+  for (const each of [folder, privateFolder, temporaryFolder]) mkdirSync(each, { mode: 0o700 });
+  const proxy = new SandboxProxy();
+  const closer = new AbortController();
+  try {
+    const backend = await open({ folder, privateFolder, proxy: proxy.server, env, signal: closer.signal });
+    return new OpenSandbox(backend, proxy, closer, { privateFolder, temporaryFolder });
+  } catch (error) {
+    closer.abort();
+    proxy.close();
+    rmSync(folder, { recursive: true, force: true });
+    throw error;
+  }
+}
+
+/** A sandbox that is running. Each command gets a new view of the disk, under the rules and files of that moment. */
+export class OpenSandbox {
+  readonly ended: Promise<unknown>;
+  readonly #backend: Backend;
+  readonly #proxy: SandboxProxy;
+  readonly #closer: AbortController;
+  readonly #folders: { privateFolder: string; temporaryFolder: string };
+  readonly #survey = new Survey();
+  readonly #guards = new SandboxGuards();
+  readonly #running = new Set<Promise<unknown>>();
+  #rules: PathRules | undefined;
+
+  constructor(
+    backend: Backend,
+    proxy: SandboxProxy,
+    closer: AbortController,
+    folders: { privateFolder: string; temporaryFolder: string },
+  ) {
+    this.#backend = backend;
+    this.#proxy = proxy;
+    this.#closer = closer;
+    this.#folders = folders;
+    this.ended = backend.ended.finally(() => {
+      closer.abort();
+      proxy.close();
+    });
+  }
+
+  async start(command: SandboxedCommand): Promise<CommandProcess> {
+    const launch = this.#launchOf(command);
+    const afterwards: AfterCommand[] = [];
+    const notes: string[] = [];
+    const finish = async (): Promise<void> => {
+      this.#survey.refresh();
+      for (const after of afterwards.toReversed()) {
+        notes.push(...(await after().catch((error: unknown) => [toFailure(error).message])));
+      }
+    };
+    try {
+      this.#survey.refresh();
+      chooseFiles(launch);
+      afterwards.push(await this.#guards.prepare(launch));
+      provideCaches(launch);
+      launch.view.set(this.#folders.temporaryFolder, "write");
+      afterwards.push(this.#proxy.prepare(launch, this.#backend.proxyPort));
+      const child = this.#backend.start(launch);
+      const ended = child.ended.finally(finish).finally(() => this.#running.delete(ended));
+      this.#running.add(ended);
+      return { ...child, ended, notes };
+    } catch (error) {
+      await finish();
+      throw error;
+    }
+  }
+
+  forwardPorts(): Promise<Map<number, number>> {
+    return this.#backend.forwardPorts();
+  }
+
+  async close(): Promise<void> {
+    this.#closer.abort();
+    await Promise.allSettled([this.ended, ...this.#running]);
+  }
+
+  #launchOf(request: SandboxedCommand): Launch {
+    const { command, services, settings } = request;
+    const { privateFolder, temporaryFolder } = this.#folders;
+    const place = placeOf(services, request, settings);
+    return {
+      command,
+      services,
+      settings,
+      place,
+      roots: [place.root, ...place.others],
+      project: realLocation(request.project),
+      rules: this.#rulesFor(request.rules, place.root),
+      survey: this.#survey,
+      privateFolder,
+      view: new View(),
+      env: { ...request.env, TMPDIR: temporaryFolder, XDG_RUNTIME_DIR: undefined },
+      signal: AbortSignal.any([request.signal, this.#closer.signal]),
+    };
+  }
+
+  /** The survey keeps its results for as long as the same rules ask for them. */
+  #rulesFor(rules: PolicyRule[], root: string): PathRules {
+    if (this.#rules?.key !== PathRules.keyOf(rules, root)) this.#rules = new PathRules(rules, root);
+    return this.#rules;
+  }
+}

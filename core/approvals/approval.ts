@@ -28,6 +28,7 @@ export const RULE_KINDS = [
   "secret",
   "mcp",
   "fetch",
+  "host",
   "memory",
   "send",
   "node",
@@ -37,7 +38,7 @@ export type RuleKind = z.infer<typeof RuleKind>;
 
 /**
  * What a rule covers: commands by a shell pattern, files by path, web pages by host, notes by scope, and the rest by name.
- * An `unsandboxed` rule is for a command that runs outside the sandbox.
+ * An `unsandboxed` rule is for a command that runs outside the sandbox, and a `host` rule for a connection from inside.
  */
 export const Coverage = z.object({ kind: RuleKind, pattern: z.string() });
 export type Coverage = z.infer<typeof Coverage>;

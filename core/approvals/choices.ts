@@ -8,6 +8,7 @@ const VERBS: Record<RuleKind, string> = {
   secret: "reading the secret ",
   mcp: "the MCP tool ",
   fetch: "fetching from ",
+  host: "connecting to ",
   memory: "saving notes at the scope ",
   send: "messages to ",
   node: "the capability ",

@@ -32,6 +32,7 @@ export class Player {
     history: async (afterSeq) => this.#journal.slice(afterSeq),
     append: async (_, event) => this.#append(event),
     stream: async () => {},
+    hostRules: async () => [],
     regime: async () => ({ mode: "ask" }),
     authorize: async (proposal) => {
       this.#append({ type: "tool.proposed", ...proposal, approval_required: false });

@@ -1,4 +1,5 @@
 import type { Regime, Verdict } from "../approvals/approval.ts";
+import type { PolicyRule } from "../approvals/policy/policy.ts";
 import type { Notebook } from "../memory/note.ts";
 import type { Delta, Proposal, SessionEvent, StoredEvent } from "../sessions/events.ts";
 import type { Action } from "../tools/action.ts";
@@ -20,6 +21,8 @@ export interface RunHost extends Notebook, RoutineDesk, ChatDesk, NodeDesk {
   stream(offset: number, deltas: Delta[]): Promise<void>;
   /** The mode as it stands now. The user may switch it at any time. */
   regime(): Promise<Regime>;
+  /** The rules about connections from the sandbox, as they stand now. It also answers once the run has ended. */
+  hostRules(): Promise<PolicyRule[]>;
   /** Records the proposal and decides it, which may wait for a person. */
   authorize(proposal: Proposal & { action: Action }): Promise<Verdict>;
   /** Checks a model request against the budgets, which may wait for a person. Once granted, it is in the ledger. */

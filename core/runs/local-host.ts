@@ -1,5 +1,6 @@
 import { authorize, currentRegime } from "../approvals/authorize.ts";
 import { type AuthorizingRun, localClerk } from "../approvals/clerk.ts";
+import { hostRules } from "../approvals/policy/judge.ts";
 import type { Services } from "../services.ts";
 import { appendDeltas, appendEvent, firstSeq, readEvents } from "../sessions/journal.ts";
 import { chargeEntry } from "../usage/ledger.ts";
@@ -25,6 +26,7 @@ export function localHost(services: Services, run: AuthorizingRun): RunHost {
     // With many runs streaming, commits are most of the cost.
     stream: (offset, deltas) => store.together(() => appendDeltas(store, run, offset, deltas)),
     regime: () => currentRegime(services, clerk),
+    hostRules: async () => hostRules(services, await clerk.venue()),
     authorize: (proposal) => authorize(services, clerk, proposal),
     reserve: reserverFor(services, { ...run, routineId: run.charter?.routineId }),
     settle: async (charge) => chargeEntry(store, run.runId, charge),

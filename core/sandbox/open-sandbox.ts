@@ -84,7 +84,7 @@ export class OpenSandbox {
       afterwards.push(await this.#guards.prepare(launch));
       provideCaches(launch);
       launch.view.set(this.#folders.temporaryFolder, "write");
-      afterwards.push(this.#proxy.prepare(launch, this.#backend.proxyPort));
+      if (command.gate) afterwards.push(this.#proxy.prepare(launch, this.#backend.proxyPort, command.gate));
       const child = this.#backend.start(launch);
       const ended = child.ended.finally(finish).finally(() => this.#running.delete(ended));
       this.#running.add(ended);

@@ -8,6 +8,7 @@ import type { Settings } from "../config/settings.ts";
 import type { Services } from "../services.ts";
 import { realLocation } from "../workspace/paths.ts";
 import type { OpenSandbox } from "./open-sandbox.ts";
+import type { ConnectionGate } from "./proxy.ts";
 
 /** Keeps other users from guessing a session's folder, which still has one name for as long as this process lives. */
 const SALT = randomBytes(16);
@@ -20,6 +21,8 @@ export interface SandboxedCommand extends SessionFolders {
   project: string;
   /** The `read`, `edit` and `secret` rules in force. */
   rules: PolicyRule[];
+  /** Without one, the command reaches no host. */
+  gate?: ConnectionGate;
   env: NodeJS.ProcessEnv;
   signal: AbortSignal;
 }

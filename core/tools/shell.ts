@@ -1,10 +1,12 @@
 import * as z from "zod";
+import { effectOn } from "../approvals/policy/host-needs.ts";
 import { type ChildOptions, describeExit, startChild } from "../children/child.ts";
 import { commandEnvironment, withoutCredentials } from "../children/environment.ts";
 import { shellProgram } from "../children/shell-program.ts";
 import { maskerOf } from "../secrets/known.ts";
 import type { Masker } from "../secrets/masker.ts";
 import { homeOf } from "../runs/charter.ts";
+import type { ConnectionGate } from "../sandbox/proxy.ts";
 import type { CommandProcess } from "../sandbox/sandbox.ts";
 import { NEVER_STARTED } from "../sessions/history.ts";
 import { timeoutSignal } from "../timeout.ts";
@@ -110,11 +112,12 @@ async function runToEnd(
 async function startCommand(
   command: string,
   options: ChildOptions,
-  { workspace, settings, outputFolder, env, sandbox, charter }: ToolContext,
+  { workspace, settings, outputFolder, env, sandbox, charter, host }: ToolContext,
   { verdict }: Execution,
 ): Promise<CommandProcess> {
   if (!verdict.sandboxed) return startChild(...shellProgram(env).invocation(command), options);
   const { services, others } = workspace;
   const folders = { others, outputFolder, project: homeOf({ cwd: options.cwd, charter }) };
-  return sandbox.start({ ...options, ...folders, command, services, settings, rules: verdict.path_rules ?? [] });
+  const gate: ConnectionGate = { admits: async (to) => effectOn(to, await host.hostRules()) === "allow" };
+  return sandbox.start({ ...options, ...folders, gate, command, services, settings, rules: verdict.path_rules ?? [] });
 }

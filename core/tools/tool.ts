@@ -6,6 +6,7 @@ import { PalyraError, validate } from "../errors.ts";
 import type { Notebook } from "../memory/note.ts";
 import type { ToolSpec } from "../providers/model.ts";
 import type { Charter } from "../runs/charter.ts";
+import type { RunHost } from "../runs/host.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { EditedText, StoredEvent } from "../sessions/events.ts";
 import type { Workspace } from "../workspace/workspace.ts";
@@ -26,7 +27,7 @@ export interface WorkContext {
 }
 
 export interface ToolContext extends WorkContext {
-  host: Notebook & RoutineDesk & ChatDesk & NodeDesk;
+  host: Notebook & RoutineDesk & ChatDesk & NodeDesk & Pick<RunHost, "hostRules">;
   clock: Clock;
   /** Who is there: somebody who reads and replies, somebody who only decides approvals, or nobody. */
   audience: "chat" | "approver" | "nobody";

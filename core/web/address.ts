@@ -13,6 +13,23 @@ NEARBY.addSubnet("169.254.0.0", 16);
 NEARBY.addSubnet("::", 127, "ipv6");
 NEARBY.addSubnet("fe80::", 10, "ipv6");
 
+/** Where a connection goes. The name is spelled as in a URL. */
+export interface Destination {
+  hostname: string;
+  port: number;
+}
+
+/** Undefined for a name that no host could have. A command chooses the name, and the user is shown it. */
+export function destinationOf(name: string, port: number): Destination | undefined {
+  const hostname = URL.parse(`http://${name}`)?.hostname.replace(/\.+$/, "") ?? "";
+  return /^([\w.-]{1,253}|\[[\da-f:]+\])$/.test(hostname) && port > 0 ? { hostname, port } : undefined;
+}
+
+/** As a rule names it, which is without the port of http or https. */
+export function nameOf({ hostname, port }: Destination): string {
+  return port === 80 || port === 443 ? hostname : `${hostname}:${port}`;
+}
+
 /** An address in the one spelling that is shown, decided on and requested. Without a scheme it is https, except on this machine. */
 export function webAddress(text: string): URL {
   const typed = text.trim();

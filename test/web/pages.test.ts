@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { gzipSync } from "node:zlib";
-import { fetchNeeds, validateHostPattern } from "../../core/approvals/policy/fetch-needs.ts";
+import { fetchNeeds, validateHostPattern } from "../../core/approvals/policy/host-needs.ts";
 import { systemClock } from "../../core/clock.ts";
 import { guardedLookup, webAddress } from "../../core/web/address.ts";
 import { download } from "../../core/web/download.ts";

@@ -59,7 +59,10 @@ function addRuleCommands(approvals: Command): void {
     .description("save a rule")
     .argument("<effect>", "allow or deny")
     .argument("<pattern>", "a command, which may end in *; or a path or glob")
-    .option("--kind <kind>", "command (the default), unsandboxed, edit, read, secret, mcp, fetch, memory, send or node")
+    .option(
+      "--kind <kind>",
+      "command (the default), unsandboxed, edit, read, secret, mcp, fetch, host, memory, send or node",
+    )
     .addHelpText("after", example('palyra approvals rules add deny "git push *"'))
     .action(lazily(load, "add"));
 

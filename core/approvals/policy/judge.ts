@@ -56,13 +56,21 @@ export async function rejudge(services: Services, venue: Venue, action: Action, 
   const kinds = needs.map(({ kind }) => kind);
   const written = await writtenRules(settings, isCommand ? [...kinds, "unsandboxed", ...PATH_KINDS] : kinds);
   const regime = await regimeOf(services, venue, settings, isCommand);
-  const chartered = venue.charter?.allow.map((rule): PolicyRule => ({ ...rule, effect: "allow" })) ?? [];
-  const rules = [...written, ...chartered, ...rulesInForce(services, homeOf(venue), venue.sessionId)];
+  const rules = [...written, ...savedRules(services, venue)];
   const placement = isCommand ? (action.outside_sandbox ? "outside" : "inside") : undefined;
   const deniedReads = deniedReadsIn(services, venue, settings);
   const ruling = applyPolicy(needs, { ...regime, rules, placement });
   const pathRules = ruling.sandboxed ? rules.filter(({ kind }) => PATH_KINDS.includes(kind)) : [];
   return { ...ruling, ...regime, needs, deniedReads, pathRules };
+}
+
+/** The rules that decide where a command in the sandbox may connect, as they stand now. */
+export async function hostRules(services: Services, venue: Venue): Promise<PolicyRule[]> {
+  const { settings } = projectSettings(services, homeOf(venue));
+  const rules = [...(await writtenRules(settings, ["host", "fetch"])), ...savedRules(services, venue)];
+  return rules
+    .filter(({ kind, effect }) => kind === "host" || (kind === "fetch" && effect === "deny"))
+    .map(({ effect, kind, pattern }) => ({ effect, kind, pattern }));
 }
 
 export async function regimeOf(services: Services, venue: Venue, settings: Settings, probe = true): Promise<Regime> {
@@ -77,9 +85,14 @@ export async function regimeOf(services: Services, venue: Venue, settings: Setti
 export async function validateRule({ kind, pattern }: Coverage): Promise<void> {
   if (kind === "command" || kind === "unsandboxed") (await import("../shell/patterns.ts")).validatePattern(pattern);
   else if (isCallKind(kind)) validateCallPattern(kind, pattern);
-  else if (kind === "fetch") (await import("./fetch-needs.ts")).validateHostPattern(pattern);
+  else if (kind === "fetch" || kind === "host") (await import("./host-needs.ts")).validateHostPattern(pattern);
   else if (kind === "memory") validateMemoryPattern(pattern);
   else validatePathPattern(pattern);
+}
+
+function savedRules(services: Services, venue: Venue): PolicyRule[] {
+  const chartered = venue.charter?.allow.map((rule): PolicyRule => ({ ...rule, effect: "allow" })) ?? [];
+  return [...chartered, ...rulesInForce(services, homeOf(venue), venue.sessionId)];
 }
 
 function deniedReadsIn(services: Services, venue: Venue, { approvals }: Settings): string[] {
@@ -95,7 +108,7 @@ async function needsOf(action: Action, place: Place, deniedReads: string[]): Pro
   if (action.type === "remember") return memoryNeeds(action);
   if (action.type === "read") return readNeeds(action, place);
   if (action.type === "edit") return editNeeds(action, place);
-  if (action.type === "fetch") return (await import("./fetch-needs.ts")).fetchNeeds(action);
+  if (action.type === "fetch") return (await import("./host-needs.ts")).fetchNeeds(action);
   if (action.type === "command")
     return (await import("./command-needs.ts")).commandNeeds(action.command, place, deniedReads);
   return [];
@@ -114,7 +127,7 @@ function rulingOnRoutine(mode: Mode, detail: string): Pick<Ruling, "outcome" | "
 }
 
 /** The rules in settings files that could apply. A broken one stops the run, as it might have denied the call. */
-async function writtenRules({ approvals }: Settings, needed: RuleKind[]): Promise<PolicyRule[]> {
+async function writtenRules({ approvals, sandbox }: Settings, needed: RuleKind[]): Promise<PolicyRule[]> {
   const kinds = RULE_KINDS.filter((kind) => needed.includes(kind));
   const rules = (["allow", "deny"] as const).flatMap((effect) =>
     kinds.flatMap((kind) => approvals[effect][kind].map((pattern) => ({ effect, kind, pattern }))),
@@ -125,5 +138,8 @@ async function writtenRules({ approvals }: Settings, needed: RuleKind[]): Promis
       throw new PalyraError("invalid", `The setting ${setting} in config.toml: ${toFailure(error).message}`);
     });
   }
-  return rules;
+  if (!needed.includes("host") || sandbox.allowed_hosts.length === 0) return rules;
+  const { onAllPorts } = await import("./host-needs.ts");
+  const listed = sandbox.allowed_hosts.map(onAllPorts);
+  return [...rules, ...listed.map((pattern): PolicyRule => ({ effect: "allow", kind: "host", pattern }))];
 }

@@ -121,6 +121,7 @@ function outsideSandbox(needs: Need[]): Need[] {
 function appliesTo({ kind, effect }: PolicyRule, need: Need, sandboxed: boolean): boolean {
   if (kind === "unsandboxed" && need.kind === "command") return !sandboxed;
   if (kind === "command" && need.kind === "unsandboxed") return effect === "deny";
+  if (kind === "fetch" && need.kind === "host") return effect === "deny";
   return kind === need.kind;
 }
 

@@ -28,7 +28,7 @@ export function routeTo(url: URL): Promise<Route> {
 }
 
 /** A proxy would take this machine's names to mean its own, and would see what was meant to stay here. */
-function proxyFor({ href, hostname }: URL): string {
+export function proxyFor({ href, hostname }: URL): string {
   return isThisMachine(hostname) || /\.localhost\.?$/.test(hostname) ? "" : getProxyForUrl(href).trim();
 }
 

@@ -1,6 +1,6 @@
 import { authorize, currentRegime } from "../../approvals/authorize.ts";
 import { type Clerk, Finding, type Planned } from "../../approvals/clerk.ts";
-import type { Venue } from "../../approvals/policy/judge.ts";
+import { hostRules, type Venue } from "../../approvals/policy/judge.ts";
 import { redactor } from "../../approvals/redact.ts";
 import { PalyraError } from "../../errors.ts";
 import type { RunHost } from "../../runs/host.ts";
@@ -46,6 +46,7 @@ export function remoteHost(own: Services, line: Line, run: RemoteRun): RunHost {
     history: (after) => line("history", { after }),
     ...maskedJournal(own, line, effects),
     regime: () => currentRegime(services, clerk),
+    hostRules: async () => hostRules(services, await clerk.venue()),
     async authorize(proposal) {
       const verdict = await authorize(services, clerk, proposal);
       const isEffect = verdict.allowed && reachesOut(proposal.action, verdict, run.clone, settings.sandbox);

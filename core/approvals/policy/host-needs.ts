@@ -1,15 +1,17 @@
 import { PalyraError } from "../../errors.ts";
 import { type Action, MAX_TITLE_LENGTH } from "../../tools/action.ts";
-import { isAddressOrLocalhost } from "../../web/address.ts";
+import { type Destination, isAddressOrLocalhost } from "../../web/address.ts";
 import type { Effect } from "../approval.ts";
 import type { Need } from "./need.ts";
+import type { PolicyRule } from "./policy.ts";
 
-const PATTERN = /^(?:https?:\/\/)?(\*\.)?([^\s*/\\@?#]+?)(?::(\d{1,5}))?\/?$/i;
+const PATTERN = /^(?:https?:\/\/)?(\*\.)?([^\s*/\\@?#]+?)(?::(\d{1,5}|\*))?\/?$/i;
 
 /** It changes nothing here, so plan mode may ask for it. But a URL can carry out whatever the model has read. */
 export function fetchNeeds({ url: href }: Action & { type: "fetch" }): Need[] {
   const url = new URL(href);
   const cause = `It sends a request to \`${url.host}\`.`;
+  const destination = { hostname: url.hostname, port: Number(url.port || (url.protocol === "https:" ? 443 : 80)) };
   const isCutInTitle = `Fetch ${href}`.length > MAX_TITLE_LENGTH;
   return [
     {
@@ -17,10 +19,22 @@ export function fetchNeeds({ url: href }: Action & { type: "fetch" }): Need[] {
       subject: url.host,
       cause: isCutInTitle ? `${cause} The URL in full: ${href}` : cause,
       changes: false,
-      matches: (pattern, effect) => covers(pattern, url, effect),
+      matches: (pattern, effect) => covers(pattern, destination, effect, !url.port),
       suggest: () => (url.host.includes("*") ? undefined : url.host),
     },
   ];
+}
+
+/** What the `hostRules` of a session say of a connection from its sandbox, if anything. */
+export function effectOn(destination: Destination, rules: PolicyRule[]): Effect | undefined {
+  const matching = rules.filter(({ pattern, effect }) => covers(pattern, destination, effect));
+  return (matching.find(({ effect }) => effect === "deny") ?? matching[0])?.effect;
+}
+
+/** A name without a port stands for all its ports in `sandbox.allowed_hosts`. */
+export function onAllPorts(pattern: string): string {
+  const rule = parsePattern(pattern);
+  return rule && !rule.port ? `${rule.subdomains ? "*." : ""}${rule.hostname}:*` : pattern;
 }
 
 export function validateHostPattern(pattern: string): void {
@@ -30,15 +44,17 @@ export function validateHostPattern(pattern: string): void {
 }
 
 /** A rule that denies errs on the wide side: without a port it holds for all ports. */
-function covers(pattern: string, url: URL, effect: Effect): boolean {
-  if (pattern === "*") return effect === "deny" || (!url.port && !isAddressOrLocalhost(url.hostname));
+function covers(
+  pattern: string,
+  { hostname, port }: Destination,
+  effect: Effect,
+  isDefaultPort = port === 80 || port === 443,
+): boolean {
+  if (pattern === "*") return effect === "deny" || (isDefaultPort && !isAddressOrLocalhost(hostname));
   const rule = parsePattern(pattern);
   if (!rule) return false;
-  const port = url.port || (url.protocol === "https:" ? "443" : "80");
-  const portFits = rule.port ? rule.port === port : effect === "deny" || !url.port;
-  return (
-    portFits && (url.hostname === rule.hostname || (rule.subdomains && url.hostname.endsWith(`.${rule.hostname}`)))
-  );
+  const portFits = rule.port ? rule.port === "*" || Number(rule.port) === port : effect === "deny" || isDefaultPort;
+  return portFits && (hostname === rule.hostname || (rule.subdomains && hostname.endsWith(`.${rule.hostname}`)));
 }
 
 function parsePattern(pattern: string): { hostname: string; port?: string; subdomains: boolean } | undefined {

@@ -8,6 +8,7 @@ import type { Settings } from "../config/settings.ts";
 import { credentialVariables } from "../providers/select.ts";
 import { credentialsIn } from "../secrets/variables.ts";
 import { timeoutSignal } from "../timeout.ts";
+import { resolvePath } from "../workspace/paths.ts";
 import { startChild } from "./child.ts";
 import { withSafePath } from "./safe-path.ts";
 
@@ -63,7 +64,8 @@ export function withoutCredentials(
 
 /** What Palyra's own helper programs run in. They run unasked, so none may come from where the model can write. */
 export function toolEnvironment(env: NodeJS.ProcessEnv, settings: Settings, workspace: string): NodeJS.ProcessEnv {
-  return withSafePath(withoutKeys(env, settings), workspace);
+  const writable = settings.sandbox.writable_paths.map((path) => resolvePath(workspace, path));
+  return [workspace, ...writable].reduce(withSafePath, withoutKeys(env, settings));
 }
 
 /** A git hook that starts Palyra has these set, and in a clone they would point git at the user's own repository. */

@@ -1,9 +1,9 @@
-import { accessSync, constants, type Dirent, existsSync } from "node:fs";
+import { accessSync, constants, type Dirent, existsSync, lstatSync } from "node:fs";
 import module from "node:module";
 import { tmpdir } from "node:os";
 import { basename, dirname } from "node:path";
 import { isLikelySecret } from "../approvals/secrets.ts";
-import { realPath, statOf } from "../approvals/shell/disk.ts";
+import { realPath, statOf, textOf } from "../approvals/shell/disk.ts";
 import { cacheFolder, codeCacheFolder } from "../config/paths.ts";
 import { contains } from "../workspace/boundary.ts";
 import { realLocation, resolvePath } from "../workspace/paths.ts";
@@ -20,6 +20,7 @@ const LINUX_SYSTEM = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys 
 );
 /** Only root can read these, and in a container the user often is root. */
 const SYSTEM_SECRETS = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private".split(" ");
+const TEMPLATE_ENDINGS = ["example", "sample", "template"];
 /** What macOS hides. It shows the rest, since its programs need far more of the system. */
 const MACOS_PRIVATE = ["/Users", "/Volumes", "/private/tmp", "/private/var/run"];
 
@@ -111,9 +112,22 @@ function hideSecret(launch: Launch, named: string): void {
   const { view, rules } = launch;
   const real = realLocation(named);
   if (view.accessAt(real) === "hidden" || !statOf(real)?.isFile() || !rules.isSecret(named, real)) return;
+  if (isUnchangedTemplate(real)) return;
   // It names the project's registry, which npm needs.
   if (basename(named) === ".npmrc") showWithoutCredentials(launch, real);
   else view.hide(real);
+}
+
+/** After `cp .env.example .env`, the project must be able to load it. */
+function isUnchangedTemplate(path: string): boolean {
+  const templates = TEMPLATE_ENDINGS.map((ending) => `${path}.${ending}`);
+  return templates.some((template) => isRegularFile(template) && textOf(template) === (textOf(path) || undefined));
+}
+
+/** A link, also a hard one, could lead to the secret itself. */
+function isRegularFile(path: string): boolean {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  return stats !== undefined && stats.isFile() && stats.nlink === 1;
 }
 
 function enforceDenials({ view, rules, survey }: Launch, folders: string[]): void {

@@ -67,7 +67,9 @@ class LinuxSandbox implements Backend {
 
   start({ command, view, env, place, privateFolder, signal }: Launch): Child {
     // Many programs ignore $TMPDIR.
-    if (view.accessAt("/tmp") !== "write") view.set("/tmp", "write", join(privateFolder, "tmp"));
+    for (const path of ["/tmp", "/var/tmp"].filter((each) => view.accessAt(each) !== "write")) {
+      view.set(path, "write", join(privateFolder, "tmp"));
+    }
     const variables = Object.entries(env);
     const inner = variables.filter(([name, value]) => LOADER_VARIABLE.test(name) && value !== undefined);
     const outer = {
@@ -79,7 +81,9 @@ class LinuxSandbox implements Backend {
       ..."--unshare-user --unshare-pid --unshare-ipc --cap-drop ALL".split(" "),
       ...mounts.args,
       ...inner.flatMap(([name, value = ""]) => ["--setenv", name, value]),
-      ...["--chdir", place.cwd, "--"],
+      "--chdir",
+      place.cwd,
+      "--",
       ...shellProgram(env).invocation(command).flat(),
     ];
     try {

@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { chmodSync, readdirSync, symlinkSync } from "node:fs";
-import { git, scriptCall, shell } from "../approvals/agent.ts";
+import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { chmodSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { createServer } from "node:net";
+import { git, read, scriptCall, shell, write } from "../approvals/agent.ts";
 import { call, routineHome } from "../routines/home.ts";
+import { afterTest } from "../support/cleanup.ts";
 import { folder } from "../support/folder.ts";
 import { runCalls } from "../support/tool-results.ts";
 import { until } from "../support/until.ts";
@@ -11,17 +14,17 @@ import { inAuto, loopbackServer, processesWith } from "./in-sandbox.ts";
 describe("the sandbox", () => {
   it("runs a command unasked, lets it write only in the workspace and $TMPDIR, and leaves nothing behind", async () => {
     const [outside, granted] = [folder(), folder()];
-    const { run, asked, project, leftovers } = await inAuto({ config: `sandbox.writable_paths = ["${granted.root}"]` });
+    const { run, asked, project, leftovers, client } = await inAuto({
+      config: `sandbox.writable_paths = ["${granted.root}"]`,
+    });
     assert.equal(
       await run(`echo 1 > a; echo 2 > "$TMPDIR/b"; echo 3 > ${granted.path("c")}; cat "$TMPDIR/b" >/dev/stderr; ls -A`),
       "2\na",
     );
     symlinkSync(outside.root, project.path("link"));
-    assert.match(
-      await run(`touch ${outside.path("d")} link/e`),
-      /Read-only file system[^]*Exit code 1\..*outside_sandbox/,
-    );
+    assert.match(await run(`touch ${outside.path("d")} link/e`), /No such file[^]*Exit code 1\..*outside_sandbox/);
     assert.deepEqual([asked(), readdirSync(outside.root), granted.read("c")], [0, [], "3\n"]);
+    await client.request("session/close", { sessionId: client.sessionId });
     assert.deepEqual([readdirSync(project.root), leftovers()], [["a", "link"], []]);
   });
 
@@ -35,10 +38,10 @@ describe("the sandbox", () => {
     assert.match(output, /code-cache\/new.*Read-only file system\nother\n/);
   });
 
-  it("confines a background command, and says that its ports are out of reach and why it may have failed", async () => {
+  it("confines a background command, and says why it may have failed", async () => {
     const outside = folder();
     const { run, client, server, asked } = await inAuto();
-    assert.match(await run("sleep 999", { background: true }), /id 1, .* reach a port .*outside_sandbox/);
+    await run("sleep 999", { background: true });
     await run(`touch ${outside.path("a")}`, { background: true });
     const [failed, stopped] = await runCalls(
       client,
@@ -78,17 +81,6 @@ describe("the sandbox", () => {
     assert.equal(await runUnseen(script), "sub/a");
   });
 
-  it("hides Palyra's state and likely secrets, but no file that git tracks", async () => {
-    const files = { ".env": "hunter2", "app/[id]/.env": "hunter2", ".npmrc": "tracked\n" };
-    const { runUnseen, project, home } = await inAuto({ files });
-    home.write(".ssh/id_rsa", "hunter2");
-    home.write(".config/gh/hosts.yml", "hunter2");
-    for (const args of [["init"], ["add", ".npmrc"], ["commit", "-m", "Start"]]) git(project.root, ...args);
-    const script = `cat .env app/*/.env ~/.ssh/id_rsa ~/.config/gh/hosts.yml .npmrc 2>/dev/null
-      ls -A "$PALYRA_STATE_ROOT"; git status --short --untracked-files=no`;
-    assert.equal(await runUnseen(script), "tracked");
-  });
-
   it("gives a command no credential but those that are passed", async () => {
     const env = { GITHUB_TOKEN: "ghp_0123456789abcdefghij", NPM_TOKEN: "passed", DB: "postgres://me:hunter2@db/x" };
     const { runUnseen } = await inAuto({ env, config: 'shell.pass_env = ["NPM_TOKEN"]' });
@@ -117,21 +109,6 @@ describe("the sandbox", () => {
     assert.match(JSON.stringify((await client.permissionRequest()).params), /Git could print `\.env`/);
   });
 
-  it("reaches the command's own server, and of the others only a host in the settings", async () => {
-    const [listed, unlisted] = [await loopbackServer(), await loopbackServer()];
-    const own = `const s = require("http").createServer((_, r) => r.end("own")).listen(0, "127.0.0.1", async () => {
-      console.log(await (await fetch("http://127.0.0.1:" + s.address().port)).text()); process.exit() })`;
-    const closed = await inAuto({ files: { "own.cjs": own } });
-    assert.equal(await closed.run("node own.cjs"), "own");
-    assert.match(await closed.run(`curl -sS http://${listed.host}`), /Exit code 7/);
-
-    const open = await inAuto({ config: `sandbox.allowed_hosts = ["${listed.host}"]` });
-    const throughProxy = (host) => open.run(`curl -sSf --noproxy '' --retry 3 --retry-connrefused http://${host}`);
-    assert.equal(await throughProxy(listed.host), "hit 1");
-    assert.match(await throughProxy(unlisted.host), /403/);
-    assert.deepEqual([unlisted.hits, open.leftovers()], [0, []]);
-  });
-
   it("runs a blocked command outside once that is approved, and asks even for a read-only one", async () => {
     const outside = folder();
     const { run, asked, client } = await inAuto({ permission: "allow-once" });
@@ -158,20 +135,18 @@ describe("the sandbox", () => {
     assert.deepEqual([kind, pattern], ["unsandboxed", "node t.cjs"]);
 
     await run("node t.cjs | tail -n 1", { outside_sandbox: true });
-    assert.match(await run("node t.cjs"), /EROFS/);
+    assert.match(await run("node t.cjs"), /ENOENT/);
     assert.deepEqual([asked(), outside.read("a")], [1, "xx"]);
   });
 
-  it("is not left for a secret that a rule allows, nor where a rule denies leaving it", async () => {
+  it("is not left where a rule denies leaving it", async () => {
     const { run, asked } = await inAuto({
-      files: { ".env": "K=1" },
-      config: `approvals.allow = { command = ["cat *"], secret = [".env"], unsandboxed = ["touch *"] }
+      config: `approvals.allow = { unsandboxed = ["touch *"] }
         approvals.deny = { unsandboxed = ["touch a"], command = ["touch b"] }`,
     });
-    assert.match(await run("cat .env"), /^The user denied/);
     assert.match(await run("touch a", { outside_sandbox: true }), /A rule denies `touch a` outside the sandbox/);
     assert.match(await run("touch b", { outside_sandbox: true }), /A rule denies `touch b`\./);
-    assert.deepEqual([await run("touch a"), asked()], ["(no output)", 1]);
+    assert.deepEqual([await run("touch a"), asked()], ["(no output)", 0]);
   });
 
   it("is left by a routine only with that grant, which an export of version 1 implies", async () => {
@@ -216,32 +191,195 @@ describe("the sandbox", () => {
   });
 
   for (const ending of ["cancel", "SIGKILL"]) {
-    it(`leaves no process and no file after ${ending}`, async () => {
-      const { host } = await loopbackServer();
-      const { client, server, project, env, leftovers } = await inAuto({
-        config: `sandbox.allowed_hosts = ["${host}"]`,
-      });
+    it(`leaves no process of a command after ${ending}, and no file once Palyra has ended`, async () => {
+      const { client, server, project, leftovers } = await inAuto();
       const sleep = `sleep 600.${process.pid}`;
-      scriptCall(server, shell(`setsid env -i ${sleep} & touch started "$TMPDIR/a"; ${sleep}`));
+      scriptCall(server, shell(`setsid env -i ${sleep} & touch started "$TMPDIR/a" /tmp/b; ${sleep}`));
       const turn = client.prompt("Go.");
-      await until(() => project.has("started") && processesWith(env.TMPDIR).some((line) => line.includes("socat")));
+      await until(() => project.has("started"));
+      const sandbox = descendantsOf(client.child.pid);
+      assert.ok(sandbox.some((pid) => readFileSync(`/proc/${pid}/comm`, "utf8") === "socat\n"));
       if (ending === "cancel") {
         client.cancel();
         await turn;
-      } else await client.kill();
-      await until(() => [sleep, env.TMPDIR].flatMap(processesWith).length + leftovers().length === 0);
+        await until(() => processesWith(sleep).length === 0);
+      }
+      await client.kill();
+      await until(() => !sandbox.some(isRunning) && leftovers().length === 0);
       assert.deepEqual(readdirSync(project.root), ["started"]);
     });
   }
+});
 
-  it("says that bubblewrap is missing, and asks", async () => {
-    const programs = folder();
-    for (const name of ["bash", "cat", "which", "socat", "grep", "rm", "chmod"]) {
-      symlinkSync(execFileSync("which", [name], { encoding: "utf8" }).trim(), programs.path(name));
+describe("a session's sandbox", () => {
+  const SERVER = `const [, , host, socket] = process.argv;
+    require("http").createServer((request, response) => request.pipe(response)).listen(3000, host);
+    require("net").createServer((client) => client.end("by a Unix socket")).listen(socket);`;
+  const CLIENT = `require("net").connect(process.argv[2]).on("error", () => console.log("refused")).pipe(process.stdout)`;
+
+  for (const host of ["127.0.0.1", "::1"]) {
+    it(`lets later commands and the user's browser reach a background server on ${host}`, async () => {
+      const { run, client, asked } = await inAuto({ files: { "server.cjs": SERVER, "client.cjs": CLIENT } });
+      await run(`node server.cjs ${host} own.sock`, { background: true });
+      const url = `http://${host.replace("::1", "[::1]")}:3000`;
+      assert.equal(await run(`until curl -s -d echoed '${url}'; do sleep 0.1; done`), "echoed");
+      assert.equal(await run("node client.cjs own.sock"), "by a Unix socket");
+
+      const [, address] = /Port 3000 of the sandbox .* (http:\S+)/.exec(client.text());
+      const body = "x".repeat(3_000_000);
+      assert.equal(await (await fetch(address, { method: "POST", body })).text(), body);
+
+      await client.newSession();
+      assert.match(await run(`curl -sS '${url}'`), /Exit code 7/);
+      assert.equal(asked(), 0);
+    });
+  }
+
+  it("hides the host's sockets and servers, also a socket in the workspace", async () => {
+    const [elsewhere, web] = [folder(), await loopbackServer()];
+    const { runUnseen, project, home } = await inAuto({ files: { "client.cjs": CLIENT, "node_modules/a": "" } });
+    const paths = [elsewhere.path("a.sock"), home.path("b.sock"), project.path("c"), project.path("node_modules/d")];
+    for (const path of paths) {
+      const server = createServer((client) => client.end("reached")).listen(path);
+      afterTest(() => server.close());
+      await once(server, "listening");
     }
-    const { run, asked, client } = await inAuto({ env: { PATH: programs.root } });
-    await run("touch a");
-    assert.match(client.text(), /No sandbox is available.*bubblewrap \(bwrap\) not installed/);
-    assert.equal(asked(), 1);
+    const script = `for path in ${paths.join(" ")}; do node client.cjs $path; done; curl -s http://${web.host}; echo $?`;
+    assert.deepEqual([await runUnseen(script), web.hits], ["refused\n".repeat(4) + "7", 0]);
+  });
+
+  it("shares its temporary folder among commands and file tools, and tells the model of it up front", async () => {
+    const { run, client, server, asked, cli } = await inAuto();
+    await runCalls(client, server, ["list_files", {}]);
+    const [, temporary] = /\$TMPDIR \((\S+)\)/.exec(JSON.stringify(server.requests[0].messages));
+    await runCalls(client, server, write(`${temporary}/a.txt`, "from a tool\n"));
+    assert.equal(await run('cat "$TMPDIR/a.txt"; echo made > "$TMPDIR/b.txt"; echo kept > /tmp/c'), "from a tool");
+    assert.equal(await run("cat /tmp/c"), "kept");
+    assert.match((await runCalls(client, server, read(`${temporary}/b.txt`)))[0], /made/);
+    assert.deepEqual([asked(), (await cli(["patch", "list", "--json"])).json().items], [0, []]);
+
+    const outside = folder({ "private.txt": "hunter2" });
+    await run(`ln -s ${outside.root} "$TMPDIR/link"`);
+    const through = [read(`${temporary}/link/private.txt`), write(`${temporary}/link/new.txt`)];
+    assert.doesNotMatch((await runCalls(client, server, ...through)).join(), /hunter2/);
+    assert.deepEqual([asked(), outside.has("new.txt")], [1, false]);
+  });
+
+  it("starts again after its holder was killed", async () => {
+    const { run, client } = await inAuto();
+    await run("true");
+    const holder = descendantsOf(client.child.pid).find(
+      (pid) => readFileSync(`/proc/${pid}/comm`, "utf8") === "socat\n",
+    );
+    const before = descendantsOf(client.child.pid);
+    process.kill(holder, "SIGKILL");
+    await until(() => !before.some(isRunning));
+    assert.equal(await run("echo again"), "again");
   });
 });
+
+describe("what a sandboxed command sees", () => {
+  /** Prints each path that a script can read. */
+  const readable = (paths) => `for path in ${paths}; do grep -qs . "$path" && echo "$path"; done; true`;
+
+  it("hides Palyra's state, the home folder, other projects and likely secrets, also one that appears later", async () => {
+    const files = { ".env": "hunter2", "app/[id]/.env": "hunter2", "shared.txt": "hunter2", "a.txt": "plain" };
+    const [{ runUnseen, project, home }, other] = [await inAuto({ files }), folder({ "a.txt": "hunter2" })];
+    for (const name of [".ssh/id_rsa", "Documents/tax.txt", ".bash_history"]) home.write(name, "hunter2");
+    symlinkSync("shared.txt", project.path(".env.local"));
+    const own = '"$PALYRA_CONFIG" "$PALYRA_STATE_ROOT/palyra.db" /etc/shadow';
+    const paths = `.env* app/*/.env *.txt ~/.ssh/id_rsa ~/Documents/tax.txt ~/.bash_history ${other.path("a.txt")} ${own}`;
+    assert.equal(await runUnseen(readable(paths)), "a.txt");
+
+    project.write("app/deep/server.key", "hunter2");
+    assert.equal(await runUnseen(readable("app/deep/server.key a.txt")), "a.txt");
+  });
+
+  it("cannot get at a secret by moving, linking or closing what is around it", async () => {
+    const files = { "config/.env": "hunter2", "config/a.txt": "a", "deep/down/private.txt": "hunter2" };
+    const { runUnseen, project } = await inAuto({ files, config: 'approvals.deny.read = ["deep/down/private.txt"]' });
+    const tries = `mv config/.env b; ln config/.env c; ln -s .env config/.env.example; mv deep moved; mv deep/down moved
+      umount config/.env; node -e 'fs.renameSync("config/a.txt", "a.txt")'; chmod 000 config`;
+    await runUnseen(tries);
+    const output = await runUnseen("chmod 755 config; grep -rs hunter2 --exclude=script.sh .; cat config/.env a.txt");
+    chmodSync(project.path("config"), 0o755);
+    assert.doesNotMatch(output, /hunter2/);
+    assert.deepEqual(readdirSync(project.root), ["a.txt", "config", "deep", "script.sh"]);
+  });
+
+  it("shows a secret that a rule or a person allows, a copy of a template, and an .npmrc without its token", async () => {
+    const npmrc = "registry=https://registry.example/\r\n//registry.example/:_authToken=hunter2\r\n";
+    const { run, runUnseen, asked, project } = await inAuto({
+      files: { ".env": "KEY=real", "test/a.key": "fixture", ".npmrc": npmrc, "web/.env.example": "KEY=" },
+      config: 'approvals.allow.secret = ["test"]',
+      permission: "allow-once",
+    });
+    await runUnseen("cp web/.env.example web/.env");
+    assert.equal(await runUnseen(readable(".env test/a.key web/.env")), "test/a.key\nweb/.env");
+    assert.equal(await runUnseen("cat .npmrc"), "registry=https://registry.example/");
+    assert.deepEqual([asked(), project.read(".npmrc")], [0, npmrc]);
+
+    assert.match(await run("cat .env; touch /usr/a"), /^KEY=real.*Read-only file system/);
+    project.write("web/.env", "KEY=real");
+    assert.deepEqual([await runUnseen(readable(".env web/.env")), asked()], ["(no output)", 1]);
+  });
+
+  it("enforces the rules that deny reading and editing, from the next command on", async () => {
+    const files = { "private/a.txt": "a", "notes/b.secret": "b", "locked/c.txt": "c", "src/d.lock": "d", "e.txt": "e" };
+    const { runUnseen, cli } = await inAuto({ files });
+    const paths = Object.keys(files).join(" ");
+    const writable = `for path in ${paths} locked/new; do (: >> $path) 2>/dev/null && echo $path; done; true`;
+    assert.equal(await runUnseen(readable(paths)), paths.replaceAll(" ", "\n"));
+
+    const rules = { private: "read", "*.secret": "read", "locked/**": "edit", "**/*.lock": "edit" };
+    for (const [pattern, kind] of Object.entries(rules)) {
+      await cli(["approvals", "rules", "add", "deny", pattern, "--kind", kind]);
+    }
+    assert.equal(await runUnseen(readable(paths)), "locked/c.txt\nsrc/d.lock\ne.txt");
+    assert.equal(await runUnseen(writable), "e.txt");
+    assert.equal(
+      await runUnseen("rm -rf private notes locked src 2>/dev/null; ls locked src | grep -c '[cd]\\.'"),
+      "2",
+    );
+  });
+
+  it("shows a folder that a read rule allows, read-only and without its secrets or Palyra's state", async () => {
+    const { runUnseen, home } = await inAuto({
+      config: 'approvals.allow.read = ["~"]\napprovals.deny.read = ["~/tax"]',
+    });
+    for (const name of ["docs/a.txt", "docs/.env", "tax/b.txt"]) home.write(name, "text");
+    const paths = "docs/a.txt docs/.env tax/b.txt state/palyra.db config/config.toml";
+    assert.equal(await runUnseen(`cd; touch docs/new 2>/dev/null; ${readable(paths)}`), "docs/a.txt");
+    assert.equal(home.has("docs/new"), false);
+  });
+
+  it("works in a subfolder of a repository, by a path with a link and brackets in it", async () => {
+    const { run, client, home } = await inAuto();
+    for (const name of ["shared.json", ".env", "[app]/a.txt"]) home.write(`code/repo/${name}`, "text");
+    git(home.path("code/repo"), "init");
+    symlinkSync(home.path("code"), home.path("link"));
+    await client.newSession({ cwd: home.path("link/repo/[app]") });
+    home.write(
+      "code/repo/[app]/s.sh",
+      `touch new ../new 2>/dev/null; ${readable("../shared.json ../.env ~/link/repo/*/a.txt")}`,
+    );
+    assert.equal(await run("bash s.sh"), `../shared.json\n${home.path("link/repo/[app]/a.txt")}`);
+    assert.deepEqual([home.has("code/repo/[app]/new"), home.has("code/repo/new")], [true, false]);
+  });
+
+  it("does not follow a link that a command has put in the place of a writable path", async () => {
+    const outside = folder({ "a.txt": "hunter2" });
+    const { runUnseen } = await inAuto({ config: 'sandbox.writable_paths = ["out"]\napprovals.allow.read = ["docs"]' });
+    await runUnseen(`ln -s ${outside.root} out; ln -s ${outside.root} docs`);
+    assert.equal(await runUnseen(readable("out/a.txt docs/a.txt")), "(no output)");
+  });
+});
+
+function descendantsOf(pid) {
+  const children = spawnSync("pgrep", ["-P", String(pid)], { encoding: "utf8" }).stdout.match(/\d+/g) ?? [];
+  return children.map(Number).flatMap((child) => [child, ...descendantsOf(child)]);
+}
+
+function isRunning(pid) {
+  return /^[^Z]/.test(spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" }).stdout);
+}

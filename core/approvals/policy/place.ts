@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { toolEnvironment } from "../../children/environment.ts";
+import { withSafePath } from "../../children/safe-path.ts";
 import type { Settings } from "../../config/settings.ts";
 import { userSkillHomes } from "../../runs/skills.ts";
 import type { Services } from "../../services.ts";
@@ -45,6 +46,6 @@ export function placeOf({ env, paths }: Services, folders: SessionFolders, setti
     home: realPath(env.HOME ?? homedir()),
     stateRoot: realPath(paths.stateRoot),
     configFile: realPath(paths.configFile),
-    env: toolEnvironment(env, settings, cwd),
+    env: others.reduce(withSafePath, toolEnvironment(env, settings, cwd)),
   };
 }

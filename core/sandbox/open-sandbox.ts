@@ -10,6 +10,7 @@ import { realLocation } from "../workspace/paths.ts";
 import type { Backend } from "./backend.ts";
 import { provideCaches } from "./caches.ts";
 import { chooseFiles } from "./files.ts";
+import { SandboxGit } from "./git/sandbox-git.ts";
 import { SandboxGuards } from "./guards.ts";
 import type { AfterCommand, Launch } from "./launch.ts";
 import { PathRules } from "./path-rules.ts";
@@ -49,6 +50,7 @@ export class OpenSandbox {
   readonly #folders: { privateFolder: string; temporaryFolder: string };
   readonly #survey = new Survey();
   readonly #guards = new SandboxGuards();
+  readonly #git = new SandboxGit();
   readonly #running = new Set<Promise<unknown>>();
   #rules: PathRules | undefined;
 
@@ -82,6 +84,7 @@ export class OpenSandbox {
       this.#survey.refresh();
       chooseFiles(launch);
       afterwards.push(await this.#guards.prepare(launch));
+      afterwards.push(await this.#git.prepare(launch));
       provideCaches(launch);
       launch.view.set(this.#folders.temporaryFolder, "write");
       if (command.gate) afterwards.push(this.#proxy.prepare(launch, this.#backend.proxyPort, command.gate));
@@ -102,6 +105,7 @@ export class OpenSandbox {
   async close(): Promise<void> {
     this.#closer.abort();
     await Promise.allSettled([this.ended, ...this.#running]);
+    this.#git.close();
   }
 
   #launchOf(request: SandboxedCommand): Launch {

@@ -50,7 +50,7 @@ export function overlap(a: string, b: string): boolean {
   return contains(a, b) || contains(b, a);
 }
 
-function isGitPath(path: string): boolean {
+export function isGitPath(path: string): boolean {
   return GIT_NAME.test(path.replace(INVISIBLE, ""));
 }
 

@@ -2,9 +2,9 @@ import { resolve } from "node:path";
 import { shellProgram } from "../../children/shell-program.ts";
 import { analyzeCommand, type CommandPart } from "../shell/analyze.ts";
 import { changesGitSettings } from "../shell/git.ts";
-import { programName } from "../shell/part.ts";
+import { programName, UNKNOWN } from "../shell/part.ts";
 import { matchesPattern, suggestPattern } from "../shell/patterns.ts";
-import { examineGit } from "./git-needs.ts";
+import { examineGit, type GitFindings } from "./git-needs.ts";
 import { guardsAt } from "./guards.ts";
 import type { Need } from "./need.ts";
 import { commandReadNeed, secretNeed, treeNeed, writeNeed } from "./path-needs.ts";
@@ -19,7 +19,7 @@ export async function commandNeeds(command: string, place: Place, deniedReads: s
   return [
     ...foreignShellNeeds(command, place),
     ...secrets.map((secret) => secretNeed(secret, secret, place)),
-    ...parts.map((part) => partNeed(part, isGitQuery(part) ? git.cause : undefined)),
+    ...parts.map((part) => partNeed(part, git)),
     ...(guards ? writes.map((path) => writeNeed(path, place, guards)) : []),
     ...[...reads].map(([named, real]) => commandReadNeed(resolve(named), real, place)),
     ...trees.map((tree) => treeNeed(tree, place)),
@@ -27,15 +27,18 @@ export async function commandNeeds(command: string, place: Place, deniedReads: s
   ];
 }
 
-function partNeed(part: CommandPart, gitCause: string | undefined): Need {
+function partNeed(part: CommandPart, git: GitFindings): Need {
+  const gitCause = isGitQuery(part) ? git.cause : undefined;
+  const discard = part.onlyReads ? undefined : subcommandsOf(part).flatMap((name) => git.discards.get(name) ?? [])[0];
   const guarded = part.runs.some(changesGitSettings);
   const graver = guarded ? "It changes git's settings, which can name hooks, and that always asks." : gitCause;
   return {
     kind: "command",
     subject: part.text,
-    cause: graver ?? part.reason,
+    cause: graver ?? discard ?? part.reason,
     changes: !part.onlyReads || graver !== undefined,
     guarded,
+    staysInSandbox: discard !== undefined && !guarded,
     matches: (pattern, effect) => matchesPattern(pattern, part, effect),
     suggest: () => suggestPattern(part),
   };
@@ -51,4 +54,8 @@ function foreignShellNeeds(subject: string, { env }: Place): Need[] {
 
 function isGitQuery(part: CommandPart): boolean {
   return part.onlyReads && part.runs.some(([program]) => programName(program) === "git");
+}
+
+function subcommandsOf({ runs }: CommandPart): string[] {
+  return runs.flatMap(([program, name = UNKNOWN]) => (programName(program) === "git" ? name : []));
 }

@@ -6,6 +6,7 @@ import { splitGitOptions, toGitCall } from "../shell/git.ts";
 import { shown } from "../shell/inspection.ts";
 import { type CommandAnalysis, type GitCall, list } from "../shell/part.ts";
 import { laterNames, printedFiles, printsContents } from "./git-contents.ts";
+import { discardCauses, type OpenRepository } from "./git-discards.ts";
 import { Repository } from "./git.ts";
 import type { Need } from "./need.ts";
 import { secretNeed } from "./path-needs.ts";
@@ -24,24 +25,28 @@ export interface GitFindings {
   cause?: string;
   /** For the files that git would print. */
   needs: Need[];
+  /** By subcommand, the uncommitted or unpushed work that it would discard. */
+  discards: Map<string, string>;
 }
 
 /** Looks at the repositories that a command runs git in. `deniedReads` are the patterns of the rules that deny reading. */
 export async function examineGit(analysis: CommandAnalysis, place: Place, deniedReads: string[]): Promise<GitFindings> {
   const context = { env: place.env, signal: timeoutSignal(TIMEOUT_MS) };
   const repositories = new Map<string, Promise<Repository | undefined>>();
-  const open: Open = async ({ cwd = place.root }) => {
+  const openAt: OpenRepository = async (cwd) => {
     if (!repositories.has(cwd)) {
       if (repositories.size >= MAX_FOLDERS) throw new RangeError("Too many folders to check.");
       repositories.set(cwd, Repository.open(cwd, context));
     }
     return repositories.get(cwd);
   };
-  const [cause, needs] = await Promise.all([
+  const open: Open = ({ cwd = place.root }) => openAt(cwd);
+  const [cause, needs, discards] = await Promise.all([
     programCause(analysis.gitCalls, open).catch(() => "Palyra could not check whether git would run a program."),
     contentNeeds(analysis, place, deniedReads, open).catch(() => uncheckedNeeds(place)),
+    discardCauses(place.isClone ? [] : analysis.gitCalls, place, openAt),
   ]);
-  return { cause, needs };
+  return { cause, needs, discards };
 }
 
 /** A clone never brings a repository's settings, but an archive does. */

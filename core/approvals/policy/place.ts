@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { toolEnvironment } from "../../children/environment.ts";
 import { withSafePath } from "../../children/safe-path.ts";
 import type { Settings } from "../../config/settings.ts";
+import { type Charter, homeOf } from "../../runs/charter.ts";
 import { userSkillHomes } from "../../runs/skills.ts";
 import type { Services } from "../../services.ts";
 import { realPath } from "../shell/disk.ts";
@@ -16,6 +17,8 @@ export interface Place {
   others: string[];
   /** Folders that the model reads freely: the workspace, the user's skills, and its session's own. */
   readable: string[];
+  /** Whether the workspace is a routine's clone, which holds none of the user's work. */
+  isClone: boolean;
   home: string;
   stateRoot: string;
   configFile: string;
@@ -31,6 +34,7 @@ export interface SessionFolders {
   outputFolder?: string;
   /** `$TMPDIR` in the session's sandbox. */
   temporaryFolder?: string;
+  charter?: Charter;
 }
 
 export function placeOf({ env, paths }: Services, folders: SessionFolders, settings: Settings): Place {
@@ -43,6 +47,7 @@ export function placeOf({ env, paths }: Services, folders: SessionFolders, setti
     root,
     others: others.map((folder) => realPath(folder)),
     readable: [cwd, ...others, ...skills, ...own].map((folder) => realPath(folder)),
+    isClone: realPath(homeOf(folders)) !== root,
     home: realPath(env.HOME ?? homedir()),
     stateRoot: realPath(paths.stateRoot),
     configFile: realPath(paths.configFile),

@@ -76,7 +76,7 @@ export function applyPolicy(given: Need[], circumstances: Circumstances): Ruling
   if (mode === "plan" && change) return ruling("deny", `Plan mode changes nothing. ${causes([change])}`.trim());
 
   const caused = needs.filter((need) => need.cause !== undefined);
-  const wanted = sandboxed ? caused.filter((need) => !isConfinable(need)) : caused;
+  const wanted = sandboxed ? caused.filter((need) => need.staysInSandbox || !isConfinable(need)) : caused;
   if (sandboxed && wanted.length === 0)
     return ruling(caused.length > 0 ? "allow" : "harmless", "It runs in the sandbox.");
   if (wanted.length === 0 && leavesSandbox) return ruling("ask", LEAVES_SANDBOX);

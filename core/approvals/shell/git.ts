@@ -85,6 +85,7 @@ const CONFIG_OPTIONS = `-hz -ft= --help --local --global --system --worktree --f
 
 const OPTIONS_WITH_VALUE = list("-C -c --git-dir --work-tree --namespace --config-env --attr-source");
 const HARMLESS_OPTIONS = list("--no-pager -P --no-optional-locks --literal-pathspecs");
+const REDIRECTS = /^(--(git-dir|work-tree)|core\.worktree=|GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE)=)/i;
 const DISPLAY_SETTING = /^(color\.\w+=\w+|core\.quote[pP]ath=\w+|core\.pager=(cat)?)$/;
 
 /** Splits git's arguments where the subcommand begins. */
@@ -96,6 +97,8 @@ export function splitGitOptions<Arg extends Word>(args: Arg[]): { options: Arg[]
 
 export function inspectGit(args: string[], outer: Inspection): void {
   const { options, rest } = splitGitOptions(args);
+  const settings = options.filter((_, at) => options[at - 1] === "-c");
+  const isRedirected = [...options, ...outer.assignments].some((word) => word === undefined || REDIRECTS.test(word));
   let inspection = outer;
   let isPlain = !options.includes("--literal-pathspecs") && !outer.assignments.some(redirectsGit);
   for (let option = options.shift(); option !== undefined; option = options.shift()) {
@@ -107,7 +110,7 @@ export function inspectGit(args: string[], outer: Inspection): void {
     }
   }
   const call = toGitCall(rest, inspection.locate("."), isPlain);
-  inspection.site.gitCalls.push(call);
+  inspection.site.gitCalls.push({ ...call, settings, isRedirected });
   const { name } = call;
   const reader = SUBCOMMANDS.get(name);
   if (!reader) {

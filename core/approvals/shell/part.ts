@@ -58,6 +58,10 @@ export interface GitCall {
   isQuery: boolean;
   /** Whether the meaning of each of its options and arguments is known. */
   isUnderstood: boolean;
+  /** What it is given with `-c`, as `name=value`. */
+  settings?: string[];
+  /** Whether an option or a variable may point it at another repository than that of `cwd`. */
+  isRedirected?: boolean;
 }
 
 export interface CommandAnalysis {

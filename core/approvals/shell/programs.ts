@@ -76,6 +76,10 @@ export function inspectEffects(commands: Word[][], inspection: Inspection): void
   });
   if (takesInput) inspection.giveUp("It takes its code or its arguments from its input.");
   const reader = calls.find(({ name, args }) => inspectIfReader(name, args, inspection));
+  // `find` is a reader too, and gives the command that it starts other paths and folders.
+  const git = reader?.name === "find" ? calls.find(({ name }) => name === "git") : undefined;
+  const started = git?.args.flatMap((arg) => (arg === ";" || arg === "+" ? [] : arg.includes("{}") ? UNKNOWN : arg));
+  if (started) inspectGit(started, inspection);
   const writer = calls.find(({ name }) => WRITERS.has(name));
   const written = writer ? inspectWriter(writer.name, writer.args, inspection) : [];
   const [call] = calls;

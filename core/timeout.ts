@@ -11,6 +11,9 @@ export class Timeout {
   readonly #ms: number;
   readonly #onExpiry: () => void;
   #timer: NodeJS.Timeout | undefined;
+  /** When it expires, unless the process is suspended first. */
+  #deadline = 0;
+  #pausedWithMs = 0;
 
   constructor(ms: number, onExpiry: () => void) {
     this.#ms = ms;
@@ -27,9 +30,19 @@ export class Timeout {
     clearTimeout(this.#timer);
   }
 
+  pause(): void {
+    this.stop();
+    this.#pausedWithMs = Math.max(0, this.#deadline - performance.now());
+  }
+
+  resume(): void {
+    this.#wait(this.#pausedWithMs);
+  }
+
   #wait(leftMs: number): void {
     const stepMs = Math.min(leftMs, Math.max(SHORTEST_STEP_MS, this.#ms / MOST_STEPS));
     const start = performance.now();
+    this.#deadline = start + leftMs;
     this.#timer = setTimeout(() => {
       const passedMs = Math.max(stepMs, performance.now() - start);
       if (passedMs > stepMs + LATE_MS) this.#wait(leftMs);

@@ -18,7 +18,7 @@ export class SessionMapper {
   readonly #id: string;
   readonly #capabilities: ClientCapabilities;
   readonly #main: UpdateMapper;
-  #subagent: { id: string; mapper: UpdateMapper; asks: boolean } | undefined;
+  #subagent: { id: string; mapper: UpdateMapper; asking: Set<string> } | undefined;
 
   /** `fromStart` says that it will be shown the whole session. */
   constructor(id: string, capabilities: ClientCapabilities, fromStart: boolean) {
@@ -46,15 +46,15 @@ export class SessionMapper {
 
     const updates = subagent.mapper.map(update);
     // Approvals are asked under the session that the user has open, so that one needs the call's card too.
-    if (update.type === "tool.proposed") subagent.asks = update.approval_required;
-    const cards = subagent.asks ? updates.filter((mapped) => "toolCallId" in mapped) : [];
+    if (update.type === "tool.proposed" && update.approval_required) subagent.asking.add(update.call_id);
+    const cards = updates.filter((mapped) => "toolCallId" in mapped && subagent.asking.has(mapped.toolCallId));
     const state = stateAfter(update);
     return [...to(subagent.id, updates), ...to(this.#id, cards), ...(state ? this.#setState(subagent.id, state) : [])];
   }
 
   #start({ call_id, title, task, cursor }: Update & EventOf<"subagent.started">): Addressed[] {
     const sessionId = `${this.#id}.${cursor.seq}`;
-    this.#subagent = { id: sessionId, mapper: new UpdateMapper(this.#capabilities, false), asks: false };
+    this.#subagent = { id: sessionId, mapper: new UpdateMapper(this.#capabilities, false), asking: new Set() };
     if (!this.#capabilities.subagents) return [];
     const message: SessionUpdate = {
       sessionUpdate: "session_message",

@@ -6,6 +6,7 @@ import type { FilePreview } from "../../core/workspace/preview.ts";
 
 const KINDS: Partial<Record<Action["type"], ToolKind>> = {
   command: "execute",
+  connect: "fetch",
   delegate: "think",
   exit_plan: "switch_mode",
   fetch: "fetch",
@@ -43,7 +44,7 @@ function locationsOf(action: Action | undefined): ToolCallLocation[] {
 }
 
 function contentOf(action: Action | undefined): ToolCallContent[] {
-  if (action?.type === "command") return [codeContent(action.command, "sh")];
+  if (action?.type === "command" || action?.type === "connect") return [codeContent(action.command, "sh")];
   if (action?.type === "delegate") return [codeContent(action.task)];
   if (action?.type === "mcp") return [codeContent(JSON.stringify(action.arguments, null, 2), "json")];
   if (action?.type === "node") return [codeContent(JSON.stringify(action.input, null, 2), "json")];

@@ -19,8 +19,8 @@ const REWOUND = {
 export class UpdateMapper {
   readonly #capabilities: ClientCapabilities;
   readonly #compactions: CompactionView;
-  /** Tools run one at a time. */
-  #call: CallView | undefined;
+  /** Those that are open, by id. Tools run one at a time, but a command may have asked for a connection. */
+  readonly #calls = new Map<string, CallView>();
   /** Null once any part of it is unknown. */
   #costUsd: number | null;
   #context: { used: number; size: number } | undefined;
@@ -30,6 +30,10 @@ export class UpdateMapper {
     this.#capabilities = capabilities;
     this.#compactions = new CompactionView(capabilities);
     this.#costUsd = fromStart ? 0 : null;
+  }
+
+  get #call(): CallView | undefined {
+    return [...this.#calls.values()].at(-1);
   }
 
   get openCall(): ToolCall | undefined {
@@ -56,15 +60,20 @@ export class UpdateMapper {
         return update.prompt.map((part) => ({ sessionUpdate: "user_message_chunk", content: toContentBlock(part) }));
       case "assistant.message":
         return update.usage ? this.#usage(update.usage) : [];
-      case "tool.proposed":
-        this.#call = viewOf(update, this.#capabilities);
-        return this.#call.proposed;
+      case "tool.proposed": {
+        const call = viewOf(update, this.#capabilities);
+        this.#calls.set(update.call_id, call);
+        return call.proposed;
+      }
       case "approval.resolved":
         return update.keep ? this.#kept(update.keep) : [];
       case "tool.started":
         return this.#call?.started() ?? [];
-      case "tool.finished":
-        return this.#call?.finished(update) ?? [];
+      case "tool.finished": {
+        const call = this.#calls.get(update.call_id);
+        this.#calls.delete(update.call_id);
+        return call?.finished(update) ?? [];
+      }
       case "compaction.started":
       case "compaction.abandoned":
         return [this.#compactions.map(update)];
@@ -88,7 +97,7 @@ export class UpdateMapper {
   }
 
   #delta(delta: Delta): SessionUpdate[] {
-    if (delta.channel === "output") return this.#call?.output(delta.text) ?? [];
+    if (delta.channel === "output") return this.#calls.get(delta.call_id)?.output(delta.text) ?? [];
     const sessionUpdate = delta.channel === "text" ? "agent_message_chunk" : "agent_thought_chunk";
     return [{ sessionUpdate, content: { type: "text", text: delta.text } }];
   }

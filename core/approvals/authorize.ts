@@ -15,12 +15,18 @@ export async function currentRegime(services: Services, clerk: Clerk): Promise<R
 }
 
 /** Records the proposal and decides it: by policy, or else by whoever answers first. */
-export async function authorize(services: Services, clerk: Clerk, proposal: Planned): Promise<Verdict> {
+export async function authorize(
+  services: Services,
+  clerk: Clerk,
+  proposal: Planned,
+  withdrawn?: AbortSignal,
+): Promise<Verdict> {
   const { action } = proposal;
   const judgement = await judge(services, await clerk.venue(), action);
-  const resolution = await clerk.file(proposal, judgement);
+  const resolution = await clerk.file(proposal, judgement, withdrawn);
   if (!resolution) return verdictOf(judgement);
-  if (resolution.decision !== "allow") return { allowed: false, message: denial(resolution) };
+  if (resolution.decision !== "allow")
+    return { allowed: false, message: denial(resolution, action.type === "connect" ? "connection" : "call") };
 
   // During the wait the user may have switched to plan mode, or added a deny rule.
   const latest = await rejudge(services, await clerk.venue(), action, judgement.needs);
@@ -44,7 +50,8 @@ function verdictOf(judgement: Judgement, keep?: string[]): Verdict {
   return { allowed: true, keep, sandboxed, read_only: !needs.some((need) => need.changes), denied_reads, path_rules };
 }
 
-function denial({ decision, reason }: Resolution): string {
-  const cause = decision === "deny" ? "The user denied this call." : "This call was denied, as it needs an approval.";
+function denial({ decision, reason }: Resolution, what: string): string {
+  const cause =
+    decision === "deny" ? `The user denied this ${what}.` : `This ${what} was denied, as it needs an approval.`;
   return [cause, reason && `Reason: ${reason}`, ADVICE].filter(Boolean).join("\n");
 }

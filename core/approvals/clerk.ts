@@ -41,8 +41,8 @@ export type Finding = Pick<Judgement, keyof z.output<typeof Finding>>;
 /** The journal's part in deciding a call. The call is judged where its files are, which may be another machine. */
 export interface Clerk {
   venue(): Promise<Venue>;
-  /** Records the proposal. If the policy asks, it waits for whoever answers first. */
-  file(proposal: Planned, finding: Finding): Promise<Resolution | undefined>;
+  /** Records the proposal. If the policy asks, it waits for whoever answers first, or until it is `withdrawn`. */
+  file(proposal: Planned, finding: Finding, withdrawn?: AbortSignal): Promise<Resolution | undefined>;
   /** Records that the policy now denies what a person has allowed. */
   overrule(proposal: Planned, finding: Finding): Promise<void>;
 }
@@ -52,7 +52,7 @@ export function localClerk(services: Services, run: AuthorizingRun): Clerk {
   const chosenMode = (): Mode => getSession(services.store, sessionId).mode;
   return {
     venue: async () => ({ cwd, others, sessionId, outputFolder, temporaryFolder, charter, chosenMode }),
-    file: (proposal, finding) => file(services, run, proposal, finding),
+    file: (proposal, finding, withdrawn) => file(services, run, proposal, finding, withdrawn),
     overrule: async (proposal, finding) => record(services, requestOf(run, proposal, finding), finding),
   };
 }
@@ -62,6 +62,7 @@ async function file(
   run: AuthorizingRun,
   proposal: Planned,
   finding: Finding,
+  withdrawn?: AbortSignal,
 ): Promise<Resolution | undefined> {
   run.signal.throwIfAborted();
   const request = requestOf(run, proposal, finding);
@@ -77,7 +78,7 @@ async function file(
   });
   if (approval_id === undefined) return undefined;
 
-  const resolution = await awaitResolution(services, run, approval_id);
+  const resolution = await awaitResolution(services, run, approval_id, withdrawn);
   appendEvent(services, run, { type: "approval.resolved", approval_id, call_id, ...resolution });
   return resolution;
 }
@@ -100,11 +101,12 @@ export async function awaitResolution(
   services: Services,
   run: Pick<AuthorizingRun, "approvalWaitMs" | "signal">,
   id: string,
+  withdrawn = new AbortController().signal,
 ): Promise<Resolution> {
   const { store, clock } = services;
   if (run.approvalWaitMs === 0) return closeApproval(services, id, "expired", "There is no terminal to ask on.");
   const over = new AbortController();
-  const waiting = AbortSignal.any([run.signal, over.signal]);
+  const waiting = AbortSignal.any([run.signal, over.signal, withdrawn]);
   const stopWaiting = (): void => over.abort();
   if (run.approvalWaitMs !== undefined) clock.sleep(run.approvalWaitMs, waiting).then(stopWaiting, stopWaiting);
   const changes = store.changes.subscribe(INBOX);
@@ -113,6 +115,7 @@ export async function awaitResolution(
       run.signal.throwIfAborted();
       const resolution = readResolution(store, id);
       if (resolution) return resolution;
+      if (withdrawn.aborted) return closeApproval(services, id, "cancelled", "Its command has ended.");
       if (over.signal.aborted) return closeApproval(services, id, "expired", "Nobody answered in time.");
       await changes.next(waiting);
     }

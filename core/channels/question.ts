@@ -3,6 +3,7 @@ import { type Choice, type ChoiceId, choicesFor, describeRules } from "../approv
 import { withoutArguments } from "../approvals/policy/call-needs.ts";
 import { startOf } from "../cut.ts";
 import { printable } from "../printable.ts";
+import { nameOf } from "../web/address.ts";
 import { excerpt } from "../wording.ts";
 import { headingOf, rangeOf } from "../workspace/diff-lines.ts";
 import type { Block, Button, Post } from "./post.ts";
@@ -58,6 +59,7 @@ export function endingOf({ status, principal, surface, scope, reason }: Approval
 /** These summaries are the detail over again, and that of a command has no limit. */
 function requestOf({ plan, summary }: Approval): string {
   if (plan.type === "command") return "Run this command";
+  if (plan.type === "connect") return `Let this command connect to ${nameOf(plan)}`;
   if (plan.type === "send") return `Send this to ${plan.channel}/${plan.to}`;
   if (plan.type === "node") return `Use ${plan.capability} of the device ${plan.device}`;
   if (plan.type === "mcp") return `Use ${plan.tool} of ${plan.server}`;
@@ -67,7 +69,7 @@ function requestOf({ plan, summary }: Approval): string {
 /** All that would be done, where the summary may not say it. */
 function detailOf({ plan, cwd }: Approval): Block | undefined {
   const code = (text: string, language?: string): Block => ({ type: "code", text, language });
-  if (plan.type === "command") return code(plan.command, "sh");
+  if (plan.type === "command" || plan.type === "connect") return code(plan.command, "sh");
   if (plan.type === "mcp") return code(JSON.stringify(plan.arguments, null, 2), "json");
   if (plan.type === "node") return code(JSON.stringify(plan.input, null, 2), "json");
   if (plan.type === "send" || plan.type === "remember") return code(plan.text);

@@ -31,6 +31,8 @@ export class Reply {
   #inSubagent = false;
   #isStreaming = false;
   #firstUnsaid = 0;
+  /** The latest request for a connection. It has a post of its own, and is no step. */
+  #connection: string | undefined;
 
   take(update: Update): void {
     this.#isStreaming = update.type === "delta" && update.channel === "text";
@@ -41,7 +43,7 @@ export class Reply {
     else if (update.type === "notice") this.#notify(asTypedInChat(update.text));
     else if (isCompactionEvent(update)) this.#notify(describeCompaction(update));
     else if (update.type === "tool.proposed") this.#propose(update);
-    else if (update.type === "tool.finished" && update.status !== "completed") this.#markStep(update.status);
+    else if (update.type === "tool.finished" && update.status !== "completed") this.#markStep(update);
     else if (update.type === "approval.requested") this.#isClosed = true;
     else if (update.type === "run.finished") this.#finish(update);
   }
@@ -69,16 +71,17 @@ export class Reply {
     if (!this.#inSubagent && !this.#isClosed && this.#current.steps.length === 0) this.#current.text = "";
   }
 
-  #propose({ title, action }: EventOf<"tool.proposed">): void {
+  #propose({ call_id, title, action }: EventOf<"tool.proposed">): void {
+    if (action?.type === "connect") return void (this.#connection = call_id);
     // A plan comes with its approval.
     const spoken = action?.type !== "exit_plan" && spokenBy(action);
     if (spoken) this.#say(`\n\n${spoken}`);
     else this.#passage().steps.push(`${this.#inSubagent ? "↳" : "•"} ${oneLine(title, STEP_LENGTH)}`);
   }
 
-  #markStep(status: string): void {
+  #markStep({ call_id, status }: EventOf<"tool.finished">): void {
     const { steps } = this.#current;
-    if (steps.length > 0) steps.push(`${steps.pop()} (${status})`);
+    if (steps.length > 0 && call_id !== this.#connection) steps.push(`${steps.pop()} (${status})`);
   }
 
   /** A bad end is a message of its own, since a phone rings for that and not for an edit. */

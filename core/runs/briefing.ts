@@ -43,7 +43,10 @@ export async function briefModel(run: Run): Promise<void> {
 
   const told = { ...prefix.facts };
   for (const event of history) if (event.type === "context" && event.topic) told[event.topic] = event.text;
-  for (const [topic, text] of Object.entries({ ...(await currentFacts(run, unread)), mode: modeFact(run, regime) })) {
+  for (const [topic, text] of Object.entries({
+    ...(await currentFacts(run, unread)),
+    mode: await modeFact(run, regime),
+  })) {
     if (told[topic] !== text) await log.append({ type: "context", topic, text });
   }
   const prompts = newPrompts(unread);
@@ -96,11 +99,11 @@ async function currentFacts(run: Run, unread: StoredEvent[]): Promise<Facts> {
   return { date: `Today is ${new Date(run.clock.now()).toDateString()}.`, ...(await standingFacts(run)), ...nested };
 }
 
-function modeFact(run: Run, regime: Regime): string {
+async function modeFact(run: Run, regime: Regime): Promise<string> {
   const { tools } = run;
   const { mode, sandbox_problem } = regime;
   const fact = `The mode is ${mode}. ${MODE_FACTS[mode === "auto" && sandbox_problem ? "accept-edits" : mode]}`;
-  if (mode === "auto" && !sandbox_problem) return `${fact} ${describeSandbox(run, regime)}`;
+  if (mode === "auto" && !sandbox_problem) return `${fact} ${await describeSandbox(run)}`;
   const canExit = tools.some(({ name }) => name === "exit_plan_mode");
   return mode === "plan" && canExit ? `${fact} Then give your plan to exit_plan_mode.` : fact;
 }

@@ -10,6 +10,7 @@ import type { Action } from "../tools/action.ts";
 import type { Execution, Tool, ToolPlan, ToolResult } from "../tools/tool.ts";
 import type { Warning } from "../workspace/checkpoints/checkpoint.ts";
 import { AlreadyApplied } from "../workspace/patch/errors.ts";
+import { askAboutHosts, askDuring } from "./ask-about-hosts.ts";
 import type { Run } from "./run.ts";
 import { checkpointCall } from "./with-checkpoint.ts";
 import { reportRollbacks, warnOnce } from "./workspace-news.ts";
@@ -45,6 +46,7 @@ export async function callTool(run: Run, call: ToolCall): Promise<Outcome> {
     outcome = await record(run, proposal.call_id, last);
     await run.log.append({ type: "context", text: `The merged edit's result:\n${outcome.output}` });
   }
+  await askAboutHosts(run);
   return outcome;
 }
 
@@ -53,8 +55,7 @@ async function record(run: Run, callId: string, attempted: Attempt): Promise<Out
   // Every result passes here. A tool that streams, cuts or saves its output has also masked it before that.
   const masker = await maskerOf(run);
   const outcome = { ...unmasked, output: masker.mask(unmasked.output) };
-  const streamed = run.log.streamed[0]?.text;
-  await run.log.append({ type: "tool.finished", call_id: callId, ...outcome, streamed });
+  await run.log.append({ type: "tool.finished", call_id: callId, ...outcome, ...run.log.outputOf(callId) });
   // Only now, since any event takes the place of the output that has streamed.
   for (const text of notices) await run.log.append({ type: "notice", level: "warning", text: masker.mask(text) });
   await warnOnce(run, warnings);
@@ -108,7 +109,8 @@ async function decideAndExecute(run: Run, planned: Planned, plan: ToolPlan): Pro
   const start = async (): Promise<Attempt> => {
     await log.append({ type: "tool.started", call_id });
     const show = (text: string): void => log.stream({ channel: "output", call_id, text });
-    return { ...(await execute(plan, signal, { callId: call_id, verdict, show })), executed: planned };
+    const waitFor: Execution["waitFor"] = (work, timeout) => askDuring(run, work, timeout);
+    return { ...(await execute(plan, signal, { callId: call_id, verdict, show, waitFor })), executed: planned };
   };
   return checkpointCall(run, plan, verdict, start);
 }

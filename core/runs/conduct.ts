@@ -17,6 +17,7 @@ import type { Tool, ToolContext } from "../tools/tool.ts";
 import type { EditorBuffers } from "../workspace/workspace.ts";
 import type { Cast } from "./cast.ts";
 import type { Charter } from "./charter.ts";
+import { blockUnanswered } from "./denials.ts";
 import type { RunHost } from "./host.ts";
 import { runLoop } from "./loop.ts";
 import type { Run } from "./run.ts";
@@ -61,6 +62,7 @@ export async function conduct(services: Services, setting: Setting, abort: Abort
   const log = new RunLog(host, (error) => abort.abort(error));
   const notify = (text: string): void =>
     void log.append({ type: "notice", level: "warning", text }).catch((error: unknown) => abort.abort(error));
+  setting.sandbox.connections.startRun(setting.audience === "chat");
   try {
     const { cwd: root, others, editor } = setting;
     const context = {
@@ -88,12 +90,17 @@ export async function conduct(services: Services, setting: Setting, abort: Abort
       const whole = equip(context, [...builtInTools, ...setting.outwardTools, ...mcpTools]);
       return withEndHooks(whole, async () => {
         const outcome = await runLoop(whole);
-        return setting.hasExpiredApproval() ? { status: "blocked" } : outcome;
+        if (!setting.hasExpiredApproval()) return outcome;
+        return blockUnanswered(
+          (await log.journal()).filter(({ run_id }) => run_id === runId),
+          charter !== undefined,
+        );
       });
     };
     if (charter && !charter.usesMcp) return await work([]);
     return await withMcpTools(setting.openServers(), context, work);
   } finally {
+    setting.sandbox.connections.endRun();
     await log.flush();
   }
 }

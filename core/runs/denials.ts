@@ -1,4 +1,5 @@
-import type { EventOf, RunOutcome, StoredEvent } from "../sessions/events.ts";
+import type { EventOf, Proposal, RunOutcome, StoredEvent } from "../sessions/events.ts";
+import { nameOf } from "../web/address.ts";
 import { excerpt, someOf } from "../wording.ts";
 import type { Run } from "./run.ts";
 
@@ -15,6 +16,32 @@ export function blockIfDenied(run: Run, outcome: RunOutcome, events: readonly St
   if (outcome.status !== "done" || denied.length === 0) return outcome;
   const message = `The run is blocked, as this was denied: ${someOf(denied)}.`;
   return { ...outcome, status: "blocked", error: { kind: "denied", message } };
+}
+
+/** How a run ends in which an approval has expired. */
+export function blockUnanswered(events: readonly StoredEvent[], isRoutine: boolean): RunOutcome {
+  const expired = new Set(
+    events.map((event) => event.type === "approval.resolved" && event.decision === "expired" && event.call_id),
+  );
+  const hosts = hostsOf(
+    events.flatMap((event) => (event.type === "tool.proposed" && expired.has(event.call_id) ? event : [])),
+  );
+  if (hosts.length === 0) return { status: "blocked" };
+  const commands = hosts.map((host) => `palyra approvals rules add allow ${host} --kind host`).join("; ");
+  const wayOut = isRoutine
+    ? `Give the routine ${allowFlags(hosts)}`
+    : `For a routine, use ${allowFlags(hosts)}. Otherwise run: ${commands}`;
+  const message = `The run is blocked, as nobody allowed a connection to ${someOf(hosts)}. ${wayOut}`;
+  return { status: "blocked", error: { kind: "denied", message } };
+}
+
+/** The hosts that these proposals would connect to. */
+export function hostsOf(proposals: Proposal[]): string[] {
+  return [...new Set(proposals.flatMap(({ action }) => (action?.type === "connect" ? nameOf(action) : [])))];
+}
+
+export function allowFlags(hosts: string[]): string {
+  return hosts.map((host) => `--allow host:${host}`).join(" ");
 }
 
 /** The titles of the calls that were denied and not let through later, as one may be once a hook is satisfied. */
@@ -41,5 +68,6 @@ function deniedCalls({ audience }: Run, events: readonly StoredEvent[]): string[
 
 /** An edit that was corrected, or a command that now stays in the sandbox, is the same call. Other titles may be cut. */
 function identityOf({ title, action }: EventOf<"tool.proposed">): string {
+  if (action?.type === "connect") return nameOf(action);
   return !action || action.type === "edit" || action.type === "command" ? title : JSON.stringify(action);
 }

@@ -6,9 +6,10 @@ import type { ReplyPart } from "../providers/model.ts";
 import { announce } from "../routines/triggers/announce.ts";
 import type { Services } from "../services.ts";
 import { joinDelta, type RunOutcome, type SessionEvent } from "../sessions/events.ts";
-import { appendEvent, lastRunEvent, lastSeq, readDeltas, type RunRef } from "../sessions/journal.ts";
+import { appendEvent, lastRunEvent, lastSeq, readDeltas, readEvents, type RunRef } from "../sessions/journal.ts";
 import { NEVER_STARTED } from "../sessions/history.ts";
 import { getSession, projectOfSession } from "../sessions/sessions.ts";
+import type { Store } from "../store/store.ts";
 import { closeEntries } from "../usage/ledger.ts";
 import { admitSteering, discardInputs } from "./inputs.ts";
 
@@ -64,21 +65,36 @@ function closingEvents(services: Services, run: RunRef, outcome: RunOutcome): Se
   }
   if (parts.length > 0) return [{ type: "assistant.message", parts, calls: [], incomplete: "cut" }];
 
-  // Tools run one at a time, so the last of these events tells what is open.
-  const last = lastRunEvent(store, run.runId, [
-    "tool.proposed",
-    "approval.requested",
-    "approval.resolved",
-    "tool.started",
-    "tool.finished",
-    "subagent.started",
-    "subagent.finished",
-  ]);
-  if (!last || !("call_id" in last) || last.type === "tool.finished" || last.type === "subagent.started") return [];
+  const running = runningCall(store, run);
+  const undecided = undecidedClosing(services, run, outcome);
+  if (!running) return undecided;
+
+  const { call_id, stored } = running;
+  const whole = stored + streamed;
+  const output = `${stripVTControlCharacters(endOf(whole, LAST_OUTPUT_LENGTH))}\n[${OUTCOME_UNKNOWN}]`.trimStart();
+  const finished = { type: "tool.finished", call_id, status: "interrupted", output, streamed: whole } as const;
+  if (undecided.length === 0) return [{ ...finished, streamed_earlier: stored.length || undefined }];
+  const rest: SessionEvent[] = streamed ? [{ type: "tool.output", call_id, text: streamed }] : [];
+  return [...rest, ...undecided, { ...finished, streamed_earlier: whole.length }];
+}
+
+/** The call that has started and not ended, with its output that events hold. Tools run one at a time. */
+function runningCall(store: Store, run: RunRef): { call_id: string; stored: string } | undefined {
+  const start = lastRunEvent(store, run.runId, ["tool.started", "subagent.started", "subagent.finished"]);
+  if (start?.type !== "tool.started" && start?.type !== "subagent.finished") return undefined;
+  const { call_id } = start;
+  const since = readEvents(store, run.sessionId, start.seq);
+  if (since.some((event) => event.type === "tool.finished" && event.call_id === call_id)) return undefined;
+  return { call_id, stored: since.map((event) => (event.type === "tool.output" ? event.text : "")).join("") };
+}
+
+/** Closes a call that has not started, with its approval. It may be a running command's request for a connection. */
+function undecidedClosing(services: Services, run: RunRef, outcome: RunOutcome): SessionEvent[] {
+  const steps = ["tool.proposed", "approval.requested", "approval.resolved", "tool.started", "tool.finished"] as const;
+  const last = lastRunEvent(services.store, run.runId, [...steps]);
+  if (!last || !("call_id" in last) || last.type === "tool.started" || last.type === "tool.finished") return [];
   const { call_id } = last;
-  const unknown = `${stripVTControlCharacters(endOf(streamed, LAST_OUTPUT_LENGTH))}\n[${OUTCOME_UNKNOWN}]`.trimStart();
-  const output = last.type === "tool.started" || last.type === "subagent.finished" ? unknown : NEVER_STARTED;
-  const finished: SessionEvent = { type: "tool.finished", call_id, status: "interrupted", output, streamed };
+  const finished: SessionEvent = { type: "tool.finished", call_id, status: "interrupted", output: NEVER_STARTED };
   if (last.type !== "approval.requested") return [finished];
 
   const ending = outcome.status === "cancelled" ? "cancelled" : "interrupted";

@@ -23,8 +23,8 @@ export interface RunHost extends Notebook, RoutineDesk, ChatDesk, NodeDesk {
   regime(): Promise<Regime>;
   /** The rules about connections from the sandbox, as they stand now. It also answers once the run has ended. */
   hostRules(): Promise<PolicyRule[]>;
-  /** Records the proposal and decides it, which may wait for a person. */
-  authorize(proposal: Proposal & { action: Action }): Promise<Verdict>;
+  /** Records the proposal and decides it, which may wait for a person, until it is `withdrawn`. */
+  authorize(proposal: Proposal & { action: Action }, withdrawn?: AbortSignal): Promise<Verdict>;
   /** Checks a model request against the budgets, which may wait for a person. Once granted, it is in the ledger. */
   reserve(reservation: Reservation): Promise<Clearance>;
   /** Puts what a request has used in the place of its estimate. */

@@ -27,7 +27,7 @@ export function localHost(services: Services, run: AuthorizingRun): RunHost {
     stream: (offset, deltas) => store.together(() => appendDeltas(store, run, offset, deltas)),
     regime: () => currentRegime(services, clerk),
     hostRules: async () => hostRules(services, await clerk.venue()),
-    authorize: (proposal) => authorize(services, clerk, proposal),
+    authorize: (proposal, withdrawn) => authorize(services, clerk, proposal, withdrawn),
     reserve: reserverFor(services, { ...run, routineId: run.charter?.routineId }),
     settle: async (charge) => chargeEntry(store, run.runId, charge),
     recall: async (query, limit) =>

@@ -1,4 +1,4 @@
-import { type Delta, joinDelta, type SessionEvent, type StoredEvent } from "../sessions/events.ts";
+import { type Delta, type EventOf, joinDelta, type SessionEvent, type StoredEvent } from "../sessions/events.ts";
 import { effectiveEvents } from "../sessions/history.ts";
 import type { RunHost } from "./host.ts";
 
@@ -15,6 +15,10 @@ export class RunLog {
   #unwritten: Delta[] = [];
   #writtenLength = 0;
   #timer: NodeJS.Timeout | undefined;
+  /** Set while output is held back. */
+  #held: Delta[] | undefined;
+  /** By call: its output that `tool.output` events hold. */
+  readonly #storedOutput = new Map<string, string>();
 
   /** `onFailure` hears of a delta that could not be stored, since nobody awaits those. */
   constructor(host: RunHost, onFailure: (error: unknown) => void) {
@@ -41,6 +45,7 @@ export class RunLog {
   /** The first delta after a pause is written at once. Those that follow it closely share a write. */
   stream(delta: Delta): void {
     if (!delta.text) return;
+    if (this.#held) return joinDelta(this.#held, delta);
     joinDelta(this.#open, delta);
     joinDelta(this.#unwritten, delta);
     if (!this.#timer) this.#writeGathered();
@@ -53,6 +58,29 @@ export class RunLog {
     this.#writtenLength = 0;
     const ordinal = ++this.#ordinal;
     return this.#write(() => this.#host.append(ordinal, event));
+  }
+
+  /** Lets `work` add events while a tool runs. The output so far is stored first, and what comes meanwhile follows them. */
+  async holdingOutput<Result>(work: () => Promise<Result>): Promise<Result> {
+    const [shown] = this.#open;
+    const held: Delta[] = (this.#held = []);
+    try {
+      if (shown?.channel === "output") {
+        const { call_id, text } = shown;
+        this.#storedOutput.set(call_id, (this.#storedOutput.get(call_id) ?? "") + text);
+        await this.append({ type: "tool.output", call_id, text });
+      }
+      return await work();
+    } finally {
+      this.#held = undefined;
+      for (const delta of held) this.stream(delta);
+    }
+  }
+
+  /** What a call's result must hold of the output that has streamed. */
+  outputOf(callId: string): Pick<EventOf<"tool.finished">, "streamed" | "streamed_earlier"> {
+    const [earlier, open] = [this.#storedOutput.get(callId), this.#open[0]?.text];
+    return earlier ? { streamed: earlier + (open ?? ""), streamed_earlier: earlier.length } : { streamed: open };
   }
 
   /** Closes a reply that a failure broke off, so that other events can follow it. */

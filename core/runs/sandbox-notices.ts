@@ -1,9 +1,20 @@
-import type { Regime } from "../approvals/approval.ts";
+import type { Effect } from "../approvals/approval.ts";
+import { someOf } from "../wording.ts";
+import { askAboutHosts } from "./ask-about-hosts.ts";
 import type { Run } from "./run.ts";
 
+const MAX_HOSTS = 40;
+
 /** What works in the sandbox, so that the model need not find out by failing. */
-export function describeSandbox({ sandbox, settings }: Run, _: Regime): string {
-  const hosts = settings.sandbox.allowed_hosts;
+export async function describeSandbox({ sandbox, host, audience }: Run): Promise<string> {
+  const rules = await host.hostRules();
+  const hostsTo = (wanted: Effect): string =>
+    someOf([...new Set(rules.filter(({ effect }) => effect === wanted).map(({ pattern }) => pattern))], MAX_HOSTS);
+  const denied = hostsTo("deny") && ` Denied: ${hostsTo("deny")}.`;
+  const others =
+    audience === "chat"
+      ? "For another host the user is asked while the command waits, so just run it."
+      : "Another host is refused at once, and the user is asked about it only if the command then exits with an error.";
   const git =
     process.platform === "linux"
       ? "git add, commit, branch, checkout and stash work. Git's settings and hooks cannot be changed."
@@ -14,12 +25,14 @@ export function describeSandbox({ sandbox, settings }: Run, _: Regime): string {
     "Besides those they see only the system and toolchains. Likely secrets and paths that a rule denies are hidden.",
     git,
     "They share one localhost, so a later command reaches a background server. Stop that with the background tool, not kill.",
-    `Allowed hosts: ${hosts.join(", ") || "none"}.`,
+    `They reach the network through $HTTPS_PROXY. Allowed hosts: ${hostsTo("allow") || "none yet"}.${denied} ${others}`,
   ].join("\n- ");
 }
 
 /** Tells the user and the model of servers that have begun to listen, and of what background commands have left. */
-export async function reportSandbox({ background, sandbox, log }: Run): Promise<void> {
+export async function reportSandbox(run: Run): Promise<void> {
+  const { background, sandbox, log } = run;
+  await askAboutHosts(run);
   const hasServers = background.all.some(({ sandboxed, exit }) => sandboxed && !exit);
   const servers = hasServers ? await sandbox.describeServers() : [];
   const journal = servers.length > 0 ? await log.journal() : [];

@@ -1,5 +1,6 @@
 import type { Server } from "node:net";
 import type { Child } from "../children/child.ts";
+import type { Destination } from "../web/address.ts";
 import type { Launch } from "./launch.ts";
 
 /** What the operating system gives a session's sandbox. */
@@ -11,6 +12,8 @@ export interface Backend {
   start(launch: Launch): Child;
   /** Makes the servers inside reachable from the host's loopback. Gives the host's port for each port inside. */
   forwardPorts(): Promise<Map<number, number>>;
+  /** Makes these servers on the host's loopback, and no others, reachable at the same addresses inside. */
+  relayToHost(services: Destination[]): Promise<void>;
 }
 
 export interface BackendOptions {

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { accessSync, constants, mkdirSync } from "node:fs";
-import { type AddressInfo, createServer, type Socket } from "node:net";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
@@ -9,6 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Child, type ChildOptions, startChild } from "../children/child.ts";
 import { shellProgram } from "../children/shell-program.ts";
 import { PalyraError } from "../errors.ts";
+import type { Destination } from "../web/address.ts";
 import type { Backend, BackendOptions } from "./backend.ts";
 import type { Launch } from "./launch.ts";
 import { Mounts } from "./mounts.ts";
@@ -44,7 +45,7 @@ export async function openLinuxSandbox(options: BackendOptions): Promise<Backend
   const holder = startChild(programs.bwrap, args, { cwd: privateFolder, env, signal, scratch: folder });
   const help = startChild(programs.bwrap, ["--help"], { cwd: "/", env, signal });
   const [pid, usage] = await Promise.all([listeningProcess(holder), text(help.stdout), help.ended]);
-  return new LinuxSandbox(programs, pid, usage.includes("--bind-fd"), holder, { cwd: "/", env, signal });
+  return new LinuxSandbox(programs, pid, usage.includes("--bind-fd"), holder, { cwd: privateFolder, env, signal });
 }
 
 class LinuxSandbox implements Backend {
@@ -55,6 +56,8 @@ class LinuxSandbox implements Backend {
   readonly #canBindDescriptors: boolean;
   /** For the programs that last no longer than the sandbox. */
   readonly #options: ChildOptions;
+  /** By port: what ends each relay to a server of the host's. */
+  readonly #hostRelays = new Map<number, () => Promise<unknown>>();
   readonly #forwards = new Map<number, Promise<number>>();
 
   constructor(programs: Programs, pid: number, canBindDescriptors: boolean, holder: Child, options: ChildOptions) {
@@ -104,8 +107,49 @@ class LinuxSandbox implements Backend {
     return forwarded;
   }
 
+  async relayToHost(services: Destination[]): Promise<void> {
+    for (const [port, close] of this.#hostRelays) {
+      if (services.some((service) => service.port === port)) continue;
+      await close();
+      this.#hostRelays.delete(port);
+    }
+    for (const service of services) {
+      // A server of the sandbox's own keeps its port.
+      const isTaken = this.#hostRelays.has(service.port) || this.#servers().some(({ port }) => port === service.port);
+      if (!isTaken) await this.#openHostRelay(service);
+    }
+  }
+
   #servers(): Listener[] {
-    return listenersOf(this.#pid).filter(({ port }) => port !== PROXY_PORT);
+    return listenersOf(this.#pid).filter(({ port }) => port !== PROXY_PORT && !this.#hostRelays.has(port));
+  }
+
+  /** socat listens inside, and passes each connection on through a Unix socket that no command can see. */
+  async #openHostRelay({ hostname, port }: Destination): Promise<void> {
+    const closer = new AbortController();
+    const signal = AbortSignal.any([this.#options.signal, closer.signal]);
+    const server = createServer({ allowHalfOpen: true }, (inner) => {
+      const outer = connect({ host: hostname.replace(/[[\]]/g, ""), port, allowHalfOpen: true });
+      inner.on("error", () => outer.destroy()).pipe(outer);
+      outer.on("error", () => inner.destroy()).pipe(inner);
+    });
+    await once(server.listen({ path: join(this.#options.cwd, String(port)), signal }), "listening");
+    const listen = hostname.startsWith("[") ? "TCP6-LISTEN" : "TCP4-LISTEN";
+    const address = hostname === "localhost" ? "127.0.0.1" : hostname;
+    const args = [
+      "-t",
+      "600",
+      `${listen}:${port},bind=${address},fork,reuseaddr,backlog=512`,
+      `UNIX-CONNECT:./${port}`,
+    ];
+    const { stderr, ended } = this.#join(this.#programs.socat, args, { ...this.#options, signal });
+    stderr.resume();
+    const gone = Promise.allSettled([ended]).then(() => closer.abort());
+    this.#hostRelays.set(port, () => {
+      closer.abort();
+      return gone;
+    });
+    while (!signal.aborted && !listenersOf(this.#pid).some((inside) => inside.port === port)) await sleep(POLL_MS);
   }
 
   /** The system chooses the port, so that a command cannot take the place of a service of the user's. */

@@ -16,6 +16,7 @@ export async function openMacSandbox({ folder, proxy, env, signal }: BackendOpti
     proxyPort: (proxy.address() as AddressInfo).port,
     ended: holder.ended,
     forwardPorts: async () => new Map(),
+    relayToHost: async () => {},
     start({ command, view, env: inner, place, signal }) {
       const script = `PATH=$PALYRA_PATH; unset PALYRA_PATH; exec "$BASH" -c "$PALYRA_COMMAND" bash`;
       // The programs that start the sandbox must not come from the workspace.

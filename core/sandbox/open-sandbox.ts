@@ -87,7 +87,10 @@ export class OpenSandbox {
       afterwards.push(await this.#git.prepare(launch));
       provideCaches(launch);
       launch.view.set(this.#folders.temporaryFolder, "write");
-      if (command.gate) afterwards.push(this.#proxy.prepare(launch, this.#backend.proxyPort, command.gate));
+      if (command.gate) {
+        await this.#backend.relayToHost(await command.gate.localServices());
+        afterwards.push(this.#proxy.prepare(launch, this.#backend.proxyPort, command.gate));
+      }
       const child = this.#backend.start(launch);
       const ended = child.ended.finally(finish).finally(() => this.#running.delete(ended));
       this.#running.add(ended);

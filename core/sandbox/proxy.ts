@@ -3,7 +3,8 @@ import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { PrepareRequestFunctionOpts, PrepareRequestFunctionResult, Server as Forwarder } from "proxy-chain";
 import { proxyFor } from "../providers/http/route.ts";
-import { type Destination, destinationOf, guardedLookup, nameOf } from "../web/address.ts";
+import { destinationOf, guardedLookup, nameOf } from "../web/address.ts";
+import type { ConnectionGate } from "./connections.ts";
 import type { AfterCommand, Launch } from "./launch.ts";
 
 // From Node 22, an `import` of this module would load all of fetch.
@@ -24,12 +25,6 @@ const TOOL_VARIABLES = [
   "YARN_HTTPS_PROXY",
   "CARGO_HTTP_PROXY",
 ];
-
-/** Decides on the connections of one command. */
-export interface ConnectionGate {
-  /** It may wait for the user. */
-  admits(destination: Destination): Promise<boolean>;
-}
 
 interface Client {
   gate: ConnectionGate;

@@ -7,8 +7,8 @@ import type { Child } from "../children/child.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Services } from "../services.ts";
 import { realLocation } from "../workspace/paths.ts";
+import { type ConnectionGate, Connections } from "./connections.ts";
 import type { OpenSandbox } from "./open-sandbox.ts";
-import type { ConnectionGate } from "./proxy.ts";
 
 /** Keeps other users from guessing a session's folder, which still has one name for as long as this process lives. */
 const SALT = randomBytes(16);
@@ -36,6 +36,7 @@ export interface CommandProcess extends Child {
 export class Sandbox {
   /** `$TMPDIR` for its commands, at the same path on the host. It exists while the sandbox is open. */
   readonly temporaryFolder: string;
+  readonly connections = new Connections();
   #opened: Promise<OpenSandbox> | undefined;
 
   constructor(sessionId: string) {

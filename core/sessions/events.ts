@@ -78,6 +78,8 @@ export const SessionEvent = z.discriminatedUnion("type", [
   event("approval.resolved", { approval_id: z.string(), call_id: z.string(), ...Resolution.shape }),
   /** The intent, stored before the tool acts. */
   event("tool.started", { call_id: z.string() }),
+  /** What a running tool had streamed when a question came between, such as one about a connection. */
+  event("tool.output", { call_id: z.string(), text: z.string() }),
   event("tool.finished", {
     call_id: z.string(),
     status: z.enum(["completed", "failed", "denied", "interrupted"]),
@@ -85,6 +87,8 @@ export const SessionEvent = z.discriminatedUnion("type", [
     output: z.string(),
     /** What the user saw while it ran. */
     streamed: z.string().optional(),
+    /** How many characters of that its `tool.output` events hold too. */
+    streamed_earlier: z.number().optional(),
     exit_code: z.number().optional(),
     /** Of an edit: the files whose new text follows from the old one, the call and its output. */
     edited: z.array(EditedText).optional(),
@@ -117,8 +121,9 @@ export type Update = (StoredEvent | ({ type: "delta"; run_id: string | null } & 
 
 export function streamedBy(closing: SessionEvent): Delta[] {
   if (closing.type === "assistant.message") return closing.parts;
-  if (closing.type !== "tool.finished" || !closing.streamed) return [];
-  return [{ channel: "output", call_id: closing.call_id, text: closing.streamed }];
+  if (closing.type !== "tool.output" && closing.type !== "tool.finished") return [];
+  const text = closing.type === "tool.output" ? closing.text : closing.streamed?.slice(closing.streamed_earlier);
+  return text ? [{ channel: "output", call_id: closing.call_id, text }] : [];
 }
 
 /** What the model said, without its thinking. */

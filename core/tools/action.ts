@@ -34,6 +34,14 @@ export const Action = z.discriminatedUnion("type", [
   z.object({ type: z.literal("exit_plan"), plan: z.string(), mode: Mode }),
   z.object({ type: z.literal("question"), question: z.string(), options: z.array(z.string()) }),
   z.object({ type: z.literal("fetch"), url: z.string() }),
+  /** No tool makes this one: a command in the sandbox waits for a connection, or `has_failed` without it. */
+  z.object({
+    type: z.literal("connect"),
+    hostname: z.string(),
+    port: z.number(),
+    command: z.string(),
+    has_failed: z.boolean(),
+  }),
   z.object({ type: z.literal("remember"), scope: NoteScope, text: z.string() }),
   /** No tool makes this one: a run asks to spend past a budget. */
   z.object({ type: z.literal("budget"), budget: z.string() }),

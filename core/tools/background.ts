@@ -31,7 +31,7 @@ export const background = tool({
       title: asTitle(`${stop ? "Stop" : "Check on"} ${command.command}`),
       action,
       async execute(execution) {
-        await (stop ? command.stop() : command.wait(wait_seconds * 1000, clock, signal));
+        await (stop ? command.stop() : execution.waitFor(command.wait(wait_seconds * 1000, clock, signal)));
         return reportOn(command, context, execution);
       },
     };

@@ -1,15 +1,14 @@
 import * as z from "zod";
-import { effectOn } from "../approvals/policy/host-needs.ts";
 import { type ChildOptions, describeExit, startChild } from "../children/child.ts";
 import { commandEnvironment, withoutCredentials } from "../children/environment.ts";
 import { shellProgram } from "../children/shell-program.ts";
 import { maskerOf } from "../secrets/known.ts";
 import type { Masker } from "../secrets/masker.ts";
 import { homeOf } from "../runs/charter.ts";
-import type { ConnectionGate } from "../sandbox/proxy.ts";
+import { ConnectionGate } from "../sandbox/connections.ts";
 import type { CommandProcess } from "../sandbox/sandbox.ts";
 import { NEVER_STARTED } from "../sessions/history.ts";
-import { timeoutSignal } from "../timeout.ts";
+import { Timeout } from "../timeout.ts";
 import { reportOn, SANDBOX_HINT } from "./background.ts";
 import { CommandOutput, readOutput } from "./command-output.ts";
 import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.ts";
@@ -48,14 +47,14 @@ export const shell = tool({
         const masker = await maskerOf(context);
         if (context.signal.aborted) return { output: NEVER_STARTED, failed: true };
         const launch: Launch = (signal) =>
-          startCommand(command, { cwd: context.workspace.root, env, signal }, context, execution);
+          startCommand({ command, background }, { cwd: context.workspace.root, env, signal }, context, execution);
         if (!background) {
           const result = await runToEnd(launch, masker, timeoutSeconds, context, execution);
           return explainWithheld(result, command, withheld);
         }
         const { sandboxed = false } = execution.verdict;
         const started = await context.background.start({ command, sandboxed, masker }, context.clock, launch);
-        await started.wait(FIRST_OUTPUT_MS, context.clock, context.signal);
+        await execution.waitFor(started.wait(FIRST_OUTPUT_MS, context.clock, context.signal));
         return explainWithheld(await reportOn(started, context, execution), command, withheld);
       },
     };
@@ -90,10 +89,12 @@ async function runToEnd(
   context: ToolContext,
   execution: Execution,
 ): Promise<ToolResult> {
-  const timeout = timeoutSignal(timeoutSeconds * 1000);
-  const child = await launch(AbortSignal.any([context.signal, timeout]));
+  const expired = new AbortController();
+  const timeout = new Timeout(timeoutSeconds * 1000, () => expired.abort());
+  const child = await launch(AbortSignal.any([context.signal, expired.signal]));
   const output = new CommandOutput(context.outputFolder, (text) => execution.show(text));
-  const exit = await readOutput(child, masker, (text) => output.add(text));
+  const ended = readOutput(child, masker, (text) => output.add(text));
+  const exit = await execution.waitFor(ended, timeout).finally(() => timeout.stop());
 
   let problem = exit.code === 0 ? undefined : describeExit(exit);
   if (exit.stopped && context.signal.aborted) problem = "Interrupted before it finished.";
@@ -110,7 +111,7 @@ async function runToEnd(
 }
 
 async function startCommand(
-  command: string,
+  { command, background }: { command: string; background?: boolean },
   options: ChildOptions,
   { workspace, settings, outputFolder, env, sandbox, charter, host }: ToolContext,
   { verdict }: Execution,
@@ -118,6 +119,15 @@ async function startCommand(
   if (!verdict.sandboxed) return startChild(...shellProgram(env).invocation(command), options);
   const { services, others } = workspace;
   const folders = { others, outputFolder, project: homeOf({ cwd: options.cwd, charter }) };
-  const gate: ConnectionGate = { admits: async (to) => effectOn(to, await host.hostRules()) === "allow" };
-  return sandbox.start({ ...options, ...folders, gate, command, services, settings, rules: verdict.path_rules ?? [] });
+  const gate = new ConnectionGate(sandbox.connections, command, () => host.hostRules());
+  const child = await sandbox.start({
+    ...options,
+    ...folders,
+    gate,
+    command,
+    services,
+    settings,
+    rules: verdict.path_rules ?? [],
+  });
+  return gate.follow(child, ({ code, stopped }) => code !== 0 && !(background && stopped));
 }

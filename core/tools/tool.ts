@@ -9,6 +9,7 @@ import type { Charter } from "../runs/charter.ts";
 import type { RunHost } from "../runs/host.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { EditedText, StoredEvent } from "../sessions/events.ts";
+import type { Timeout } from "../timeout.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import type { Action } from "./action.ts";
 import type { BackgroundCommands } from "./background-commands.ts";
@@ -46,6 +47,8 @@ export interface Execution {
   verdict: Extract<Verdict, { allowed: true }>;
   /** Shows output to the user while the tool runs. */
   show(text: string): void;
+  /** Waits for a command, and asks the user meanwhile about the sandbox's connections. `timeout` does not count that. */
+  waitFor<Result>(work: Promise<Result>, timeout?: Timeout): Promise<Result>;
 }
 
 export interface ToolResult {

@@ -1,4 +1,5 @@
 import type { Approval } from "../../core/approvals/approval.ts";
+import { nameOf } from "../../core/web/address.ts";
 import { splitCodeSpans } from "../code-spans.ts";
 
 /** What would be done, in full. */
@@ -6,6 +7,7 @@ export function subjectOf({ plan, summary }: Approval): string {
   if (plan.type === "mcp") return `Use ${plan.tool} of ${plan.server} with ${JSON.stringify(plan.arguments)}`;
   if (plan.type === "node") return `Use ${plan.capability} of ${plan.device} with ${JSON.stringify(plan.input)}`;
   if (plan.type === "send") return `Send to ${plan.to} on ${plan.channel}: ${plan.text}`;
+  if (plan.type === "connect") return `Connect to ${nameOf(plan)} for: ${plan.command}`;
   return plan.type === "command" ? plan.command : summary;
 }
 

@@ -16,6 +16,7 @@ interface Span {
 const ENDED_BY: Partial<Record<StoredEvent["type"], Activity>> = {
   "assistant.message": "model",
   "compaction.finished": "model",
+  "tool.output": "tools",
   "tool.finished": "tools",
   "approval.resolved": "approvals",
 };
@@ -56,7 +57,7 @@ function spansOf(events: StoredEvent[]): Span[] {
   for (const event of events) {
     const activity = ENDED_BY[event.type] ?? "other";
     const ms = Date.parse(event.at) - origin - start;
-    if (event.type === "tool.proposed") call = event.title;
+    if (event.type === "tool.proposed" && event.action?.type !== "connect") call = event.title;
     if (ms <= 0) continue;
     spans.push({ activity, title: activity === "tools" ? call : LABELS[activity], start, ms });
     start += ms;

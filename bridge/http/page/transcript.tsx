@@ -15,14 +15,16 @@ interface Props {
 export function Transcript({ events, streaming, root }: Props): JSX.Element {
   const calls = new Map<string, Call>();
   const callOf = (id: string): Call => calls.get(id) ?? {};
+  const addOutput = ({ call_id, text }: { call_id: string; text: string }): void => {
+    calls.set(call_id, { ...callOf(call_id), live: (callOf(call_id).live ?? "") + text });
+  };
   for (const event of events) {
     if (event.type === "approval.requested") calls.set(event.call_id, { ...callOf(event.call_id), asked: event });
     if (event.type === "approval.resolved") calls.set(event.call_id, { ...callOf(event.call_id), answer: event });
     if (event.type === "tool.finished") calls.set(event.call_id, { ...callOf(event.call_id), result: event });
+    if (event.type === "tool.output") addOutput(event);
   }
-  for (const delta of streaming) {
-    if (delta.channel === "output") calls.set(delta.call_id, { ...callOf(delta.call_id), live: delta.text });
-  }
+  for (const delta of streaming) if (delta.channel === "output") addOutput(delta);
   return (
     <section class="transcript" aria-label="Transcript">
       {events.map((event) =>

@@ -3,6 +3,7 @@ import { Markdown } from "@earendil-works/pi-tui";
 import { startOf } from "../../../core/cut.ts";
 import type { Prompt } from "../../../core/sessions/events.ts";
 import type { PlanStep } from "../../../core/tools/action.ts";
+import { nameOf } from "../../../core/web/address.ts";
 import { count } from "../../../core/wording.ts";
 import { renderDiff } from "../../cli/diff.ts";
 import { oneLine, printable } from "../../../core/printable.ts";
@@ -83,6 +84,9 @@ function drawAction(
 ): string[] {
   if (own) return hang(accent("! "), bold(printable(title)), width);
   if (action?.type === "command") return hang(accent("$ "), printable(action.command), width);
+  if (action?.type === "connect") {
+    return hang(accent("• "), `Connect to ${bold(nameOf(action))} for: ${printable(action.command)}`, width);
+  }
   if (action?.type === "question") return [];
   if (action?.type === "plan") return [`${accent("•")} Plan`, ...action.steps.flatMap((step) => drawStep(step, width))];
   if (action?.type !== "edit") {

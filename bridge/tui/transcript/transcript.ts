@@ -16,10 +16,9 @@ export class Transcript implements Component {
   readonly #drawn = new Map<Entry, string[] | undefined>();
   /** The parts of the reply that is streaming. */
   #reply: (Entry & { type: "text" | "thinking" })[] = [];
-  /** Tools run one at a time. */
-  #call: ToolEntry | undefined;
-  /** The call whose subagent is at work. */
-  #delegation: ToolEntry | undefined;
+  /** Those that are open, by id. */
+  readonly #calls = new Map<string, ToolEntry>();
+  #inSubagent = false;
 
   constructor(root: string) {
     this.#view = { root, width: 0, unfolded: false };
@@ -57,17 +56,27 @@ export class Transcript implements Component {
         const { title, input, action, approval_required } = update;
         const spoken = spokenBy(action);
         if (spoken) this.put({ type: "text", text: spoken });
-        const nested = this.#delegation !== undefined;
-        return this.put((this.#call = { type: "tool", title, input, action, approval_required, nested, output: "" }));
+        const call: ToolEntry = {
+          type: "tool",
+          title,
+          input,
+          action,
+          approval_required,
+          nested: this.#inSubagent,
+          output: "",
+        };
+        this.#calls.set(update.call_id, call);
+        return this.put(call);
       }
       case "subagent.started":
-        this.#delegation = this.#call;
-        return;
       case "subagent.finished":
-        [this.#call, this.#delegation] = [this.#delegation, undefined];
+        this.#inSubagent = update.type === "subagent.started";
         return;
-      case "tool.finished":
-        return this.#call && this.put(Object.assign(this.#call, { problem: problemOf(update, this.#call) }));
+      case "tool.finished": {
+        const call = this.#calls.get(update.call_id);
+        this.#calls.delete(update.call_id);
+        return call && this.put(Object.assign(call, { problem: problemOf(update, call) }));
+      }
       case "notice":
         return this.note(update.text, update.level === "warning" ? warning : dim);
       case "session.reset":
@@ -103,11 +112,14 @@ export class Transcript implements Component {
     return all;
   }
 
-  #stream({ channel, text }: Delta): void {
-    if (channel === "output")
-      return this.#call && this.put(Object.assign(this.#call, { output: this.#call.output + text }));
+  #stream(delta: Delta): void {
+    const { channel, text } = delta;
+    if (channel === "output") {
+      const call = this.#calls.get(delta.call_id);
+      return call && this.put(Object.assign(call, { output: call.output + text }));
+    }
     // A subagent's words are for its parent.
-    if (this.#delegation) return;
+    if (this.#inSubagent) return;
     const last = this.#reply.at(-1);
     const part = last?.type === channel ? last : { type: channel, text: "" };
     if (part !== last) this.#reply.push(part);

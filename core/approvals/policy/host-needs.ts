@@ -1,6 +1,7 @@
 import { PalyraError } from "../../errors.ts";
+import { isLoopback } from "../../loopback.ts";
 import { type Action, MAX_TITLE_LENGTH } from "../../tools/action.ts";
-import { type Destination, isAddressOrLocalhost } from "../../web/address.ts";
+import { type Destination, isAddressOrLocalhost, nameOf } from "../../web/address.ts";
 import type { Effect } from "../approval.ts";
 import type { Need } from "./need.ts";
 import type { PolicyRule } from "./policy.ts";
@@ -25,10 +26,29 @@ export function fetchNeeds({ url: href }: Action & { type: "fetch" }): Need[] {
   ];
 }
 
+/** The command that makes the connection has been decided on by itself. */
+export function connectNeeds(action: Action & { type: "connect" }): Need[] {
+  const subject = nameOf(action);
+  const cause = action.has_failed
+    ? `The command failed after the sandbox had refused it \`${subject}\`. If you allow that, the model can try again.`
+    : `The command waits to connect to \`${subject}\`, and could send it whatever it can read.`;
+  const matches: Need["matches"] = (pattern, effect) => covers(pattern, action, effect);
+  return [{ kind: "host", subject, cause, changes: false, matches, suggest: () => subject }];
+}
+
 /** What the `hostRules` of a session say of a connection from its sandbox, if anything. */
 export function effectOn(destination: Destination, rules: PolicyRule[]): Effect | undefined {
   const matching = rules.filter(({ pattern, effect }) => covers(pattern, destination, effect));
   return (matching.find(({ effect }) => effect === "deny") ?? matching[0])?.effect;
+}
+
+/** The ports on this machine's loopback that `rules` allow by their numbers. */
+export function loopbackServices(rules: PolicyRule[]): Destination[] {
+  const named = rules.flatMap(({ pattern }) => parsePattern(pattern) ?? []);
+  return named
+    .map(({ hostname, port }) => ({ hostname, port: Number(port) }))
+    .filter(({ hostname, port }) => isLoopback(hostname) && port > 0 && port <= 65_535)
+    .filter((service) => effectOn(service, rules) === "allow");
 }
 
 /** A name without a port stands for all its ports in `sandbox.allowed_hosts`. */

@@ -16,6 +16,8 @@ import { type Place, placeOf, type SessionFolders } from "./place.ts";
 import { applyPolicy, type PolicyRule, type Ruling } from "./policy.ts";
 
 const PATH_KINDS: RuleKind[] = ["read", "edit", "secret"];
+/** A `fetch` rule that denies a host also keeps commands from it. */
+const HOST_KINDS: RuleKind[] = ["host", "fetch"];
 
 /** A session, or what `approvals explain` puts in the place of one. */
 export interface Venue extends SessionFolders {
@@ -53,7 +55,7 @@ export async function judge(services: Services, venue: Venue, action: Action): P
 export async function rejudge(services: Services, venue: Venue, action: Action, needs: Need[]): Promise<Judgement> {
   const { settings } = projectSettings(services, homeOf(venue));
   const isCommand = action.type === "command";
-  const kinds = needs.map(({ kind }) => kind);
+  const kinds = needs.flatMap(({ kind }) => (kind === "host" ? HOST_KINDS : kind));
   const written = await writtenRules(settings, isCommand ? [...kinds, "unsandboxed", ...PATH_KINDS] : kinds);
   const regime = await regimeOf(services, venue, settings, isCommand);
   const rules = [...written, ...savedRules(services, venue)];
@@ -67,7 +69,7 @@ export async function rejudge(services: Services, venue: Venue, action: Action, 
 /** The rules that decide where a command in the sandbox may connect, as they stand now. */
 export async function hostRules(services: Services, venue: Venue): Promise<PolicyRule[]> {
   const { settings } = projectSettings(services, homeOf(venue));
-  const rules = [...(await writtenRules(settings, ["host", "fetch"])), ...savedRules(services, venue)];
+  const rules = [...(await writtenRules(settings, HOST_KINDS)), ...savedRules(services, venue)];
   return rules
     .filter(({ kind, effect }) => kind === "host" || (kind === "fetch" && effect === "deny"))
     .map(({ effect, kind, pattern }) => ({ effect, kind, pattern }));
@@ -108,6 +110,7 @@ async function needsOf(action: Action, place: Place, deniedReads: string[]): Pro
   if (action.type === "remember") return memoryNeeds(action);
   if (action.type === "read") return readNeeds(action, place);
   if (action.type === "edit") return editNeeds(action, place);
+  if (action.type === "connect") return (await import("./host-needs.ts")).connectNeeds(action);
   if (action.type === "fetch") return (await import("./host-needs.ts")).fetchNeeds(action);
   if (action.type === "command")
     return (await import("./command-needs.ts")).commandNeeds(action.command, place, deniedReads);

@@ -1,5 +1,6 @@
 import { endOf } from "../../cut.ts";
 import type { ErrorKind } from "../../errors.ts";
+import { allowFlags, hostsOf } from "../../runs/denials.ts";
 import { answerOf, type EventOf, type StoredEvent } from "../../sessions/events.ts";
 import { effectiveEvents } from "../../sessions/history.ts";
 import { readEvents } from "../../sessions/journal.ts";
@@ -87,8 +88,15 @@ function endingOf(journal: StoredEvent[], calls: Call[]): Ending {
   const refused = calls.filter(({ name, result }) => result?.status === "denied" || isWithheld(name));
   if (refused.length > 0 || status === "blocked") {
     const titles = [...new Set(refused.map(({ title }) => excerpt(title, 80)))];
-    const wayOut =
-      "To let it go on unattended, give it --allow RULE or --tool NAME. To leave the sandbox, a command needs --allow unsandboxed:COMMAND.";
+    const hosts = hostsOf(refused);
+    const needsMore = hosts.length === 0 || refused.some(({ action }) => action?.type !== "connect");
+    const wayOut = [
+      hosts.length > 0 && `To let it connect, give it ${allowFlags(hosts)}.`,
+      needsMore &&
+        "To let it go on unattended, give it --allow RULE or --tool NAME. To leave the sandbox, a command needs --allow unsandboxed:COMMAND.",
+    ]
+      .filter(Boolean)
+      .join(" ");
     return { status: "blocked", reason: `It was denied: ${someOf(titles) || "an approval"}. ${wayOut}` };
   }
   return limit ? { status: "failed", reason: LIMITS[limit], isFinal: true } : { status: "completed" };

@@ -41,16 +41,29 @@ export function remoteHost(own: Services, line: Line, run: RemoteRun): RunHost {
     },
     overrule: (proposal, finding) => line("overrule", filing(proposal, finding)),
   };
+  const currentHostRules: RunHost["hostRules"] = async () => hostRules(services, await clerk.venue());
+  let hasAllowedConnection = false;
+  /** The latest command started with no host allowed. It is no effect, so a rule that is added later must not count. */
+  let isOffline = false;
 
   return {
     history: (after) => line("history", { after }),
     ...maskedJournal(own, line, effects),
     regime: () => currentRegime(services, clerk),
-    hostRules: async () => hostRules(services, await clerk.venue()),
+    async hostRules() {
+      const rules = await currentHostRules();
+      return isOffline ? rules.filter(({ effect }) => effect === "deny") : rules;
+    },
     async authorize(proposal) {
       const verdict = await authorize(services, clerk, proposal);
-      const isEffect = verdict.allowed && reachesOut(proposal.action, verdict, run.clone, settings.sandbox);
-      if (isEffect) effects.set(proposal.call_id, proposal.title);
+      if (!verdict.allowed) return verdict;
+      const { action } = proposal;
+      hasAllowedConnection ||= action.type === "connect";
+      if (action.type === "command" && verdict.sandboxed && !verdict.read_only) {
+        isOffline = !hasAllowedConnection && (await currentHostRules()).every(({ effect }) => effect === "deny");
+      }
+      const isSealed = isOffline && settings.sandbox.writable_paths.length === 0;
+      if (reachesOut(action, verdict, run.clone, isSealed)) effects.set(proposal.call_id, proposal.title);
       return verdict;
     },
     reserve: (reservation) => line("reserve", reservation, signal),

@@ -4,6 +4,7 @@ import { describeRules } from "../../../../core/approvals/choices.ts";
 import type { Gateway } from "../../../../core/gateway.ts";
 import { displayPath } from "../../../../core/workspace/paths.ts";
 import { spokenBy } from "../../../../core/tools/spoken.ts";
+import { nameOf } from "../../../../core/web/address.ts";
 import { renderDiff } from "../../diff.ts";
 import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, facts, printPage, printResult, relativeTime, shortId } from "../../output.ts";
@@ -83,6 +84,7 @@ function describe(approval: Approval): string {
   };
   const heading = printable(facts(fields));
   if (plan.type === "command") return `${heading}\n\n$ ${printable(plan.command)}`;
+  if (plan.type === "connect") return `${heading}\n\nConnect to ${nameOf(plan)} for:\n$ ${printable(plan.command)}`;
   if (plan.type !== "edit") return `${heading}\n\n${printable(spokenBy(plan) ?? approval.summary)}`;
 
   const ids = plan.files.map((file) => {

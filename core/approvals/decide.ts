@@ -4,6 +4,7 @@ import { closeOrphanedPairings } from "../devices/pairings.ts";
 import { PalyraError } from "../errors.ts";
 import type { OperationContext } from "../operation.ts";
 import { recoverRuns } from "../runs/ownership.ts";
+import { putBack } from "../sandbox/set-aside.ts";
 import type { Services } from "../services.ts";
 import { projectOfSession } from "../sessions/sessions.ts";
 import { resolveId } from "../store/ids.ts";
@@ -70,6 +71,7 @@ export function decideApproval(context: OperationContext, answer: Answer): Appro
         sessionId,
       });
     }
+    if (approval.plan.type === "restore" && decision === "allow") putBack(approval.plan);
     return getApproval(store, id);
   });
 }

@@ -30,3 +30,8 @@ export function codeCacheFolder(): string {
 export function outputFolderOf({ stateRoot }: Paths, sessionId: string): string {
   return join(stateRoot, "output", sessionId);
 }
+
+/** Has a file for each sandboxed command that is yet to be checked. Its name starts with its owner's id and a dot. */
+export function guardChecksFolder({ stateRoot }: Paths): string {
+  return join(stateRoot, "guard-checks");
+}

@@ -1,6 +1,8 @@
+import { readdirSync } from "node:fs";
+import { guardChecksFolder } from "../config/paths.ts";
 import type { StoredEvent } from "../sessions/events.ts";
 import type { Warning } from "../workspace/checkpoints/checkpoint.ts";
-import { systemMessage } from "../workspace/disk.ts";
+import { systemMessage, unlessUnreadable } from "../workspace/disk.ts";
 import { filesChangedBy, undosOfRuns } from "../workspace/history/queries.ts";
 import { realLocation } from "../workspace/paths.ts";
 import { recoverWorkspace, takeRollbackNotices } from "../workspace/recovery.ts";
@@ -10,6 +12,8 @@ import type { Run } from "./run.ts";
 
 /** Clears up after a dead process, and tells the user. A run that only reads can go on if that fails. */
 export async function recoverForRun(run: Run): Promise<void> {
+  // First, so that no checkpoint records what is then set aside.
+  await recoverGuardChecks(run);
   for (const workspace of eachRoot(run.workspace)) {
     const warnings = await recoverWorkspace({ ...run, workspace }).catch((error: unknown): Warning[] => {
       run.signal.throwIfAborted();
@@ -18,6 +22,17 @@ export async function recoverForRun(run: Run): Promise<void> {
     await warnOnce(run, warnings);
   }
   await reportRollbacks(run);
+}
+
+async function recoverGuardChecks({ workspace: { services }, log }: Run): Promise<void> {
+  const pending = unlessUnreadable(() => readdirSync(guardChecksFolder(services.paths))) ?? [];
+  const abandoned = pending.filter((name) => !services.owners.isAlive(name.split(".")[0] || name));
+  if (abandoned.length === 0) return;
+  const { finishGuardChecks } = await import("../sandbox/guards.ts");
+  for (const text of await finishGuardChecks(services, abandoned)) {
+    await log.append({ type: "notice", level: "warning", text });
+    await log.append({ type: "context", text });
+  }
 }
 
 export async function reportRollbacks({ workspace, log }: Run): Promise<void> {

@@ -83,7 +83,7 @@ export class OpenSandbox {
     try {
       this.#survey.refresh();
       chooseFiles(launch);
-      afterwards.push(await this.#guards.prepare(launch));
+      afterwards.push(await this.#guards.prepare(launch, command.rules));
       afterwards.push(await this.#git.prepare(launch));
       provideCaches(launch);
       launch.view.set(this.#folders.temporaryFolder, "write");

@@ -65,6 +65,8 @@ export const Action = z.discriminatedUnion("type", [
   }),
   /** No tool makes this one: a device asks to be paired. */
   z.object({ type: z.literal("pairing"), device: z.string() }),
+  /** No tool makes this one: the sandbox has set aside what a command made at `path`, and it is `kept` elsewhere. */
+  z.object({ type: z.literal("restore"), files: z.array(z.object({ path: z.string(), kept: z.string() })) }),
   /** Each call that the subagent makes is decided by itself. */
   z.object({ type: z.literal("delegate"), task: z.string() }),
   /** Reads only what Palyra itself knows, such as which tools there are. */

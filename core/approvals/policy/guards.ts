@@ -5,13 +5,14 @@ import { exists, realPath } from "../shell/disk.ts";
 import { hooksFolder } from "./git.ts";
 import type { Place } from "./place.ts";
 
-const SETTINGS = "Palyra's settings";
-const HOOKS = "git hooks";
+export const SETTINGS = "Palyra's settings";
+export const HOOKS = "git hooks";
+export const GIT_FILES = "git's own files";
 
 /** Wherever they lie, these decide what Palyra may do or what git runs. */
 export const GUARDED_NAMES = new Map([
   [".palyra", SETTINGS],
-  [".git", "git's own files"],
+  [".git", GIT_FILES],
   [".husky", HOOKS],
   [".githooks", HOOKS],
 ]);
@@ -25,15 +26,20 @@ export interface Guards {
 }
 
 export async function guardsAt(place: Place): Promise<Guards> {
-  const { root, others, configFile, stateRoot } = place;
+  const { root, others } = place;
   const inRoots = await Promise.all([root, ...others].map((each) => guardedIn(each, place)));
-  const paths: Guarded[] = [
+  const paths = [...ownGuards(place), ...inRoots.flat()];
+  return { root, paths: new Map(paths.map(([path, what]) => [realPath(path), what])) };
+}
+
+/** Palyra's own files, as they are named. */
+export function ownGuards({ root, others, configFile, stateRoot }: Place): Guarded[] {
+  return [
     [configFile, SETTINGS],
     [stateRoot, "Palyra's state"],
     [codeCacheFolder(), "Palyra's compiled code"],
-    ...inRoots.flat(),
+    ...[root, ...others].map((each): Guarded => [join(each, ".palyra", "config.toml"), SETTINGS]),
   ];
-  return { root, paths: new Map(paths.map(([path, what]) => [realPath(path), what])) };
 }
 
 async function guardedIn(root: string, place: Place): Promise<Guarded[]> {
@@ -41,7 +47,6 @@ async function guardedIn(root: string, place: Place): Promise<Guarded[]> {
   // A hook is often a link to a script in the repository.
   const hookPaths = hooks ? [hooks.path, ...hooks.files] : [];
   return [
-    [join(root, ".palyra", "config.toml"), SETTINGS],
     ...[...GUARDED_NAMES].map(([name, what]): Guarded => [join(root, name), what]),
     ...hookPaths.map((path): Guarded => [path, HOOKS]),
   ];

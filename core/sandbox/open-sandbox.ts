@@ -17,6 +17,7 @@ import { PathRules } from "./path-rules.ts";
 import { SandboxProxy } from "./proxy.ts";
 import type { CommandProcess, SandboxedCommand } from "./sandbox.ts";
 import { Survey } from "./survey.ts";
+import { redirectSettings } from "./toolchains.ts";
 import { View } from "./view.ts";
 
 export async function openSandbox(services: Services, cwd: string, temporaryFolder: string): Promise<OpenSandbox> {
@@ -85,7 +86,8 @@ export class OpenSandbox {
       chooseFiles(launch);
       afterwards.push(await this.#guards.prepare(launch, command.rules));
       afterwards.push(await this.#git.prepare(launch));
-      provideCaches(launch);
+      redirectSettings(launch);
+      await provideCaches(launch);
       launch.view.set(this.#folders.temporaryFolder, "write");
       if (command.gate) {
         await this.#backend.relayToHost(await command.gate.localServices());

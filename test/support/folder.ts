@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import { afterTest } from "./cleanup.ts";
 
 /** A temporary folder holding `files` (relative path to content), removed when the test ends. */
-export function folder(files = {}) {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "palyra-test-")));
+export function folder(files = {}, parent = tmpdir()) {
+  const root = realpathSync(mkdtempSync(join(parent, "palyra-test-")));
   afterTest(() => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
   const path = (name) => join(root, name);
   const write = (name, content) => {

@@ -12,7 +12,7 @@ import { nameFor, writeBytes } from "./files.ts";
 import { type HiddenFiles, isNpmrc } from "./hidden-files.ts";
 import { decodePath, type Index, modeOf } from "./index-file.ts";
 import { objectId } from "./objects.ts";
-import type { HostGit, ObjectFormat } from "./repository.ts";
+import { HostGit, type ObjectFormat } from "./repository.ts";
 
 const MAX_HASHED_BYTES = 16 * 2 ** 20;
 const COMMITS_PER_PROCESS = 5000;
@@ -55,9 +55,9 @@ export function placeholderFor(id: string): Buffer {
   return Buffer.from(`[This version of the file is hidden in the sandbox: ${id}]\n`);
 }
 
-/** The folder for what Palyra keeps about a git folder or an object folder. */
-export function stateFolderOf({ place }: Launch, path: string): string {
-  return join(place.stateRoot, "git", nameFor(path));
+/** The folder for what Palyra keeps about a repository, which is known by its object folder. */
+export function stateFolderOf({ place }: Launch, store: string): string {
+  return join(place.stateRoot, "git", nameFor(store));
 }
 
 /** Undefined unless there is a regular file of a modest size, with no link on the way to it. */
@@ -129,8 +129,7 @@ async function scanHistory(context: Context, store: string): Promise<[name: stri
   for (const file of added) ids.push(await idsIn(context, store, file));
   const commits = await objectsOfType(git, "commit", ids.flat());
   for (let at = 0; at < commits.length; at += COMMITS_PER_PROCESS) {
-    launch.signal.throwIfAborted();
-    for (const { name, mode, id } of await changesIn(git, commits.slice(at, at + COMMITS_PER_PROCESS))) {
+    for (const { name, mode, id } of await changesIn(context, commits.slice(at, at + COMMITS_PER_PROCESS))) {
       if (!names.has(name)) names.set(name, hidden.mayHave(name) ? new Set() : null);
       if (mode.startsWith("100")) names.get(name)?.add(id);
     }
@@ -141,13 +140,15 @@ async function scanHistory(context: Context, store: string): Promise<[name: stri
 }
 
 /** A commit that nothing refers to may have lost its parent or its tree, and git stops at such a one. */
-async function changesIn(git: HostGit, commits: string[]): Promise<FileVersion[]> {
+async function changesIn(context: Context, commits: string[]): Promise<FileVersion[]> {
+  const { git, launch } = context;
   try {
     return parseChanges(await git.text(["diff-tree", "--stdin", "--no-commit-id", ...RAW_CHANGES], commits));
   } catch {
+    launch.signal.throwIfAborted();
     if (commits.length === 1) return filesOf(git, commits[0] ?? "").catch(() => []);
     const half = commits.length >> 1;
-    return [...(await changesIn(git, commits.slice(0, half))), ...(await changesIn(git, commits.slice(half)))];
+    return [...(await changesIn(context, commits.slice(0, half))), ...(await changesIn(context, commits.slice(half)))];
   }
 }
 
@@ -221,22 +222,25 @@ async function copyPack(
 ): Promise<void> {
   const ids = await idsIn(context, store, file);
   const kept = ids.filter((id) => !without.has(id));
-  // Git keeps the deltas that the pack has, except those against an object that is left out.
-  const pack = [
-    "-c",
-    "pack.packSizeLimit=0",
-    "pack-objects",
-    "-q",
-    "--window=0",
-    "--delta-base-offset",
-    join(folder, "new"),
-  ];
-  const name = kept.length < ids.length ? (await context.git.text(pack, kept)).trim() : undefined;
+  const name = kept.length < ids.length ? await repack(context, join(store, file), kept, folder) : undefined;
   for (const part of partsOf(file)) {
     const target = join(folder, basename(part));
     if (name) renameSync(join(folder, `new-${name}.${part.split(".").at(-1)}`), target);
     else linkOrCopy(join(store, part), target);
   }
+}
+
+/** In a repository that has only that pack, so that a forged index cannot fetch objects from anywhere else. */
+async function repack({ launch, format }: Context, index: string, ids: string[], folder: string): Promise<string> {
+  const gitDir = mkdtempSync(join(folder, "git-"));
+  for (const each of ["refs", "objects/pack"]) mkdirSync(join(gitDir, each), { recursive: true });
+  writeBytes(join(gitDir, "HEAD"), "ref: refs/heads/none\n");
+  writeBytes(join(gitDir, "config"), `[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = ${format}\n`);
+  for (const part of partsOf(index)) linkOrCopy(part, join(gitDir, "objects/pack", basename(part)));
+  // Git keeps the deltas that the pack has, except those against an object that is left out.
+  const pack = ["-c", "pack.packSizeLimit=0", "pack-objects", "-q", "--window=0", "--delta-base-offset"];
+  const git = new HostGit(gitDir, launch.place.env, launch.signal);
+  return (await git.text([...pack, join(folder, "new")], ids)).trim();
 }
 
 function linkOrCopy(source: string, target: string): void {

@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { createInflate } from "node:zlib";
 import { realPath, textOf } from "../../approvals/shell/disk.ts";
-import { gitFolderOf } from "../../workspace/boundary.ts";
+import { contains, gitFolderOf } from "../../workspace/boundary.ts";
 import { isFolder, repositoryOf } from "../../workspace/project.ts";
 import type { Launch } from "../launch.ts";
 import type { GitFiles } from "./files.ts";
@@ -16,15 +16,22 @@ const LFS_OBJECT = /^lfs\/objects\/[\da-f]{2}\/[\da-f]{2}\/([\da-f]{64})$/;
 
 /**
  * A repository's object folder, and those that it borrows from. A command can make a repository that names any folder
- * there, so a hidden one counts only if it is that of the project which the workspace was cloned from.
+ * there. So Palyra provides only its own and, for a routine's clone, the project's. Git finds the `others` only if
+ * the command can read them anyway.
  */
-export function objectStoresOf({ commonDir }: Repository, { view, project, roots }: Launch): string[] {
-  const origin = roots.includes(project) ? undefined : repositoryOf(project);
-  const projects = origin ? withAlternates(join(commonDirOf(gitFolderOf(origin)), "objects")) : [];
+export function objectStoresOf(
+  { commonDir, worktrees }: Repository,
+  { project, roots, place }: Launch,
+): { provided: string[]; others: string[] } {
+  const isClone = !roots.includes(project) && contains(worktrees[0].top, place.root);
+  const origin = isClone ? repositoryOf(project) : undefined;
   const own = join(commonDir, "objects");
-  return withAlternates(own).filter(
-    (store) => store === own || projects.includes(store) || view.accessAt(store) !== "hidden",
-  );
+  const trusted = [own, ...(origin ? withAlternates(join(commonDirOf(gitFolderOf(origin)), "objects")) : [])];
+  const stores = withAlternates(own);
+  return {
+    provided: stores.filter((store) => trusted.includes(store)),
+    others: stores.filter((store) => !trusted.includes(store)),
+  };
 }
 
 function withAlternates(first: string): string[] {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, utimesSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, utimesSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { realPath } from "../../approvals/shell/disk.ts";
 import { contains } from "../../workspace/boundary.ts";
 import { lookAt, unlessUnreadable, walk } from "../../workspace/disk.ts";
@@ -13,7 +13,7 @@ import { hiddenBlobs, stateFolderOf, storeWithout } from "./history.ts";
 import { decodePath, formatIndex, IGNORE_FILE, type Index, readIndex } from "./index-file.ts";
 import { objectStoresOf } from "./objects.ts";
 import { OPERATION_STATE } from "./operation-state.ts";
-import { HostGit, type ObjectFormat, type Repository } from "./repository.ts";
+import { assertNoLinks, HostGit, type ObjectFormat, type Repository } from "./repository.ts";
 import { repositoryConfig, type Setting, valueOf, withoutLogins, worktreeConfig } from "./settings.ts";
 
 const SHARED = ["packed-refs", "shallow", "refs", "logs", "info", "reftable"];
@@ -65,6 +65,7 @@ export class PrivateFolder {
   }
 
   static async create(launch: Launch, inputs: Inputs): Promise<PrivateFolder> {
+    assertNoLinks(inputs.repository.commonDir);
     const path = newFolderPath(launch, inputs.repository);
     mkdirSync(path, { recursive: true, mode: 0o700 });
     try {
@@ -98,13 +99,17 @@ export class PrivateFolder {
   }
 }
 
-function newFolderPath(launch: Launch, { commonDir }: Repository): string {
-  return join(stateFolderOf(launch, commonDir), "commands", `${launch.services.owners.self()}.${randomUUID()}`);
+function parentOf(launch: Launch, { commonDir }: Repository): string {
+  return join(stateFolderOf(launch, join(commonDir, "objects")), "commands");
+}
+
+function newFolderPath(launch: Launch, repository: Repository): string {
+  return join(parentOf(launch, repository), `${launch.services.owners.self()}.${randomUUID()}`);
 }
 
 /** Takes over the folders of processes that ended before they had saved them. */
 export function claimAbandoned(launch: Launch, repository: Repository): string[] {
-  const parent = join(stateFolderOf(launch, repository.commonDir), "commands");
+  const parent = parentOf(launch, repository);
   return (unlessUnreadable(() => readdirSync(parent)) ?? []).flatMap((name) => {
     if (launch.services.owners.isAlive(name.split(".")[0] ?? "")) return [];
     const claimed = newFolderPath(launch, repository);
@@ -137,6 +142,7 @@ export function formatOf(settings: Setting[]): ObjectFormat {
 
 /** Why commands can only read the repository, if that is so. */
 export function whyReadOnly({ rules }: Launch, { repository, settings }: Inputs): string | undefined {
+  if (!repository.isOwn) return "it is outside the workspace";
   if (rules.covers("deny", "edit", repository.commonDir)) return "a rule denies editing it";
   return valueOf(settings.flat(), "extensions.refstorage") === "reftable" ? "its refs are in a reftable" : undefined;
 }
@@ -198,44 +204,80 @@ async function fill(path: string, launch: Launch, inputs: Inputs): Promise<ViewE
     indexes.set(top, index);
   }
 
-  const context = { launch, git: new HostGit(commonDir, launch.place.env), format, hidden };
-  const stores = objectStoresOf(repository, launch);
-  const blobs = await hiddenBlobs(context, stores, indexes);
+  const objects = await provideObjects(path, launch, inputs, indexes);
+  put("objects/info/alternates", Buffer.from(objects.alternates.map((each) => `${each}\n`).join("")));
+
+  const hooks = provideHooks(path, launch, inputs);
+  const mountPoints = [...hooks.map((mount) => mount.path), ...inner].map((each) => relative(commonDir, each));
+  const folders = ["refs/heads", "refs/tags", "objects/pack", ...mountPoints];
+  for (const folder of folders) mkdirSync(join(path, "git", folder), { recursive: true });
+
+  const signsCommits = /^(true|yes|on|1)$/i.test(valueOf(settings.flat(), "commit.gpgsign") ?? "");
+  const manifest: Manifest = { repository, format, hiddenBlobs: objects.blobs, signsCommits };
+  writeBytes(join(path, "manifest.json"), Buffer.from(JSON.stringify(manifest)));
+  const access = whyReadOnly(launch, inputs) ? "read" : "write";
+  return [{ path: commonDir, access, source: join(path, "git") }, ...objects.mounts, ...hooks];
+}
+
+/** The real objects are read-only, in folders that the private one borrows from. */
+async function provideObjects(
+  path: string,
+  launch: Launch,
+  { repository, hidden, settings }: Inputs,
+  indexes: Map<string, Index>,
+): Promise<{ mounts: ViewEntry[]; alternates: string[]; blobs: string[] }> {
+  const git = new HostGit(repository.commonDir, launch.place.env, launch.signal);
+  const context = { launch, git, format: formatOf(settings.flat()), hidden };
+  const { provided, others } = objectStoresOf(repository, launch);
+  const alternates = provided.map((store) => linkTo(launch, store));
+  const blobs = await hiddenBlobs(context, provided, indexes);
   const mounts: ViewEntry[] = [];
   const mount = (at: string, source: string): void => void mounts.push({ path: at, access: "read", source });
-  const alternates = stores.map((store) => join(stateFolderOf(launch, store), "mount", "objects"));
-  for (const [at, store] of stores.entries()) {
+  writeBytes(join(path, "empty"), "");
+  for (const [at, store] of provided.entries()) {
     const target = alternates[at] ?? "";
     mount(target, blobs.length > 0 ? await storeWithout(context, store, blobs) : store);
     if (blobs.length > 0) continue;
     // It names the other folders by paths that lead nowhere in the sandbox.
     if (existsSync(join(store, "info", "alternates"))) mount(join(target, "info", "alternates"), join(path, "empty"));
     // Git LFS looks for its files beside each folder that git borrows from.
-    if (new GitFiles(join(store, "..")).isFolder("lfs")) mount(join(target, "..", "lfs"), join(store, "..", "lfs"));
+    if (new GitFiles(dirname(store)).isFolder("lfs")) mount(join(target, "..", "lfs"), join(store, "..", "lfs"));
   }
-  writeBytes(join(path, "empty"), "");
-  put("objects/info/alternates", Buffer.from(alternates.map((each) => `${each}\n`).join("")));
+  return { mounts, alternates: [...alternates, ...others], blobs };
+}
 
-  const hooks = new Set([
-    join(commonDir, "hooks"),
-    resolve(worktrees[0].top, valueOf(settings.flat(), "core.hookspath") ?? ""),
-  ]);
-  const ownHooks = [...hooks].filter((folder) => folder !== commonDir && contains(commonDir, folder));
-  mkdirSync(join(path, "no-hooks"));
-  for (const folder of ownHooks) mount(folder, hooksSource(launch, commonDir, folder) ?? join(path, "no-hooks"));
-  const folders = [
-    "refs/heads",
-    "refs/tags",
-    "objects/pack",
-    ...[...ownHooks, ...inner].map((each) => relative(commonDir, each)),
-  ];
-  for (const folder of folders) mkdirSync(join(path, "git", folder), { recursive: true });
+/**
+ * Where commands find an object folder. Outside the sandbox that is a link to it, since a local clone that a command
+ * makes goes on using the path.
+ */
+function linkTo(launch: Launch, store: string): string {
+  const link = join(stateFolderOf(launch, store), "objects");
+  mkdirSync(dirname(link), { recursive: true, mode: 0o700 });
+  unlessUnreadable(() => symlinkSync(store, link));
+  return link;
+}
 
-  const signsCommits = /^(true|yes|on|1)$/i.test(valueOf(settings.flat(), "commit.gpgsign") ?? "");
-  const manifest: Manifest = { repository, format, hiddenBlobs: blobs, signsCommits };
-  writeBytes(join(path, "manifest.json"), Buffer.from(JSON.stringify(manifest)));
-  const access = whyReadOnly(launch, inputs) ? "read" : "write";
-  return [{ path: commonDir, access, source: join(path, "git") }, ...mounts];
+/** Removes what is kept about repositories that are gone, such as routines' clones, unless work waits to be saved. */
+export function sweep({ place }: Launch): void {
+  const list = (folder: string): string[] => unlessUnreadable(() => readdirSync(folder)) ?? [];
+  for (const folder of list(join(place.stateRoot, "git")).map((name) => join(place.stateRoot, "git", name))) {
+    const isGone = lookAt(join(folder, "objects")) && !existsSync(join(folder, "objects"));
+    if (isGone && list(join(folder, "commands")).length === 0) rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** The user's hooks run in the sandbox too, and cannot be changed there. */
+function provideHooks(path: string, launch: Launch, { repository, settings }: Inputs): ViewEntry[] {
+  const { commonDir, worktrees } = repository;
+  const configured = resolve(worktrees[0].top, valueOf(settings.flat(), "core.hookspath") ?? "");
+  const none = join(path, "no-hooks");
+  mkdirSync(none);
+  return [...new Set([join(commonDir, "hooks"), configured])]
+    .filter(
+      (folder) =>
+        folder === join(commonDir, "hooks") || (dirname(folder) === commonDir && /hooks/.test(basename(folder))),
+    )
+    .map((folder) => ({ path: folder, access: "read", source: hooksSource(launch, commonDir, folder) ?? none }));
 }
 
 /** A link must not bring a hidden folder into view, nor a second view of one that has hidden files. */

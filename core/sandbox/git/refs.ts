@@ -115,7 +115,8 @@ export async function saveRef(commonDir: string, git: HostGit, { name, from, to,
     if (currentValue(commonDir, name) === undefined) return;
     if (name.startsWith("worktrees/")) return updateLocked(join(commonDir, name), () => null);
     // Git also takes it out of packed-refs.
-    return void (await git.text(["update-ref", "--no-deref", "-d", name, ...(from && !targetOf(from) ? [from] : [])]));
+    await git.text(["update-ref", "--no-deref", "-d", name, ...(from && !targetOf(from) ? [from] : [])]);
+    return;
   }
   await updateLocked(join(commonDir, name), () => {
     assertUnmoved();

@@ -16,11 +16,15 @@ import {
   type Inputs,
   PrivateFolder,
   removeFolder,
+  sweep,
   whyReadOnly,
 } from "./private-folder.ts";
-import { findRepositories, HostGit, type Repository } from "./repository.ts";
+import { assertNoLinks, findRepositories, HostGit, type Repository } from "./repository.ts";
 import { saveWork } from "./save.ts";
 import { GitSettings, hasCredentials, inScope, showNamedFiles } from "./settings.ts";
+
+/** A rule may show a folder full of repositories, and each one slows every command. The rest are hidden. */
+const MAX_OTHER_REPOSITORIES = 8;
 
 /**
  * Lets git work in the sandbox. A command never sees a real git folder: it gets a private copy, from which only checked
@@ -32,34 +36,41 @@ export class SandboxGit {
   /** By common folder, a copy that no command is using or has changed. */
   readonly #idle = new Map<string, PrivateFolder>();
   readonly #seen = new Set<string>();
+  readonly #told = new Set<string>();
 
   constructor(platform = process.platform) {
     this.#canMount = platform !== "darwin";
   }
 
   async prepare(launch: Launch): Promise<AfterCommand> {
-    const repositories = findRepositories(launch);
+    const found = findRepositories(launch);
+    if (this.#seen.size === 0) sweep(launch);
     const entries = launch.view.entries();
     const afterwards: AfterCommand[] = [];
+    const tooMany = found.filter(({ isOwn }) => !isOwn).slice(MAX_OTHER_REPOSITORIES);
+    for (const { commonDir } of tooMany) launch.view.hide(commonDir);
+    const repositories = found.filter((repository) => !tooMany.includes(repository));
     for (const repository of repositories) {
+      const { commonDir } = repository;
       const inner = repositories
-        .map(({ commonDir }) => commonDir)
-        .filter((path) => path !== repository.commonDir && contains(repository.commonDir, path));
+        .map((each) => each.commonDir)
+        .filter((path) => path !== commonDir && contains(commonDir, path));
       try {
         afterwards.push(await this.#provide(launch, repository, new HiddenFiles(launch, repository, entries), inner));
       } catch (error) {
         // Nothing is known of what its objects and settings hold.
-        launch.view.hide(repository.commonDir);
-        const note = `The sandbox hid ${nameOf(launch, repository)}, because it could not read it: ${toFailure(error).message}`;
-        afterwards.push(async () => [note]);
+        launch.view.hide(commonDir);
+        const reason = toFailure(error).message;
+        afterwards.push(async () =>
+          this.#once(launch, `The sandbox hides ${nameOf(launch, repository)}, because it cannot use it: ${reason}.`),
+        );
       }
     }
     await this.#settings
       .showGlobal(launch, join(launch.privateFolder, "git"), this.#canMount)
       .catch((error: unknown) => {
-        afterwards.push(async () => [
-          `Git has none of the user's settings in the sandbox: ${toFailure(error).message}`,
-        ]);
+        const note = `Git has none of the user's settings in the sandbox: ${toFailure(error).message}.`;
+        afterwards.push(async () => this.#once(launch, note));
       });
     return async () => {
       const notes: string[] = [];
@@ -92,7 +103,7 @@ export class SandboxGit {
       return async () => (isFirst ? notes : []);
     }
     const reason = whyReadOnly(launch, inputs);
-    if (isFirst && reason)
+    if (isFirst && reason && repository.isOwn)
       notes.push(`Git can only read ${nameOf(launch, repository)} in the sandbox, because ${reason}.`);
 
     const folder = this.#takeIdle(inputs) ?? (await PrivateFolder.create(launch, inputs));
@@ -103,6 +114,12 @@ export class SandboxGit {
       else this.#idle.set(commonDir, folder);
       return notes;
     };
+  }
+
+  #once({ signal }: Launch, note: string): string[] {
+    if (signal.aborted || this.#told.has(note)) return [];
+    this.#told.add(note);
+    return [note];
   }
 
   #takeIdle(inputs: Inputs): PrivateFolder | undefined {
@@ -131,6 +148,7 @@ async function save(folder: string, launch: Launch, hidden: HiddenFiles): Promis
 async function showReadOnly(launch: Launch, { repository, hidden, settings }: Inputs): Promise<string[]> {
   const { view, place, privateFolder } = launch;
   const { commonDir, worktrees } = repository;
+  assertNoLinks(commonDir);
   const format = formatOf(settings.flat());
   const indexes = new Map<string, Index>();
   for (const { top, gitDir } of worktrees) {
@@ -139,7 +157,7 @@ async function showReadOnly(launch: Launch, { repository, hidden, settings }: In
       await readIndex(new GitFiles(gitDir), "index", { format, commonDir, env: place.env, scratch: privateFolder }),
     );
   }
-  const stores = objectStoresOf(repository, launch);
+  const stores = objectStoresOf(repository, launch).provided;
   const blobs = await hiddenBlobs({ launch, git: new HostGit(commonDir, place.env), format, hidden }, stores, indexes);
   const own = ["local", "worktree"].flatMap((scope) => inScope(settings.flat(), scope));
   const withCredentials = own.filter((setting) => hasCredentials([setting])).map(({ file }) => file);

@@ -16,9 +16,9 @@ import { modeOf, readIndex, withoutStamp } from "./index-file.ts";
 import { objectId, saveObjects } from "./objects.ts";
 import { OPERATION_STATE, saveOperationState } from "./operation-state.ts";
 import { gitDirsOf, type Manifest, openFolders } from "./private-folder.ts";
-import { isValid, keepCommit, OBJECT_ID, readRefs, type RefChange, refChanges, saveRef } from "./refs.ts";
+import { idIn, isValid, keepCommit, OBJECT_ID, readRefs, type RefChange, refChanges, saveRef } from "./refs.ts";
 import { saveStash, STASH, targetOf, tipsOf } from "./refs.ts";
-import { HostGit, type Worktree } from "./repository.ts";
+import { assertNoLinks, HostGit, type Worktree } from "./repository.ts";
 import { listSettings, saveBranchSettings } from "./settings.ts";
 
 /** Git never removes these. */
@@ -70,7 +70,7 @@ class Saving {
 
   async run(): Promise<string[]> {
     const { repository, format } = this.#manifest;
-    if (!new GitFiles(this.#commonDir).isFolder("objects")) throw new Error(`${this.#commonDir} is gone`);
+    assertNoLinks(this.#commonDir);
     await saveObjects(this.#after, this.#commonDir, this.#git, format);
     if (this.#isDamaged()) {
       return [
@@ -124,11 +124,11 @@ class Saving {
 
   async #objectionTo(change: RefChange, fetched: string[]): Promise<string | undefined> {
     if (!isValid(change)) return "a sandboxed command cannot make such a ref";
-    // HEAD still names a branch, whatever has become of the commits in its reflog.
-    const isSymbolic = targetOf(change.to) !== undefined;
     const objection = await this.#objection(tipsOf(change), fetched);
-    if (objection && isSymbolic) change.log = [];
-    return isSymbolic ? undefined : objection;
+    if (!objection || change.name === STASH) return objection;
+    // The fault may be in a commit that the ref has since moved on from.
+    change.log = [];
+    return this.#objection(tipsOf(change), fetched);
   }
 
   /** Why refs may not point to `tips`, if they may not. */
@@ -183,9 +183,12 @@ class Saving {
   async #noteUnsaved(change: RefChange, reason: string): Promise<void> {
     const { name, to = "" } = change;
     this.#unsavedRefs.add(name);
-    const isComplete =
-      OBJECT_ID.test(to) && (await this.#git.succeeds(["rev-list", "--objects", "--quiet", to, "--not", "--all"]));
-    const kept = isComplete ? ` The command's version is kept as ${await keepCommit(this.#commonDir, to)}.` : "";
+    const names: string[] = [];
+    for (const id of new Set(name === STASH ? change.log.map(idIn) : [to])) {
+      const check = ["rev-list", "--objects", "--quiet", "--missing=allow-promisor", id, "--not", "--all"];
+      if (OBJECT_ID.test(id) && (await this.#git.succeeds(check))) names.push(await keepCommit(this.#commonDir, id));
+    }
+    const kept = names.length > 0 ? ` The command's version is kept as ${names.join(", ")}.` : "";
     this.#notes.push(`The change to ${name} in ${this.#display(this.#commonDir)} was not saved: ${reason}.${kept}`);
   }
 
@@ -244,7 +247,8 @@ class Saving {
   #merged(path: string, before: IndexEntry[] = [], current: IndexEntry[] = [], now: IndexEntry[]): IndexEntry[] {
     const flagsOf = (entries: IndexEntry[]): number => (entries[0]?.flags ?? 0) & IGNORE_FILE;
     const isMarked = flagsOf(before) === IGNORE_FILE && this.#hidden.has(decodePath(path));
-    if (!isMarked)
+    // The stamp of a hidden blob's file is that of its placeholder.
+    if (!isMarked && !now.some(({ id }) => this.#manifest.hiddenBlobs.includes(id)))
       return flagsOf(now) === flagsOf(before) ? now.map((entry) => withFlags(entry, flagsOf(current))) : now;
     if (contentOf(now) === contentOf(before)) return current;
     return now.map((entry) => withFlags(withoutStamp(entry), flagsOf(current)));

@@ -46,7 +46,7 @@ export class GitSettings {
     const dependsOnBranch = known?.settings.some(({ key }) => key.startsWith("includeif.onbranch:")) ?? true;
     const head = dependsOnBranch ? textOf(join(gitDir, "HEAD")) : known?.head;
     if (known?.stamps.areSettled && known.stamps.areUnchanged() && known.head === head) return known.settings;
-    const settings = await listSettings(new HostGit(gitDir, launch.place.env), ["--includes"]);
+    const settings = await listSettings(new HostGit(gitDir, launch.place.env, launch.signal), ["--includes"]);
     const included = settings.filter(({ key }) => INCLUDE.test(key)).map((each) => pathIn(each, launch));
     const files = [...globalFiles(launch), join(commonDir, "config"), join(gitDir, "config.worktree"), ...included];
     const stamps = new Stamps(files.flatMap((file) => [file, realPath(file)]));
@@ -110,7 +110,9 @@ export function repositoryConfig(launch: Launch, settings: Setting[], general: S
   const conditional = global.filter(({ key }) => valuesOf(global, key) !== valuesOf(inScope(general, "global"), key));
   const local = inScope(settings, "local").filter(
     ({ file, key }) =>
-      file === join(commonDir, "config") || GIT_SECTION.test(key) || launch.view.accessAt(realPath(file)) !== "hidden",
+      realPath(file) === join(commonDir, "config") ||
+      GIT_SECTION.test(key) ||
+      launch.view.accessAt(realPath(file)) !== "hidden",
   );
   return formatSettings([...cleaned([...conditional, ...local]), ...OVERRIDES]);
 }

@@ -24,7 +24,7 @@ export async function describeSandbox({ sandbox, host, audience }: Run): Promise
     `They can write in the workspace and in $TMPDIR (${sandbox.temporaryFolder}), which the file tools can use too. Package managers have caches of their own.`,
     "Besides those they see only the system and toolchains. Likely secrets and paths that a rule denies are hidden.",
     git,
-    "They share one localhost, so a later command reaches a background server. Stop that with the background tool, not kill.",
+    "They share one localhost, so a later command reaches a background server. Stop that with the background tool, not kill. The user's own localhost is apart, except for ports that are listed below.",
     `They reach the network through $HTTPS_PROXY. Allowed hosts: ${hostsTo("allow") || "none yet"}.${denied} ${others}`,
   ].join("\n- ");
 }

@@ -8,6 +8,11 @@ import type { CommandProcess } from "./sandbox.ts";
 /** For one command, which could otherwise keep the user busy without end. */
 const MAX_QUESTIONS = 8;
 const MAX_NOTES = 2 * MAX_QUESTIONS;
+const REFUSED = "The sandbox refused a connection to";
+
+export function isRefusal(note: string): boolean {
+  return note.startsWith(REFUSED);
+}
 
 /** Whether a command may connect to a host that no rule names. */
 export interface HostQuestion {
@@ -147,7 +152,7 @@ export class ConnectionGate {
   }
 
   #refuse(host: string, cause: string): false {
-    const note = `The sandbox refused a connection to ${host}. ${cause}`;
+    const note = `${REFUSED} ${host}. ${cause}`;
     if (this.#noted.has(note) || this.#noted.size >= MAX_NOTES) return false;
     this.#noted.add(note);
     this.#notes.push(note);

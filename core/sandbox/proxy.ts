@@ -92,7 +92,7 @@ export class SandboxProxy {
     // The connection goes to the very spelling that was allowed.
     const authority = `${destination.hostname}:${destination.port}`;
     request.url = isHttp ? request.url?.replace(/^http:\/\/[^/?#]*/i, `http://${authority}`) : authority;
-    const url = new URL(isHttp ? (request.url ?? "") : `https://${authority}`);
+    const url = new URL(isHttp ? (request.url ?? "") : `${port === 80 ? "http" : "https"}://${authority}`);
     if (url.hostname !== destination.hostname) throw refusal(400, "That is not the name of a host.");
     const upstreamProxyUrl = proxyFor(url);
     if (upstreamProxyUrl) return { upstreamProxyUrl };

@@ -2,12 +2,18 @@ import * as z from "zod";
 import { describeExit } from "../children/child.ts";
 import type { Clock } from "../clock.ts";
 import { PalyraError } from "../errors.ts";
+import { isRefusal } from "../sandbox/connections.ts";
 import { asTitle } from "./action.ts";
 import type { BackgroundCommand } from "./background-commands.ts";
 import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.ts";
 
-export const SANDBOX_HINT =
+const SANDBOX_HINT =
   "It ran in the sandbox. Only if that is what stopped it (a hidden or read-only path, a service of the host), run it again with outside_sandbox set to true.";
+
+/** For a command that failed in the sandbox. Leaving that must not be offered as the way round a refused host. */
+export function sandboxHint(notes: string[]): string {
+  return notes.some(isRefusal) ? "" : SANDBOX_HINT;
+}
 
 /** It needs no approval, since it reaches only what an approved command printed, and can only end that command. */
 export const background = tool({
@@ -48,8 +54,8 @@ export async function reportOn(
   const { exit } = command;
   const printed = command.takeOutput().trimEnd();
   const failed = exit !== undefined && !exit.stopped && exit.code !== 0;
-  const hint = command.sandboxed && failed && SANDBOX_HINT;
   const notices = command.takeNotes();
+  const hint = command.sandboxed && failed && sandboxHint(notices);
   const state = `[${[stateOf(command, clock), ...servers, ...notices, hint].filter(Boolean).join(" ")}]`;
   // A failure's last line is shown with the result.
   execution.show(`${[printed, !failed && state].filter(Boolean).join("\n")}\n`);

@@ -9,7 +9,7 @@ import { ConnectionGate } from "../sandbox/connections.ts";
 import type { CommandProcess } from "../sandbox/sandbox.ts";
 import { NEVER_STARTED } from "../sessions/history.ts";
 import { Timeout } from "../timeout.ts";
-import { reportOn, SANDBOX_HINT } from "./background.ts";
+import { reportOn, sandboxHint } from "./background.ts";
 import { CommandOutput, readOutput } from "./command-output.ts";
 import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.ts";
 
@@ -96,11 +96,11 @@ async function runToEnd(
   const ended = readOutput(child, masker, (text) => output.add(text));
   const exit = await execution.waitFor(ended, timeout).finally(() => timeout.stop());
 
+  const notices = child.notes ?? [];
   let problem = exit.code === 0 ? undefined : describeExit(exit);
   if (exit.stopped && context.signal.aborted) problem = "Interrupted before it finished.";
   else if (exit.stopped) problem = `Timed out after ${timeoutSeconds} s. Raise timeout_seconds if it needs longer.`;
-  else if (problem && execution.verdict.sandboxed) problem += ` ${SANDBOX_HINT}`;
-  const notices = child.notes ?? [];
+  else if (problem && execution.verdict.sandboxed) problem = `${problem} ${sandboxHint(notices)}`.trim();
   const remarks = [...notices, ...(problem ? [problem] : [])].map((remark) => `[${remark}]`);
   return {
     output: [output.forModel().trimEnd() || "(no output)", ...remarks].join("\n"),

@@ -3,12 +3,14 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { scriptCall, shell } from "../approvals/agent.ts";
+import { chatHome } from "../channels/chat.ts";
 import { call, routineHome } from "../routines/home.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { palyraHome } from "../support/home.ts";
 import { runCalls, toolResults } from "../support/tool-results.ts";
 import { until } from "../support/until.ts";
 import { inAuto, loopbackServer } from "./in-sandbox.ts";
+import { end, farm } from "./workers/farm.ts";
 
 const get = (host) => `curl -sSf http://${host}/`;
 const TERMINAL = { _meta: { terminal_output: true } };
@@ -68,7 +70,10 @@ describe("the sandbox's network", () => {
     await run("git ls-remote https://a.test/r.git; npm view --fetch-retries 0 --registry https://n.b.test left-pad");
     assert.deepEqual([...new Set(seen.slice(3).map(({ url }) => url))], ["a.test:443", "n.b.test:443"]);
     assert.equal(asked(), 0);
-    assert.match(await run(get("a.test:8080")), /connection to a\.test:8080\. The user denied this connection\./);
+    assert.match(
+      await run(get("a.test:8080")),
+      /connection to a\.test:8080\. The user denied this connection\.\]\n\[Exit code 22\.\]$/,
+    );
   });
 
   it("reaches a port of the host's loopback for as long as a rule allows it", async () => {
@@ -192,6 +197,21 @@ describe("the sandbox's network", () => {
     );
   });
 
+  it("asks in a chat, also for a subagent's command", async () => {
+    const { env } = await upstreamProxy();
+    const chat = await chatHome("slack", { env, settings: { mode: "auto" } });
+    const { mock, server, say, asked, logged, ann } = chat;
+    const done = { text: "Done." };
+    server.script(call("delegate", { task: "Get it." }), call("shell", { command: get("a.test") }), done, done);
+    say("Go");
+    const message = await asked();
+    assert.match(message.text, /asks: Let this command connect to a\.test/);
+    assert.deepEqual(message.code, [get("a.test")]);
+    await mock.press({ by: ann, message, button: "Allow once" });
+    await logged(1, "done");
+    assert.equal(server.requests[2].messages.at(-1).text, "from a.test");
+  });
+
   it("asks in an unattended run only after a failure, and allows the next try", async () => {
     const { seen, env } = await upstreamProxy();
     const { create, server, runNow, own, cli } = await routineHome({ env });
@@ -228,5 +248,22 @@ describe("the sandbox's network", () => {
       [(await statusOf("allowed")).status, ...toolResults(server)],
       ["completed", "from a.test\nfrom b.test"],
     );
+  });
+
+  it("asks for a worker's run, and counts only a command that may reach a host as an effect", async () => {
+    const { env } = await upstreamProxy();
+    const { server, create, worker, dispatch, ended, approval, asked, own } = await farm({ env });
+    const first = await worker();
+    await create({ mode: "auto", retry_max_attempts: 3, retry_backoff_ms: 0 });
+    const [offline, install] = ["touch a", get("a.test")].map((command) => call("shell", { command }));
+    server.script(offline, install, install, { hang: true });
+    const id = await dispatch();
+    const question = await approval();
+    assert.equal(question.summary, `Connect to a.test for: ${get("a.test")}`);
+    await own.call("approvals.decide", { id: question.id, decision: "allow" });
+    await asked(4);
+    assert.equal(toolResults(server).at(-1), "from a.test");
+    await end(first);
+    assert.match((await ended(id)).reason, /It had started "curl -sSf http:\/\/a\.test\/"/);
   });
 });

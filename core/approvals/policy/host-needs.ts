@@ -1,5 +1,5 @@
 import { PalyraError } from "../../errors.ts";
-import { isLoopback } from "../../loopback.ts";
+import { isLoopback, isThisMachine } from "../../loopback.ts";
 import { type Action, MAX_TITLE_LENGTH } from "../../tools/action.ts";
 import { type Destination, isAddressOrLocalhost, nameOf } from "../../web/address.ts";
 import type { Effect } from "../approval.ts";
@@ -29,9 +29,10 @@ export function fetchNeeds({ url: href }: Action & { type: "fetch" }): Need[] {
 /** The command that makes the connection has been decided on by itself. */
 export function connectNeeds(action: Action & { type: "connect" }): Need[] {
   const subject = nameOf(action);
+  const host = `\`${subject}\`${isThisMachine(action.hostname) ? " on this machine, outside the sandbox" : ""}`;
   const cause = action.has_failed
-    ? `The command failed after the sandbox had refused it \`${subject}\`. If you allow that, the model can try again.`
-    : `The command waits to connect to \`${subject}\`, and could send it whatever it can read.`;
+    ? `The command failed after the sandbox had refused a connection to ${host}. If you allow it, the model can try again.`
+    : `The command waits to connect to ${host}, and could send it whatever it can read.`;
   const matches: Need["matches"] = (pattern, effect) => covers(pattern, action, effect);
   return [{ kind: "host", subject, cause, changes: false, matches, suggest: () => subject }];
 }

@@ -8,6 +8,7 @@ import { parseMcpFile } from "../mcp/project-file.ts";
 import { hideInAddress, withoutSecrets } from "../mcp/secrets.ts";
 import { serversFor } from "../mcp/sources.ts";
 import { operation } from "../operation.ts";
+import { pageOf } from "../page.ts";
 import { chooseModel } from "../providers/choose.ts";
 import type { ProviderTable } from "../providers/settings.ts";
 import { PatchResult } from "../workspace/result.ts";
@@ -84,6 +85,18 @@ export const validate = operation({
     }
     const files = [context.paths.configFile, project?.file ?? [], project?.mcp?.file ?? []].flat();
     return { files: files.filter(existsSync), notice };
+  },
+});
+
+/** The hosts of the project's package registries that no rule allows or denies yet. It allows none itself. */
+export const registries = operation({
+  name: "config.registries",
+  access: "local",
+  input: inProject,
+  output: pageOf(z.object({ host: z.string(), reason: z.string() })),
+  async run(context, { cwd }) {
+    const { registriesToOffer } = await import("./registries/offer.ts");
+    return { items: await registriesToOffer(context, cwd), next: null };
   },
 });
 

@@ -7,7 +7,7 @@ import { printResult } from "../output.ts";
 export function addSetupCommands(program: Command): void {
   program
     .command("setup")
-    .description("choose a model, check that it answers, and add Palyra to Zed (also: palyra --login)")
+    .description("choose and test a model, add Palyra to Zed, and allow package registries (also: palyra --login)")
     .addHelpText("after", example("palyra setup"))
     .action(async (_, command: Command) => {
       const { runSetup } = await import("../setup/setup.ts");

@@ -58,11 +58,12 @@ export class Questions {
     return required(await this.#ask(`${question}: `, { hidden: true }));
   }
 
-  /** Enter means yes, and the end of input no. */
-  async confirm(question: string): Promise<boolean> {
-    const answer = await this.#ask(`${question} [Y/n] `);
+  /** Enter means `byDefault`, and the end of input no. */
+  async confirm(question: string, byDefault = true): Promise<boolean> {
+    const answer = await this.#ask(`${question} ${byDefault ? "[Y/n]" : "[y/N]"} `);
+    if (answer === "") return byDefault;
     if (answer === undefined || /^no?$/i.test(answer)) return false;
-    return /^(y|yes)?$/i.test(answer) || this.confirm(question);
+    return /^(y|yes)$/i.test(answer) || this.confirm(question, byDefault);
   }
 
   async pick<Item extends { id: string; label: string }>(question: string, items: Item[]): Promise<Item> {

@@ -1,5 +1,6 @@
 import { PalyraError, toFailure } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
+import { oneLine } from "../../../core/printable.ts";
 import { Questions } from "./questions.ts";
 import { addToZed, zedSettingsToChange } from "./zed.ts";
 
@@ -9,6 +10,7 @@ export async function runSetup(gateway: Gateway): Promise<{ model: string }> {
   try {
     const model = await findWorkingModel(gateway, questions);
     await offerZed(questions);
+    await offerRegistries(gateway, questions, process.cwd());
     return { model };
   } finally {
     questions.close();
@@ -75,5 +77,25 @@ async function offerZed(questions: Questions): Promise<void> {
     questions.say("Added. In Zed, pick Palyra under the agent panel's +.");
   } catch (error) {
     questions.say(`Palyra was not added to Zed. ${toFailure(error).message}`);
+  }
+}
+
+/** The project's files may name any host, so Enter alone allows none. */
+async function offerRegistries(gateway: Gateway, questions: Questions, cwd: string): Promise<void> {
+  try {
+    const { items } = await gateway.call("config.registries", { cwd });
+    if (items.length === 0) return;
+    const width = Math.max(...items.map(({ host }) => host.length));
+    const lines = items.map(({ host, reason }) => `  ${host.padEnd(width)}  ${oneLine(reason, 200)}`);
+    questions.say([`The project in ${cwd} gets its packages from:`, ...lines].join("\n"));
+    if (!(await questions.confirm("Let its commands in the sandbox reach these hosts?", false))) {
+      return questions.say("None was allowed. Palyra asks when a command connects to one.");
+    }
+    for (const { host } of items) {
+      await gateway.call("approvals.rules.add", { cwd, effect: "allow", kind: "host", pattern: host });
+    }
+    questions.say("Allowed. To see or revoke the rules: palyra approvals rules list");
+  } catch (error) {
+    questions.say(`The package registries were not set up. ${toFailure(error).message}`);
   }
 }

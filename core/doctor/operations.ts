@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { operation } from "../operation.ts";
 import { pageOf } from "../page.ts";
+import { assertFolder } from "../workspace/project.ts";
 import { Check } from "./check.ts";
 
 export const check = operation({
@@ -11,6 +12,20 @@ export const check = operation({
   async run(context, { cwd }) {
     const { runChecks } = await import("./checks.ts");
     return { items: await runChecks(context, cwd), next: null };
+  },
+});
+
+/** Why this folder's commands cannot be sandboxed, and what to change. Null if they can. */
+export const sandbox = operation({
+  name: "doctor.sandbox",
+  access: "operator",
+  reach: { cwd: "folder" },
+  input: z.object({ cwd: z.string() }),
+  output: z.object({ problem: z.string().nullable() }),
+  async run(context, { cwd }) {
+    assertFolder(cwd);
+    const { sandboxProblem } = await import("../sandbox/availability.ts");
+    return { problem: (await sandboxProblem(context, { cwd }, context.settings())) ?? null };
   },
 });
 

@@ -46,7 +46,8 @@ export const upsert = operation({
     const before = id === undefined ? byName : lookUpRoutine(context, { id, cwd });
     if (only === "update" && !before) throw new PalyraError("not_found", `There is no routine "${id ?? change.name}".`);
     if (only === "create" && before) throw new PalyraError("precondition", `There is a routine "${id}" already.`);
-    return save(context, await draftRoutine(context, before ? change : { ...change, workspace }, before, id));
+    const draft = await draftRoutine(context, before ? change : { ...change, workspace }, before, id);
+    return describeSaved(context, storeRoutine(context, context.caller, draft), draft.isNew);
   },
 });
 
@@ -235,7 +236,11 @@ export const importRoutines = operation({
       });
       drafts.push(draft);
     }
-    return { items: context.store.durably(() => drafts.map((draft) => save(context, draft))), next: null };
+    const stored = context.store.durably(() =>
+      drafts.map((draft) => ({ routine: storeRoutine(context, context.caller, draft), isNew: draft.isNew })),
+    );
+    const items = await Promise.all(stored.map(({ routine, isNew }) => describeSaved(context, routine, isNew)));
+    return { items, next: null };
   },
 });
 
@@ -259,12 +264,12 @@ export const previewSchedule = operation({
   },
 });
 
-function save(context: OperationContext, draft: Draft): z.infer<typeof Saved> {
-  return describeSaved(context, storeRoutine(context, context.caller, draft), draft.isNew);
-}
-
-function describeSaved(context: OperationContext, routine: Routine, created: boolean): z.infer<typeof Saved> {
+async function describeSaved(
+  context: OperationContext,
+  routine: Routine,
+  created: boolean,
+): Promise<z.infer<typeof Saved>> {
   const namesakes = created ? namesakesOf(context, routine) : [];
-  const warnings = [...namesakes, ...(routine.enabled ? warningsFor(context, routine) : [])];
+  const warnings = [...namesakes, ...(routine.enabled ? await warningsFor(context, routine) : [])];
   return { ...standingOf(context, routine), created, warnings };
 }

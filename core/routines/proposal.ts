@@ -39,6 +39,6 @@ export async function takeProposal(
   const { description, next_runs } = standingOf(services, routine);
   return [
     `Saved as ${routine.id}: ${description}. Next: ${next_runs.join(", ")}.`,
-    ...warningsFor(services, routine),
+    ...(await warningsFor(services, routine)),
   ].join("\n");
 }

@@ -5,6 +5,7 @@ export const Template = z.object({ id: z.string(), description: z.string(), rout
 export type Template = z.infer<typeof Template>;
 
 const READING = ["read_file", "list_files", "search", "shell"];
+const INSTALL = "Install the dependencies if they are missing, and leave the lock file as it is.";
 
 export const TEMPLATES: Template[] = [
   {
@@ -13,7 +14,7 @@ export const TEMPLATES: Template[] = [
     routine: {
       name: "Fix what is red",
       triggers: [{ type: "cron", expression: "every weekday at 9" }],
-      instructions: `Run this project's tests, type checker and linter. If all pass, that is not noteworthy. \
+      instructions: `${INSTALL} Run this project's tests, type checker and linter. If all pass, that is not noteworthy. \
 Otherwise find the cause of each failure and fix it with the smallest change. Never weaken, skip or delete a test. \
 Run everything again, and say what still fails.`,
     },
@@ -82,9 +83,8 @@ Give your evidence and the most likely cause. If no change to this code could me
     routine: {
       name: "Update dependencies",
       triggers: [{ type: "cron", expression: "every monday at 7" }],
-      setup: "npm ci",
-      allow: ["unsandboxed:npm outdated", "unsandboxed:npm update --ignore-scripts *"],
-      instructions: `See what is behind with npm outdated. Update within the ranges in package.json, with \
+      allow: ["host:registry.npmjs.org"],
+      instructions: `Run npm ci, and see what is behind with npm outdated. Update within the ranges in package.json, with \
 npm update --ignore-scripts NAME, and run the tests. Take back any update that breaks them, and say why. \
 List the major versions that wait. If nothing is behind, that is not noteworthy.`,
     },
@@ -95,8 +95,8 @@ List the major versions that wait. If nothing is behind, that is not noteworthy.
     routine: {
       name: "Find flaky tests",
       triggers: [{ type: "cron", expression: "every saturday at 2" }],
-      instructions: `Run the tests five times. For each that both passes and fails, find what it depends on by accident, \
-such as order, time or a shared file, and remove that. Add no retry and no sleep. If all are steady, that is not noteworthy.`,
+      instructions: `${INSTALL} Run the tests five times. For each that both passes and fails, find what it depends on \
+by accident, such as order, time or a shared file, and remove that. Add no retry and no sleep. If all are steady, that is not noteworthy.`,
     },
   },
   {

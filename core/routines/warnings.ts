@@ -8,12 +8,13 @@ import { runningListener } from "../remote/listener.ts";
 import type { Services } from "../services.ts";
 import { queueLinkOf } from "../workers/status.ts";
 import { foldersAbove } from "../workspace/plan/folders.ts";
+import { isFolder } from "../workspace/project.ts";
 import { findFixer } from "./actions/autofix.ts";
 import { addressSecretOf, smtpSettingsOf } from "./destinations/address.ts";
 import { chatOf } from "./destinations/chat.ts";
 import { isQuiet } from "./executions/claim.ts";
 import { countWaiting } from "./executions/queue.ts";
-import type { Routine } from "./routine.ts";
+import { type Routine, toRule } from "./routine.ts";
 import { routineNamed } from "./routines.ts";
 import { nextRuns, UNIT_MS } from "./schedule/schedule.ts";
 import { secretNamed } from "./secrets.ts";
@@ -21,9 +22,13 @@ import { scheduleOf } from "./triggers/arm.ts";
 import { inletOf, isPolled, type Trigger } from "./triggers/trigger.ts";
 
 /** What whoever saves a routine must hear, or it would never run, or fail when it does. */
-export function warningsFor(services: Services, routine: Routine): string[] {
+export async function warningsFor(services: Services, routine: Routine): Promise<string[]> {
   const { enabled, triggers } = routine;
-  const lacks = [...lacksOf(services, routine), ...pitfallsOf(routine, services.clock.now())];
+  const lacks = [
+    ...lacksOf(services, routine),
+    ...pitfallsOf(routine, services.clock.now()),
+    ...(await sandboxWarnings(services, routine).catch((error: unknown) => [toFailure(error).message])),
+  ];
   const isOnlyByHand =
     triggers.every(({ type }) => type === "manual") && countWaiting(services.store, routine.id) === 0;
   if (!enabled || isOnlyByHand || runningListener(services)) return lacks;
@@ -58,6 +63,26 @@ function pitfallsOf({ workspace, setup, triggers, quiet_hours: quiet }: Routine,
     ...(triggers.some(isAlwaysQuiet) ? ["Its times all fall in its quiet hours, so each will be skipped."] : []),
     ...(lacksSubmodules ? ['Submodules are empty in a clone. Start --setup with "git submodule update --init".'] : []),
   ];
+}
+
+/** Why its commands would block. Whoever has written rules or a setup has seen to that already. */
+async function sandboxWarnings(services: Services, routine: Routine): Promise<string[]> {
+  const { workspace: cwd, mode, allow, setup, tools } = routine;
+  // Workers have sandboxes of their own.
+  if (mode !== "auto" || queueLinkOf(services) || !isFolder(cwd)) return [];
+  const kinds = allow.map((rule) => toRule(rule).kind);
+  const { sandboxProblem } = await import("../sandbox/availability.ts");
+  const problem = await sandboxProblem(services, { cwd }, services.settings());
+  if (problem) {
+    const allowsCommands = kinds.includes("command") || kinds.includes("unsandboxed");
+    return allowsCommands ? [] : [`No sandbox is available, so its commands will wait for an approval. ${problem}`];
+  }
+  if (setup || tools.length > 0 || kinds.includes("host")) return [];
+  const { registriesToOffer } = await import("../config/registries/offer.ts");
+  const hosts = (await registriesToOffer(services, cwd)).map(({ host }) => host);
+  if (hosts.length === 0) return [];
+  const flags = hosts.map((host) => `--allow host:${host}`).join(" ");
+  return [`It cannot install packages until you allow their registries, with palyra setup or with ${flags}`];
 }
 
 /** What the routine would lack, were it to run in this process's environment. */

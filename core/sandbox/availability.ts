@@ -19,6 +19,7 @@ const NAMESPACE_SETTINGS = [
   ["kernel.apparmor_restrict_unprivileged_userns", "1", "0"],
   ["kernel.unprivileged_userns_clone", "0", "1"],
   ["user.max_user_namespaces", "0", "15000"],
+  ["user.max_net_namespaces", "0", "15000"],
 ] as const;
 
 /** By environment. A trial that failed is not kept, so that installing a package needs no restart. */
@@ -69,12 +70,22 @@ async function tryCommand(services: Services, cwd: string): Promise<undefined> {
 function explain(error: unknown): string {
   const { message } = toFailure(error);
   if (!/^(bwrap|nsenter):/.test(message) || !NAMESPACE_FAILURE.test(message)) return message;
+  return `This system forbids the user namespaces that it needs (${message}). ${howToAllowNamespaces(message)}`;
+}
+
+function howToAllowNamespaces(complaint: string): string {
   const [name, , allowing] =
     NAMESPACE_SETTINGS.find(([name, forbidding]) => {
       return textOf(`/proc/sys/${name.replace(".", "/")}`).trim() === forbidding;
     }) ?? [];
-  const wayOut = name
-    ? `To allow them, run: sudo sysctl -w ${name}=${allowing}`
-    : "In a Docker container, allow them with --security-opt seccomp=unconfined, apparmor=unconfined and systempaths=unconfined.";
-  return `This system forbids the user namespaces that it needs (${message}). ${wayOut}`;
+  if (name) {
+    const setting = `${name}=${allowing}`;
+    return `To allow them, put ${setting} in a file in /etc/sysctl.d. Until the next restart, run: sudo sysctl -w ${setting}`;
+  }
+  // The limit may be that of an outer namespace, which cannot be read from here.
+  if (/ENOSPC|No space left/.test(complaint)) {
+    return "Raise user.max_user_namespaces on the host, or start Palyra outside the container or sandbox that it is in.";
+  }
+  const options = ["seccomp", "apparmor", "systempaths"].map((option) => `--security-opt ${option}=unconfined`);
+  return `If this is a Docker container, start it with ${options.join(" ")}`;
 }

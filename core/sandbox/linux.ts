@@ -22,6 +22,7 @@ const POLL_MS = 2;
 
 /** Each program that the sandbox needs, with the package that has it. */
 const PACKAGES = { bwrap: "bubblewrap", socat: "socat", nsenter: "util-linux" };
+const INSTALLERS = ["apt install", "dnf install", "pacman -S", "zypper install", "apk add"];
 type Programs = Record<keyof typeof PACKAGES, string>;
 
 /** These choose what code a program loads, so the command gets them, but not the programs that confine it. */
@@ -191,8 +192,11 @@ function findPrograms(env: NodeJS.ProcessEnv): Programs {
   const programs = { bwrap: find("bwrap"), socat: find("socat"), nsenter: find("nsenter") };
   const missing = Object.entries(PACKAGES).flatMap(([name, has]) => (programs[name as keyof Programs] ? [] : has));
   if (missing.length === 0) return programs;
-  const example = `on Debian or Ubuntu: sudo apt install ${missing.join(" ")}`;
-  throw new PalyraError("unsupported", `It needs ${missing.join(" and ")}. To install that ${example}`);
+  const installer = INSTALLERS.find((command) => find(command.replace(/ .*/, "")));
+  const wayOut = installer
+    ? `To install that, run: sudo ${installer} ${missing.join(" ")}`
+    : "Install that with your system's package manager.";
+  throw new PalyraError("unsupported", `It needs ${missing.join(" and ")}. ${wayOut}`);
 }
 
 function isProgram(path: string): boolean {

@@ -75,11 +75,11 @@ export function withRoutineFlags(command: Command): Command {
     .optionsGroup("The run:")
     .option("--workspace <folder>", "if not the current folder")
     .option("--base <revision>", "what to start from: HEAD (the default), a branch, origin/NAME or @event")
-    .option("--setup <command>", "readies the clone, as npm ci does")
+    .option("--setup <command>", "readies the clone, outside the sandbox")
     .option("--copy <glob>", "files that git does not hold, to copy into the clone (repeatable)", collect)
     .option(
       "--allow <rule>",
-      'what needs no approval, such as "npm test *", "unsandboxed:npm ci" or fetch:HOST (repeatable)',
+      'what needs no approval, such as host:registry.npmjs.org, "unsandboxed:docker build *" or fetch:HOST (repeatable)',
       collect,
     )
     .option("--tool <name>", "a tool or a skill; see palyra skill list (repeatable)", collect)

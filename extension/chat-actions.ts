@@ -10,6 +10,7 @@ import { reporting } from "./editor/messages.ts";
 import type { Parts } from "./parts.ts";
 import { toHost } from "./protocol.ts";
 import { SCHEMES } from "./review/documents.ts";
+import { warnIfNoSandbox } from "./sandbox.ts";
 
 /** Does what the user asks for in the chat view. */
 export function serveChat(webview: MessageConnection, parts: Parts): void {
@@ -29,7 +30,11 @@ export function serveChat(webview: MessageConnection, parts: Parts): void {
     return findMentions(query, parts.ripgrep() ?? "rg", outdated.signal).catch(refuse);
   });
   on(toHost.stop, () => chat.current?.stop());
-  on(toHost.pick, ({ picker, value }) => chat.current?.pick(picker, value));
+  on(toHost.pick, async ({ picker, value }) => {
+    const session = chat.current;
+    await session?.pick(picker, value);
+    if (session && picker === "mode" && value === "auto") await warnIfNoSandbox(await chat.connection(), session.root);
+  });
   on(toHost.answer, ({ approvalId, choice, reason }) => inbox.answer(approvalId, choice, reason));
   on(toHost.keep, ({ approvalId, id, kept }) => inbox.mark(approvalId, id, kept ? undefined : "rejected"));
   on(toHost.openDiff, ({ itemId, path }) => openDiff(parts, itemId, path));

@@ -8,7 +8,7 @@ import { reporting } from "./editor/messages.ts";
 import { remove, rename, showHistory } from "./history.ts";
 import type { Parts } from "./parts.ts";
 import { routineCommands } from "./routines/commands.ts";
-import { setUpModel } from "./setup.ts";
+import { allowRegistries, setUpModel } from "./setup.ts";
 
 /** Every command of the manifest. */
 export function registerCommands(parts: Parts): Disposable[] {
@@ -29,6 +29,7 @@ export function registerCommands(parts: Parts): Disposable[] {
       view.focus([clicked ?? window.activeTextEditor?.document.uri ?? []].flat().map(fileMention)),
     applyPatch: () => applyFoundPatch(parts),
     setUpModel: () => setUpModel(chat).then(() => view.focus()),
+    allowRegistries: () => allowRegistries(chat),
     restart: () => agent.restart(),
     showLog: () => log.show(),
     "approvals.allow": (id?: string) => id && inbox.answer(id, "allow-once"),

@@ -2,6 +2,7 @@ import { window } from "vscode";
 import type { InputOf, OutputOf } from "../core/operations.ts";
 import type { Chat } from "./chat/chat.ts";
 import { withoutLinks } from "./editor/messages.ts";
+import { offerRegistries } from "./sandbox.ts";
 
 type Provider = OutputOf<"auth.providers">["items"][number];
 
@@ -20,9 +21,18 @@ export async function setUpModel(chat: Chat): Promise<void> {
 
   const { model, overridden_by } = await connection.call("auth.login", login);
   await chat.useModel(model);
-  if (!overridden_by) return;
-  const warning = `Saved, but ${overridden_by} is set in the editor's environment and comes first. Unset it and restart.`;
-  void window.showWarningMessage(withoutLinks(warning));
+  if (overridden_by) {
+    const warning = `Saved, but ${overridden_by} is set in the editor's environment and comes first. Unset it and restart.`;
+    void window.showWarningMessage(withoutLinks(warning));
+  }
+  if (chat.root) await offerRegistries(connection, chat.root);
+}
+
+/** The last step of the first run, for a project that is opened later. */
+export async function allowRegistries(chat: Chat): Promise<void> {
+  const connection = await chat.connection();
+  if (chat.root && (await offerRegistries(connection, chat.root))) return;
+  void window.showInformationMessage("No package registry of this project is left to allow.");
 }
 
 /** Undefined if the user leaves a box with Escape. */

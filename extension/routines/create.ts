@@ -11,20 +11,33 @@ import type { Caller } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import { withoutIcons, withoutLinks } from "../editor/messages.ts";
 import { roots } from "../editor/roots.ts";
+import { commandIn, COPY_COMMAND, copyCommand, type Host, pickHosts } from "../sandbox.ts";
 import { moment } from "./wording.ts";
 
 const TITLE = "New Routine";
 const BLANK: Portable = { name: "", instructions: "" };
+const HOST = "host:";
 
 type Fields = InputOf<"routines.upsert">;
+
+interface Project {
+  /** Those of its routines. */
+  names: string[];
+  registries: Host[];
+  sandboxProblem: string | null;
+}
 
 export async function createRoutine(connection: Caller): Promise<void> {
   const cwd = await pickRoot();
   if (!cwd) return;
-  const taken = (await connection.call("routines.list", { workspace: cwd, limit: 1000 })).items.map(({ name }) => name);
+  const project = await readProject(connection, cwd);
   let draft = await pickTemplate(connection);
+  // A template that only reads has nothing to install.
+  if (draft && !draft.tools?.length) {
+    draft = { ...draft, allow: [...project.registries.map(({ host }) => HOST + host), ...(draft.allow ?? [])] };
+  }
   while (draft) {
-    draft = await askForFields(connection, taken, draft);
+    draft = await askForFields(connection, project, draft);
     if (!draft) return;
     const fields: Fields = { ...draft, cwd, only: "create" };
     const saved = await connection.call("routines.upsert", fields).catch(failureOf);
@@ -40,6 +53,16 @@ async function pickRoot(): Promise<string | undefined> {
   return all.length > 1 ? window.showQuickPick(all, { title: TITLE, placeHolder: "In which folder?" }) : all[0];
 }
 
+/** Read before the first question, so that a failure loses nothing that the user has typed. */
+async function readProject(connection: Caller, cwd: string): Promise<Project> {
+  const [routines, registries, { problem }] = await Promise.all([
+    connection.call("routines.list", { workspace: cwd, limit: 1000 }),
+    connection.call("config.registries", { cwd }),
+    connection.call("doctor.sandbox", { cwd }),
+  ]);
+  return { names: routines.items.map(({ name }) => name), registries: registries.items, sandboxProblem: problem };
+}
+
 async function pickTemplate(connection: Caller): Promise<Portable | undefined> {
   const { items } = await connection.call("automations.templates", {});
   const choices = [
@@ -51,11 +74,12 @@ async function pickTemplate(connection: Caller): Promise<Portable | undefined> {
 }
 
 /** Undefined if the user leaves a box with Escape. */
-async function askForFields(connection: Caller, taken: string[], draft: Portable): Promise<Portable | undefined> {
+async function askForFields(connection: Caller, project: Project, draft: Portable): Promise<Portable | undefined> {
   const name = await ask("Name", {
     prompt: "What the routine is called.",
     value: draft.name,
-    validateInput: (text) => (taken.includes(text.trim()) ? "This folder has a routine of that name." : required(text)),
+    validateInput: (text) =>
+      project.names.includes(text.trim()) ? "This folder has a routine of that name." : required(text),
   });
   if (name === undefined) return undefined;
   const triggers = await askForTriggers(connection, draft.triggers ?? []);
@@ -67,20 +91,49 @@ async function askForFields(connection: Caller, taken: string[], draft: Portable
     validateInput: required,
   });
   if (instructions === undefined) return undefined;
+  const hosts = await askForHosts(project.registries, draft.allow ?? []);
+  if (!hosts) return undefined;
   const setup = await ask("Setup", {
-    prompt: "Optional: a command that readies the fresh clone. It runs outside the sandbox.",
-    placeHolder: "npm ci",
+    prompt: "Optional: a command that runs first, outside the sandbox, such as an install that needs your credentials.",
     value: draft.setup ?? "",
   });
   if (setup === undefined) return undefined;
-  const allowed = await ask("Allowed Commands", {
-    prompt: "Commands that it may run unasked, with commas between. Without a sandbox, others need your approval.",
-    placeHolder: "npm test, npm run *",
-    value: draft.allow?.join(", "),
-  });
-  if (allowed === undefined) return undefined;
-  const allow = allowed.split(",").flatMap((pattern) => pattern.trim() || []);
+  const rules = await askForRules(project.sandboxProblem, draft.allow?.filter((rule) => !rule.startsWith(HOST)) ?? []);
+  if (!rules) return undefined;
+  const allow = [...hosts.map((host) => HOST + host), ...rules];
   return { ...draft, name, triggers, instructions, setup: setup || null, allow };
+}
+
+/** The project's registries, and any other host that the draft allows. */
+async function askForHosts(registries: Host[], allow: string[]): Promise<string[] | undefined> {
+  const allowed = allow.flatMap((rule) => (rule.startsWith(HOST) ? rule.slice(HOST.length) : []));
+  const others = allowed.filter((host) => !registries.some((registry) => registry.host === host));
+  const hosts = [...registries, ...others.map((host) => ({ host, reason: "named in the routine" }))];
+  return hosts.length > 0 ? pickHosts(`${TITLE}: Package Registries`, hosts, (host) => allowed.includes(host)) : [];
+}
+
+/** Without a sandbox, a routine that is allowed no command would block. */
+async function askForRules(problem: string | null, before: string[]): Promise<string[] | undefined> {
+  const typed = await ask("Allowed Commands", {
+    prompt: problem
+      ? withoutLinks(`No sandbox is available, so list the commands that it may run, with commas between. ${problem}`)
+      : "Optional: commands in the sandbox need no rule. List any that must leave it as unsandboxed:COMMAND, with commas between.",
+    placeHolder: problem ? "npm ci, npm test" : "unsandboxed:docker build *",
+    value: before.join(", "),
+  });
+  const rules = typed?.split(",").flatMap((rule) => rule.trim() || []);
+  if (!problem || !rules || rules.length > 0) return rules;
+
+  const chosen = await window.showWarningMessage(
+    "This routine will block at any command that does more than read.",
+    { modal: true, detail: withoutLinks(`No sandbox is available, so commands wait for your approval. ${problem}`) },
+    "Go Back",
+    ...(commandIn(problem) ? [COPY_COMMAND] : []),
+    "Create Anyway",
+  );
+  if (chosen === "Create Anyway") return rules;
+  if (chosen === COPY_COMMAND) await copyCommand(problem);
+  return chosen ? askForRules(problem, rules) : undefined;
 }
 
 /** A template that events set off has no schedule to ask for. */

@@ -71,6 +71,8 @@ describe("routines in the installed extension", () => {
     await box(/Next: \w+ 29 Feb.* 09:00/);
     await user.quickInput.press("Enter");
     await enter("New Routine: Instructions", "Make the tests pass.");
+    await box("New Routine: Package Registries");
+    await user.quickInput.press("Enter");
     await enter("New Routine: Setup", "npm install");
     await enter("New Routine: Allowed Commands", "npm test");
     await user.told("No scheduler is running");

@@ -198,7 +198,7 @@ describe("the installed extension", () => {
 
   it("waits for trust, sets up a model, and keeps a history", async () => {
     const server = await modelServer("chat");
-    const user = await workbench({ format: null, trust: true, files: { "src/notes.md": "the notes\n" } });
+    const user = await workbench({ format: null, trust: true, files: { "src/notes.md": "the notes\n", "go.mod": "" } });
     const { page, quickInput, row, enter } = user;
     await user.button("Manage Workspace Trust").click();
     assert.ok(Number.isNaN(user.agentPid()));
@@ -219,6 +219,9 @@ describe("the installed extension", () => {
     await enter("model's name", "coder");
     await page.locator('.quick-input-widget input[type="password"]').waitFor();
     await enter("API key", API_KEY);
+    await row("proxy.golang.org").waitFor();
+    await quickInput.press("Escape");
+    assert.deepEqual((await user.cli(["approvals", "rules", "list", "--json"])).json().items, []);
     await user.sees("What shall we work on?");
 
     server.script({ text: "About zebras." }, { text: "Terminal answer." });

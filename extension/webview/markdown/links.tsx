@@ -5,6 +5,7 @@ import { useServices } from "../services.ts";
 const PLACE = /^(?<path>(?:[a-z]:[\\/])?[\p{L}\p{N}_.@+()[\]\\/-]+)(?:(?::|#L)(?<line>\d+)(?:[:–-]L?\d+)?)?$/iu;
 const EXTENSION = /\.[a-z]\w*$/i;
 const HOST_NAME = /^[\w.-]+\.(?:com|org|net|io|dev|local)$/i;
+const LOCAL_SERVER = /(?<=\s)(http:\/\/127\.0\.0\.1:\d+\/)(?=\s|$)/;
 
 /** Only a web address is a link. Of any other, just the words are left. */
 export function Link({ target, children }: { target: string; children: ComponentChildren }): JSX.Element {
@@ -23,6 +24,12 @@ export function Link({ target, children }: { target: string; children: Component
       {children}
     </a>
   );
+}
+
+/** Links the address of a server in the sandbox. A notice may quote anybody, so no other address becomes a link. */
+export function WithLocalLinks({ text }: { text: string }): JSX.Element {
+  const parts = text.split(LOCAL_SERVER);
+  return <>{parts.map((part, index) => (index % 2 === 0 ? part : <Link target={part}>{part}</Link>))}</>;
 }
 
 export function InlineCode({ code }: { code: string }): JSX.Element {

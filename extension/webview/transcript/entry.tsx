@@ -4,6 +4,7 @@ import { toHost, type Item } from "../../protocol.ts";
 import { awaitsApproval } from "../chat.ts";
 import { Attachments } from "../composer/attachments.tsx";
 import { FileButton, Icon, Remedies } from "../controls.tsx";
+import { WithLocalLinks } from "../markdown/links.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
 import { useServices } from "../services.ts";
 import { Approval } from "./approval.tsx";
@@ -41,7 +42,9 @@ function view(item: Item, isLive: boolean): JSX.Element {
       return (
         <article class={`notice ${item.severity}`} aria-label={SEVERITIES[item.severity]}>
           <Icon name={item.severity} />
-          <p>{item.text}</p>
+          <p>
+            <WithLocalLinks text={item.text} />
+          </p>
           <Remedies remedies={item.remedies} />
         </article>
       );

@@ -21,15 +21,24 @@ export const QUIET_SETTINGS = {
 };
 
 const SERVER_FLAGS = [
-  ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry", "--disable-update-check", "--disable-proxy"],
+  ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry", "--disable-update-check"],
   ["--disable-getting-started-override"],
 ].flat();
 
 /**
  * Real VS Code, served on loopback and shown in Chromium. Both programs are found on PATH, and ended after the test.
- * The editor has `env`, and a PATH with neither `node` nor `rg`, unless `programs` gives their paths.
+ * The editor has `env`, and a PATH with neither `node` nor `rg`, unless `programs` gives their paths. A null
+ * there takes a program away. `under` is a command that starts the editor. With `proxy`, it forwards ports.
  */
-export async function codeServer({ env, settings = {}, install = true, trust = false, programs = {} }) {
+export async function codeServer({
+  env,
+  settings = {},
+  install = true,
+  trust = false,
+  programs = {},
+  under = [],
+  proxy = false,
+}) {
   const launcher = onPath("code-server");
   const data = folder({
     "data/User/settings.json": JSON.stringify({ ...QUIET_SETTINGS, ...settings }),
@@ -44,8 +53,14 @@ export async function codeServer({ env, settings = {}, install = true, trust = f
   const folders = ["--user-data-dir", data.path("data"), "--extensions-dir", data.path("extensions")];
   if (install) execFileSync(launcher, [...folders, "--install-extension", VSIX], { ...options, stdio: "pipe" });
 
-  const flags = [...folders, ...SERVER_FLAGS, ...(trust ? [] : ["--disable-workspace-trust"])];
-  const server = spawn(launcher, flags, { ...options, detached: true });
+  const flags = [
+    ...folders,
+    ...SERVER_FLAGS,
+    ...(trust ? [] : ["--disable-workspace-trust"]),
+    ...(proxy ? [] : ["--disable-proxy"]),
+  ];
+  const [program, ...args] = [...under, launcher, ...flags];
+  const server = spawn(program, args, { ...options, detached: true });
   const exited = once(server, "exit");
   afterTest(() => {
     process.kill(-Number(server.pid), "SIGKILL");
@@ -57,7 +72,7 @@ export async function codeServer({ env, settings = {}, install = true, trust = f
   rmSync(data.path("bin/node"));
   for (const [name, path] of Object.entries(programs)) {
     rmSync(data.path(`bin/${name}`), { force: true });
-    symlinkSync(path, data.path(`bin/${name}`));
+    if (path) symlinkSync(path, data.path(`bin/${name}`));
   }
 
   const browser = await chromium.launch({

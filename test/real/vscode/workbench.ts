@@ -6,17 +6,19 @@ export async function workbench({
   settings,
   trust,
   programs,
+  under,
+  proxy,
   makeHome = palyraHome,
   open = ({ root }) => root,
   ...options
 } = {}) {
   const home = await makeHome(options);
-  const editor = await codeServer({ env: home.env, settings, trust, programs });
+  const editor = await codeServer({ env: home.env, settings, trust, programs, under, proxy });
   const { page } = editor;
   // A routine's review is a webview too, and comes later.
   const chat = page.locator("iframe.webview.ready").first().contentFrame().frameLocator("#active-frame");
   const box = chat.getByLabel("Message Palyra");
-  const quickInput = page.locator(".quick-input-widget input");
+  const quickInput = page.locator(".quick-input-widget .quick-input-box input");
   const row = (text) => page.locator(".quick-input-list .monaco-list-row", { hasText: text }).first();
 
   const user = {

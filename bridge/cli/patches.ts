@@ -4,9 +4,10 @@ import { loadSettings } from "../../core/config/settings.ts";
 import { PalyraError } from "../../core/errors.ts";
 import type { Gateway } from "../../core/gateway.ts";
 import type { Rewind } from "../../core/sessions/checkpoint.ts";
-import { count } from "../../core/wording.ts";
+import { count, someOf } from "../../core/wording.ts";
+import { describeGit, refName } from "../../core/workspace/git-change.ts";
 import type { PatchSummary } from "../../core/workspace/history/queries.ts";
-import type { PatchResult, UndoResult } from "../../core/workspace/result.ts";
+import type { PatchResult, TouchedGit, UndoResult } from "../../core/workspace/result.ts";
 import { MIB } from "../../core/workspace/settings.ts";
 import { describeGaps } from "../../core/workspace/wording.ts";
 import { MAX_REQUEST_BYTES } from "../grpc/address.ts";
@@ -35,6 +36,7 @@ const COLUMNS: Columns<PatchSummary> = {
   KIND: (patch) => patch.kind,
   STATUS: (patch) => patch.status.replace("_", " "),
   FILES: (patch) => String(patch.file_count),
+  REFS: (patch) => someOf(patch.refs.map(refName), 2),
   TITLE: (patch) => patch.title,
 };
 
@@ -83,7 +85,8 @@ function describeUndo(result: UndoResult): string {
   const left = describeGaps(result.not_undone).map(
     (gap) => `${result.dry_run ? "Would leave" : "Not undone:"} ${printable(gap)}`,
   );
-  return [...(result.files_touched.length > 0 ? [describe(result, "Partly undone", "redo")] : []), ...left].join("\n");
+  const hasChanged = result.files_touched.length + describeGit(result).length > 0;
+  return [...(hasChanged ? [describe(result, "Partly undone", "redo")] : []), ...left].join("\n");
 }
 
 export function describeResult(result: PatchResult, root: string): string {
@@ -91,7 +94,7 @@ export function describeResult(result: PatchResult, root: string): string {
 }
 
 function describe(
-  { id, files_touched, notes, diff }: PatchResult,
+  { id, files_touched, refs_touched = [], index_touched = [], notes, diff }: PatchResult & Partial<TouchedGit>,
   done: string,
   reversal: string,
   root = process.cwd(),
@@ -99,11 +102,17 @@ function describe(
   const files = files_touched.map(({ operation, moved_from, path }) =>
     printable(`${operation} ${moved_from ? `${moved_from} -> ` : ""}${path}`),
   );
-  const amount = count(files.length, "file");
+  const git = describeGit({ refs_touched, index_touched }).map(printable);
+  const amounts = [
+    files.length > 0 && count(files.length, "file"),
+    refs_touched.length > 0 && count(refs_touched.length, "ref"),
+    index_touched.length > 0 && "the index",
+  ].filter((part) => part !== false);
+  const amount = new Intl.ListFormat("en-GB").format(amounts) || count(0, "file");
   let summary = `${done}: ${amount}. To ${reversal}: palyra patch undo ${shortId(id ?? "")}`;
-  if (!id) summary = files.length === 0 ? "No file needs changing." : `Dry run: ${amount} would change.`;
+  if (!id) summary = amounts.length === 0 ? "No file needs changing." : `Dry run: ${amount} would change.`;
   const changes = diff?.length ? [renderDiff(diff, root, process.stdout)] : files;
-  return [...changes, ...notes.map(printable), summary].join("\n");
+  return [...changes, ...git, ...notes.map(printable), summary].join("\n");
 }
 
 async function readPatchInput({ link }: Gateway, { file, stdin }: ApplyOptions): Promise<Buffer> {

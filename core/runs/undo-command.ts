@@ -1,19 +1,23 @@
 import * as z from "zod";
+import { modeInForce } from "../approvals/modes.ts";
 import { type ErrorKind, PalyraError } from "../errors.ts";
 import type { RunOutcome, StoredEvent } from "../sessions/events.ts";
+import { getSession } from "../sessions/sessions.ts";
 import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
 import { asTitle } from "../tools/action.ts";
 import { offer } from "../tools/change-files.ts";
 import { tool } from "../tools/tool.ts";
-import { someOf } from "../wording.ts";
+import { excerpt, someOf } from "../wording.ts";
 import { checkIgnoredFolders } from "../workspace/checkpoints/gaps.ts";
 import { inTurn } from "../workspace/commit/turn.ts";
+import { type GitChange, gitNames, summarizeGit } from "../workspace/git-change.ts";
 import { isInEffect, lastRedoable, lastUndoable, patchesOfRuns } from "../workspace/history/queries.ts";
-import { markPartial, markPartlyUndone, type PatchRecord } from "../workspace/history/records.ts";
+import { gitChangesOf, markPartial, markPartlyUndone, type PatchRecord } from "../workspace/history/records.ts";
 import { planUndo, type UndoPlan } from "../workspace/history/undo-plan.ts";
-import { assertNoDoubts, notUndone, settle, unsureCause } from "../workspace/history/undo.ts";
+import { assertNoDoubts, hasDoubts, notUndone, settle, unsureCause, unsureOf } from "../workspace/history/undo.ts";
 import { displayPath, realLocation } from "../workspace/paths.ts";
+import { changesNothing } from "../workspace/plan/plan.ts";
 import type { DoubtOptions, Gap } from "../workspace/result.ts";
 import { byRoot, eachRoot } from "../workspace/roots.ts";
 import { describeGaps } from "../workspace/wording.ts";
@@ -37,6 +41,8 @@ interface Part {
 interface Progress {
   left: Gap[];
   hasChanged: boolean;
+  /** Sentences that say what was done in git. */
+  inGit: string[];
   /** Some of what is left may be undone later. */
   canRetry: boolean;
 }
@@ -62,11 +68,12 @@ export async function runUndoCommand(run: Run, command: SlashCommand): Promise<R
   const plans = parts.map(({ plan }) => plan);
   if (run.isScripted) assertNoDoubts(plans, request);
 
-  const total: Progress = { left: [], hasChanged: false, canRetry: false };
+  const total: Progress = { left: [], hasChanged: false, inGit: [], canRetry: false };
   for (const part of parts) {
     const result = await undoPart(run, part, request);
     if ("status" in result) return result;
     total.left.push(...result.left);
+    total.inGit.push(...result.inGit);
     total.hasChanged ||= result.hasChanged;
     total.canRetry ||= result.canRetry;
   }
@@ -94,23 +101,26 @@ async function undoPart(
   const from = (await run.log.journal()).length;
   // Until the end, since the run may be cancelled between the two steps.
   markPartlyUndone(store, plan.undoes, true);
-  let hasChanged = plan.changes.length > 0;
+  let hasChanged = !changesNothing(plan);
   if (hasChanged) {
-    const { status, output } = await apply(run, workspace, name, plan);
+    // The diff shows only the files.
+    const summary = summarizeGit(plan.git);
+    const label = summary ? asTitle(`${excerpt(plan.title, 60)} (${summary})`) : plan.title;
+    const { status, output } = await apply(run, workspace, name, plan, label, questionForGit(run, plan));
     if (status === "denied")
       return { status: "blocked", error: { kind: "denied", message: `The ${name} was denied.` } };
     if (status !== "completed") return { status: "failed", error: { kind: "precondition", message: output } };
   }
 
   let remaining = plan;
-  if (plan.unsure.length > 0 && !skip_changed) {
+  if (unsureOf(plan).length > 0 && !skip_changed) {
     const rest = await planPart(run, workspace, patches, true);
-    const title = asTitle(`Also undo changes that may be yours: ${someOf(plan.unsure)}`);
+    const title = asTitle(`Also undo changes that may be yours: ${someOf(unsureOf(plan))}`);
     const isAllowed =
-      rest.changes.length === 0 ||
-      (await apply(run, workspace, name, { ...rest, title }, unsureCause([plan]))).status === "completed";
+      changesNothing(rest) ||
+      (await apply(run, workspace, name, { ...rest, title }, title, unsureCause([plan]))).status === "completed";
     if (isAllowed) remaining = rest;
-    hasChanged ||= isAllowed && rest.changes.length > 0;
+    hasChanged ||= isAllowed && !changesNothing(rest);
   }
 
   const kept = rejected((await run.log.journal()).slice(from));
@@ -119,11 +129,34 @@ async function undoPart(
     what: displayPath(workspace.root, path),
     why: "you chose to keep it, or part of it",
   }));
-  const left = [...notUndone(remaining), ...choices];
+  const written = gitWrittenBy(workspace);
+  const planned = remaining === plan ? plan.git : [...plan.git, ...remaining.git];
+  const names = new Set(written.map((change) => change.name));
+  const withheld = gitNames(planned.filter((change) => !names.has(change.name)));
+  const left = [
+    ...notUndone(remaining),
+    ...choices,
+    ...withheld.map((what) => ({ what, why: "it goes back only with all of the files" })),
+  ];
+  const summary = summarizeGit(written);
+  const inGit = summary ? [`In git: ${summary}.`, ...new Set([...plan.notes, ...remaining.notes])] : [];
   // A conflict can be resolved and a no reconsidered, so where nothing was done the next /undo tries again.
-  const canRetry = remaining.conflicts.length + remaining.unsure.length > 0 && !skip_changed;
+  const canRetry = hasDoubts(remaining) && !skip_changed;
   if (hasChanged || !canRetry) settle(workspace, plan, left);
-  return { left, hasChanged, canRetry };
+  return { left, hasChanged, inGit, canRetry };
+}
+
+/** The policy judges an edit by its files, so it would let one that changes only git pass in every mode. */
+function questionForGit({ workspace, sessionId, settings }: Run, plan: UndoPlan): string | undefined {
+  if (plan.changes.length > 0) return undefined;
+  const mode = modeInForce(getSession(workspace.services.store, sessionId).mode, settings.approvals);
+  if (mode === "plan") throw new PalyraError("denied", "Plan mode changes nothing, in git as in files.");
+  return mode === "ask" ? `It would ${summarizeGit(plan.git)}.` : undefined;
+}
+
+function gitWrittenBy({ root, origin, services: { store } }: Workspace): GitChange[] {
+  const patches = patchesOfRuns(store, [origin?.runId ?? ""]).filter((patch) => patch.root === realLocation(root));
+  return patches.reverse().flatMap((patch) => gitChangesOf(store, patch));
 }
 
 function apply(
@@ -131,10 +164,11 @@ function apply(
   workspace: Workspace,
   name: string,
   plan: UndoPlan,
+  title: string,
   doubt?: string,
 ): ReturnType<typeof callAsUser> {
   const offered = offer(plan, { ...run, workspace });
-  const shown = { ...offered, action: { ...offered.action, doubt } };
+  const shown = { ...offered, title, action: { ...offered.action, doubt } };
   return callAsUser(run, tool({ name, description: plan.title, input: z.object({}), plan: () => shown }), {});
 }
 
@@ -156,13 +190,15 @@ async function report(
   run: Run,
   name: Request["name"],
   selected: PatchRecord[],
-  { left, hasChanged, canRetry }: Progress,
+  { left, hasChanged, inGit, canRetry }: Progress,
 ): Promise<RunOutcome> {
   const reversal = name === "undo" ? " Send /redo to bring it back." : "";
+  const git = inGit.map((sentence) => ` ${sentence}`).join("");
   const list = describeGaps(left).join("; ");
-  if (hasChanged && left.length === 0) return tell(run, "info", `${name === "undo" ? "Undone" : "Redone"}.${reversal}`);
+  if (hasChanged && left.length === 0)
+    return tell(run, "info", `${name === "undo" ? "Undone" : "Redone"}.${git}${reversal}`);
   const again = canRetry ? ` To try those again, send /${name} ${selected[0]?.run_id?.slice(0, 8)}.` : "";
-  if (hasChanged) return tell(run, "warning", `Partly ${pastTense(name)}. Left alone: ${list}.${again}`);
+  if (hasChanged) return tell(run, "warning", `Partly ${pastTense(name)}.${git} Left alone: ${list}.${again}`);
 
   const earlier = name === "undo" ? lastOfSession(run, lastUndoable, selected.at(-1)?.seq)?.run_id : undefined;
   const wayOn = earlier ? ` To undo the run before that one, send /undo ${earlier.slice(0, 8)}.` : "";

@@ -3,7 +3,9 @@ import { guardChecksFolder } from "../config/paths.ts";
 import type { StoredEvent } from "../sessions/events.ts";
 import type { Warning } from "../workspace/checkpoints/checkpoint.ts";
 import { systemMessage, unlessUnreadable } from "../workspace/disk.ts";
+import { summarizeGit } from "../workspace/git-change.ts";
 import { filesChangedBy, undosOfRuns } from "../workspace/history/queries.ts";
+import { gitChangesOf } from "../workspace/history/records.ts";
 import { realLocation } from "../workspace/paths.ts";
 import { recoverWorkspace, takeRollbackNotices } from "../workspace/recovery.ts";
 import { eachRoot } from "../workspace/roots.ts";
@@ -48,7 +50,8 @@ export async function reportUndos({ workspace, log }: Run, history: StoredEvent[
   for (const patch of eachRoot(workspace).flatMap(({ root }) => undosOfRuns(store, realLocation(root), runIds))) {
     const topic = `undo ${patch.id}`;
     if (told.has(topic)) continue;
-    const effect = describeFiles(filesChangedBy(store, [patch]));
+    const git = summarizeGit(gitChangesOf(store, patch));
+    const effect = [describeFiles(filesChangedBy(store, [patch])), git && `In git: ${git}.`].filter(Boolean).join("\n");
     const text = `Since your last turn the user ran "${patch.title}". Respect that. Its effect:\n${effect}`;
     await log.append({ type: "context", topic, text });
   }

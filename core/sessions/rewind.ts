@@ -113,10 +113,22 @@ async function undoRuns(
   for (const other of others) await undoIn(other, { ...how, dry_run: true });
   const result = await undoIn(main, how);
   for (const other of others) {
-    const { id, files_touched, skipped, not_undone, diff = [] } = await undoIn(other, how);
+    const {
+      id,
+      files_touched,
+      refs_touched,
+      index_touched,
+      notes,
+      skipped,
+      not_undone,
+      diff = [],
+    } = await undoIn(other, how);
     // No id means that nothing was written.
     result.id ??= id;
     result.files_touched.push(...files_touched.map((file) => ({ ...file, path: join(other.root, file.path) })));
+    result.refs_touched.push(...refs_touched);
+    result.index_touched.push(...index_touched);
+    result.notes.push(...notes);
     result.skipped.push(...skipped.map((name) => join(other.root, name)));
     result.not_undone.push(...not_undone.map((gap) => ({ ...gap, what: `${gap.what} (in ${other.root})` })));
     result.diff?.push(...diff);

@@ -11,7 +11,7 @@ import { sessionTables } from "../sessions/tables.ts";
 import { usageTables } from "../usage/tables.ts";
 import { workerTables } from "../workers/tables.ts";
 import { recoveryTables } from "../workspace/commit/tables.ts";
-import { attributionTables, workspaceTables } from "../workspace/tables.ts";
+import { attributionTables, gitChangeTables, workspaceTables } from "../workspace/tables.ts";
 import type { Migration } from "./migrate.ts";
 import { storeTables } from "./tables.ts";
 
@@ -33,5 +33,5 @@ export const migrations: Migration[] = [
   { sql: routineTables },
   { sql: channelTables + deviceTables },
   { sql: workerTables + archiveTables },
-  { sql: attributionTables + recoveryTables + eventQueueColumns + runOriginColumns },
+  { sql: attributionTables + gitChangeTables + recoveryTables + eventQueueColumns + runOriginColumns },
 ];

@@ -13,7 +13,7 @@ import type { FileEdit } from "../workspace/patch/edit.ts";
 import { AlreadyApplied } from "../workspace/patch/errors.ts";
 import { displayPath, isInside, realLocation, resolvePath } from "../workspace/paths.ts";
 import { toTouchedFiles } from "../workspace/plan/items.ts";
-import { type Plan, planEdits } from "../workspace/plan/plan.ts";
+import { changesNothing, type Plan, planEdits } from "../workspace/plan/plan.ts";
 import { keepOnly, toPreviews } from "../workspace/plan/previews.ts";
 import { placeEdits } from "../workspace/roots.ts";
 import { type Change, isReadOnly, kindOf, sameState } from "../workspace/version.ts";
@@ -136,8 +136,8 @@ export function offer(plan: Plan, context: WorkContext, namedFrom = plan.root, m
         error instanceof PalyraError && error.kind === "precondition" && !(error instanceof RolledBack);
       const merge = wroteNothing && mergesLeft > 0 && (await mergeWithCurrent(workspace, kept));
       if (!merge) throw error;
-      if (merge.changes.length === 0) return { output: [ALREADY_THERE, ...kept.notes].join("\n") };
       const merged = { ...kept, changes: merge.changes };
+      if (changesNothing(merged)) return { output: [ALREADY_THERE, ...kept.notes].join("\n") };
       const names = someOf(merge.stale.map((path) => displayPath(namedFrom, path)));
       return {
         output: `${names} changed while this edit was waiting, so a merged edit is proposed in its place.`,
@@ -153,7 +153,7 @@ export function offer(plan: Plan, context: WorkContext, namedFrom = plan.root, m
     action: { type: "edit", files },
     async execute({ verdict }) {
       const kept = verdict.keep ? keepOnly(plan, files, verdict.keep) : plan;
-      if (kept.changes.length === 0) return { output: kept.notes.join("\n"), failed: true };
+      if (changesNothing(kept)) return { output: kept.notes.join("\n"), failed: true };
       const paths = files.filter((file) => file.operation !== "delete").map((file) => file.path);
       return withNewProblems(workspace, paths, () => inTurn(workspace, signal, () => write(kept)));
     },

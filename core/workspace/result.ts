@@ -25,11 +25,23 @@ export const PatchResult = z.object({
 });
 export type PatchResult = z.infer<typeof PatchResult>;
 
-/** Something that an undo does not take back: a path, or a step such as `git commit`. */
+/** Something that an undo does not take back: a path, a ref, or a step such as `git push`. */
 export const Gap = z.object({ what: z.string(), why: z.string() });
 export type Gap = z.infer<typeof Gap>;
 
+/** `before` and `after` are object ids, or for HEAD the branch that it is on. A stash entry is listed as `refs/stash`. */
+export const TouchedRef = z.object({ ref: z.string(), before: z.string().nullable(), after: z.string().nullable() });
+export type TouchedRef = z.infer<typeof TouchedRef>;
+
+export const TouchedGit = z.object({
+  refs_touched: z.array(TouchedRef),
+  /** The paths of index entries, relative to the repository. */
+  index_touched: z.array(z.string()),
+});
+export type TouchedGit = z.infer<typeof TouchedGit>;
+
 export const UndoResult = PatchResult.extend({
+  ...TouchedGit.shape,
   /** The files that were left as they are, since somebody else has changed them, or may have. */
   skipped: z.array(z.string()),
   /** Those, and all else that was not undone. */

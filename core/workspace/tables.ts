@@ -78,3 +78,14 @@ CREATE TABLE concurrent_writes (
   PRIMARY KEY (checkpoint_id, path)
 ) STRICT;
 `;
+
+export const gitChangeTables = `
+CREATE TABLE patch_git_changes (
+  patch_seq INTEGER NOT NULL REFERENCES patches ON DELETE CASCADE,
+  name TEXT NOT NULL,
+  before TEXT,
+  after TEXT,
+  attributed INTEGER NOT NULL,
+  PRIMARY KEY (patch_seq, name)
+) STRICT, WITHOUT ROWID;
+`;

@@ -99,6 +99,23 @@ describe("submitPr", () => {
     assert.equal(git(project.root, "status", "--short", "--branch"), "## main");
   });
 
+  it("carries the whole patch of a run that commits part of it", async () => {
+    const user = await githubHome();
+    await user.create({ actions: ["submitPr"], allow: ["unsandboxed:git *"] });
+    const commit = "git checkout -b fix && git add -A && git -c user.name=t -c user.email=t@example.com commit -m Part";
+    const execution = await runWith(
+      user,
+      edit("a.txt", "one", "two"),
+      write("committed.txt", "c\n"),
+      call("shell", { command: commit }),
+      write("later.txt", "l\n"),
+      { text: "Fix a" },
+    );
+    assert.match(JSON.stringify(user.server.requests.at(-1)), /\[fix \w+\] Part/);
+    assert.equal(outcomeOf(execution), "completed done");
+    assert.equal(filesOf(user, execution), "M\ta.txt\nA\tcommitted.txt\nA\tlater.txt");
+  });
+
   it("keeps the paths of a workspace that is a subfolder", async () => {
     const user = await githubHome({ files: { "a.txt": "top\n", "app/a.txt": "one\n" } });
     await user.create({ actions: ["submitPr"], workspace: user.project.path("app") });

@@ -232,14 +232,14 @@ describe("a command's own changes", () => {
     assert.deepEqual([asked, project.read("mine.txt")], [["mine.txt"], "uncommitted\n"]);
   });
 
-  it("include what its own git did to the files, and say that git's state stays", async () => {
+  it("include what its own git did to the files", async () => {
     const { project, client, run, asked } = await undoing();
     commitAll(project.root);
     project.write("mine.txt", "uncommitted\n");
     await run(shell("git reset --hard"));
     await client.prompt("/undo");
     assert.deepEqual([asked, project.read("mine.txt")], [[], "uncommitted\n"]);
-    assert.match(client.text(), /Partly undone\. Left alone: git reset \(undo changes files, not git's commits/);
+    assert.deepEqual(notices(client), [UNDONE]);
   });
 });
 

@@ -230,14 +230,14 @@ describe("an undo names what it cannot restore", () => {
     commitAll(project.root);
     truncateSync(project.path("big"), 2 ** 25);
     await run(shell(`echo b >> big; rm ${elsewhere.path("x")}; sh release.sh; touch new`));
-    const { files } = (await cli(["sessions", "rewind", client.sessionId, "--json"])).json();
+    const { files } = (await cli(["sessions", "rewind", client.sessionId, "--skip-changed", "--json"])).json();
     assert.deepEqual(
       files.not_undone.map(({ what }) => what),
-      ["big", elsewhere.path("x"), `git's "commit: Release"`],
+      ["branch main", "big", elsewhere.path("x")],
     );
     const later = await session.acp();
     await later.load(client.sessionId);
-    assert.match(notices(later).at(-1), /^Not undone: big \(too large to keep a copy of\); /);
+    assert.match(notices(later).at(-1), /^Not undone: branch main .*; big \(too large to keep a copy of\); /);
   });
 });
 

@@ -9,6 +9,7 @@ import { type Boundary, boundaryOf } from "../boundary.ts";
 import { expireIfDue } from "../history/expiry.ts";
 import { finishPatch, lastPatchSeq, openPatch } from "../history/records.ts";
 import { nameIn, realLocation } from "../paths.ts";
+import { repositoryOf } from "../project.ts";
 import type { Workspace } from "../workspace.ts";
 import {
   type Command,
@@ -20,6 +21,7 @@ import {
 } from "./command-patch.ts";
 import { recordWrite, watchTargets } from "./concurrent-writes.ts";
 import { gitPosition } from "./git-activity.ts";
+import { type GitState, readGitState, saveGitState } from "./git-state.ts";
 import { listNamed, listUnignored, TooLarge } from "./listing.ts";
 import { stampSources } from "./only-copies.ts";
 import { scan } from "./scan.ts";
@@ -59,15 +61,17 @@ export async function openCheckpoint(context: WorkContext, command: Command): Pr
     const start: Start = { ...command, since: Date.now(), lastPatch: lastPatchSeq(store) };
     insertCheckpoint(workspace, id, root, start);
     const previous = loadSnapshot(store, root);
-    const [before, position] = await Promise.all([
+    const [before, position, git] = await Promise.all([
       scan(context, { boundary, list: lister(context, root, command), previous, follows: false }),
       gitPosition(context, root),
+      gitStateAtRisk(context, root, command),
     ]);
     const sources = stampSources(readsAtRisk(root, before, command));
     store.transaction(() => {
       saveSnapshot(services, root, before, previous);
+      const gitState = git && saveGitState(store, git);
       const sql = "UPDATE open_checkpoints SET started_at = ?, evidence = ? WHERE id = ?";
-      store.run(sql, timestamp(clock), JSON.stringify({ ...start, gitPosition: position, sources }), id);
+      store.run(sql, timestamp(clock), JSON.stringify({ ...start, gitPosition: position, gitState, sources }), id);
     });
 
     const beat = (): void => markRunning(store, id, 2 * HEARTBEAT_MS);
@@ -140,7 +144,7 @@ async function closeCheckpoint(
     const { heading, changes } = await commandPatch(context, open, { ...known, after });
     store.transaction(() => {
       if (tooLarge) recordUncovered(workspace, title, `the files that it added were not recorded, as ${tooLarge}`);
-      if (changes.length > 0 || heading.gaps?.length || heading.uncheckedSince) {
+      if (changes.length > 0 || heading.git?.length || heading.gaps?.length || heading.uncheckedSince) {
         finishPatch(workspace, openPatch(workspace, open.root, heading, changes));
       }
       saveSnapshot(services, open.root, after, before);
@@ -174,6 +178,18 @@ async function scanAgain(
     const after = await scan(context, { boundary, list: async () => new Set(), previous, follows: true });
     return { after, tooLarge: error.message };
   }
+}
+
+/** Where several roots are in one repository, the first of them records it. */
+async function gitStateAtRisk(
+  context: WorkContext,
+  root: string,
+  { effects, roots }: Command,
+): Promise<GitState | undefined> {
+  const repository = repositoryOf(root);
+  const mayRunGit = effects.isOpaque || effects.git.length > 0;
+  const isFirst = roots.find((each) => repositoryOf(each) === repository) === root;
+  return repository && mayRunGit && isFirst ? readGitState(context, repository) : undefined;
 }
 
 /** What a command reads that it may also remove, or that the snapshot does not hold. */

@@ -9,8 +9,10 @@ import type { Change, State } from "../version.ts";
 import { attribute } from "./attribution.ts";
 import { concurrentWrites } from "./concurrent-writes.ts";
 import { afterSuccess, type Effects, opaqueEffects, type Target } from "./effects.ts";
-import { gitGaps, ignoredFolders, omittedGaps, unseenGaps } from "./gaps.ts";
-import { gitActivity } from "./git-activity.ts";
+import { ignoredFolders, omittedGaps, unseenGaps } from "./gaps.ts";
+import { gitActivity, withStashedFiles } from "./git-activity.ts";
+import { attributeGit } from "./git-attribution.ts";
+import type { SavedGitState } from "./git-state.ts";
 import { isUnchanged, spareMovedIn } from "./only-copies.ts";
 import { differences, type Kept, type Snapshot } from "./snapshot.ts";
 
@@ -34,6 +36,7 @@ export interface Start extends Command {
   since: number;
   lastPatch: number;
   gitPosition?: string;
+  gitState?: SavedGitState;
   /** What it reads, and of which it may leave the only copy in another file. */
   sources?: Source[];
 }
@@ -64,8 +67,9 @@ export interface Comparison {
 export async function commandPatch(
   context: WorkContext,
   open: OpenCheckpoint,
-  { before, after, until, hasSucceeded }: Comparison,
+  comparison: Comparison,
 ): Promise<{ heading: Heading; changes: RecordedChange[] }> {
+  const { before, after, until, hasSucceeded } = comparison;
   const { services } = context.workspace;
   const { root } = open;
   const start = startOf(open);
@@ -75,7 +79,9 @@ export async function commandPatch(
   const isMain = root === mainRoot;
   // A further root may hold the main one.
   const found = differences(root, before, after).filter(({ path }) => isMain || !contains(mainRoot, path));
-  const git = await gitActivity(context, root, start.gitPosition, effects);
+  const activity = await gitActivity(context, root, start.gitPosition, effects);
+  const inGit = await attributeGit(context, open, start, comparison, activity);
+  const git = await withStashedFiles(context, root, activity, inGit.changes);
 
   let known: Set<string> | undefined;
   const evidence = {
@@ -99,10 +105,11 @@ export async function commandPatch(
     ...omittedGaps(root, [before, after], effects),
     ...unseenGaps(root, [before, after], targets, since),
     ...movedIn,
-    ...(isMain ? [...gitGaps(git, effects), ...start.gaps] : []),
+    ...inGit.gaps,
+    ...(isMain ? start.gaps : []),
   ];
   const uncheckedSince = effects.isOpaque && ignoredFolders(after).length > 0 ? since : undefined;
-  return { heading: { kind: "command", title, gaps, sources, uncheckedSince }, changes };
+  return { heading: { kind: "command", title, git: inGit.changes, gaps, sources, uncheckedSince }, changes };
 }
 
 /** A checkpoint from store format 4 has only its title and its time. */

@@ -1,8 +1,9 @@
 import { homedir } from "node:os";
 import { basename } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { analyzeCommand, type CommandPart } from "../../approvals/shell/analyze.ts";
 import { splitGitOptions } from "../../approvals/shell/git.ts";
-import { allKnown, type Condition, list, programName } from "../../approvals/shell/part.ts";
+import { allKnown, type Condition, type GitCall, list, programName, type Word } from "../../approvals/shell/part.ts";
 import { READERS } from "../../approvals/shell/readers.ts";
 import { isShell } from "../../approvals/shell/wrappers.ts";
 import { WRITERS } from "../../approvals/shell/writers.ts";
@@ -22,12 +23,25 @@ export interface Target {
   existed?: boolean;
 }
 
+/** One start of git. */
+export interface GitInvocation {
+  /** Absent if the repository that it works in is not known. */
+  cwd?: string;
+  /** The subcommand. */
+  name: string;
+  words: string[];
+}
+
 /** What a command's text shows that it does. All paths are absolute. */
 export interface Effects {
   targets: Target[];
   reads: string[];
   /** The git subcommands that it runs, apart from queries. */
   git: string[];
+  /** Those and the queries, with their arguments. */
+  gitCalls?: GitInvocation[];
+  /** It starts a program other than git that may write any file, and so may run git itself. */
+  runsOtherPrograms?: boolean;
   /** It starts a program that may write any file. */
   isOpaque: boolean;
 }
@@ -53,12 +67,13 @@ const WRITE_MORE = list("awk curl perl wget");
 
 /** For a program of which nothing is known, except that it is meant to write `paths`. */
 export function opaqueEffects(paths: string[] = []): Effects {
-  return { targets: paths.map((path) => ({ path, how: "write", step: 0 })), reads: [], git: [], isOpaque: true };
+  const targets = paths.map((path): Target => ({ path, how: "write", step: 0 }));
+  return { targets, reads: [], git: [], runsOtherPrograms: true, isOpaque: true };
 }
 
 /** Call it before the command runs, since globs and links are resolved on the disk. */
 export function effectsOfCommand(command: string, cwd: string, roots: string[]): Effects {
-  const { parts, reads, moved, conditions } = analyzeCommand(command, { cwd, roots, home: homedir() });
+  const { parts, reads, moved, conditions, gitCalls } = analyzeCommand(command, { cwd, roots, home: homedir() });
   const isSlow = (part: CommandPart): boolean => isOpaque(part) || part.words[0] === "sleep";
   // A command that is over at once leaves nobody else the time to write.
   const takesTime = parts.some(isSlow);
@@ -81,7 +96,30 @@ export function effectsOfCommand(command: string, cwd: string, roots: string[]):
     }
   }
   const git = parts.filter((part) => !part.onlyReads).flatMap(gitSubcommands);
-  return { targets, reads: [...read], git, isOpaque: parts.some(isOpaque) };
+  return {
+    targets,
+    reads: [...read],
+    git,
+    gitCalls: toInvocations(gitCalls, parts),
+    runsOtherPrograms: parts.some((part) => isOpaque(part) && !isOnlyGit(part)),
+    isOpaque: parts.some(isOpaque),
+  };
+}
+
+/** The analysis may list a call several times, so the parts say how often it is made. */
+function toInvocations(calls: GitCall[], parts: CommandPart[]): GitInvocation[] {
+  // The name of a call may be two words, as in `stash list`.
+  const wordsOf = ({ name, args }: GitCall): string[] => [...name.split(" "), ...args.words];
+  const distinct = new Map(calls.map((call) => [JSON.stringify([call.cwd, wordsOf(call)]), call]));
+  return [...distinct.values()].flatMap((call) => {
+    const [name = "", ...words] = wordsOf(call);
+    const makers = parts.filter((part) => gitArguments(part).some((args) => isDeepStrictEqual(args, [name, ...words])));
+    return Array.from({ length: Math.max(makers.length, 1) }, () => ({
+      cwd: call.isRedirected ? undefined : call.cwd,
+      name,
+      words,
+    }));
+  });
 }
 
 /** The effects as they are known once the command has succeeded. */
@@ -133,8 +171,15 @@ function waysOfWriting(part: CommandPart, path: string): Target["how"][] {
   return programs.some(isShell) && part.text.includes(">") ? [...ways, "write"] : ways;
 }
 
-function gitSubcommands({ runs }: CommandPart): string[] {
-  return runs.flatMap(([program, ...args]) =>
-    programName(program) === "git" ? (splitGitOptions(args).rest[0] ?? []) : [],
-  );
+function isOnlyGit(part: CommandPart): boolean {
+  return gitSubcommands(part).length > 0 && !part.runs.some(([program]) => isShell(programName(program)));
+}
+
+function gitSubcommands(part: CommandPart): string[] {
+  return gitArguments(part).flatMap(([subcommand]) => subcommand ?? []);
+}
+
+/** Those of each start of git, from its subcommand on. */
+function gitArguments({ runs }: CommandPart): Word[][] {
+  return runs.flatMap(([program, ...args]) => (programName(program) === "git" ? [splitGitOptions(args).rest] : []));
 }

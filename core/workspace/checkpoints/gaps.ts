@@ -8,7 +8,6 @@ import { nameIn, realLocation } from "../paths.ts";
 import type { Gap } from "../result.ts";
 import type { Workspace } from "../workspace.ts";
 import type { Effects, Target } from "./effects.ts";
-import type { GitActivity } from "./git-activity.ts";
 import { entryAt, loadSnapshot, omissions, type Omitted, omittedChanges, type Snapshot } from "./snapshot.ts";
 
 // What a command did, or may have done, that no snapshot holds. An undo names these rather than say "Undone".
@@ -42,12 +41,6 @@ export function unseenGaps(root: string, snapshots: Snapshot[], targets: Target[
     const isScratch = how === "write" && scratchFolders.includes(dirname(path));
     return isScratch ? [] : { what, why: "outside the workspace" };
   });
-}
-
-export function gitGaps({ messages }: GitActivity, { git, isOpaque }: Effects): Gap[] {
-  const why = "undo changes files, not git's commits, branches or index";
-  if (git.length > 0) return git.map((subcommand) => ({ what: `git ${subcommand}`, why }));
-  return isOpaque && messages[0] ? [{ what: `git's "${messages[0]}"`, why }] : [];
 }
 
 /**

@@ -1,23 +1,32 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
+import type { Store } from "../../store/store.ts";
 import type { WorkContext } from "../../tools/tool.ts";
 import { gitFolderOf } from "../boundary.ts";
 import { lookAt, stampOf } from "../disk.ts";
+import { type GitChange, ofKind, parseStash } from "../git-change.ts";
 import { readGit } from "../git.ts";
 import { loadVersion } from "../history/contents.ts";
 import { repositoryOf } from "../project.ts";
 import type { Change, State } from "../version.ts";
 import type { Effects } from "./effects.ts";
 
+export interface ReflogEntry {
+  commit: string;
+  message: string;
+  /** The message's first word. */
+  verb: string;
+}
+
 /** What git did while a command ran, going by HEAD's reflog. */
 export interface GitActivity {
-  /** The reflog's new messages, the latest first. */
-  messages: string[];
+  /** The reflog's new entries, the latest first. */
+  entries: ReflogEntry[];
   /** Who ran an operation that rewrites working files. */
   byCommand: boolean;
   byOthers: boolean;
   /** Whether a change leaves its file just as that operation would. */
-  wrote(change: Change<State>): boolean;
+  wrote: (change: Change<State>) => boolean;
   /** Whether the commit that the operation went from holds what the file was before. */
   wasCommitted(change: Change<State>): boolean;
   /** Whether the operation may have written the file: the commit that it went to has another version, or none any more. */
@@ -42,6 +51,7 @@ const REFLOG_VERBS = new Map(
   }),
 );
 const MOST_ENTRIES = 500;
+const MOST_STASH_ENTRIES = 5;
 
 /** The last reflog that was read. Starting git twice for every command would cost more than most commands do. */
 let lastRead: { stamp: string; entries: string[] } | undefined;
@@ -64,7 +74,7 @@ export async function gitActivity(
   const byCommand = effects.git.some((subcommand) => REFLOG_VERBS.has(subcommand));
   const ownVerbs = effects.git.flatMap((subcommand) => REFLOG_VERBS.get(subcommand) ?? []);
   const byOthers = rewrites.some(({ verb }) => !ownVerbs.includes(verb));
-  const activity = { messages: entries.map(({ message }) => message), byCommand, byOthers };
+  const activity = { entries, byCommand, byOthers };
   if (!position || (!byCommand && !byOthers))
     return { ...activity, wrote: () => false, wasCommitted: () => false, touched: () => false };
 
@@ -72,16 +82,42 @@ export async function gitActivity(
   const earlier = await readTree(context, root, start);
   const later = rewrites[0] ? await readTree(context, root, rewrites[0].commit) : earlier;
   const { store } = context.workspace.services;
-  const holds = (tree: Map<string, string>, path: string, state: State | null): boolean => {
-    const blob = tree.get(path);
-    return state && blob ? isBlob(loadVersion(store, state).content, blob) : !state && !blob;
-  };
   return {
     ...activity,
-    wrote: ({ path, after }) => holds(later, path, after) && (after !== null || earlier.has(path)),
-    wasCommitted: ({ path, before }) => holds(earlier, path, before),
-    touched: ({ path, before }) => (earlier.has(path) || later.has(path)) && !holds(later, path, before),
+    wrote: ({ path, after }) => holds(store, later, path, after) && (after !== null || earlier.has(path)),
+    wasCommitted: ({ path, before }) => holds(store, earlier, path, before),
+    touched: ({ path, before }) => (earlier.has(path) || later.has(path)) && !holds(store, later, path, before),
   };
+}
+
+/** Adds the files that the command's own `git stash -u` removed, and those that its `git stash pop` brought back. */
+export async function withStashedFiles(
+  context: WorkContext,
+  root: string,
+  activity: GitActivity,
+  changes: GitChange[],
+): Promise<GitActivity> {
+  const { store } = context.workspace.services;
+  const own = ofKind(changes, "stash").filter(({ attributed }) => attributed);
+  const explanations = [activity.wrote];
+  for (const { name, after: isAdded } of own.slice(0, MOST_STASH_ENTRIES)) {
+    const treeAt = (suffix: string): Promise<Map<string, string>> =>
+      readTree(context, root, parseStash(name, null).commit + suffix);
+    const [base, tracked, untracked] = await Promise.all([treeAt("^"), treeAt(""), treeAt("^3")]);
+    const stashed = new Map([...tracked, ...untracked]);
+    explanations.push(({ path, before, after }) => {
+      const [clean, dirty] = isAdded ? [after, before] : [before, after];
+      return (
+        (base.has(path) || stashed.has(path)) && holds(store, base, path, clean) && holds(store, stashed, path, dirty)
+      );
+    });
+  }
+  return { ...activity, wrote: (change) => explanations.some((explains) => explains(change)) };
+}
+
+function holds(store: Store, tree: Map<string, string>, path: string, state: State | null): boolean {
+  const blob = tree.get(path);
+  return state && blob ? isBlob(loadVersion(store, state).content, blob) : !state && !blob;
 }
 
 async function readReflog(context: WorkContext, root: string): Promise<string[]> {
@@ -95,7 +131,7 @@ async function readReflog(context: WorkContext, root: string): Promise<string[]>
   return lastRead.entries;
 }
 
-function parseEntry(line: string): { commit: string; message: string; verb: string } {
+function parseEntry(line: string): ReflogEntry {
   const [, commit = "", message = "", verb = ""] = /^(\S+) \S+ (([\w-]*).*)/.exec(line) ?? [];
   return { commit, message, verb };
 }

@@ -23,6 +23,7 @@ import { whileWriting } from "./in-progress.ts";
 import { rollBack } from "./rollback.ts";
 import { survey } from "./survey.ts";
 import { isFlushed, staleError, writeChanges } from "./write.ts";
+import { GitWriter } from "./write-git.ts";
 import { WriteLog } from "./write-log.ts";
 
 export interface Committed {
@@ -44,6 +45,7 @@ export class RolledBack extends PalyraError {}
 export async function commit(workspace: Workspace, plan: Plan): Promise<Committed> {
   expireIfDue(workspace.services);
   const writes = await verify(workspace, plan);
+  if (plan.git?.length) await new GitWriter(workspace, plan).verify(plan.git);
   return whileWriting(() => write(workspace, plan, writes));
 }
 
@@ -73,6 +75,8 @@ async function write(workspace: Workspace, plan: Plan, { onDisk, inEditor }: Wri
       change.after = written.version;
       saveChanges(store, patch, [change]);
     }
+    // Last, so that a stash entry is deleted only once its files are back.
+    if (plan.git?.length) await new GitWriter(workspace, plan).write(plan.git);
     store.durably(() => {
       finishPatch(workspace, patch, !isFlushed(onDisk));
       log.clear();

@@ -5,7 +5,17 @@ import { someOf } from "../../wording.ts";
 import { overlap } from "../boundary.ts";
 import { whenFree } from "../busy.ts";
 import { Disk } from "../disk.ts";
-import { changesOf, finishPatch, markUndone, type PatchRecord, undoneBy } from "../history/records.ts";
+import { gitNames } from "../git-change.ts";
+import {
+  changesOf,
+  finishPatch,
+  gitChangesOf,
+  markPartlyUndone,
+  markUndone,
+  type PatchRecord,
+  saveGitChanges,
+  undoneBy,
+} from "../history/records.ts";
 import { nameIn } from "../paths.ts";
 import { kindOf, sameContent, sameState } from "../version.ts";
 import type { Workspace } from "../workspace.ts";
@@ -14,6 +24,7 @@ import { whileWriting } from "./in-progress.ts";
 import { restore, stateBefore } from "./revert.ts";
 import { allowForUser, type Finding, lostContent, precedesRestart, type Standing, survey } from "./survey.ts";
 import { removeTemporaries, temporariesOf, writeChanges } from "./write.ts";
+import { GitWriter } from "./write-git.ts";
 import { WriteLog } from "./write-log.ts";
 
 const LEFT_AS_FOUND = "Left as found, since it was changed meanwhile";
@@ -131,13 +142,24 @@ async function settle(workspace: Workspace, patch: PatchRecord): Promise<void> {
     });
   };
 
-  if (!wasFinished && isAllInPlace(patch, found, log)) {
+  const git = gitChangesOf(store, patch);
+  if (!wasFinished && (isAllInPlace(patch, found, log) || (recorded.length === 0 && git.length > 0))) {
+    const unwritten = new Set(git.length > 0 ? await new GitWriter(workspace, patch).differingFrom("after", git) : []);
+    const commands = undoneBy(patch).map((id) => `palyra patch undo ${id.slice(0, 8)}`);
+    const rest = ` Not yet restored in git: ${someOf(gitNames([...unwritten])) || "HEAD"}. To finish: ${commands.join("; ")}`;
     await removeTemporaries(patch, recorded);
     const changed = listing(patch, LEFT_AS_FOUND, filesThatAre("changed", found));
-    const outcome = `but all of its files have been put in place, so it counts as applied.${changed}`;
+    const outcome = `but all of its files have been put in place, so it counts as applied.${changed}${unwritten.size > 0 ? rest : ""}`;
     return close(outcome, () => {
       finishPatch(workspace, patch);
       announceApplied(store, patch);
+      if (unwritten.size === 0) return;
+      saveGitChanges(
+        store,
+        patch,
+        git.filter((change) => !unwritten.has(change)),
+      );
+      markPartlyUndone(store, undoneBy(patch), true);
     });
   }
 
@@ -150,6 +172,8 @@ async function settle(workspace: Workspace, patch: PatchRecord): Promise<void> {
   const wayOut = `To take that back: palyra patch undo ${patch.id.slice(0, 8)}`;
   close(`and part of it remains.${left} ${wayOut}`, () => {
     recordRemainder(workspace, patch);
+    // Git is written after the last file.
+    if (!wasFinished) saveGitChanges(store, patch, []);
     // A patch that had finished was announced then.
     if (!wasFinished) announceApplied(store, patch);
   });

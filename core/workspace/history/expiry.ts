@@ -5,6 +5,7 @@ const DELETE_UNUSED_CONTENTS = `DELETE FROM contents WHERE sha256 IN (
   SELECT sha256 FROM contents
   EXCEPT SELECT before_sha256 FROM patch_files
   EXCEPT SELECT after_sha256 FROM patch_files
+  EXCEPT SELECT value FROM open_checkpoints, json_each(evidence, '$.gitState')
   EXCEPT SELECT value ->> 'sha256' FROM snapshot_folders, json_each(entries))`;
 
 /** At most once a day, drops the patches and snapshots that are past `keep_days`, and the contents that only they held. */

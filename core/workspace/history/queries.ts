@@ -2,10 +2,11 @@ import * as z from "zod";
 import { PalyraError } from "../../errors.ts";
 import { type Page, toPage } from "../../page.ts";
 import type { Store } from "../../store/store.ts";
+import { toTouchedGit } from "../git-change.ts";
 import { toTouchedFiles } from "../plan/items.ts";
 import type { TouchedFile } from "../result.ts";
 import { type Change, sameState, type State } from "../version.ts";
-import { changesOf, getPatch, IS_EMPTY, type PatchRecord, undoneBy } from "./records.ts";
+import { changesOf, getPatch, gitChangesOf, IS_EMPTY, type PatchRecord, undoneBy } from "./records.ts";
 
 export const PatchSummary = z.object({
   id: z.string(),
@@ -13,6 +14,8 @@ export const PatchSummary = z.object({
   title: z.string(),
   status: z.enum(["applied", "undone", "partly_undone", "rolled_back"]),
   file_count: z.number(),
+  /** The refs that it moved, such as `refs/heads/main`. */
+  refs: z.array(z.string()),
   session_id: z.string().nullable(),
   run_id: z.string().nullable(),
   created_at: z.string(),
@@ -26,12 +29,19 @@ export function listPatches(store: Store, root: string, limit: number, after?: s
   if (from === undefined) throw new PalyraError("invalid", `"${after}" is not a cursor from a patch list.`);
   const sql = `SELECT * FROM patches WHERE root = ? AND seq < ? AND status <> 'writing' AND NOT ${IS_EMPTY}
     ORDER BY seq DESC LIMIT ?`;
-  const summaries = store
-    .all<PatchRecord>(sql, root, from, limit + 1)
-    .map((patch) =>
-      PatchSummary.parse({ ...patch, status: statusOf(patch), file_count: filesChangedBy(store, [patch]).length }),
-    );
+  const summaries = store.all<PatchRecord>(sql, root, from, limit + 1).map((patch) =>
+    PatchSummary.parse({
+      ...patch,
+      status: statusOf(patch),
+      file_count: filesChangedBy(store, [patch]).length,
+      refs: refsMovedBy(store, patch),
+    }),
+  );
   return toPage(summaries, limit, ({ id }) => id);
+}
+
+function refsMovedBy(store: Store, patch: PatchRecord): string[] {
+  return [...new Set(toTouchedGit(gitChangesOf(store, patch)).refs_touched.map(({ ref }) => ref))];
 }
 
 export function statusOf({ status, partly_undone }: PatchRecord): PatchRecord["status"] | "partly_undone" {
@@ -47,11 +57,12 @@ export function isInEffect(patch: PatchRecord): boolean {
   return statusOf(patch) === "applied" || statusOf(patch) === "partly_undone";
 }
 
-/** By the id of each of `patches`, its paths that an undo has taken back, unless that undo is among them too. */
-export function undoneFiles(store: Store, patches: PatchRecord[]): Map<string, Set<string>> {
-  const sql = `SELECT undone.value AS id, patch_files.path
-    FROM patches JOIN json_each(undoes) AS undone JOIN patch_files ON patch_seq = seq
-    WHERE patches.root = ?1 AND kind = 'undo' AND status = 'applied' AND NOT is_partial
+/** By the id of each of `patches`, its paths and its names in git that an undo has taken back, unless that undo is among them too. */
+export function undoneParts(store: Store, patches: PatchRecord[]): Map<string, Set<string>> {
+  const sql = `WITH parts AS (
+      SELECT patch_seq, path FROM patch_files WHERE NOT is_partial UNION ALL SELECT patch_seq, name FROM patch_git_changes)
+    SELECT undone.value AS id, parts.path FROM patches JOIN json_each(undoes) AS undone JOIN parts ON patch_seq = seq
+    WHERE patches.root = ?1 AND kind = 'undo' AND status = 'applied'
     AND undone.value IN (SELECT value FROM json_each(?2)) AND patches.id NOT IN (SELECT value FROM json_each(?2))`;
   const ids = JSON.stringify(patches.map(({ id }) => id));
   const files = new Map<string, Set<string>>();

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { timestamp } from "../../clock.ts";
 import type { Store } from "../../store/store.ts";
 import { excerpt } from "../../wording.ts";
+import type { GitChange } from "../git-change.ts";
 import type { Gap } from "../result.ts";
 import { type Change, isVersion, type State } from "../version.ts";
 import type { Workspace } from "../workspace.ts";
@@ -53,6 +54,8 @@ export interface Heading {
   kind: PatchRecord["kind"];
   title: string;
   undoes?: string[];
+  /** What it does to the repository's refs and index. */
+  git?: GitChange[];
   gaps?: Gap[];
   sources?: Source[];
   uncheckedSince?: number;
@@ -72,7 +75,8 @@ interface FileRow {
 const MAX_TITLE_LENGTH = 200;
 
 /** A row of `patches` for a command that is not known to have changed anything. */
-export const IS_EMPTY = "(gaps = '[]' AND NOT EXISTS (SELECT 1 FROM patch_files WHERE patch_seq = seq))";
+export const IS_EMPTY = `(gaps = '[]' AND NOT EXISTS (SELECT 1 FROM patch_files WHERE patch_seq = seq)
+  AND NOT EXISTS (SELECT 1 FROM patch_git_changes WHERE patch_seq = seq))`;
 
 /** Adds a patch as `writing`. */
 export function openPatch(
@@ -102,6 +106,7 @@ export function openPatch(
     );
     const patch = getPatch(store, id) as PatchRecord;
     saveChanges(store, patch, changes);
+    saveGitChanges(store, patch, heading.git ?? []);
     return patch;
   });
 }
@@ -125,6 +130,14 @@ export function saveChanges(store: Store, patch: PatchRecord, changes: RecordedC
       attributed ? 1 : 0,
     );
   }
+}
+
+/** Replaces those that the patch had. */
+export function saveGitChanges(store: Store, { seq }: PatchRecord, changes: GitChange[]): void {
+  const sql = "INSERT INTO patch_git_changes (patch_seq, name, before, after, attributed) VALUES (?, ?, ?, ?, ?)";
+  store.run("DELETE FROM patch_git_changes WHERE patch_seq = ?", seq);
+  for (const { name, before, after, attributed } of changes)
+    store.run(sql, seq, name, before, after, attributed ? 1 : 0);
 }
 
 /** `unflushed` says that the files were left for the system to write out in its own time. */
@@ -189,6 +202,20 @@ export function changesOf(store: Store, patch: PatchRecord): RecordedChange[] {
   return store
     .all<FileRow>("SELECT * FROM patch_files WHERE patch_seq = ? ORDER BY path", patch.seq)
     .map((row) => toChange(row, patch.kind));
+}
+
+export function gitChangesOf(store: Store, { seq }: PatchRecord): GitChange[] {
+  const sql = "SELECT name, before, after, attributed FROM patch_git_changes WHERE patch_seq = ? ORDER BY name";
+  return store
+    .all<Omit<GitChange, "attributed"> & { attributed: number }>(sql, seq)
+    .map((row) => ({ ...row, attributed: row.attributed === 1 }));
+}
+
+/** The last value that the patches after `seq` are known to have given each name in git, apart from those of one run. */
+export function gitValuesAfter(store: Store, seq: number, exceptRun: string | null): Map<string, string | null> {
+  const sql = `SELECT name, after FROM patch_git_changes JOIN patches ON seq = patch_seq
+    WHERE seq > ? AND attributed AND status <> 'rolled_back' AND (run_id IS NULL OR run_id IS NOT ?) ORDER BY seq`;
+  return new Map(store.all<GitChange>(sql, seq, exceptRun).map(({ name, after }) => [name, after]));
 }
 
 /** What has happened to one file, the latest first. */

@@ -4,23 +4,37 @@ import { viewFile } from "../buffers/view.ts";
 import { spareDerived, withNewContent } from "../checkpoints/only-copies.ts";
 import { restore, type Reversal, stateBefore } from "../commit/revert.ts";
 import { Disk } from "../disk.ts";
+import type { GitChange } from "../git-change.ts";
 import { mergeFile } from "../merge.ts";
 import { realLocation } from "../paths.ts";
 import { toItems } from "../plan/items.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Gap } from "../result.ts";
 import { kindOf, sameContent, type State, type Version } from "../version.ts";
-import type { Workspace } from "../workspace.ts";
+import { contextWithoutRun, type Workspace } from "../workspace.ts";
 import { findVersion } from "./contents.ts";
-import { undoneFiles } from "./queries.ts";
-import { changesOf, gapsOf, type PatchRecord, type RecordedChange, sourcesOf, undoneBy } from "./records.ts";
+import { emptyGitPlan, keepStashEntries, planGitUndo } from "./git-undo-plan.ts";
+import { undoneParts } from "./queries.ts";
+import {
+  changesOf,
+  gapsOf,
+  gitChangesOf,
+  type PatchRecord,
+  type RecordedChange,
+  sourcesOf,
+  undoneBy,
+} from "./records.ts";
 
 export interface UndoPlan extends Plan {
   undoes: string[];
+  git: GitChange[];
   /** The files that the plan leaves, since undoing them would lose a later change. */
   conflicts: string[];
   /** The files that it leaves, since somebody else may have made their change. */
   unsure: string[];
+  /** The same two for refs and index entries. */
+  gitConflicts: Gap[];
+  gitUnsure: string[];
   /** What the patches did that no plan can take back. */
   uncovered: Gap[];
 }
@@ -28,6 +42,8 @@ export interface UndoPlan extends Plan {
 interface Steps {
   /** By path, the latest first. */
   steps: Map<string, RecordedChange[]>;
+  /** Those of each patch, the latest first. */
+  gitSteps: GitChange[][];
   gaps: Gap[];
   /** For a file that a command read and removed, the files that may hold its content now. */
   madeFrom: Map<string, string[]>;
@@ -37,7 +53,11 @@ interface Steps {
 export async function planUndo(workspace: Workspace, patches: PatchRecord[], all: boolean): Promise<UndoPlan> {
   const { store } = workspace.services;
   const disk = new Disk(realLocation(workspace.root));
-  const { steps, gaps, madeFrom } = await gatherSteps(store, disk.root, patches);
+  const { steps, gitSteps, gaps, madeFrom } = await gatherSteps(store, disk.root, patches);
+  const hasGit = gitSteps.some((changes) => changes.length > 0);
+  const gitPlan = hasGit ? await planGitUndo(contextWithoutRun(workspace), disk.root, gitSteps, all) : emptyGitPlan();
+  const staysWithHead = new Set(gitPlan.checkedOut.conflicts);
+  const isUnsureWithHead = new Set(gitPlan.checkedOut.unsure);
   const recorded = [...steps.values()].flat();
   const movedTo = new Map(recorded.map(({ movedFrom, path }) => [movedFrom, path]));
   const reversals: Reversal[] = [];
@@ -45,7 +65,7 @@ export async function planUndo(workspace: Workspace, patches: PatchRecord[], all
   for (const [path, ownSteps] of steps) {
     const { version: current, buffer } = await viewFile(workspace, disk, path);
     const wanted = buffer?.standing === "conflict" ? undefined : walkBack(store, current, ownSteps);
-    if (wanted === undefined) changed.push(path);
+    if (wanted === undefined || (staysWithHead.has(path) && !sameContent(current, wanted))) changed.push(path);
     else reversals.push({ path, current, wanted, movedFrom: movedTo.get(path) });
   }
   keepModesOfMoved(reversals, steps);
@@ -56,20 +76,25 @@ export async function planUndo(workspace: Workspace, patches: PatchRecord[], all
     return restore(store, disk, { recorded, reversals, changed: [...paths, ...derived] });
   };
   const whole = allBut(changed);
-  const isUnsure = (path: string): boolean => !all && (steps.get(path) ?? []).some(({ attributed }) => !attributed);
+  const isUnsure = (path: string): boolean =>
+    isUnsureWithHead.has(path) || (!all && (steps.get(path) ?? []).some(({ attributed }) => !attributed));
   const held = whole.changes.map(({ path }) => path).filter(isUnsure);
   const sure = held.length > 0 ? allBut([...changed, ...held]) : whole;
   const planned = new Set(sure.changes.map(({ path }) => path));
   const unsure = toItems(disk.root, whole.changes).filter(({ parts }) => parts.some(({ path }) => !planned.has(path)));
+  const git = keepStashEntries(gitPlan, { conflicts: whole.left, unsure });
   return {
     kind: "undo",
     title: titleFor(patches),
     undoes: patches.map(({ id }) => id),
     root: disk.root,
     changes: sure.changes,
-    notes: [],
+    git: git.changes,
+    notes: git.notes,
     conflicts: whole.left.map((path) => disk.name(path)),
     unsure: unsure.map(({ path }) => disk.name(path)),
+    gitConflicts: git.conflicts,
+    gitUnsure: git.unsure,
     uncovered: [...patches.toReversed().flatMap(gapsOf), ...gaps],
   };
 }
@@ -89,7 +114,7 @@ function titleFor(patches: PatchRecord[]): string {
 async function gatherSteps(store: Store, root: string, patches: PatchRecord[]): Promise<Steps> {
   const ids = new Set(patches.map(({ id }) => id));
   const effective = patches.filter((patch) => patch.kind !== "undo" || !undoneBy(patch).every((id) => ids.has(id)));
-  const undone = undoneFiles(store, effective);
+  const undone = undoneParts(store, effective);
   const recorded = await Promise.all(effective.map((patch) => attributedChanges(store, patch)));
   const paths = new Set(recorded.flat().map(({ path }) => path));
   const steps = new Map<string, RecordedChange[]>();
@@ -103,7 +128,10 @@ async function gatherSteps(store: Store, root: string, patches: PatchRecord[]): 
     for (const { path } of sourcesOf(patch)) madeFrom.set(path, [...(madeFrom.get(path) ?? []), ...made]);
     for (const change of spared.changes) steps.set(change.path, [...(steps.get(change.path) ?? []), change]);
   }
-  return { steps, gaps, madeFrom };
+  const gitSteps = effective.map((patch) =>
+    gitChangesOf(store, patch).filter(({ name }) => !undone.get(patch.id)?.has(name)),
+  );
+  return { steps, gitSteps, gaps, madeFrom };
 }
 
 /** Of a command in store format 4, the only evidence is its text, which is the patch's title. */

@@ -38,6 +38,10 @@ export interface Plan extends Heading {
   notes: string[];
 }
 
+export function changesNothing({ changes, git = [] }: Plan): boolean {
+  return changes.length + git.length === 0;
+}
+
 /** An edit, with the content that it starts from where that is not the content at its own path. */
 interface Step {
   edit: FileEdit;

@@ -67,7 +67,8 @@ export function keepOnly(plan: Plan, previews: FilePreview[], keep: string[]): P
       notes.push(`The user kept ${share}. These were rejected, and not made:\n${describeHunks(rejected)}`);
     }
   }
-  return { ...plan, changes, notes };
+  // Refs go back only together with all of their files.
+  return { ...plan, changes, notes, git: notes.length > plan.notes.length ? [] : plan.git };
 }
 
 function contentsOf({ before, after }: Item<Version>): [Buffer, Buffer] {

@@ -10,8 +10,9 @@ import { displayPath } from "../workspace/paths.ts";
 import { repositoryOf } from "../workspace/project.ts";
 import type { PathRules } from "./path-rules.ts";
 import { isMarker, type Layout, layoutOf, type Repositories } from "./repositories.ts";
-import { decisionsOn, type Finding, openFolder, type Origin, setAside } from "./set-aside.ts";
+import { type Decisions, decisionsOn, type Finding, openFolder, type Origin, setAside } from "./set-aside.ts";
 import type { Survey } from "./survey.ts";
+import { undecodableHolding } from "./undecodable.ts";
 import { View, type ViewEntry } from "./view.ts";
 
 const MAX_LINKS = 40;
@@ -29,6 +30,8 @@ export interface Baseline extends Origin {
   links: Record<string, string>;
   /** The git folders of the repositories that were there. */
   gitDirs: string[];
+  /** The folders that held a guarded name, and that cannot be searched or locked because of their own. */
+  undecodable: string[];
 }
 
 export interface CheckContext {
@@ -52,7 +55,7 @@ export class GuardCheck {
   readonly #baseline: Baseline;
   readonly #context: CheckContext;
   readonly #view = new View();
-  #decisions: ReturnType<typeof decisionsOn> | undefined;
+  #decisions: Decisions | undefined;
 
   constructor(baseline: Baseline, context: CheckContext) {
     this.#baseline = baseline;
@@ -85,7 +88,7 @@ export class GuardCheck {
       for (const layout of added.filter(({ marker }) => !unsafe.some(({ path }) => path === marker))) {
         suspects.push(...(await repositories.namedPaths(layout)).hooks.map((path) => ({ path, what: HOOKS })));
       }
-      return this.#setAside([...unsafe, ...(await this.#findNew(suspects, unsafe))]);
+      return this.#setAside([...unsafe, ...(await this.#findNew(suspects, unsafe)), ...this.#findUndecodable()]);
     } finally {
       for (const close of closers.toReversed()) close();
     }
@@ -105,6 +108,18 @@ export class GuardCheck {
       }
       survey.refresh();
     }
+  }
+
+  #findUndecodable(): Finding[] {
+    const { roots, undecodable } = this.#baseline;
+    return findUndecodable(roots, this.#context.survey)
+      .filter((path) => !undecodable.includes(path) && this.#view.accessAt(path) === "write")
+      .filter((path) => !this.#decided().isAllowed(path))
+      .map((path) => ({ path, what: "a name that is not UTF-8, so it cannot be checked" }));
+  }
+
+  #decided(): Decisions {
+    return (this.#decisions ??= decisionsOn(this.#context.services.store, this.#baseline.startedAt));
   }
 
   async #findUnsafe(added: Layout[]): Promise<Finding[]> {
@@ -133,22 +148,20 @@ export class GuardCheck {
   /** The links on the way to `named`, and its end, as far as the command may have made them. */
   #newSteps(named: string): string[] {
     if (!exists(named)) return [];
-    const { links, startedAt } = this.#baseline;
-    const { services, killedAt = Infinity } = this.#context;
+    const { links } = this.#baseline;
+    const { killedAt = Infinity } = this.#context;
     const changed = linksTo(named).flatMap(([link, target]) => (links[link] === target ? [] : link));
     const steps = [...changed, realPath(named)].filter((path) => {
       const stats = this.#view.accessAt(path) === "write" && lookAt(path);
       return stats && stats.birthtimeMs <= killedAt;
     });
-    if (steps.length === 0) return [];
-    this.#decisions ??= decisionsOn(services.store, startedAt);
-    return steps.some(this.#decisions.isAllowed) ? [] : steps;
+    return steps.some((path) => this.#decided().isAllowed(path)) ? [] : steps;
   }
 
   /** Whether it is only what a checkout brings. A command can commit too, so only earlier commits count. */
   async #cameFromHistory(path: string, isDormant: boolean, unsafe: Finding[]): Promise<boolean> {
     const top = repositoryOf(dirname(path));
-    if (!top || this.#decisions?.isWithheld(path)) return false;
+    if (!top || this.#decided().isWithheld(path)) return false;
     const layout = layoutOf(join(top, ".git"));
     if (unsafe.some((finding) => finding.path === layout.marker)) return false;
     const isNested = this.#baseline.roots.some((root) => root !== top && contains(root, top));
@@ -203,6 +216,11 @@ export async function findGuarded(
     return what && !markers.has(path) ? { path, what } : [];
   });
   return { names, layouts };
+}
+
+export function findUndecodable(roots: string[], survey: Survey): string[] {
+  const isWanted = (name: string): boolean => GUARDED_NAMES.has(name) || name === "HEAD";
+  return roots.flatMap((root) => undecodableHolding(root, survey, isWanted));
 }
 
 function isGuardedName(_: string, entry: Dirent): boolean {

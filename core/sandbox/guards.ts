@@ -11,7 +11,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { GIT_FILES, HOOKS, ownGuards } from "../approvals/policy/guards.ts";
+import { GIT_FILES, GIT_SETTINGS, HOOKS, ownGuards } from "../approvals/policy/guards.ts";
 import type { PolicyRule } from "../approvals/policy/policy.ts";
 import { exists, realPath } from "../approvals/shell/disk.ts";
 import { toolEnvironment } from "../children/environment.ts";
@@ -20,7 +20,7 @@ import { codeCacheFolder, guardChecksFolder } from "../config/paths.ts";
 import { toFailure } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { unlessUnreadable } from "../workspace/disk.ts";
-import { type Baseline, type CheckContext, findGuarded, GuardCheck, linksTo } from "./guard-check.ts";
+import { type Baseline, type CheckContext, findGuarded, findUndecodable, GuardCheck, linksTo } from "./guard-check.ts";
 import type { AfterCommand, Launch } from "./launch.ts";
 import { PathRules } from "./path-rules.ts";
 import { type Layout, Repositories } from "./repositories.ts";
@@ -149,6 +149,7 @@ async function lockGuarded(
     named,
     links: Object.fromEntries(paths.flatMap((path) => linksTo(path))),
     gitDirs: layouts.flatMap(({ gitDir, commonDir }) => [gitDir, commonDir]),
+    undecodable: findUndecodable(roots, survey),
   };
   return { baseline, layouts };
 }
@@ -160,7 +161,7 @@ async function guardedByGit(layout: Layout, repositories: Repositories): Promise
   const folders = isBare ? [join(gitDir, "commondir")] : [gitDir, commonDir];
   return [
     ...[marker, ...folders].map((path) => ({ path, what: GIT_FILES })),
-    ...configs.map((path) => ({ path, what: "git's settings" })),
+    ...configs.map((path) => ({ path, what: GIT_SETTINGS })),
     ...[join(commonDir, "hooks"), ...hooks].map((path) => ({ path, what: HOOKS })),
   ];
 }

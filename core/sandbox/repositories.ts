@@ -2,11 +2,12 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { text } from "node:stream/consumers";
-import { exists, realPath, statOf, textOf } from "../approvals/shell/disk.ts";
+import { absolute, exists, realPath, statOf, textOf } from "../approvals/shell/disk.ts";
 import { shown } from "../approvals/shell/inspection.ts";
 import { startInertGit } from "../children/git.ts";
 import { timeoutSignal } from "../timeout.ts";
-import { isSettled, stampOf, unlessUnreadable, walk } from "../workspace/disk.ts";
+import { isSettled, lookAt, stampOf, unlessUnreadable, walk } from "../workspace/disk.ts";
+import { UNDECODABLE } from "./undecodable.ts";
 
 const TIMEOUT_MS = 20_000;
 const CONFIG_FILES = ["config", "config.worktree"];
@@ -49,14 +50,19 @@ export function isMarker(path: string): boolean {
 }
 
 export function layoutOf(marker: string): Layout {
-  const top = dirname(marker);
   const isBare = basename(marker).toLowerCase() !== ".git";
-  const follow = (folder: string, named: string): string =>
-    realPath(named.startsWith("/") ? named : `${folder}/${named}`);
   const pointer = /^gitdir: (.+?)[\r\n]*$/s.exec(textOf(marker))?.[1];
-  const gitDir = follow(top, isBare ? "." : (pointer ?? marker));
-  const common = textOf(join(gitDir, "commondir")).replace(/[\r\n]+$/, "");
-  return { marker, isBare, gitDir, commonDir: common ? follow(gitDir, common) : gitDir };
+  const gitDir = follow(dirname(marker), isBare ? "." : (pointer ?? marker));
+  return { marker, isBare, gitDir, commonDir: commonDirOf(gitDir) ?? gitDir };
+}
+
+function commonDirOf(gitDir: string): string | undefined {
+  const named = textOf(join(gitDir, "commondir")).replace(/[\r\n]+$/, "");
+  return named ? follow(gitDir, named) : undefined;
+}
+
+function follow(folder: string, named: string): string {
+  return realPath(absolute(folder, named) ?? named);
 }
 
 /** What the guards must know of repositories. Git is asked again only once a file behind its answer has changed. */
@@ -118,22 +124,22 @@ export class Repositories {
 
   /** What could make git start a program there, if anything. `isUsers` tells the git folders that need no check. */
   async program(layout: Layout, isUsers: (gitDir: string) => boolean): Promise<string | undefined> {
-    const folders = new Set([layout.gitDir, layout.commonDir].filter((folder) => !isUsers(folder)));
+    // Some tools mark a folder with an empty `.git` file.
+    if (statOf(layout.gitDir)?.isFile() && statOf(layout.gitDir)?.size === 0) return undefined;
+    const folders = new Set([layout.gitDir]);
     for (const folder of folders) {
-      if (exists(folder) && !namesIn(folder)) return "files that cannot be read";
-      const hooks = exists(join(folder, "hooks")) ? namesIn(join(folder, "hooks")) : [];
-      const hook = hooks?.find((name) => !name.endsWith(".sample"));
-      if (!hooks || hook) return hook ? `the hook ${shown(hook)}` : "hooks that cannot be read";
+      if (isUsers(folder)) continue;
+      if (!isCheckable(folder)) return "files that cannot be checked";
+      const hook = namesIn(join(folder, "hooks"))?.find((name) => !name.endsWith(".sample"));
+      if (hook) return `the hook ${shown(hook)}`;
       if (exists(join(folder, "rebase-merge"))) return "an unfinished rebase";
       for (const file of CONFIG_FILES.map((name) => join(folder, name)).filter(exists)) {
-        const setting = await this.#cached(
-          ["program", file],
-          () => this.#programIn(file),
-          () => [file],
-        );
+        const ask = (): Promise<string | undefined> => this.#programIn(file);
+        const setting = await this.#cached(["program", file], ask, () => [file]);
         if (setting) return setting;
       }
-      for (const inner of ["modules", "worktrees"].flatMap((name) => gitDirsIn(join(folder, name)))) folders.add(inner);
+      const inner = ["modules", "worktrees"].flatMap((name) => gitDirsIn(join(folder, name)));
+      for (const other of [commonDirOf(folder) ?? folder, ...inner]) folders.add(other);
     }
     return undefined;
   }
@@ -219,12 +225,22 @@ function stampsOf(files: string[], readAt: number): string | undefined {
   return JSON.stringify(all.map((stats) => stats && stampOf(stats)));
 }
 
+/** Whether Palyra sees in a git folder what git would. A path through /proc leads elsewhere for each process. */
+function isCheckable(folder: string): boolean {
+  const parts = ["hooks", "commondir", ...CONFIG_FILES].filter((name) => exists(join(folder, name)));
+  if (/^\/(proc|dev\/fd)\//.test(folder) || folder.includes(UNDECODABLE) || !namesIn(folder)) return false;
+  if (parts.some((name) => lookAt(join(folder, name))?.isSymbolicLink())) return false;
+  if (parts.includes("commondir") && !commonDirOf(folder)) return false;
+  return !parts.includes("hooks") || namesIn(join(folder, "hooks")) !== null;
+}
+
 function namesIn(folder: string): string[] | null {
   return unlessUnreadable(() => readdirSync(folder));
 }
 
 /** A submodule's name may have slashes. A folder that cannot be read counts too. */
 function gitDirsIn(folder: string): string[] {
+  if (folder.includes(UNDECODABLE)) return [folder];
   if (!statOf(folder)?.isDirectory()) return [];
   const names = namesIn(folder);
   if (!names || names.includes("HEAD") || realPath(folder) !== folder) return [realPath(folder)];

@@ -23,6 +23,7 @@ import { someOf } from "../wording.ts";
 import { contains } from "../workspace/boundary.ts";
 import { lookAt, systemMessage } from "../workspace/disk.ts";
 import { displayPath, realLocation } from "../workspace/paths.ts";
+import { spellingsOf } from "./undecodable.ts";
 
 type Restore = Extract<Action, { type: "restore" }>;
 
@@ -40,6 +41,14 @@ export interface Origin {
   isClone: boolean;
 }
 
+/** What the inbox knows about a path. */
+export interface Decisions {
+  /** A person has allowed it to be written or put back, since the given time. */
+  isAllowed(path: string): boolean;
+  /** It was set aside at any time, and not put back. */
+  isWithheld(path: string): boolean;
+}
+
 /** Moves the findings into Palyra's state, and asks the user whether to put them back. Returns what to tell them. */
 export function setAside(services: Services, findings: Finding[], { root, isClone }: Origin): string[] {
   if (findings.length === 0) return [];
@@ -48,11 +57,12 @@ export function setAside(services: Services, findings: Finding[], { root, isClon
   mkdirSync(home, { recursive: true, mode: 0o700 });
   const folder = mkdtempSync(`${home}/`);
   const notes: string[] = [];
-  const files = findings.flatMap(({ path, what }, index) => {
-    // Under its own name, git would take a `.git` there for a repository.
+  const sources = findings.flatMap((finding) => spellingsOf(finding.path).map((source) => ({ ...finding, source })));
+  const files = sources.flatMap(({ path, what, source }, index) => {
+    // The number keeps equal names apart, and keeps git from taking this folder for a repository.
     const kept = join(folder, `${index + 1}-${basename(path).slice(0, 50)}`);
     try {
-      return { path, what, kept: move(path, kept) };
+      return { path, what, kept: move(source, kept) };
     } catch (error) {
       notes.push(`${nameOf(path)} (${what}) is new, and could not be set aside: ${systemMessage(error)}. Check it.`);
       return [];
@@ -98,11 +108,7 @@ export function putBack({ files }: Restore): void {
   }
 }
 
-/** What the inbox knows about paths: which a person has allowed `since`, and which wait there or were refused. */
-export function decisionsOn(
-  store: Store,
-  since: string,
-): Record<"isAllowed" | "isWithheld", (path: string) => boolean> {
+export function decisionsOn(store: Store, since: string): Decisions {
   const sql = `SELECT request ->> 'plan' AS plan, resolution ->> 'decision' AS decision, decided_at FROM approvals
     WHERE revision IS NOT NULL AND (run_id IS NULL OR decided_at >= ?)`;
   const allowed: string[] = [];
@@ -131,17 +137,18 @@ export function openFolder(folder: string): () => void {
 }
 
 /** Returns where it is now. */
-function move(path: string, kept: string): string {
+function move(source: Buffer, kept: string): string {
+  const path = source.toString();
   // A command that is still running could have it lead to other files.
   if (realLocation(dirname(path)) !== dirname(path)) throw new Error("its folder was replaced by a link");
   const closers = [dirname(path), path].map(openFolder);
   try {
-    if (rename(path, kept)) return kept;
+    if (rename(source, kept)) return kept;
     // A copy takes time and may fail, so it first gets a name that means nothing, in a folder that git ignores.
     const holder = mkdtempSync(join(dirname(path), ".set-aside-"));
     const held = join(holder, "content");
     writeFileSync(join(holder, ".gitignore"), "*\n");
-    renameSync(path, held);
+    renameSync(source, held);
     try {
       copyAndRemove(held, kept);
     } catch {
@@ -155,7 +162,7 @@ function move(path: string, kept: string): string {
 }
 
 /** False if the two are on different file systems. */
-function rename(from: string, to: string): boolean {
+function rename(from: string | Buffer, to: string): boolean {
   try {
     renameSync(from, to);
     return true;

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { commandNeeds } from "../../core/approvals/policy/command-needs.ts";
 import { agentIn, git } from "./agent.ts";
 
 const ALIASES = {
@@ -125,6 +126,14 @@ describe("git commands that discard work", function () {
       git reflog
     `);
     assert.deepEqual(await discarding(await withWork(), commands), []);
+  });
+
+  it("finds none in a routine's clone", async () => {
+    const { cwd, env } = await withWork();
+    const place = { cwd, root: cwd, others: [], readable: [cwd], home: env.HOME, env };
+    const staysAndAsks = async (isClone) =>
+      (await commandNeeds("git reset --hard", { ...place, isClone }, [])).some((need) => need.staysInSandbox);
+    assert.deepEqual([await staysAndAsks(false), await staysAndAsks(true)], [true, false]);
   });
 
   it("names the work, or says that it cannot tell", async () => {

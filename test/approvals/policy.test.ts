@@ -163,13 +163,14 @@ describe("settings and git hooks", () => {
     const agent = await agentIn({ mode: "accept-edits", files: { "tools/check.sh": "", ".palyra/config.toml": "" } });
     git(agent.cwd, "init");
     git(agent.cwd, "config", "core.hooksPath", "my-hooks");
+    git(agent.cwd, "config", "include.path", "../team");
     mkdirSync(agent.project.path("my-hooks"));
     symlinkSync("../tools/check.sh", agent.project.path("my-hooks/pre-push"));
     symlinkSync(".palyra", agent.project.path("alias"));
     await agent.addRule("allow", "edit", "**");
     for (const pattern of ["tee *", "rm *"]) await agent.addRule("allow", "command", pattern);
     const paths = [".palyra/config.toml", "alias/x", "a/.Husky/x", ".githooks/x", "my-hooks/x", "tools/check.sh"];
-    const commands = ["tee .git/hooks/x", `tee ${agent.env.PALYRA_CONFIG}`, "rm -r tools"];
+    const commands = ["tee .git/hooks/x", "tee team", `tee ${agent.env.PALYRA_CONFIG}`, "rm -r tools"];
     for (const call of [...paths.map((path) => write(path)), ...commands.map((command) => shell(command))]) {
       const { asked } = await agent.attempt(call);
       assert.deepEqual([call, asked?.offers.allow], [call, []]);

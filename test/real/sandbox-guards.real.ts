@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { chmodSync, readdirSync, readlinkSync, statSync, symlinkSync, utimesSync } from "node:fs";
+import { chmodSync, mkdtempSync, readdirSync, readlinkSync, rmSync, statSync, symlinkSync, utimesSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { git, shell } from "../approvals/agent.ts";
+import { afterTest } from "../support/cleanup.ts";
 import { folder } from "../support/folder.ts";
 import { runCalls } from "../support/tool-results.ts";
 import { until } from "../support/until.ts";
@@ -25,7 +26,12 @@ describe("what a sandboxed command adds", function () {
   this.timeout(120_000);
 
   it("sets a new hook folder aside, out of git's and undo's sight, until the user allows it", async () => {
-    const { runUnseen, run, project, client, cli, inGit, pending, asked } = await inRepository();
+    // On another file system than the project, where a rename cannot reach.
+    const state = mkdtempSync("/dev/shm/palyra-test-");
+    afterTest(() => rmSync(state, { recursive: true, force: true, maxRetries: 3 }));
+    const { runUnseen, run, project, client, cli, inGit, pending, asked } = await inRepository({
+      env: { PALYRA_STATE_ROOT: state },
+    });
     const output = await runUnseen("mkdir .husky; echo hook > .husky/pre-commit; echo b > b.txt");
     const [{ id, summary }] = await pending();
     assert.match(output, /Set aside.*`\.husky` \(git hooks\)/);
@@ -89,11 +95,15 @@ describe("what a sandboxed command adds", function () {
       mv linked/.git node_modules/store/git; ln -s ../node_modules/store/git linked/.git
       echo 'gitdir: ../node_modules/store/git' > pointer/.git
       git init -q --bare embedded; git -C embedded config core.pager ./x
+      mkdir away marked; echo 'gitdir: /proc/self/cwd/x' > away/.git; touch marked/.git; git init -q $'z\\xff'
       git -C node_modules/dep config core.fsmonitor ./x
       git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),node_modules/dep`);
-    const unsafe = "embedded/HEAD hooked/.git linked/.git monitor/.git node_modules/dep/.git pointer/.git";
+    const unsafe =
+      "away/.git embedded/HEAD hooked/.git linked/.git monitor/.git node_modules/dep/.git pointer/.git z\uFFFD";
     assert.equal((await waiting()).join(" "), unsafe);
-    assert.ok(["plain/.git", "clone/.git", "clone/.husky/pre-commit", "remote.git/HEAD"].every(project.has));
+    assert.ok(
+      ["plain/.git", "marked/.git", "clone/.git", "clone/.husky/pre-commit", "remote.git/HEAD"].every(project.has),
+    );
 
     await runUnseen("git -C remote.git config core.pager ./x; echo x > remote.git/hooks/update");
     assert.doesNotMatch(project.read("remote.git/config"), /pager/);

@@ -3,6 +3,7 @@ import { text } from "node:stream/consumers";
 import { startChild } from "../../children/child.ts";
 import { startInertGit } from "../../children/git.ts";
 import { timeoutSignal } from "../../timeout.ts";
+import { repositoryOf } from "../../workspace/project.ts";
 import { exists, Listings } from "../shell/disk.ts";
 import type { Place } from "./place.ts";
 
@@ -57,6 +58,17 @@ export async function hooksFolder(
   if (!printed) return undefined;
   const path = resolve(folder, printed.replace(/\r?\n$/, ""));
   return { path, files: (new Listings().of(path) ?? []).map(({ name }) => join(path, name)) };
+}
+
+/** The files that git's settings include in `folder`. They need not exist. */
+export async function includedSettings(folder: string, { env, home }: Place): Promise<string[]> {
+  const args = ["config", "--null", "--show-origin", "--get-regexp", String.raw`^include(if\..+)?\.path$`];
+  // Git names the files from the top of the repository.
+  const top = repositoryOf(folder);
+  const listed = top ? await askGit(top, args, { env, signal: timeoutSignal(TIMEOUT_MS) }) : "";
+  return Array.from(listed.matchAll(/file:([^\0]+)\0[^\0\n]+\n([^\0]+)\0/g), ([, file = "", path = ""]) =>
+    path.startsWith("~/") ? join(home, path.slice(2)) : resolve(top ?? folder, dirname(file), path),
+  );
 }
 
 /** A repository as it is while one command is judged. Asking it writes nothing, and runs no program that it names. */

@@ -2,11 +2,12 @@ import { join } from "node:path";
 import { codeCacheFolder } from "../../config/paths.ts";
 import { displayPath, isInside } from "../../workspace/paths.ts";
 import { exists, realPath } from "../shell/disk.ts";
-import { hooksFolder } from "./git.ts";
+import { hooksFolder, includedSettings } from "./git.ts";
 import type { Place } from "./place.ts";
 
 export const SETTINGS = "Palyra's settings";
 export const HOOKS = "git hooks";
+export const GIT_SETTINGS = "git's settings";
 export const GIT_FILES = "git's own files";
 
 /** Wherever they lie, these decide what Palyra may do or what git runs. */
@@ -43,12 +44,13 @@ export function ownGuards({ root, others, configFile, stateRoot }: Place): Guard
 }
 
 async function guardedIn(root: string, place: Place): Promise<Guarded[]> {
-  const hooks = await hooksFolder(root, place);
+  const [hooks, included] = await Promise.all([hooksFolder(root, place), includedSettings(root, place)]);
   // A hook is often a link to a script in the repository.
   const hookPaths = hooks ? [hooks.path, ...hooks.files] : [];
   return [
     ...[...GUARDED_NAMES].map(([name, what]): Guarded => [join(root, name), what]),
     ...hookPaths.map((path): Guarded => [path, HOOKS]),
+    ...included.map((path): Guarded => [path, GIT_SETTINGS]),
   ];
 }
 

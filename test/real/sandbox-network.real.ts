@@ -150,7 +150,7 @@ describe("the sandbox's network", () => {
     it(`closes the question at ${ending}, and keeps the output`, async () => {
       const { client, server, project, session, hostApprovals } = await online({ capabilities: TERMINAL });
       const wait = (file) => `until [ -e ${file} ]; do sleep 0.02; done`;
-      scriptCall(server, shell(`echo before; ${wait("go")}; ${get("a.test")} & ${wait("end")}`));
+      scriptCall(server, shell(`echo before; ${wait("go")}; ${get("a.test")} 2>/dev/null & ${wait("end")}`));
       const turn = client.prompt("Go.");
       await until(() => terminalText(client) === "before\n");
       project.write("go", "");

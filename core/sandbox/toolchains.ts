@@ -40,7 +40,9 @@ export function showToolchains(launch: Launch, platform = process.platform): voi
   showLinks(launch, [...(routeTo(env.HOME ?? place.home, writable)?.links ?? []), ...links], platform);
   for (const path of secrets) if (exists(path) && !rules.covers("allow", "secret", path)) view.hide(path);
 
-  for (const path of [...usersSettings(launch, platform).map((file) => file.path), ...settings]) {
+  // A virtualenv may be another project's, whose commands can put a link in it.
+  const installed = [...settings].filter((path) => realLocation(path) === path);
+  for (const path of [...usersSettings(launch, platform).map((file) => file.path), ...installed]) {
     const route = statOf(path)?.isFile() ? routeTo(path, writable) : undefined;
     if (!route) continue;
     showLinks(launch, route.links, platform);

@@ -103,6 +103,34 @@ describe("undo of what a command did in git", () => {
     await roundTrip("git checkout -b y && echo y > y && git add y && git commit -m Y && git checkout main");
   });
 
+  it("takes back rewritten history, and keeps an index entry's flags", async () => {
+    const { project, user, roundTrip } = await inRepository({ files: { ...FILES, "é *.txt": "e\n" } });
+    user("checkout", "-b", "topic");
+    project.write("a", "topic\n");
+    commitAll(project.root);
+    user("checkout", "main");
+    project.write("b", "main\n");
+    commitAll(project.root);
+    user("checkout", "topic");
+    await roundTrip("git rebase main");
+    await roundTrip("git reset --hard HEAD~1");
+    user("update-index", "--assume-unchanged", "é *.txt");
+    await roundTrip("git mv 'é *.txt' moved && git commit --amend --no-edit");
+  });
+
+  it("leaves the index of an unfinished merge, and says how to end that", async () => {
+    const { project, user, run, cli } = await inRepository();
+    user("branch", "other");
+    for (const branch of ["other", "main"]) {
+      user("checkout", branch);
+      project.write("a", `${branch}\n`);
+      commitAll(project.root);
+    }
+    await run(shell("git merge other"));
+    assert.match((await cli(["patch", "undo"])).stderr, /index entry a \(a merge is in progress; "git merge --abort"/);
+    assert.equal(user("status", "-s"), "UU a");
+  });
+
   it("takes back a stash, a pop and a drop, and keeps the entries in order", async () => {
     const { project, user, roundTrip } = await inRepository();
     project.write("a", "changed\n");

@@ -43,6 +43,20 @@ describe("git in the sandbox", () => {
     assert.equal(host("fsck", "--no-dangling"), "");
   });
 
+  it("carries a merge, a rebase and a cherry-pick with conflicts from one command to the next", async () => {
+    const { runUnseen, host } = await inRepository({ ".env": "A=1\n" });
+    const resolve = (what) => `echo 4 > a.txt; git add -A; GIT_EDITOR=true git ${what} --continue`;
+    const quietly = async (script) => assert.equal(await runUnseen(`(${script}) >/dev/null 2>&1; true`), "(no output)");
+    await quietly(`git branch topic; echo 2 > a.txt; git commit -am two; git checkout topic; echo 3 > a.txt
+      git commit -am three; touch b; git add b; git commit -m b; git branch picked; git merge main`);
+    assert.equal(host("status", "-s"), "UU a.txt");
+    await quietly("git merge --abort; git rebase main");
+    await quietly(`${resolve("rebase")}; git checkout main; git cherry-pick main..picked`);
+    await quietly(resolve("cherry-pick"));
+    for (const branch of ["topic", "main"]) assert.equal(host("log", "--format=%s", branch), "b\nthree\ntwo\nfirst");
+    assert.equal(host("status"), "On branch main\nnothing to commit, working tree clean");
+  });
+
   it("lets nothing out that would make the user's git start a program", async () => {
     const { runUnseen, host, project } = await inRepository();
     project.write(".git/hooks/post-commit", "#!/bin/sh\necho hook ran; touch .git/hooks/x\n");
@@ -190,6 +204,25 @@ describe("git in the sandbox", () => {
     assert.match(forced, /was not saved: it records a change to private\/p, which the sandbox hides/);
     await runUnseen("git update-index --force-remove .env; git add -f .npmrc");
     assert.deepEqual([host("log", "-1", "--format=%s"), host("diff", "--cached")], ["third", ""]);
+
+    await cli(["approvals", "rules", "add", "allow", ".env", "--kind", "secret"]);
+    assert.match(await runUnseen("git diff"), /-A=hush1\n\+A=hush6$/);
+  });
+
+  it("gives no hidden content a readable name, and hides no template that a secret was copied from", async () => {
+    const { runUnseen, host, project } = await inRepository({ "a.key": "hush\n", ".env.example": "A=\n" });
+    project.write(".env", "A=\n");
+    const stage = "git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:a.key),copy";
+    assert.match(await runUnseen(stage), /The index keeps what the user had for copy/);
+    const output = await runUnseen(`${stage}; git commit -qm copy; git update-ref refs/remotes/origin/main HEAD`);
+    assert.match(output, /origin\/main in .git was not saved: it gives copy the content of a hidden file/);
+    project.write(".env.example", "B=\n");
+    assert.match(await runUnseen("git diff; git commit -qam second"), /-A=\n\+B=$/);
+    assert.equal(
+      await runUnseen("git show HEAD~:.env.example; git cat-file --batch-all-objects --batch | grep -ac hush; true"),
+      "A=\n0",
+    );
+    assert.equal(host("ls-files"), ".env.example\na.key\na.txt");
   });
 
   it("leaves the user's files and index in step after a checkout in which hidden files differ", async () => {

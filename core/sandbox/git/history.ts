@@ -21,6 +21,9 @@ const UNUSED_COPY_MS = 24 * 60 * 60 * 1000;
 /** With these, a merge shows only what differs from all its parents. */
 export const RAW_CHANGES = ["-r", "-c", "--root", "--raw", "-z", "--no-abbrev", "--no-renames"];
 
+/** All refs but those that keep a command's refused commits. */
+export const USERS_REFS = ["--exclude=refs/palyra/*", "--all"];
+
 /** What a commit made of a file. The id of a deleted one is all zeros. */
 export interface FileVersion {
   name: string;
@@ -68,36 +71,39 @@ export function readWorkingFile(top: string, name: string): Buffer | undefined {
 }
 
 /** The blobs that are a version of a hidden file: in any commit, reachable or not, in an index, or on disk. */
-export async function hiddenBlobs(context: Context, stores: string[], indexes: Map<string, Index>): Promise<string[]> {
-  const { launch, git, format, hidden } = context;
+export async function hiddenBlobs(context: Context, stores: string[], indexes: Index[]): Promise<string[]> {
+  const { git, format, hidden } = context;
   const versions: [name: string, id: string][] = [];
   for (const store of stores) {
     for (const [name, ids] of await scanHistory(context, store)) for (const id of ids) versions.push([name, id]);
   }
-  const staged = [...indexes].flatMap(([top, index]) =>
+  const staged = indexes.flatMap((index) =>
     [...index].flatMap(([path, entries]) =>
-      entries.filter((entry) => modeOf(entry) >> 12 === 0o10).map(({ id }) => ({ top, name: decodePath(path), id })),
+      entries.filter((entry) => modeOf(entry) >> 12 === 0o10).map(({ id }) => ({ name: decodePath(path), id })),
     ),
   );
   for (const { name, id } of staged) if (hidden.mayHave(name)) versions.push([name, id]);
+  const recorded = new Set(versions.map(([, id]) => id));
   for (const { top, name } of hidden.onDisk) {
     const content = readWorkingFile(top, name);
     if (content) versions.push([name, objectId(format, content)]);
   }
 
+  // Content that is tracked under a readable name too is no secret, as when `.env` is a copy of `.env.example`.
+  const candidates = new Set(versions.map(([, id]) => id));
+  const readable = new Set(staged.flatMap(({ name, id }) => (candidates.has(id) && !hidden.mayHave(name) ? id : [])));
+  readable.add(objectId(format, Buffer.alloc(0)));
   const ids = new Set<string>();
   for (const [name, id] of versions) {
-    const isPlainNpmrc = isNpmrc(name) && !hidden.isDenied(name) && !ids.has(id) && !(await holdsCredential(git, id));
-    if (!isPlainNpmrc) ids.add(id);
+    if (ids.has(id) || readable.has(id)) continue;
+    if (!isNpmrc(name) || hidden.isDenied(name) || (await holdsCredential(git, id))) ids.add(id);
   }
-  // Content that the command can read under another name is no secret, and git needs it there.
-  ids.delete(objectId(format, Buffer.alloc(0)));
-  for (const { top, name, id } of staged) {
-    if (!ids.has(id) || hidden.has(name) || launch.view.accessAt(join(top, name)) === "hidden") continue;
-    const content = readWorkingFile(top, name);
-    if (content && objectId(format, content) === id) ids.delete(id);
+  const blobs: string[] = [];
+  for (const id of await objectsOfType(git, "blob", [...ids])) {
+    const search = ["log", "-1", "--format=%H", "--no-patch", `--find-object=${id}`, ...USERS_REFS];
+    if (recorded.has(id) || !(await git.text(search))) blobs.push(id);
   }
-  return (await objectsOfType(git, "blob", [...ids])).sort();
+  return blobs.sort();
 }
 
 async function holdsCredential(git: HostGit, id: string): Promise<boolean> {

@@ -189,8 +189,8 @@ async function fill(path: string, launch: Launch, inputs: Inputs): Promise<ViewE
   put("info/exclude", `${real.read("info/exclude") ?? ""}\n${Buffer.from(hidden.ignorePatterns()).toString("latin1")}`);
   put("config", Buffer.from(repositoryConfig(launch, settings[0] ?? [], general, commonDir)));
 
-  const indexes = new Map<string, Index>();
-  for (const [at, { top, gitDir }] of worktrees.entries()) {
+  const indexes: Index[] = [];
+  for (const [at, { gitDir }] of worktrees.entries()) {
     const nameOf = (file: string): string => relative(commonDir, join(gitDir, file));
     if (real.isFile(nameOf("config.worktree")))
       put(nameOf("config.worktree"), Buffer.from(worktreeConfig(settings[at] ?? [])));
@@ -201,7 +201,7 @@ async function fill(path: string, launch: Launch, inputs: Inputs): Promise<ViewE
       if (hidden.has(decodePath(name))) for (const entry of entries) entry.flags |= IGNORE_FILE;
     }
     if (time) put(nameOf("index"), formatIndex(index, format), time);
-    indexes.set(top, index);
+    indexes.push(index);
   }
 
   const objects = await provideObjects(path, launch, inputs, indexes);
@@ -224,7 +224,7 @@ async function provideObjects(
   path: string,
   launch: Launch,
   { repository, hidden, settings }: Inputs,
-  indexes: Map<string, Index>,
+  indexes: Index[],
 ): Promise<{ mounts: ViewEntry[]; alternates: string[]; blobs: string[] }> {
   const git = new HostGit(repository.commonDir, launch.place.env, launch.signal);
   const context = { launch, git, format: formatOf(settings.flat()), hidden };

@@ -7,7 +7,7 @@ import type { AfterCommand, Launch } from "../launch.ts";
 import { GitFiles } from "./files.ts";
 import { HiddenFiles } from "./hidden-files.ts";
 import { hiddenBlobs } from "./history.ts";
-import { type Index, readIndex } from "./index-file.ts";
+import { readIndex } from "./index-file.ts";
 import { objectStoresOf } from "./objects.ts";
 import {
   abandon,
@@ -150,13 +150,8 @@ async function showReadOnly(launch: Launch, { repository, hidden, settings }: In
   const { commonDir, worktrees } = repository;
   assertNoLinks(commonDir);
   const format = formatOf(settings.flat());
-  const indexes = new Map<string, Index>();
-  for (const { top, gitDir } of worktrees) {
-    indexes.set(
-      top,
-      await readIndex(new GitFiles(gitDir), "index", { format, commonDir, env: place.env, scratch: privateFolder }),
-    );
-  }
+  const context = { format, commonDir, env: place.env, scratch: privateFolder };
+  const indexes = await Promise.all(worktrees.map(({ gitDir }) => readIndex(new GitFiles(gitDir), "index", context)));
   const stores = objectStoresOf(repository, launch).provided;
   const blobs = await hiddenBlobs({ launch, git: new HostGit(commonDir, place.env), format, hidden }, stores, indexes);
   const own = ["local", "worktree"].flatMap((scope) => inScope(settings.flat(), scope));

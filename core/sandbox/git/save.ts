@@ -10,7 +10,7 @@ import type { Launch } from "../launch.ts";
 import { GitFiles, updateLocked } from "./files.ts";
 import type { HiddenFiles } from "./hidden-files.ts";
 import { type FileVersion, filesOf, objectsOfType, parseChanges, placeholderFor } from "./history.ts";
-import { RAW_CHANGES, readWorkingFile } from "./history.ts";
+import { RAW_CHANGES, readWorkingFile, USERS_REFS } from "./history.ts";
 import { contentOf, decodePath, formatIndex, IGNORE_FILE, type Index, type IndexEntry } from "./index-file.ts";
 import { modeOf, readIndex, withoutStamp } from "./index-file.ts";
 import { objectId, saveObjects } from "./objects.ts";
@@ -134,23 +134,40 @@ class Saving {
   /** Why refs may not point to `tips`, if they may not. */
   async #objection(tips: string[], fetched: string[]): Promise<string | undefined> {
     if (tips.length === 0) return undefined;
-    const listNew = ["rev-list", "--stdin", "--not", "--exclude=refs/palyra/*", "--all"];
+    const listNew = ["rev-list", "--stdin", "--not", ...USERS_REFS];
     const isComplete = await this.#git.succeeds([...listNew, "--objects", "--quiet", "--missing=allow-promisor"], tips);
     if (!isComplete) return "some of its objects are missing or damaged";
     if (this.#hidden.onDisk.length === 0 && this.#placeholders.size === 0) return undefined;
 
-    const own = await this.#git.text([...listNew, "--ignore-missing"], [...tips, ...fetched.map((tip) => `^${tip}`)]);
-    const commits = own.split("\n").filter(Boolean);
-    const changed = parseChanges(
-      await this.#git.text(["diff-tree", "--stdin", "--no-commit-id", ...RAW_CHANGES], commits),
-    );
-    const suspect = changed.filter(({ name, id }) => this.#wasHidden(name) || this.#placeholders.has(id));
+    const changesIn = async (revisions: string[]): Promise<FileVersion[]> => {
+      const commits = (await this.#git.text([...listNew, "--ignore-missing"], revisions)).split("\n").filter(Boolean);
+      return parseChanges(await this.#git.text(["diff-tree", "--stdin", "--no-commit-id", ...RAW_CHANGES], commits));
+    };
+    const all = await changesIn(tips);
+    // Other people may change a hidden file.
+    const own = fetched.length > 0 ? await changesIn([...tips, ...fetched.map((tip) => `^${tip}`)]) : all;
+    const changed = own.filter(({ name, id }) => this.#wasHidden(name) || this.#placeholders.has(id));
+    const invented = await this.#unknown(changed, fetched);
+    if (invented.length > 0) return `it records a change to ${someOf(invented)}, which the sandbox hides`;
+    const exposed = await this.#unknown(all.filter((version) => this.#exposes(version)));
+    return exposed.length > 0 ? `it gives ${someOf(exposed)} the content of a hidden file` : undefined;
+  }
+
+  /** The names of those that the user has never committed or staged. */
+  async #unknown(versions: FileVersion[], more: string[] = []): Promise<string[]> {
     const known = await this.#knownVersions(
-      suspect.map(({ name }) => name),
-      fetched,
+      versions.map(({ name }) => name),
+      more,
     );
-    const invented = new Set(suspect.filter((each) => !known.has(versionKey(each))).map(({ name }) => name));
-    return invented.size > 0 ? `it records a change to ${someOf([...invented])}, which the sandbox hides` : undefined;
+    return [...new Set(versions.filter((version) => !known.has(versionKey(version))).map(({ name }) => name))];
+  }
+
+  /** Whether it puts a hidden blob under a readable name. If the file has that content, the command knew it already. */
+  #exposes({ name, id }: Pick<FileVersion, "name" | "id">): boolean {
+    const { hiddenBlobs, repository, format } = this.#manifest;
+    if (!hiddenBlobs.includes(id) || this.#hidden.has(name)) return false;
+    const contents = repository.worktrees.flatMap(({ top }) => readWorkingFile(top, name) ?? []);
+    return !contents.some((content) => objectId(format, content) === id);
   }
 
   /** A secret file that the command itself made was not hidden from it. */
@@ -172,8 +189,9 @@ class Saving {
       "--full-history",
       "--no-follow",
     ];
-    const refs = ["--exclude=refs/palyra/*", "--all"];
-    const committed = parseChanges(await this.#git.text([...log, ...RAW_CHANGES, ...refs], [...more, "--", ...names]));
+    const committed = parseChanges(
+      await this.#git.text([...log, ...RAW_CHANGES, ...USERS_REFS], [...more, "--", ...names]),
+    );
     const staged = [...this.#baseIndexes.values()].flatMap((index) =>
       names.flatMap((name) => keysOf(name, index.get(Buffer.from(name).toString("latin1")))),
     );
@@ -254,7 +272,7 @@ class Saving {
     return now.map((entry) => withFlags(withoutStamp(entry), flagsOf(current)));
   }
 
-  /** Those that name a file of git's own or a missing object, and those that invent a version of a hidden file. */
+  /** Those that name a file of git's own or a missing object, and those that invent or expose a hidden version. */
   async #refusedEntries(worktree: Worktree, changed: string[], after: Index): Promise<Set<string>> {
     const entriesOf = (path: string): IndexEntry[] => after.get(path) ?? [];
     const ids = changed.flatMap(entriesOf).map(({ id }) => id);
@@ -269,7 +287,9 @@ class Saving {
       (path) => after.has(path) && !(isInside(decodePath(path)) && entriesOf(path).every(isSound)),
     );
 
-    const hidden = changed.filter((path) => isInside(decodePath(path)) && this.#wasHidden(decodePath(path)));
+    const isSuspect = (name: string, entries: IndexEntry[]): boolean =>
+      isInside(name) && (this.#wasHidden(name) || entries.some(({ id }) => this.#exposes({ name, id })));
+    const hidden = changed.filter((path) => isSuspect(decodePath(path), entriesOf(path)));
     const names = hidden.map(decodePath);
     const known = await this.#knownVersions(names);
     const inHead =
@@ -309,8 +329,8 @@ class Saving {
       const isPlaceholder = this.#placeholders.has(id ?? "");
       if (!isPlaceholder && !this.#wasHidden(name) && view.accessAt(file) === "write") continue;
       const isClean = id === base.get(path)?.[0]?.id && (id !== undefined || !lookAt(file));
-      const mayWrite =
-        this.#hidden.mayHave(name) && roots.some((root) => contains(root, file)) && !rules.covers("deny", "edit", file);
+      const isUnlocked = this.#hidden.mayHave(name) || view.accessAt(file) === "write";
+      const mayWrite = isUnlocked && roots.some((root) => contains(root, file)) && !rules.covers("deny", "edit", file);
       if (mayWrite && (isPlaceholder || (isClean && isCheckout)) && hasNoLinks(top, file))
         await this.#checkOut(file, entry);
       else if (isPlaceholder || isClean) stale.push(name);

@@ -209,6 +209,20 @@ describe("git in the sandbox", () => {
     assert.match(await runUnseen("git diff"), /-A=hush1\n\+A=hush6$/);
   });
 
+  it("leaves what the user has staged for hidden files out of a stash and a commit", async () => {
+    const { runUnseen, host, project } = await inRepository({ ".env": "A=1\n" });
+    project.write(".env", "A=2\n");
+    project.write("new.key", "key\n");
+    host("add", "-A");
+    const output = await runUnseen("set -e; echo 2 > a.txt; git stash -q; git stash apply -q; git commit -qam second");
+    assert.match(output, /^\W*(no output\W*)?The staged change to .env, new.key was not committed/);
+    assert.deepEqual(
+      ["stash", "HEAD"].map((commit) => host("diff", "--name-only", "HEAD~", commit)),
+      ["a.txt", "a.txt"],
+    );
+    assert.equal(host("status", "-s"), "M  .env\nA  new.key");
+  });
+
   it("gives no hidden content a readable name, and hides no template that a secret was copied from", async () => {
     const { runUnseen, host, project } = await inRepository({ "a.key": "hush\n", ".env.example": "A=\n" });
     project.write(".env", "A=\n");

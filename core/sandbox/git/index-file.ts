@@ -123,10 +123,10 @@ function formatEntry(path: string, { stat, id, flags }: IndexEntry): Buffer {
 }
 
 /** An entry without a stamp, whose file git has to read to know whether it has changed. */
-export function withoutStamp(entry: IndexEntry): IndexEntry {
+export function newEntry(mode: number, id: string, flags = 0): IndexEntry {
   const stat = Buffer.alloc(STAT_BYTES);
-  stat.writeUInt32BE(modeOf(entry), MODE_OFFSET);
-  return { ...entry, stat };
+  stat.writeUInt32BE(mode, MODE_OFFSET);
+  return { stat, id, flags };
 }
 
 function paddedLength(length: number): number {

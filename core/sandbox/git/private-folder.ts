@@ -10,7 +10,7 @@ import type { ViewEntry } from "../view.ts";
 import { GitFiles, Stamps, writeBytes } from "./files.ts";
 import type { HiddenFiles } from "./hidden-files.ts";
 import { hiddenBlobs, stateFolderOf, storeWithout } from "./history.ts";
-import { decodePath, formatIndex, IGNORE_FILE, type Index, readIndex } from "./index-file.ts";
+import { decodePath, formatIndex, IGNORE_FILE, type Index, newEntry, readIndex } from "./index-file.ts";
 import { objectStoresOf } from "./objects.ts";
 import { OPERATION_STATE } from "./operation-state.ts";
 import { assertNoLinks, HostGit, type ObjectFormat, type Repository } from "./repository.ts";
@@ -37,6 +37,8 @@ export interface Manifest {
   repository: Repository;
   format: ObjectFormat;
   hiddenBlobs: string[];
+  /** The hidden files whose staged changes the command did not get. */
+  unstaged: string[];
   signsCommits: boolean;
 }
 
@@ -190,6 +192,7 @@ async function fill(path: string, launch: Launch, inputs: Inputs): Promise<ViewE
   put("config", Buffer.from(repositoryConfig(launch, settings[0] ?? [], general, commonDir)));
 
   const indexes: Index[] = [];
+  const unstaged: string[] = [];
   for (const [at, { gitDir }] of worktrees.entries()) {
     const nameOf = (file: string): string => relative(commonDir, join(gitDir, file));
     if (real.isFile(nameOf("config.worktree")))
@@ -197,11 +200,12 @@ async function fill(path: string, launch: Launch, inputs: Inputs): Promise<ViewE
     // Git distrusts the stamps of files that are no older than the index, so the copy needs the same time.
     const time = lookAt(join(gitDir, "index"))?.mtime;
     const index = await readIndex(real, nameOf("index"), { format, commonDir, env: launch.place.env, scratch: path });
+    indexes.push(new Map(index));
+    unstaged.push(...(await unstageHidden(launch, hidden, gitDir, index)));
     for (const [name, entries] of index) {
       if (hidden.has(decodePath(name))) for (const entry of entries) entry.flags |= IGNORE_FILE;
     }
     if (time) put(nameOf("index"), formatIndex(index, format), time);
-    indexes.push(index);
   }
 
   const objects = await provideObjects(path, launch, inputs, indexes);
@@ -209,14 +213,52 @@ async function fill(path: string, launch: Launch, inputs: Inputs): Promise<ViewE
 
   const hooks = provideHooks(path, launch, inputs);
   const mountPoints = [...hooks.map((mount) => mount.path), ...inner].map((each) => relative(commonDir, each));
-  const folders = ["refs/heads", "refs/tags", "objects/pack", ...mountPoints];
+  const folders = ["refs", "objects/pack", ...mountPoints];
   for (const folder of folders) mkdirSync(join(path, "git", folder), { recursive: true });
 
   const signsCommits = /^(true|yes|on|1)$/i.test(valueOf(settings.flat(), "commit.gpgsign") ?? "");
-  const manifest: Manifest = { repository, format, hiddenBlobs: objects.blobs, signsCommits };
+  const manifest: Manifest = { repository, format, hiddenBlobs: objects.blobs, unstaged, signsCommits };
   writeBytes(join(path, "manifest.json"), Buffer.from(JSON.stringify(manifest)));
   const access = whyReadOnly(launch, inputs) ? "read" : "write";
   return [{ path: commonDir, access, source: join(path, "git") }, ...objects.mounts, ...hooks];
+}
+
+/**
+ * Gives hidden files the entries of HEAD, so that no commit or stash records what the user has staged for them.
+ * A merge that is under way needs its changes, though. Returns their names.
+ */
+async function unstageHidden(launch: Launch, hidden: HiddenFiles, gitDir: string, index: Index): Promise<string[]> {
+  const isMerging = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"].some((name) =>
+    existsSync(join(gitDir, name)),
+  );
+  if (isMerging || hidden.onDisk.length === 0) return [];
+  const git = new HostGit(gitDir, launch.place.env, launch.signal);
+  const compareWith = (tree: string): Promise<Buffer> =>
+    git.bytes([
+      "diff-index",
+      "--cached",
+      "--raw",
+      "-z",
+      "--no-abbrev",
+      "--no-renames",
+      "--ignore-submodules",
+      tree,
+      "--",
+    ]);
+  // Before the first commit there is no HEAD.
+  const output = await compareWith("HEAD").catch(async () =>
+    compareWith((await git.text(["hash-object", "-t", "tree", "--stdin"])).trim()),
+  );
+  const names: string[] = [];
+  for (const [, mode = "", id = "", path = ""] of output
+    .toString("latin1")
+    .matchAll(/:(\d+) \d+ (\w+) \w+ [ADMT]\0([^\0]*)\0/g)) {
+    if (!hidden.isOnDisk(decodePath(path))) continue;
+    names.push(decodePath(path));
+    if (Number(mode) === 0) index.delete(path);
+    else index.set(path, [newEntry(parseInt(mode, 8), id)]);
+  }
+  return names;
 }
 
 /** The real objects are read-only, in folders that the private one borrows from. */

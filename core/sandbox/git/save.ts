@@ -12,7 +12,7 @@ import type { HiddenFiles } from "./hidden-files.ts";
 import { type FileVersion, filesOf, objectsOfType, parseChanges, placeholderFor } from "./history.ts";
 import { RAW_CHANGES, readWorkingFile, USERS_REFS } from "./history.ts";
 import { contentOf, decodePath, formatIndex, IGNORE_FILE, type Index, type IndexEntry } from "./index-file.ts";
-import { modeOf, readIndex, withoutStamp } from "./index-file.ts";
+import { modeOf, readIndex, newEntry } from "./index-file.ts";
 import { objectId, saveObjects } from "./objects.ts";
 import { OPERATION_STATE, saveOperationState } from "./operation-state.ts";
 import { gitDirsOf, type Manifest, openFolders } from "./private-folder.ts";
@@ -115,6 +115,10 @@ class Saving {
     const hasCommitted = changes.some(({ log }) =>
       log.some((entry) => /\t(commit|merge|rebase|cherry-pick|revert)/.test(entry)),
     );
+    const { unstaged } = this.#manifest;
+    if (hasCommitted && unstaged.length > 0) {
+      this.#notes.push(`The staged change to ${someOf(unstaged)} was not committed, because the sandbox hides it.`);
+    }
     if (hasCommitted && this.#manifest.signsCommits) {
       this.#notes.push(
         "The new commits are not signed, because the sandbox hides the signing keys. Tell the user, who can sign them with `git rebase --force-rebase --gpg-sign BASE`.",
@@ -269,7 +273,7 @@ class Saving {
     if (!isMarked && !now.some(({ id }) => this.#manifest.hiddenBlobs.includes(id)))
       return flagsOf(now) === flagsOf(before) ? now.map((entry) => withFlags(entry, flagsOf(current))) : now;
     if (contentOf(now) === contentOf(before)) return current;
-    return now.map((entry) => withFlags(withoutStamp(entry), flagsOf(current)));
+    return now.map((entry) => withFlags(newEntry(modeOf(entry), entry.id, entry.flags), flagsOf(current)));
   }
 
   /** Those that name a file of git's own or a missing object, and those that invent or expose a hidden version. */

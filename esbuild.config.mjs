@@ -1,18 +1,18 @@
 // Builds the CLI into dist/. With `extension`, also lays out the extension in extension/dist/ and packs dist/palyra.vsix.
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative, resolve, sep } from "node:path";
 import { build } from "esbuild";
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 const common = { bundle: true, minify: true, legalComments: "none", metafile: true, logLevel: "warning" };
 
-/** Files of their own, by the import that loads each. The libraries are large, and most runs need none of them. */
+/** Files of their own, by package or by source path. The libraries are large, and most runs need none of them. */
 const PARTS = {
-  "./cli/program.ts": { file: "program", entry: "bridge/cli/program.ts" },
-  "./page-reader.ts": { file: "page-reader", entry: "core/web/page-reader.ts" },
-  "./queue-libraries.ts": { file: "queue", entry: "bridge/worker/queue-libraries.ts" },
-  "./ripgrep-path.ts": { file: "ripgrep-path", entry: "core/tools/ripgrep-path.ts" },
-  "../spans.ts": { file: "spans", entry: "bridge/chat/spans.ts" },
+  "bridge/cli/program.ts": { file: "program" },
+  "core/web/page-reader.ts": { file: "page-reader" },
+  "bridge/worker/queue-libraries.ts": { file: "queue" },
+  "core/tools/ripgrep-path.ts": { file: "ripgrep-path" },
+  "bridge/chat/spans.ts": { file: "spans" },
   "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js": { file: "seatbelt" },
   "@decimalturn/toml-patch": { file: "toml-patch" },
   "@discordjs/core/http-only": { file: "discord" },
@@ -62,10 +62,11 @@ function buildCli() {
   const separateParts = {
     name: "separate-parts",
     setup({ onResolve, onLoad }) {
-      onResolve({ filter: /./ }, ({ path, kind, namespace }) => {
+      onResolve({ filter: /./ }, ({ path, kind, namespace, resolveDir }) => {
         if (namespace === "part" || namespace === "built-in") return { path, external: true };
         if (kind === "dynamic-import" && path.startsWith("node:")) return { path, namespace: "built-in" };
-        return kind !== "entry-point" && Object.hasOwn(PARTS, path) ? { path, namespace: "part" } : undefined;
+        const name = path.startsWith(".") ? relative(".", resolve(resolveDir, path)).replaceAll(sep, "/") : path;
+        return kind !== "entry-point" && Object.hasOwn(PARTS, name) ? { path: name, namespace: "part" } : undefined;
       });
       onLoad({ filter: /./, namespace: "built-in" }, ({ path }) => ({
         contents: `module.exports = require("${path}");`,

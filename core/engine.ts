@@ -1,6 +1,7 @@
 import type { Clock } from "./clock.ts";
+import { loadSettings } from "./config/load-settings.ts";
 import { resolvePaths } from "./config/paths.ts";
-import { loadSettings } from "./config/settings.ts";
+import type { FeatureEngine } from "./feature-engine.ts";
 import type { McpSessions } from "./mcp/sessions.ts";
 import type { Caller, OperationContext } from "./operation.ts";
 import type { Outlets } from "./outlets.ts";
@@ -14,8 +15,7 @@ import { Store } from "./store/store.ts";
 import { writesFinished } from "./workspace/commit/in-progress.ts";
 
 /** What all of a process's callers share. The store opens, and the agent loop loads, on first use. */
-export class Engine {
-  /** Absent where the process runs no routines. */
+export class Engine implements FeatureEngine {
   readonly outlets: Outlets | undefined;
   readonly #env: NodeJS.ProcessEnv;
   readonly #clock: Clock;
@@ -57,9 +57,11 @@ export class Engine {
 
   runner(): Promise<Runner> {
     const services = this.services();
-    return (this.#loadedRunner ??= Promise.all([import("./runs/runner.ts"), this.mcp()]).then(
-      ([{ Runner }, mcp]) => new Runner(services, mcp),
-    ));
+    return (this.#loadedRunner ??= Promise.all([
+      import("./runs/runner.ts"),
+      import("./runs/local-host.ts"),
+      this.mcp(),
+    ]).then(([{ Runner }, { localHost }, mcp]) => new Runner(services, mcp, (run) => localHost(services, run))));
   }
 
   mcp(): Promise<McpSessions> {

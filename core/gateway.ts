@@ -1,21 +1,8 @@
 import type { ServerSpecs } from "./mcp/settings.ts";
 import type { InputOf, OperationName, OutputOf } from "./operations.ts";
-import type { PromptInput, RunRequest } from "./runs/request.ts";
-import type { Cursor, Update } from "./sessions/events.ts";
+import type { PromptInput, RunRequest, StartedRun } from "./runs/request.ts";
+import type { Update, WatchRequest } from "./sessions/events.ts";
 import type { EditorBuffers } from "./workspace/workspace.ts";
-
-export interface StartedRun {
-  run_id: string;
-  /** Watch from here to see all of the run. */
-  cursor: Cursor;
-}
-
-export interface WatchRequest {
-  session_id: string;
-  after: Cursor;
-  /** Whether to wait for more at the end of the journal. */
-  follow: boolean;
-}
 
 /** The way to a gateway in another process. Its runs outlive this one, and use that machine's files and shell. */
 export interface Link {

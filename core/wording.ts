@@ -19,3 +19,11 @@ export function excerpt(text: string, length: number): string {
     .trim();
   return (line.length > length ? `${startOf(line, length - 1)}…` : line).toWellFormed();
 }
+
+/** To the cent, but never so coarsely that a small cost reads as nothing. */
+export function formatUsd(usd: number): string {
+  const finer = usd < 1 ? ({ maximumSignificantDigits: 3, roundingPriority: "morePrecision" } as const) : {};
+  const digits = usd.toLocaleString("en-US", { maximumFractionDigits: 2, ...finer });
+  const [whole, fraction = ""] = digits.split(".");
+  return `$${whole}.${fraction.padEnd(2, "0")}`;
+}

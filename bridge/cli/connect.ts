@@ -76,7 +76,7 @@ export function environmentOf({ config, stateRoot, token, postgresDsn }: GlobalO
 /** Broken settings are reported by whatever needs them, and must not stop the commands that mend them. */
 async function gatewaySettings(env: NodeJS.ProcessEnv): Promise<Settings["gateway"] | undefined> {
   const { resolvePaths } = await import("../../core/config/paths.ts");
-  const { loadSettings } = await import("../../core/config/settings.ts");
+  const { loadSettings } = await import("../../core/config/load-settings.ts");
   try {
     return loadSettings(resolvePaths(env).configFile).gateway;
   } catch {

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
+import { loadSettings } from "../../core/config/load-settings.ts";
 import { resolvePaths } from "../../core/config/paths.ts";
-import { loadSettings } from "../../core/config/settings.ts";
 import { PalyraError } from "../../core/errors.ts";
 import type { Gateway } from "../../core/gateway.ts";
+import { printable } from "../../core/printable.ts";
 import type { Rewind } from "../../core/sessions/checkpoint.ts";
 import { count, someOf } from "../../core/wording.ts";
 import { describeGit, refName } from "../../core/workspace/git-change.ts";
@@ -14,7 +15,6 @@ import { MAX_REQUEST_BYTES } from "../grpc/address.ts";
 import { renderDiff } from "./diff.ts";
 import type { GlobalOptions, PageOptions } from "./options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "./output.ts";
-import { printable } from "../../core/printable.ts";
 import { readInput } from "./read-input.ts";
 
 export interface ApplyOptions {

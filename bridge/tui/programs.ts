@@ -1,8 +1,8 @@
 import { startChild } from "../../core/children/child.ts";
 import { commandEnvironment, toolEnvironment } from "../../core/children/environment.ts";
 import { shellProgram } from "../../core/children/shell-program.ts";
+import { loadSettings } from "../../core/config/load-settings.ts";
 import { outputFolderOf, resolvePaths } from "../../core/config/paths.ts";
-import { loadSettings } from "../../core/config/settings.ts";
 import { loadMasker } from "../../core/secrets/known.ts";
 import type { PromptPart } from "../../core/sessions/events.ts";
 import { timeoutSignal } from "../../core/timeout.ts";

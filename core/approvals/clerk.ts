@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { Charter } from "../runs/charter.ts";
 import type { Services } from "../services.ts";
-import type { Proposal } from "../sessions/events.ts";
-import { appendEvent, type RunRef } from "../sessions/journal.ts";
+import type { Proposal, RunRef } from "../sessions/events.ts";
+import { appendEvent } from "../sessions/journal.ts";
 import { getSession } from "../sessions/sessions.ts";
 import type { Action } from "../tools/action.ts";
 import { realCall } from "../tools/real-call.ts";

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { closeOrphanedPairings } from "../devices/pairings.ts";
 import { PalyraError } from "../errors.ts";
 import type { OperationContext } from "../operation.ts";
 import { recoverRuns } from "../runs/ownership.ts";
@@ -11,6 +10,7 @@ import { resolveId } from "../store/ids.ts";
 import { type Approval, DecisionWord, Effect, Scope } from "./approval.ts";
 import { closeExpired, getApproval, resolveApproval } from "./inbox.ts";
 import { refuseInAgentShell } from "./own-shell.ts";
+import { closeOrphanedPairings } from "./pairings.ts";
 import { saveRule } from "./rules.ts";
 import { switchMode } from "./session-mode.ts";
 

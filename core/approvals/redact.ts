@@ -2,7 +2,7 @@ import { DSN_VARIABLE, secretDsns } from "../archive/settings.ts";
 import { knownSecrets } from "../auth/credentials.ts";
 import type { Settings } from "../config/settings.ts";
 import { PalyraError, toFailure } from "../errors.ts";
-import { credentialVariables } from "../providers/select.ts";
+import { credentialVariables } from "../providers/built-in.ts";
 import type { ProviderSettings } from "../providers/settings.ts";
 import type { Services } from "../services.ts";
 

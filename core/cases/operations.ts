@@ -3,11 +3,11 @@ import * as z from "zod";
 import { PalyraError } from "../errors.ts";
 import { operation } from "../operation.ts";
 import { pageOf } from "../page.ts";
+import { replayCase } from "../replay-case.ts";
 import { namesIn } from "../runs/guide-file.ts";
-import { titleOf } from "../runs/prompt.ts";
+import { titleOf } from "../runs/request.ts";
 import { excerpt } from "../wording.ts";
 import { type Case, isCaseFile, readCase } from "./case-file.ts";
-import { replayCase } from "./replay.ts";
 import { finishedRun, saveCase } from "./save.ts";
 
 const FOLDER = join(".palyra", "cases");
@@ -28,7 +28,7 @@ export const save = operation({
   async run(context, { cwd, run: typed, out }) {
     const run = finishedRun(context, typed);
     const file = resolve(cwd, out ?? join(FOLDER, `${run.id.slice(0, 8)}.json`));
-    return { id: file, run_id: run.id, masked: await saveCase(context, run, file) };
+    return { id: file, run_id: run.id, masked: await saveCase(context, run, file, replayCase) };
   },
 });
 

@@ -1,13 +1,9 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { systemClock } from "../clock.ts";
 import { Settings } from "../config/settings.ts";
-import { Engine } from "../engine.ts";
 import { PalyraError, toFailure } from "../errors.ts";
 import { runLoop } from "../runs/loop.ts";
-import { RunLog } from "../runs/run-log.ts";
 import type { Run } from "../runs/run.ts";
+import { RunLog } from "../runs/run-log.ts";
 import { type SlashCommand, slashCommandOf } from "../runs/slash-commands.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
 import type { Services } from "../services.ts";
@@ -28,28 +24,17 @@ export function commandIn({ events }: Case): SlashCommand | undefined {
   return slashCommandOf(events.find((event) => event.type === "user.message")?.prompt ?? []);
 }
 
-/** Runs the real loop on a case. It has a scratch store and no real tool or model, so it can change nothing. */
-export async function replayCase(saved: Case): Promise<Replay> {
+/** Runs the real loop on a case. It has no real tool or model, and changes nothing but the store in `scratch`. */
+export async function playCase(saved: Case, scratch: Services): Promise<Replay> {
   const command = commandIn(saved);
   if (command) {
     const cause = `this case holds the command /${command.name}, which cannot be replayed`;
     throw new PalyraError("unsupported", `Nothing was checked: ${cause}.`);
   }
-
   const recording = new Recording(saved.events);
   const player = new Player(recording, saved);
-  const scratch = mkdtempSync(join(tmpdir(), "palyra-case-"));
-  const engine = new Engine(
-    { PALYRA_STATE_ROOT: join(scratch, "state"), PALYRA_CONFIG: join(scratch, "none") },
-    systemClock,
-  );
-  try {
-    const divergence = await play(runOf(saved, recording, player, engine.services()), recording, player);
-    return { requests: player.digests, calls: player.calls, divergence };
-  } finally {
-    await engine.close();
-    rmSync(scratch, { recursive: true, force: true });
-  }
+  const divergence = await play(runOf(saved, recording, player, scratch), recording, player);
+  return { requests: player.digests, calls: player.calls, divergence };
 }
 
 async function play(run: Run, recording: Recording, player: Player): Promise<Divergence | undefined> {

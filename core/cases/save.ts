@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { redactor } from "../approvals/redact.ts";
-import { replaceFile } from "../replace-file.ts";
 import { PalyraError } from "../errors.ts";
+import { replaceFile } from "../replace-file.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import { findRun, type RunRecord } from "../runs/records.ts";
 import type { Services } from "../services.ts";
 import { effectiveEvents } from "../sessions/history.ts";
 import { wholeJournal } from "../sessions/whole-journal.ts";
 import { type Case, FORMAT, isCaseFile, VERSION } from "./case-file.ts";
-import { commandIn, replayCase } from "./replay.ts";
+import { commandIn, type Replay } from "./replay.ts";
 import { scrub } from "./scrub.ts";
 
 /** `last` is the newest run that has ended. */
@@ -24,7 +24,12 @@ export function finishedRun(services: Services, typed: string): RunRecord {
 }
 
 /** Returns how many likely secrets were masked, besides the keys that Palyra knows. */
-export async function saveCase(services: Services, run: RunRecord, file: string): Promise<number> {
+export async function saveCase(
+  services: Services,
+  run: RunRecord,
+  file: string,
+  replay: (saved: Case) => Promise<Replay>,
+): Promise<number> {
   if (existsSync(file) && !isCaseFile(file)) {
     throw new PalyraError("precondition", `${file} exists and is no case. Choose another name.`);
   }
@@ -47,7 +52,7 @@ export async function saveCase(services: Services, run: RunRecord, file: string)
     requests: [],
   };
   // The journal does not hold the requests, so a first replay works them out.
-  if (!commandIn(saved)) saved.requests = (await replayCase(saved)).requests;
+  if (!commandIn(saved)) saved.requests = (await replay(saved)).requests;
   replaceFile(file, `${JSON.stringify(saved, null, 2)}\n`, 0o600);
   return masked;
 }

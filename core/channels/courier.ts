@@ -2,7 +2,7 @@ import { timestamp } from "../clock.ts";
 import { toFailure } from "../errors.ts";
 import { bookAttempt, type Delivery, recordFailure } from "../routines/destinations/attempts.ts";
 import type { Services } from "../services.ts";
-import { sha256 } from "../workspace/version.ts";
+import { sha256 } from "../sha256.ts";
 import { log } from "./log.ts";
 import type { Recipient } from "./outbox.ts";
 import { pagesOf } from "./pages.ts";

@@ -1,5 +1,5 @@
 import { sharedAbort } from "../abort.ts";
-import type { Engine } from "../engine.ts";
+import type { FeatureEngine } from "../feature-engine.ts";
 import type { Services } from "../services.ts";
 import { Tasks } from "../tasks.ts";
 import { listChannels } from "./channel.ts";
@@ -19,7 +19,7 @@ const FAREWELL_MS = 5000;
 
 /** Moves a gateway's chats along. All that it knows is in the store, so a restart goes on where it was. */
 export class ChatHub {
-  readonly #engine: Engine;
+  readonly #engine: FeatureEngine;
   readonly #services: Services;
   readonly #onFault: (error: unknown) => void;
   readonly #draining: AbortSignal;
@@ -32,7 +32,7 @@ export class ChatHub {
   #prunedAt = -Infinity;
 
   /** Once `draining` aborts, approvals can still be answered, and messages are kept for the next start. */
-  constructor(engine: Engine, draining: AbortSignal, onFault: (error: unknown) => void) {
+  constructor(engine: FeatureEngine, draining: AbortSignal, onFault: (error: unknown) => void) {
     this.#engine = engine;
     this.#services = engine.services();
     this.#onFault = onFault;

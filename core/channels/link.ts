@@ -1,6 +1,6 @@
 import { redactor } from "../approvals/redact.ts";
-import type { Engine } from "../engine.ts";
 import { toFailure } from "../errors.ts";
+import type { FeatureEngine } from "../feature-engine.ts";
 import type { Services } from "../services.ts";
 import { accountOf } from "./account.ts";
 import { type Channel, CONNECTING, findChannel, type LinkState } from "./channel.ts";
@@ -26,7 +26,7 @@ export interface LinkListener {
 export class Link {
   /** Only while it is connected, so that being offline uses up no attempts. */
   courier: Courier | undefined;
-  readonly #engine: Engine;
+  readonly #engine: FeatureEngine;
   readonly #services: Services;
   readonly #id: string;
   readonly #revision: string;
@@ -35,7 +35,7 @@ export class Link {
   #failures = 0;
   #caughtUp = Promise.resolve();
 
-  constructor(engine: Engine, { id, revision }: { id: string; revision: string }, listener: LinkListener) {
+  constructor(engine: FeatureEngine, { id, revision }: { id: string; revision: string }, listener: LinkListener) {
     this.#engine = engine;
     this.#services = engine.services();
     this.#id = id;

@@ -1,7 +1,7 @@
 import { decideApproval } from "../approvals/decide.ts";
 import { findApproval } from "../approvals/inbox.ts";
-import type { Engine } from "../engine.ts";
 import { PalyraError } from "../errors.ts";
+import type { FeatureEngine } from "../feature-engine.ts";
 import { approversOf, type Channel } from "./channel.ts";
 import { isLogged, log } from "./log.ts";
 import type { Press } from "./platform.ts";
@@ -10,7 +10,7 @@ import { isAskedOn } from "./questions.ts";
 import { callerOf } from "./start.ts";
 
 /** Decides an approval in the presser's name, if they may. Returns what to tell them where it does not. */
-export function takePress(engine: Engine, channel: Channel, press: Press): string | undefined {
+export function takePress(engine: FeatureEngine, channel: Channel, press: Press): string | undefined {
   const services = engine.services();
   const { id, sender, conversation } = press;
   const entry = { channel: channel.id, key: `press ${id}`, sender, place: { conversation } };
@@ -25,7 +25,7 @@ export function takePress(engine: Engine, channel: Channel, press: Press): strin
   }
 }
 
-function decideBy(engine: Engine, channel: Channel, { sender, value }: Press): string {
+function decideBy(engine: FeatureEngine, channel: Channel, { sender, value }: Press): string {
   const { store } = engine.services();
   if (!channel.enabled || !approversOf(channel).includes(sender.id)) {
     throw new PalyraError("denied", "You may not answer approvals here.");

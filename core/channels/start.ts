@@ -1,5 +1,5 @@
-import type { Engine } from "../engine.ts";
 import { PalyraError, toFailure } from "../errors.ts";
+import type { FeatureEngine } from "../feature-engine.ts";
 import type { Caller } from "../operation.ts";
 import { assertIdle } from "../runs/ownership.ts";
 import { bindSession } from "../sessions/binding.ts";
@@ -20,7 +20,7 @@ export function callerOf({ id, provider }: Channel, person: Person): Caller {
 }
 
 /** Starts a queued message's run, or else closes the message and tells its sender why. */
-export async function startMessage(engine: Engine, { seq, channel: name, heard }: OpenMessage): Promise<void> {
+export async function startMessage(engine: FeatureEngine, { seq, channel: name, heard }: OpenMessage): Promise<void> {
   const services = engine.services();
   const { store } = services;
   const close = (outcome: Outcome, answer: string, reason?: string): void =>

@@ -5,7 +5,7 @@ import { delimiter } from "node:path";
 import { text } from "node:stream/consumers";
 import { DSN_VARIABLE } from "../archive/settings.ts";
 import type { Settings } from "../config/settings.ts";
-import { credentialVariables } from "../providers/select.ts";
+import { credentialVariables } from "../providers/built-in.ts";
 import { credentialsIn } from "../secrets/variables.ts";
 import { timeoutSignal } from "../timeout.ts";
 import { resolvePath } from "../workspace/paths.ts";

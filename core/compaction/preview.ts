@@ -3,7 +3,7 @@ import { PalyraError } from "../errors.ts";
 import { chooseModel } from "../providers/choose.ts";
 import type { Model } from "../providers/model.ts";
 import { openModel } from "../providers/open.ts";
-import { titleOf } from "../runs/prompt.ts";
+import { titleOf } from "../runs/request.ts";
 import type { Services } from "../services.ts";
 import type { StoredEvent } from "../sessions/events.ts";
 import { effectiveEvents } from "../sessions/history.ts";

@@ -1,4 +1,4 @@
-import { isBoundToHistory } from "../providers/bound-thinking.ts";
+import { isBoundToHistory } from "../providers/model.ts";
 import type { EventOf, SessionEvent } from "../sessions/events.ts";
 import { clip } from "./clip.ts";
 import type { Kept, Pruning } from "./marker.ts";

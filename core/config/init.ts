@@ -1,10 +1,5 @@
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
-import { PalyraError } from "../errors.ts";
-import type { OperationContext } from "../operation.ts";
-import { apply } from "../workspace/operations.ts";
-import type { PatchResult } from "../workspace/result.ts";
-import { sha256 } from "../workspace/version.ts";
 import { draftInstructions } from "./draft-instructions.ts";
 import { readSettingsText } from "./toml-file.ts";
 
@@ -46,24 +41,6 @@ export function initPatch(cwd: string): { patch: string; isEmpty: boolean; notes
 
   const patch = ["*** Begin Patch", ...sections, "*** End Patch"].join("\n");
   return { patch, isEmpty: sections.length === 0, notes };
-}
-
-/** It is one patch, so that it can be undone. */
-export async function initProject(context: OperationContext, cwd: string, dry_run: boolean): Promise<PatchResult> {
-  const { patch, isEmpty, notes } = initPatch(cwd);
-  if (isEmpty) {
-    return {
-      id: null,
-      patch_sha256: sha256(Buffer.from(patch)),
-      dry_run,
-      rollback_performed: false,
-      files_touched: [],
-      notes,
-    };
-  }
-  const { error, ...result } = await apply.run(context, { cwd, patch, encoding: "utf8", dry_run });
-  if (error) throw new PalyraError(error.kind, error.message);
-  return { ...result, notes: [...notes, ...result.notes] };
 }
 
 function added(text: string): string {

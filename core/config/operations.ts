@@ -7,10 +7,11 @@ import type { Hook } from "../hooks/settings.ts";
 import { parseMcpFile } from "../mcp/project-file.ts";
 import { hideInAddress, withoutSecrets } from "../mcp/secrets.ts";
 import { serversFor } from "../mcp/sources.ts";
-import { operation } from "../operation.ts";
+import { operation, type OperationContext } from "../operation.ts";
 import { pageOf } from "../page.ts";
 import { chooseModel } from "../providers/choose.ts";
 import type { ProviderTable } from "../providers/settings.ts";
+import { sha256 } from "../sha256.ts";
 import { PatchResult } from "../workspace/result.ts";
 import { combine, projectSettings, readProjectFile } from "./project.ts";
 
@@ -106,7 +107,25 @@ export const init = operation({
   input: inProject.extend({ dry_run: z.boolean().default(false) }),
   output: PatchResult,
   async run(context, { cwd, dry_run }) {
-    const { initProject } = await import("./init.ts");
     return initProject(context, cwd, dry_run);
   },
 });
+
+/** It is one patch, so that it can be undone. */
+async function initProject(context: OperationContext, cwd: string, dry_run: boolean): Promise<PatchResult> {
+  const { patch, isEmpty, notes } = (await import("./init.ts")).initPatch(cwd);
+  if (isEmpty) {
+    return {
+      id: null,
+      patch_sha256: sha256(Buffer.from(patch)),
+      dry_run,
+      rollback_performed: false,
+      files_touched: [],
+      notes,
+    };
+  }
+  const { apply } = await import("../workspace/operations.ts");
+  const { error, ...result } = await apply.run(context, { cwd, patch, encoding: "utf8", dry_run });
+  if (error) throw new PalyraError(error.kind, error.message);
+  return { ...result, notes: [...notes, ...result.notes] };
+}

@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import envPaths from "env-paths";
 
@@ -34,4 +35,10 @@ export function outputFolderOf({ stateRoot }: Paths, sessionId: string): string 
 /** Has a file for each sandboxed command that is yet to be checked. Its name starts with its owner's id and a dot. */
 export function guardChecksFolder({ stateRoot }: Paths): string {
   return join(stateRoot, "guard-checks");
+}
+
+/** The folders of the user's own skills and commands. Those of other agents count, as the formats are the same. */
+export function userSkillHomes({ configFolder, env }: { configFolder: string; env: NodeJS.ProcessEnv }): string[] {
+  const home = env.HOME ?? homedir();
+  return [configFolder, join(home, ".agents"), join(home, ".claude")];
 }

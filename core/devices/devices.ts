@@ -4,7 +4,7 @@ import { type Page, toPage } from "../page.ts";
 import type { Services } from "../services.ts";
 import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
-import { Capability } from "./protocol.ts";
+import { Capability, PairedNode } from "./node-schema.ts";
 
 /** A machine that was paired: who it is. */
 export const Device = z.object({
@@ -26,16 +26,6 @@ export const Device = z.object({
   version: z.string().nullable(),
 });
 export type Device = z.infer<typeof Device>;
-
-/** A device that is not revoked: what it offers, or last offered. The capabilities' text is the node's own. */
-export const PairedNode = z.object({
-  id: z.string(),
-  name: z.string(),
-  connected: z.boolean(),
-  platform: z.string().nullable(),
-  capabilities: z.array(Capability),
-});
-export type PairedNode = z.infer<typeof PairedNode>;
 
 export interface DeviceRow extends Omit<Device, "status" | "rotation_pending"> {
   next_fingerprint: string | null;

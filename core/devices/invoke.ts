@@ -4,20 +4,14 @@ import { PalyraError, validate } from "../errors.ts";
 import { runningListener } from "../remote/listener.ts";
 import type { Services } from "../services.ts";
 import { type DeviceRow, deviceRow, findUnrevoked, isConnected, toNode } from "./devices.ts";
-import { JsonObject, MAX_VALUE_BYTES, type Outcome } from "./protocol.ts";
+import { JsonObject, type NodeCall } from "./node-schema.ts";
+import { MAX_VALUE_BYTES, type Outcome } from "./protocol.ts";
 import { DEVICES, watchUntil } from "./watch.ts";
 
 /** Longer than a node lets a command run. It ends the wait for a node that stays connected and never answers. */
 const LONGEST_WAIT_MINUTES = 15;
 const AGENT: Actor = { principal: "agent", surface: "core" };
 const UNKNOWN = "The outcome is unknown: the call may or may not have taken effect, and is not repeated.";
-
-export interface NodeCall {
-  /** Its name, or the start of its id. */
-  device: string;
-  capability: string;
-  input: Record<string, unknown>;
-}
 
 export interface NodeResult {
   id: string;

@@ -2,9 +2,9 @@ import * as z from "zod";
 import { refuseInAgentShell } from "../approvals/own-shell.ts";
 import { operation } from "../operation.ts";
 import { pageInput, pageOf } from "../page.ts";
-import { findUnrevoked, pageOfRows, PairedNode, toNode } from "./devices.ts";
+import { findUnrevoked, pageOfRows, toNode } from "./devices.ts";
 import { invokeNode } from "./invoke.ts";
-import { JsonObject } from "./protocol.ts";
+import { JsonObject, PairedNode } from "./node-schema.ts";
 
 export const list = operation({
   name: "nodes.list",

@@ -1,16 +1,14 @@
 import { randomBytes } from "node:crypto";
 import * as z from "zod";
 import { Approval } from "../approvals/approval.ts";
-import { closeApproval, getApproval, openApproval } from "../approvals/inbox.ts";
+import { getApproval, openApproval } from "../approvals/inbox.ts";
+import { PENDING } from "../approvals/pairings.ts";
 import { PalyraError } from "../errors.ts";
-import { runningListener } from "../remote/listener.ts";
 import type { Services } from "../services.ts";
 import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
 
 const NAMED_CAPABILITIES = 12;
-const PENDING = "SELECT id FROM approvals WHERE resolution IS NULL AND subject_type = 'device_pairing'";
-
 /** The input of a `device_pairing` approval. */
 const Applicant = z.object({
   name: z.string(),
@@ -75,14 +73,4 @@ export function findPairing(store: Store, typed: string): string {
     if (!(error instanceof PalyraError)) throw error;
     throw new PalyraError(error.kind, `${error.message} palyra pairing list shows those that wait.`);
   }
-}
-
-/** A request lives in the connection that brought it, so it ends with its gateway. */
-export function interruptPairings(services: Services, ids = services.store.all<{ id: string }>(PENDING)): void {
-  for (const { id } of ids) closeApproval(services, id, "interrupted", "The gateway stopped.");
-}
-
-export function closeOrphanedPairings(services: Services): void {
-  const pending = services.store.all<{ id: string }>(PENDING);
-  if (pending.length > 0 && !runningListener(services)) interruptPairings(services, pending);
 }

@@ -1,15 +1,12 @@
 import * as z from "zod";
 import { startOf } from "../cut.ts";
 import { Failure, PalyraError, validate } from "../errors.ts";
+import { Capability, CapabilityName, JsonObject, MAX_TEXT_LENGTH } from "./node-schema.ts";
 
 export const MAX_MESSAGE_BYTES = 8 * 1024 * 1024;
 /** Of a call's input or output, as JSON. It leaves room for the rest of a message. */
 export const MAX_VALUE_BYTES = 7 * 1024 * 1024;
 export const MAX_CAPABILITIES = 256;
-export const MAX_TEXT_LENGTH = 2000;
-const MAX_SCHEMA_LENGTH = 16_000;
-const MAX_DEPTH = 64;
-
 /** The name in every gateway's certificate. Nodes trust the authority, so a gateway's address is free to change. */
 export const SERVER_NAME = "gateway.palyra.invalid";
 
@@ -27,23 +24,9 @@ export const DeviceName = z
   .string()
   .regex(/^[a-z\d][\w.-]{0,63}$/i, "expected up to 64 letters, digits and . _ -, the first a letter or digit");
 
-const CapabilityName = z.string().regex(/^[\w.-]{1,128}$/);
 const Label = z.string().regex(/^[\w.+-]{1,64}$/);
 /** SPKI, as PEM. */
 const PublicKey = z.string().max(500);
-const TOO_DEEP = `nested more than ${MAX_DEPTH} deep`;
-
-export const JsonObject = z.record(z.string(), z.unknown()).refine(isShallow, { error: TOO_DEEP, abort: true });
-export type JsonObject = z.infer<typeof JsonObject>;
-
-export const Capability = z.object({
-  name: CapabilityName,
-  description: z.string().max(MAX_TEXT_LENGTH),
-  /** JSON Schema. */
-  input_schema: JsonObject.refine((schema) => JSON.stringify(schema).length <= MAX_SCHEMA_LENGTH, "too long"),
-});
-export type Capability = z.infer<typeof Capability>;
-
 export const Outcome = z.union([
   z.strictObject({ failure: Failure.extend({ message: z.string().max(MAX_TEXT_LENGTH) }) }),
   z.strictObject({ output: JsonObject }),
@@ -112,10 +95,4 @@ export function refusal(reason: string): PalyraError {
 
 export function isRefusal(error: unknown): error is PalyraError {
   return error instanceof PalyraError && error.kind === "auth";
-}
-
-/** JSON.parse reads what is too deep for JSON.stringify, and one such value would break every list that held it. */
-function isShallow(value: unknown, levels = MAX_DEPTH): boolean {
-  if (typeof value !== "object" || value === null) return true;
-  return levels > 0 && Object.values(value).every((inner) => isShallow(inner, levels - 1));
 }

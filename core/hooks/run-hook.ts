@@ -4,10 +4,10 @@ import { shellProgram } from "../children/shell-program.ts";
 import { toFailure } from "../errors.ts";
 import { hideInAddress } from "../mcp/secrets.ts";
 import type { Run } from "../runs/run.ts";
-import { maskerOf } from "../secrets/known.ts";
 import { timeoutSignal } from "../timeout.ts";
 import { CommandOutput, readOutput } from "../tools/command-output.ts";
 import { excerpt } from "../wording.ts";
+import { maskerOf } from "../workspace/workspace.ts";
 import type { Hook } from "./settings.ts";
 
 const SLOW_MS = 2000;

@@ -1,4 +1,4 @@
-import type { CostTier, ProviderTable } from "./settings.ts";
+import { type CostTier, type ProviderSettings, ProviderTable } from "./settings.ts";
 
 export type Kind = NonNullable<ProviderTable["kind"]>;
 
@@ -85,4 +85,15 @@ export const OFFICIAL_URLS: Partial<Record<Kind, string>> = {
 
 export function presetOf(provider: string): Preset | undefined {
   return BUILT_IN.get(provider.toLowerCase());
+}
+
+/** The environment variables that hold model credentials, which child processes must not get. */
+export function credentialVariables(settings: ProviderSettings): string[] {
+  const builtIn = [...BUILT_IN.values()].map((preset) => preset.keyVariable);
+  const configured = Object.values(settings.providers).flatMap((table) => [
+    table.api_key_env,
+    ...Object.values(table.header_env ?? {}),
+  ]);
+  const ofProfiles = Object.values(settings.auth_profiles).map((profile) => profile.env);
+  return [...new Set([...builtIn, ...configured, ...ofProfiles])].filter((name) => name !== undefined);
 }

@@ -89,3 +89,11 @@ export interface Model {
   /** One attempt: streams text and thinking to `emit`, and resolves only for a complete reply. */
   reply(request: ModelRequest, emit: (part: ReplyPart) => void, signal: AbortSignal): Promise<Reply>;
 }
+
+/**
+ * Anthropic signs thinking together with all that came before it, and refuses it once any of that has changed.
+ * Other APIs do the opposite, and refuse a call that comes back without its signature or reasoning.
+ */
+export function isBoundToHistory({ data }: NativeReply): boolean {
+  return typeof data === "object" && data !== null && "kind" in data && data.kind === "anthropic";
+}

@@ -179,17 +179,6 @@ export function usableModels(settings: ProviderSettings, env: NodeJS.ProcessEnv,
   return [...new Set(usable)];
 }
 
-/** The environment variables that hold model credentials, which child processes must not get. */
-export function credentialVariables(settings: ProviderSettings): string[] {
-  const builtIn = [...BUILT_IN.values()].map((preset) => preset.keyVariable);
-  const configured = Object.values(settings.providers).flatMap((table) => [
-    table.api_key_env,
-    ...Object.values(table.header_env ?? {}),
-  ]);
-  const ofProfiles = Object.values(settings.auth_profiles).map((profile) => profile.env);
-  return [...new Set([...builtIn, ...configured, ...ofProfiles])].filter((name) => name !== undefined);
-}
-
 function keyedProvider(settings: ProviderSettings, env: NodeJS.ProcessEnv, stored: StoredKeys): string | undefined {
   return [...BUILT_IN].find(([name, { local }]) => !local && hasKey(name, settings, env, stored))?.[0];
 }

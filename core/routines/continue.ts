@@ -1,15 +1,15 @@
-import type { OperationContext } from "../operation.ts";
 import { PalyraError } from "../errors.ts";
-import { isBoundToHistory } from "../providers/bound-thinking.ts";
+import type { OperationContext } from "../operation.ts";
+import { isBoundToHistory } from "../providers/model.ts";
 import { bindSession } from "../sessions/binding.ts";
 import { conversationAt, copyEvents } from "../sessions/branch.ts";
 import type { StoredEvent } from "../sessions/events.ts";
 import { getSession, type Session, sessionByKey, touchSession } from "../sessions/sessions.ts";
-import { describeHunks } from "../workspace/wording.ts";
 import { nameIn } from "../workspace/paths.ts";
-import { isOver } from "./executions/status.ts";
+import { describeHunks } from "../workspace/wording.ts";
 import { asData } from "./executions/prompt.ts";
 import type { ExecutionRow } from "./executions/rows.ts";
+import { isOver } from "./executions/status.ts";
 import { previewPatch } from "./patch/apply.ts";
 import { getRoutine } from "./routines.ts";
 

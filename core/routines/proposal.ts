@@ -5,7 +5,7 @@ import type { Services } from "../services.ts";
 import { lastRunEvent } from "../sessions/journal.ts";
 import { getSession } from "../sessions/sessions.ts";
 import type { ProposedRoutine } from "../tools/propose-routine.ts";
-import { formatUsd } from "../usage/wording.ts";
+import { formatUsd } from "../wording.ts";
 import { toRule } from "./routine.ts";
 import { Change, draftRoutine, storeRoutine } from "./save.ts";
 import { describeTriggers, standingOf } from "./standing.ts";

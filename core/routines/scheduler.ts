@@ -3,7 +3,7 @@ import { addAbortListener } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { sharedAbort } from "../abort.ts";
 import { timestamp } from "../clock.ts";
-import type { Engine } from "../engine.ts";
+import type { FeatureEngine } from "../feature-engine.ts";
 import type { Services } from "../services.ts";
 import { Tasks } from "../tasks.ts";
 import { queueLinkOf } from "../workers/status.ts";
@@ -11,10 +11,10 @@ import { pruneClones } from "./clone/folders.ts";
 import { deliverDue, hasDueDeliveries } from "./destinations/deliver.ts";
 import { claim, dueExecutions, type Room } from "./executions/claim.ts";
 import { execute, recoverExecutions } from "./executions/execute.ts";
-import { isOver } from "./executions/status.ts";
 import { type Ending, finishExecution } from "./executions/finish.ts";
 import { endingFor, Halt, type Performer } from "./executions/job.ts";
 import { getRow } from "./executions/rows.ts";
+import { isOver } from "./executions/status.ts";
 import { fireSystemEvents } from "./triggers/fire.ts";
 import { hasDuePolls, pollDue } from "./triggers/polls.ts";
 import { replanAfterSetBack } from "./triggers/set-back.ts";
@@ -30,7 +30,7 @@ export class Scheduler {
   onFault: (error: unknown) => void = (error) => void (this.#fault ??= error);
   /** Where it is set, executions wait in a queue for workers, and it hears of their tickets. */
   onOffer: ((tickets: string[]) => void) | undefined;
-  readonly #engine: Engine;
+  readonly #engine: FeatureEngine;
   readonly #services: Services;
   readonly #closing = new AbortController();
   readonly #running = new Set<AbortController>();
@@ -40,7 +40,7 @@ export class Scheduler {
   #isServing = false;
   #lookedAt = Infinity;
 
-  constructor(engine: Engine) {
+  constructor(engine: FeatureEngine) {
     this.#engine = engine;
     this.#services = engine.services();
   }

@@ -1,13 +1,12 @@
 import { fileURLToPath } from "node:url";
 import { isLikelySecret } from "../approvals/secrets.ts";
 import { toFailure } from "../errors.ts";
-import { maskerOf } from "../secrets/known.ts";
 import { numberedLines } from "../tools/read-file.ts";
-import type { WorkContext } from "../tools/tool.ts";
 import { displayPath, realLocation } from "../workspace/paths.ts";
 import { isFolder } from "../workspace/project.ts";
 import { readText } from "../workspace/read-text.ts";
 import { rootHolding } from "../workspace/roots.ts";
+import { maskerOf, type WorkContext } from "../workspace/workspace.ts";
 
 /** Editors write a range as `#L10:20`, `#L10-L20`, `#L10-20` or `#10`, some with columns. */
 const LINE_RANGE = /^#L?(\d+)(?:[C,]\d+)?(?:[-:]L?(\d+)(?:[C,]\d+)?)?$/i;

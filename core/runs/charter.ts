@@ -1,5 +1,4 @@
 import type { Coverage } from "../approvals/approval.ts";
-import type { Tool } from "../tools/tool.ts";
 
 /** The terms of a routine's run, which works in a clone and has nobody beside it. */
 export interface Charter {
@@ -14,8 +13,6 @@ export interface Charter {
   permits(name: string): boolean;
   /** Whether any of those is an MCP server's. */
   usesMcp: boolean;
-  /** Tools that only a routine has. */
-  tools: Tool[];
 }
 
 /** The folder whose settings and rules count. */

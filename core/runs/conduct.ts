@@ -6,10 +6,10 @@ import { withEndHooks } from "../hooks/hooks.ts";
 import { withMcpTools } from "../mcp/run.ts";
 import type { SessionServers } from "../mcp/sessions.ts";
 import { openModel } from "../providers/open.ts";
+import { verdictTool } from "../routines/executions/verdict.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Services } from "../services.ts";
-import type { RunOutcome } from "../sessions/events.ts";
-import type { RunRef } from "../sessions/journal.ts";
+import type { RunOutcome, RunRef } from "../sessions/events.ts";
 import type { ClientPrompt } from "../sessions/sessions.ts";
 import type { BackgroundCommands } from "../tools/background-commands.ts";
 import { builtInTools } from "../tools/built-in.ts";
@@ -114,6 +114,6 @@ export function outcomeOf(error: unknown, signal: AbortSignal): RunOutcome {
 function equip(run: Omit<Run, "tools">, all: Tool[]): Run {
   const { charter } = run;
   if (!charter) return withDelegate({ ...run, tools: all });
-  const equipped = { ...run, tools: [...all.filter(({ name }) => charter.permits(name)), ...charter.tools] };
+  const equipped = { ...run, tools: [...all.filter(({ name }) => charter.permits(name)), verdictTool] };
   return charter.permits("delegate") ? withDelegate(equipped) : equipped;
 }

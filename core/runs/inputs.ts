@@ -1,7 +1,7 @@
 import { PalyraError } from "../errors.ts";
 import type { Services } from "../services.ts";
-import type { Prompt } from "../sessions/events.ts";
-import { appendEvent, type RunRef } from "../sessions/journal.ts";
+import type { Prompt, RunRef } from "../sessions/events.ts";
+import { appendEvent } from "../sessions/journal.ts";
 import type { Store } from "../store/store.ts";
 
 // Only a run's owner appends its events. What others want of the run is a row here, which the owner consumes.

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { timestamp } from "../clock.ts";
 import { PalyraError } from "../errors.ts";
 import type { Services } from "../services.ts";
-import type { RunRef } from "../sessions/journal.ts";
+import type { RunRef } from "../sessions/events.ts";
 import type { Session } from "../sessions/sessions.ts";
 import type { Store } from "../store/store.ts";
 import { finishRun } from "./finish.ts";

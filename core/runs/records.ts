@@ -10,7 +10,7 @@ import { allOf, type Filter } from "../store/filters.ts";
 import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
 import { lastModelOfRun, totalsOfRun } from "../usage/report.ts";
-import { titleOf } from "./prompt.ts";
+import { titleOf } from "./request.ts";
 
 export const RUN_STATUSES = ["running", ...RunOutcome.shape.status.options] as const;
 

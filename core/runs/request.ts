@@ -1,9 +1,12 @@
 import * as z from "zod";
-import { PromptPart } from "../sessions/events.ts";
+import { type Cursor, type Prompt, PromptPart } from "../sessions/events.ts";
+import { excerpt } from "../wording.ts";
 
 /** About twice the largest context window. */
 export const MAX_PROMPT_LENGTH = 8 * 1024 * 1024;
 export const PROMPT_TOO_LONG = "it is over the limit of 8 MiB; save it as a file and name that";
+
+const TITLE_LENGTH = 80;
 
 export const PromptInput = z
   .array(z.union([PromptPart, z.object({ type: z.literal("image"), data: z.string() })]))
@@ -32,3 +35,19 @@ export const RunRequest = z.object({
     .optional(),
 });
 export type RunRequest = z.input<typeof RunRequest> & { prompt: PromptInput };
+
+export interface StartedRun {
+  run_id: string;
+  /** Watch from here to see all of the run. */
+  cursor: Cursor;
+}
+
+export function titleOf(prompt: Prompt): string {
+  const typed = prompt.map((part) => (part.type === "text" ? part.text : "")).join(" ");
+  // Some clients put a link in place of the typed mention, and some beside it.
+  const wordsOf = (part: PromptPart): string => {
+    if (part.type === "text") return part.text;
+    return part.type === "link" && !typed.includes(part.name) ? part.name : "";
+  };
+  return excerpt(prompt.map(wordsOf).join(" "), TITLE_LENGTH) || "Attachment";
+}

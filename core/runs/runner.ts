@@ -4,12 +4,11 @@ import { hasExpiredApproval } from "../approvals/inbox.ts";
 import { outputFolderOf } from "../config/paths.ts";
 import { type ProjectSettings, projectSettings } from "../config/project.ts";
 import { PalyraError, toFailure, validate } from "../errors.ts";
-import type { StartedRun } from "../gateway.ts";
 import type { McpSessions } from "../mcp/sessions.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
 import type { Services } from "../services.ts";
-import type { Prompt, RunOutcome } from "../sessions/events.ts";
-import { appendEvent, assertReadable, lastSeq, type RunRef } from "../sessions/journal.ts";
+import type { Prompt, RunOutcome, RunRef } from "../sessions/events.ts";
+import { appendEvent, assertReadable, lastSeq } from "../sessions/journal.ts";
 import { assertNoRoutines, clientPromptOf, getSession, type Session, touchSession } from "../sessions/sessions.ts";
 import { BackgroundCommands } from "../tools/background-commands.ts";
 import { outwardToolsFor } from "../tools/outward.ts";
@@ -20,11 +19,11 @@ import { type Cast, castModels, type Opening, openingOf } from "./cast.ts";
 import { type Charter, homeOf } from "./charter.ts";
 import { conduct, outcomeOf, Stop } from "./conduct.ts";
 import { finishRun } from "./finish.ts";
+import type { RunHost } from "./host.ts";
 import { closeSteering, hasInput, sendCancel, sendSteering } from "./inputs.ts";
-import { localHost } from "./local-host.ts";
 import { claimRun, cwdOfLiveRun, recoverRuns } from "./ownership.ts";
-import { checkPrompt, titleOf } from "./prompt.ts";
-import { type PromptInput, RunRequest } from "./request.ts";
+import { checkPrompt } from "./prompt.ts";
+import { type PromptInput, RunRequest, type StartedRun, titleOf } from "./request.ts";
 import { commandsIn } from "./skills.ts";
 import { slashCommandOf } from "./slash-commands.ts";
 import { assertKnownCommand } from "./unknown-command.ts";
@@ -56,6 +55,8 @@ interface SessionPrograms {
 
 /** Owns this process's runs, from their claim to their last event. */
 export class Runner {
+  /** Gives a run its way to the journal, the policy and the features. */
+  readonly createHost: (run: AuthorizingRun) => RunHost;
   readonly #services: Services;
   readonly #mcp: McpSessions;
   readonly #live = new Map<string, { abort: AbortController; ended: Promise<void> }>();
@@ -64,7 +65,8 @@ export class Runner {
   /** By session. */
   readonly #programs = new Map<string, SessionPrograms>();
 
-  constructor(services: Services, mcp: McpSessions) {
+  constructor(services: Services, mcp: McpSessions, createHost: Runner["createHost"]) {
+    this.createHost = createHost;
     this.#services = services;
     this.#mcp = mcp;
   }
@@ -210,7 +212,7 @@ export class Runner {
     const { temporaryFolder } = sandbox;
     const setting = {
       ...run,
-      host: localHost(services, { ...run, outputFolder, temporaryFolder, signal: abort.signal }),
+      host: this.createHost({ ...run, outputFolder, temporaryFolder, signal: abort.signal }),
       outputFolder,
       settings: project.settings,
       settingsNotice: project.notice,

@@ -1,5 +1,5 @@
-import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { userSkillHomes } from "../config/paths.ts";
 import { startOf } from "../cut.ts";
 import type { Services } from "../services.ts";
 import { repositoryOf } from "../workspace/project.ts";
@@ -22,16 +22,10 @@ export interface Skill {
   body: string;
 }
 
-export interface SkillPlaces {
+interface SkillPlaces {
   root: string;
   configFolder: string;
   env: NodeJS.ProcessEnv;
-}
-
-/** The folders of the user's own skills and commands. Those of other agents count, as the formats are the same. */
-export function userSkillHomes({ configFolder, env }: Omit<SkillPlaces, "root">): string[] {
-  const home = env.HOME ?? homedir();
-  return [configFolder, join(home, ".agents"), join(home, ".claude")];
 }
 
 /** Of two with one name, the project's wins. */

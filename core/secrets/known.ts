@@ -1,6 +1,5 @@
 import { type KeySources, knownKeys } from "../approvals/redact.ts";
 import { loginEnvironment } from "../children/environment.ts";
-import type { WorkContext } from "../tools/tool.ts";
 import { Masker } from "./masker.ts";
 import { credentialsIn } from "./variables.ts";
 
@@ -12,9 +11,4 @@ export async function loadMasker(sources: KeySources, signal?: AbortSignal): Pro
   const named = [sources.env, login, ...headers].flatMap((values) => Object.entries(values));
   const keys = knownKeys({ ...sources, env: { ...login, ...sources.env } });
   return new Masker([...keys, ...named.flatMap(([name, value]) => credentialsIn(name, value))]);
-}
-
-/** It is made anew for each use, since a login may bring a new token at any time. */
-export function maskerOf({ workspace, env, settings, signal }: WorkContext): Promise<Masker> {
-  return loadMasker({ env, paths: workspace.services.paths, settings: () => settings }, signal);
 }

@@ -137,3 +137,15 @@ export function joinDelta<Part extends Delta>(deltas: Part[], delta: Part): void
   if (last?.channel === delta.channel) last.text += delta.text;
   else deltas.push({ ...delta });
 }
+
+export interface WatchRequest {
+  session_id: string;
+  after: Cursor;
+  /** Whether to wait for more at the end of the journal. */
+  follow: boolean;
+}
+
+export interface RunRef {
+  sessionId: string;
+  runId: string;
+}

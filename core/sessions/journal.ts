@@ -3,12 +3,7 @@ import { PalyraError } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { damageOf } from "../store/faults.ts";
 import type { Store } from "../store/store.ts";
-import { type Delta, SessionEvent, type StoredEvent, streamedBy } from "./events.ts";
-
-export interface RunRef {
-  sessionId: string;
-  runId: string;
-}
+import { type Delta, type RunRef, SessionEvent, type StoredEvent, streamedBy } from "./events.ts";
 
 /** Where an event goes. Only markers, such as a reset, belong to no run. */
 type JournalRef = RunRef | { sessionId: string; runId: null };

@@ -1,9 +1,8 @@
 import { type Redact, redactor } from "../approvals/redact.ts";
-import type { WatchRequest } from "../gateway.ts";
 import { recoverRuns, runsElsewhere } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
-import { type Cursor, type Delta, streamedBy, type Update } from "./events.ts";
+import { type Cursor, type Delta, streamedBy, type Update, type WatchRequest } from "./events.ts";
 import { readDeltas, readEvents } from "./journal.ts";
 
 const EVENTS_PER_READ = 100;

@@ -1,6 +1,5 @@
 import { isLikelySecret } from "../approvals/secrets.ts";
 import { PalyraError } from "../errors.ts";
-import { maskerOf } from "../secrets/known.ts";
 import type { Masker } from "../secrets/masker.ts";
 import type { EditedText } from "../sessions/events.ts";
 import { someOf } from "../wording.ts";
@@ -18,11 +17,11 @@ import { keepOnly, toPreviews } from "../workspace/plan/previews.ts";
 import { placeEdits } from "../workspace/roots.ts";
 import { type Change, isReadOnly, kindOf, sameState } from "../workspace/version.ts";
 import { describeFiles, titleOf } from "../workspace/wording.ts";
-import type { Workspace } from "../workspace/workspace.ts";
+import { maskerOf, type WorkContext, type Workspace } from "../workspace/workspace.ts";
 import { assertWritesNoMask, carriesMask, lostSecret, MASK_ADVICE, restoreSecrets } from "./masked-edits.ts";
 import { withNewProblems } from "./problems.ts";
 import { SeenFiles, textDigest } from "./seen-files.ts";
-import type { EditPlan, ToolContext, ToolPlan, ToolResult, WorkContext } from "./tool.ts";
+import type { EditPlan, ToolContext, ToolPlan, ToolResult } from "./tool.ts";
 
 const ALREADY_THERE = "This change is already there.";
 /** A file that never stops changing, such as a log, must not keep a call going for good. */

@@ -4,9 +4,8 @@ import { dirname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import type { Child, Exit } from "../children/child.ts";
 import { endOf, startOf } from "../cut.ts";
-import { maskerOf } from "../secrets/known.ts";
 import { MaskedStream, type Masker } from "../secrets/masker.ts";
-import type { WorkContext } from "./tool.ts";
+import { maskerOf, type WorkContext } from "../workspace/workspace.ts";
 
 const HEAD_LENGTH = 8000;
 const TAIL_LENGTH = 22_000;

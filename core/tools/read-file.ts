@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { PalyraError } from "../errors.ts";
-import { maskerOf } from "../secrets/known.ts";
 import { displayPath, resolvePath } from "../workspace/paths.ts";
 import { readText } from "../workspace/read-text.ts";
+import { maskerOf } from "../workspace/workspace.ts";
 import { tool } from "./tool.ts";
 
 const MAX_LINES = 2000;

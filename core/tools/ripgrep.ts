@@ -7,7 +7,7 @@ import { listTree } from "../workspace/files/list.ts";
 import { trackedButIgnored } from "../workspace/files/tracked-cache.ts";
 import { openTree, runRipgrep, type Tree } from "../workspace/files/tree.ts";
 import { displayPath } from "../workspace/paths.ts";
-import type { WorkContext } from "./tool.ts";
+import type { WorkContext } from "../workspace/workspace.ts";
 
 const TIMEOUT_MS = 60_000;
 /** How much of a command line the names of files may fill. Windows allows 32,767 characters in all. */

@@ -2,9 +2,9 @@ import { dirname, join } from "node:path";
 import * as z from "zod";
 import { denialMatcher } from "../approvals/policy/path-patterns.ts";
 import { isLikelySecret, SECRET_GLOBS } from "../approvals/secrets.ts";
-import { maskerOf } from "../secrets/known.ts";
 import { displayPath, realLocation, resolvePath } from "../workspace/paths.ts";
 import { isFolder } from "../workspace/project.ts";
+import { maskerOf } from "../workspace/workspace.ts";
 import { ripgrep } from "./ripgrep.ts";
 import { tool } from "./tool.ts";
 

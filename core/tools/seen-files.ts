@@ -2,8 +2,8 @@ import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Entry, viewOf } from "../compaction/view.ts";
 import type { EditedText, StoredEvent } from "../sessions/events.ts";
+import { sha256 } from "../sha256.ts";
 import { realLocation, resolvePath } from "../workspace/paths.ts";
-import { sha256 } from "../workspace/version.ts";
 import type { Action } from "./action.ts";
 import { MAX_LINE_LENGTH, parseNumberedLines } from "./read-file.ts";
 

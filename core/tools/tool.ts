@@ -1,7 +1,6 @@
 import * as z from "zod";
 import type { Verdict } from "../approvals/approval.ts";
 import type { Clock } from "../clock.ts";
-import type { Settings } from "../config/settings.ts";
 import { PalyraError, validate } from "../errors.ts";
 import type { Notebook } from "../memory/note.ts";
 import type { ToolSpec } from "../providers/model.ts";
@@ -10,22 +9,12 @@ import type { RunHost } from "../runs/host.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { EditedText, StoredEvent } from "../sessions/events.ts";
 import type { Timeout } from "../timeout.ts";
-import type { Workspace } from "../workspace/workspace.ts";
+import type { WorkContext } from "../workspace/workspace.ts";
 import type { Action } from "./action.ts";
 import type { BackgroundCommands } from "./background-commands.ts";
 import type { RoutineDesk } from "./propose-routine.ts";
 import type { ChatDesk } from "./send-message.ts";
 import type { NodeDesk } from "./use-node.ts";
-
-/** What work on files needs, inside a run or outside one. */
-export interface WorkContext {
-  workspace: Workspace;
-  settings: Settings;
-  env: NodeJS.ProcessEnv;
-  /** Where output that is too long for the model is kept whole. */
-  outputFolder: string;
-  signal: AbortSignal;
-}
 
 export interface ToolContext extends WorkContext {
   host: Notebook & RoutineDesk & ChatDesk & NodeDesk & Pick<RunHost, "hostRules">;

@@ -1,7 +1,5 @@
 import * as z from "zod";
-import type { PairedNode } from "../devices/devices.ts";
-import { failureIn } from "../devices/failure.ts";
-import type { NodeCall } from "../devices/invoke.ts";
+import { failureIn, type NodeCall, type PairedNode } from "../devices/node-schema.ts";
 import { PalyraError } from "../errors.ts";
 import { asTitle } from "./action.ts";
 import { bounded } from "./command-output.ts";

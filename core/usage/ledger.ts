@@ -1,6 +1,6 @@
 import { timestamp } from "../clock.ts";
 import type { Services } from "../services.ts";
-import type { RunRef } from "../sessions/journal.ts";
+import type { RunRef } from "../sessions/events.ts";
 import type { Store } from "../store/store.ts";
 import type { Charge, Reservation } from "./charge.ts";
 

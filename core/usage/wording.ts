@@ -1,3 +1,4 @@
+import { formatUsd } from "../wording.ts";
 import type { Budget, Interval, Metric } from "./budget.ts";
 import type { Spend } from "./spend.ts";
 
@@ -19,14 +20,6 @@ const RESETS: Record<Interval, string> = {
 
 export function formatCount(count: number): string {
   return Math.round(count).toLocaleString("en-US");
-}
-
-/** To the cent, but never so coarsely that a small cost reads as nothing. */
-export function formatUsd(usd: number): string {
-  const finer = usd < 1 ? ({ maximumSignificantDigits: 3, roundingPriority: "morePrecision" } as const) : {};
-  const digits = usd.toLocaleString("en-US", { maximumFractionDigits: 2, ...finer });
-  const [whole, fraction = ""] = digits.split(".");
-  return `$${whole}.${fraction.padEnd(2, "0")}`;
 }
 
 export function formatAmount(metric: Metric, amount: number): string {

@@ -8,8 +8,7 @@ import { NoteScope } from "../memory/note.ts";
 import { ReplyPart, Routing, Usage } from "../providers/model.ts";
 import { CommandRecord } from "../routines/executions/execution.ts";
 import type { RunHost } from "../runs/host.ts";
-import { type Prompt, Proposal, RunOutcome, SessionEvent } from "../sessions/events.ts";
-import type { RunRef } from "../sessions/journal.ts";
+import { type Prompt, Proposal, RunOutcome, type RunRef, SessionEvent } from "../sessions/events.ts";
 import { Action } from "../tools/action.ts";
 
 // What a worker and its gateway say to each other. Within one number it only grows.

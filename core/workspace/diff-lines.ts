@@ -1,6 +1,5 @@
-import type { DiffHunk } from "./patch/edit.ts";
 import { displayPath } from "./paths.ts";
-import type { FilePreview } from "./preview.ts";
+import type { DiffHunk, FilePreview } from "./preview.ts";
 
 /** What stands above a file's hunks in a diff. */
 export function headingOf({ operation, moved_from, path, remark }: FilePreview, root: string): string {

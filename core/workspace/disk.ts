@@ -1,8 +1,9 @@
 import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { errorCode, PalyraError, toFailure } from "../errors.ts";
+import { sha256 } from "../sha256.ts";
 import { nameIn } from "./paths.ts";
-import { kindOf, NO_CONTENT, sha256, type Version } from "./version.ts";
+import { kindOf, NO_CONTENT, type Version } from "./version.ts";
 
 /** The coarsest step in which a file system keeps times, and the step of those that keep fractions of a second. */
 export const FILE_TIME_STEP_MS = 2000;

@@ -2,8 +2,8 @@ import { buffer, text } from "node:stream/consumers";
 import { toolEnvironment } from "../children/environment.ts";
 import { queryGit, startInertGit } from "../children/git.ts";
 import { PalyraError } from "../errors.ts";
-import type { WorkContext } from "../tools/tool.ts";
 import { excerpt } from "../wording.ts";
+import type { WorkContext } from "./workspace.ts";
 
 export interface GitOptions {
   input?: string;

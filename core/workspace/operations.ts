@@ -4,6 +4,7 @@ import { Failure, PalyraError, toFailure } from "../errors.ts";
 import { operation } from "../operation.ts";
 import { pageInput, pageOf } from "../page.ts";
 import { recoverRuns } from "../runs/ownership.ts";
+import { sha256 } from "../sha256.ts";
 import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
 import { recordSave } from "./checkpoints/concurrent-writes.ts";
@@ -13,11 +14,11 @@ import {
   areUndone,
   filesChangedBy,
   isInEffect,
-  statusOf,
   lastUndoable,
   listPatches,
-  PatchSummary,
   patchesOfRuns,
+  PatchSummary,
+  statusOf,
 } from "./history/queries.ts";
 import { getPatch, type PatchRecord } from "./history/records.ts";
 import { undo } from "./history/undo.ts";
@@ -28,7 +29,6 @@ import { planEdits, readPatch } from "./plan/plan.ts";
 import { toPreviews } from "./plan/previews.ts";
 import { takeRollbackNotices } from "./recovery.ts";
 import { PatchResult, TouchedFile, undoOptions, UndoResult } from "./result.ts";
-import { sha256 } from "./version.ts";
 
 /** Every other operation here recovers too, and leaves the telling to this one, or to the next run. */
 export const recover = operation({

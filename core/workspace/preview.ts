@@ -1,5 +1,15 @@
 import * as z from "zod";
-import { DiffHunk } from "./patch/edit.ts";
+
+/** One hunk of a planned change, as the user sees it. `lines` start with " ", "-", "+" or "\", as in a unified diff. */
+export const DiffHunk = z.object({
+  id: z.string(),
+  old_start: z.number(),
+  old_lines: z.number(),
+  new_start: z.number(),
+  new_lines: z.number(),
+  lines: z.array(z.string()),
+});
+export type DiffHunk = z.infer<typeof DiffHunk>;
 
 /** What a plan would do to one file: shown before it is approved, and stored with the approval. */
 export const FilePreview = z.object({

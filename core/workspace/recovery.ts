@@ -1,11 +1,10 @@
-import type { WorkContext } from "../tools/tool.ts";
 import { overlap } from "./boundary.ts";
 import type { Warning } from "./checkpoints/checkpoint.ts";
 import type { OpenCheckpoint } from "./checkpoints/command-patch.ts";
 import { unsettledPatches } from "./commit/rollback.ts";
 import { inTurn, isTaken } from "./commit/turn.ts";
 import { realLocation } from "./paths.ts";
-import type { Workspace } from "./workspace.ts";
+import type { WorkContext, Workspace } from "./workspace.ts";
 
 /**
  * Finishes what dead processes left open in a workspace: rolls back a half-written patch, and records what a command

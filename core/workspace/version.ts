@@ -1,5 +1,5 @@
-import { hash } from "node:crypto";
 import { constants, type Stats } from "node:fs";
+import { sha256 } from "../sha256.ts";
 
 const { S_IFMT, S_IFREG, S_IFLNK, S_IFDIR } = constants;
 
@@ -29,10 +29,6 @@ export interface Change<Side extends State = Version> {
 export const NO_CONTENT = Buffer.alloc(0);
 export const EMPTY_SHA256 = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 export const LINK_MODE = S_IFLNK | 0o777;
-
-export function sha256(content: Buffer | string): string {
-  return hash("sha256", content);
-}
 
 export function versionOf(mode: number, content: Buffer): Version {
   return { mode, content, sha256: sha256(content) };

@@ -1,5 +1,5 @@
 import { count, someOf } from "../wording.ts";
-import type { DiffHunk } from "./patch/edit.ts";
+import type { DiffHunk } from "./preview.ts";
 import type { Gap, TouchedFile } from "./result.ts";
 
 const MOST_FILES_LISTED = 50;

@@ -1,6 +1,8 @@
 import { join } from "node:path";
+import type { Settings } from "../config/settings.ts";
+import { loadMasker } from "../secrets/known.ts";
+import { Masker } from "../secrets/masker.ts";
 import type { Services } from "../services.ts";
-import type { WorkContext } from "../tools/tool.ts";
 
 /** An entry of the editor's Problems list. */
 export interface Problem {
@@ -40,4 +42,19 @@ export function contextWithoutRun(workspace: Workspace): WorkContext {
     outputFolder: join(services.paths.stateRoot, "output"),
     signal: new AbortController().signal,
   };
+}
+
+/** What work on files needs, inside a run or outside one. */
+export interface WorkContext {
+  workspace: Workspace;
+  settings: Settings;
+  env: NodeJS.ProcessEnv;
+  /** Where output that is too long for the model is kept whole. */
+  outputFolder: string;
+  signal: AbortSignal;
+}
+
+/** It is made anew for each use, since a login may bring a new token at any time. */
+export function maskerOf({ workspace, env, settings, signal }: WorkContext): Promise<Masker> {
+  return loadMasker({ env, paths: workspace.services.paths, settings: () => settings }, signal);
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { rmSync, statSync, utimesSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { loadSettings } from "../../core/config/settings.ts";
+import { loadSettings } from "../../core/config/load-settings.ts";
 import { folder } from "../support/folder.ts";
 
 describe("settings in a process that goes on", () => {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { credentialVariables, selectModel } from "../../core/providers/select.ts";
+import { credentialVariables } from "../../core/providers/built-in.ts";
+import { selectModel } from "../../core/providers/select.ts";
 import { settings } from "./conversation.ts";
 
 const LOCAL = `[providers.local]\nkind = "OpenAI_Compatible"\nbase_url = "http://127.0.0.1:8080/v1"\n`;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { formatUsd } from "../../core/usage/wording.ts";
+import { formatUsd } from "../../core/wording.ts";
 import { until } from "../support/until.ts";
 import { cent, pricedHome } from "./priced-home.ts";
 

@@ -1,12 +1,11 @@
 import type { Command } from "commander";
-import type { PairedNode } from "../../../core/devices/devices.ts";
-import { failureIn } from "../../../core/devices/failure.ts";
-import { type Capability, JsonObject, MAX_VALUE_BYTES } from "../../../core/devices/protocol.ts";
+import { type Capability, failureIn, JsonObject, type PairedNode } from "../../../core/devices/node-schema.ts";
+import { MAX_VALUE_BYTES } from "../../../core/devices/protocol.ts";
 import { PalyraError, toFailure, validate } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
+import { oneLine, printable } from "../../../core/printable.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, shortId } from "../output.ts";
-import { oneLine, printable } from "../../../core/printable.ts";
 import { readInput } from "../read-input.ts";
 
 const LINE_LENGTH = 300;

@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 import { shellProgram } from "../../children/shell-program.ts";
 import { analyzeCommand, type CommandPart } from "../shell/analyze.ts";
+import { UNKNOWN } from "../shell/disk.ts";
 import { changesGitSettings } from "../shell/git.ts";
-import { programName, UNKNOWN } from "../shell/part.ts";
+import { programName } from "../shell/part.ts";
 import { matchesPattern, suggestPattern } from "../shell/patterns.ts";
 import { examineGit, type GitFindings } from "./git-needs.ts";
 import { guardsAt } from "./guards.ts";

@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import { someOf } from "../../wording.ts";
 import { analyzeCommand } from "../shell/analyze.ts";
-import { exists } from "../shell/disk.ts";
+import { exists, UNKNOWN } from "../shell/disk.ts";
 import { type Loss, lossesOf } from "../shell/git-losses.ts";
 import { shown } from "../shell/inspection.ts";
-import { type GitCall, list, UNKNOWN } from "../shell/part.ts";
+import { type GitCall, list } from "../shell/part.ts";
 import { GitFailure, type Repository } from "./git.ts";
 import type { Place } from "./place.ts";
 

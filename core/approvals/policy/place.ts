@@ -2,9 +2,9 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { toolEnvironment } from "../../children/environment.ts";
 import { withSafePath } from "../../children/safe-path.ts";
+import { userSkillHomes } from "../../config/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { type Charter, homeOf } from "../../runs/charter.ts";
-import { userSkillHomes } from "../../runs/skills.ts";
 import type { Services } from "../../services.ts";
 import { realPath } from "../shell/disk.ts";
 

@@ -1,7 +1,9 @@
 import { type Dirent, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { dirname, isAbsolute, join, parse, sep } from "node:path";
 import { readFileWithin } from "../../read-file-within.ts";
-import { UNKNOWN } from "./part.ts";
+
+/** Keeps an unknown word's place among known ones. No path holds a NUL. */
+export const UNKNOWN = "\0";
 
 const MAX_LINKS = 40;
 const MAX_PATH = 4096;

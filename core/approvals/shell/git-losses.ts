@@ -1,5 +1,6 @@
+import { UNKNOWN } from "./disk.ts";
 import { type Arguments, hasFlag, parseArguments, valuesOf } from "./flags.ts";
-import { list, UNKNOWN } from "./part.ts";
+import { list } from "./part.ts";
 
 /** Work that a git command would discard, if the repository has any. No `paths` means all of them. */
 export type Loss =

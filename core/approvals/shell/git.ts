@@ -1,9 +1,9 @@
 import { basename, join } from "node:path";
-import { ancestry, exists } from "./disk.ts";
+import { ancestry, exists, UNKNOWN } from "./disk.ts";
 import { type Arguments, hasFlag, parseArguments, valuesOf } from "./flags.ts";
 import { expandGlob, hasWildcard } from "./globs.ts";
 import { type Inspection, shown } from "./inspection.ts";
-import { type GitCall, list, programName, UNKNOWN, type Word } from "./part.ts";
+import { type GitCall, list, programName, type Word } from "./part.ts";
 import { inspectReader, type Reader } from "./readers.ts";
 import { inspectDiff, noteTrackedFiles } from "./searches.ts";
 import { inspectWriter } from "./writers.ts";

@@ -2,8 +2,8 @@ import { resolve } from "node:path";
 import { startOf } from "../../cut.ts";
 import { isInside } from "../../workspace/paths.ts";
 import { isLikelySecret } from "../secrets.ts";
-import { absolute, exists, type Listings, type RealPaths, statOf } from "./disk.ts";
-import { type CommandPart, type GitCall, type Redirection, UNKNOWN, type Word } from "./part.ts";
+import { absolute, exists, type Listings, type RealPaths, statOf, UNKNOWN } from "./disk.ts";
+import type { CommandPart, GitCall, Redirection, Word } from "./part.ts";
 import { type Tree, type TreeFilter, walkTree } from "./trees.ts";
 
 const INPUT_STREAM = /^\/dev\/(null|stdin|fd\/63)$/;

@@ -83,9 +83,6 @@ export interface CommandAnalysis {
   gitCalls: GitCall[];
 }
 
-/** Keeps an unknown word's place among known ones. No path holds a NUL. */
-export const UNKNOWN = "\0";
-
 export function allKnown(words: Word[]): words is string[] {
   return !words.includes(undefined);
 }

@@ -1,8 +1,9 @@
 import { inspectTest } from "./conditions.ts";
+import { UNKNOWN } from "./disk.ts";
 import { inspectFind } from "./find.ts";
 import { inspectGit } from "./git.ts";
 import { type Inspection, shown } from "./inspection.ts";
-import { allKnown, list, programName, UNKNOWN, type Word } from "./part.ts";
+import { allKnown, list, programName, type Word } from "./part.ts";
 import { inspectReader, READERS } from "./readers.ts";
 import { obeysInput, withoutHarmlessWrappers } from "./wrappers.ts";
 import { inspectWriter, WRITERS } from "./writers.ts";

@@ -1,6 +1,6 @@
+import { interruptPairings } from "../../approvals/pairings.ts";
 import type { Services } from "../../services.ts";
 import { forgetOldCodes } from "../codes.ts";
-import { interruptPairings } from "../pairings.ts";
 import { DEVICES, watchUntil } from "../watch.ts";
 import type { Reception } from "./reception.ts";
 

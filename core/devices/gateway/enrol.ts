@@ -2,12 +2,13 @@ import type { Resolution } from "../../approvals/approval.ts";
 import { appendAudit } from "../../approvals/audit/log.ts";
 import { awaitResolution } from "../../approvals/clerk.ts";
 import { closeApproval } from "../../approvals/inbox.ts";
+import { interruptPairings } from "../../approvals/pairings.ts";
 import { timestamp } from "../../clock.ts";
 import type { Services } from "../../services.ts";
 import type { Store } from "../../store/store.ts";
 import { spendCode } from "../codes.ts";
 import { assertPublicKey } from "../keys.ts";
-import { interruptPairings, openPairing, type Pairing, pendingPairingNamed } from "../pairings.ts";
+import { openPairing, type Pairing, pendingPairingNamed } from "../pairings.ts";
 import { type GatewayMessage, type Line, PairRequest, receive, refusal } from "../protocol.ts";
 import { type Authority, readCertificate } from "./authority.ts";
 

@@ -3,16 +3,8 @@ import { type Actor, appendAudit } from "../../approvals/audit/log.ts";
 import { timestamp } from "../../clock.ts";
 import type { Services } from "../../services.ts";
 import { type DeviceRow, deviceRow } from "../devices.ts";
-import {
-  type GatewayMessage,
-  Hello,
-  type JsonObject,
-  type Line,
-  type Outcome,
-  receive,
-  refusal,
-  Reply,
-} from "../protocol.ts";
+import type { JsonObject } from "../node-schema.ts";
+import { type GatewayMessage, Hello, type Line, type Outcome, receive, refusal, Reply } from "../protocol.ts";
 import { DEVICES, watchUntil } from "../watch.ts";
 import { type Admitted, deviceInGoodStanding } from "./admit.ts";
 import { type Authority, DEVICE_LIFETIME_MS, readCertificate } from "./authority.ts";

@@ -2,14 +2,8 @@ import { startOf } from "../../cut.ts";
 import { PalyraError, toFailure, validate } from "../../errors.ts";
 import type { Server } from "../../mcp/server.ts";
 import type { Services } from "../../services.ts";
-import {
-  Capability,
-  JsonObject,
-  MAX_CAPABILITIES,
-  MAX_TEXT_LENGTH,
-  MAX_VALUE_BYTES,
-  type Outcome,
-} from "../protocol.ts";
+import { Capability, JsonObject, MAX_TEXT_LENGTH } from "../node-schema.ts";
+import { MAX_CAPABILITIES, MAX_VALUE_BYTES, type Outcome } from "../protocol.ts";
 import { fileOffers } from "./files.ts";
 import { LentFolders } from "./folders.ts";
 import { health } from "./health.ts";

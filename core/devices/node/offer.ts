@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { validate } from "../../errors.ts";
-import type { Capability, JsonObject } from "../protocol.ts";
+import type { Capability, JsonObject } from "../node-schema.ts";
 
 /** A capability, with what does it. */
 export interface Offer extends Capability {

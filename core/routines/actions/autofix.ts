@@ -4,7 +4,7 @@ import { enqueue } from "../executions/enqueue.ts";
 import { findRow } from "../executions/rows.ts";
 import type { Routine } from "../routine.ts";
 import { liveRoutine, routineNamed } from "../routines.ts";
-import type { TriggerEvent } from "../triggers/event.ts";
+import type { TriggerEvent } from "../triggers/trigger.ts";
 import type { ActionOf } from "./action.ts";
 import type { Preparation, Stage } from "./step.ts";
 

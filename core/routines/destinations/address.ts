@@ -3,7 +3,7 @@ import type { Settings } from "../../config/settings.ts";
 import { PalyraError } from "../../errors.ts";
 import { hasOpaqueWord } from "../../mcp/secrets.ts";
 import type { Services } from "../../services.ts";
-import { sha256 } from "../../workspace/version.ts";
+import { sha256 } from "../../sha256.ts";
 import type { Destination, DestinationOf } from "./destination.ts";
 
 /** An address that lets its holder post is kept with the credentials, so that no listing or export shows it. */

@@ -6,7 +6,7 @@ import { PalyraError, toFailure } from "../../errors.ts";
 import type { Services } from "../../services.ts";
 import type { Store } from "../../store/store.ts";
 import { eventOf, getRow } from "../executions/rows.ts";
-import type { TriggerEvent } from "../triggers/event.ts";
+import type { TriggerEvent } from "../triggers/trigger.ts";
 import type { DestinationOf } from "./destination.ts";
 import type { Message } from "./outbox.ts";
 import { bodyOf } from "./wording.ts";

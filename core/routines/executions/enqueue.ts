@@ -5,7 +5,7 @@ import type { Store } from "../../store/store.ts";
 import { excerpt } from "../../wording.ts";
 import { projectOf } from "../../workspace/project.ts";
 import { EVENT_BASE, type Routine } from "../routine.ts";
-import type { TriggerEvent } from "../triggers/event.ts";
+import type { TriggerEvent } from "../triggers/trigger.ts";
 import { findRow } from "./rows.ts";
 
 const LONGEST_CHAIN = 5;

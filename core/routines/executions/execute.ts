@@ -1,5 +1,5 @@
-import type { Engine } from "../../engine.ts";
 import { toFailure } from "../../errors.ts";
+import type { FeatureEngine } from "../../feature-engine.ts";
 import { recoverRuns } from "../../runs/ownership.ts";
 import type { Services } from "../../services.ts";
 import { asAutofix } from "../actions/autofix.ts";
@@ -17,7 +17,12 @@ import { runSession } from "./run.ts";
 const runHere: Performer = async (job) => runSession(job, await prepareClone(job));
 
 /** Takes a claimed execution through its clone, its run and its actions. `abort` takes a `Halt`. */
-export async function execute(engine: Engine, id: string, abort: AbortController, perform = runHere): Promise<Ending> {
+export async function execute(
+  engine: FeatureEngine,
+  id: string,
+  abort: AbortController,
+  perform = runHere,
+): Promise<Ending> {
   const services = engine.services();
   const row = getRow(services.store, id);
   const event = eventOf(row);

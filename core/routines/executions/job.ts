@@ -1,14 +1,14 @@
-import type { Engine } from "../../engine.ts";
 import { toFailure } from "../../errors.ts";
+import type { FeatureEngine } from "../../feature-engine.ts";
 import type { Services } from "../../services.ts";
 import type { Routine } from "../routine.ts";
-import type { TriggerEvent } from "../triggers/event.ts";
+import type { TriggerEvent } from "../triggers/trigger.ts";
 import type { Ending } from "./finish.ts";
 
 /** An execution that this process is running. */
 export interface Job {
   id: string;
-  engine: Engine;
+  engine: FeatureEngine;
   services: Services;
   /** As it stood at the start. */
   routine: Routine;

@@ -3,7 +3,7 @@ import { startOf } from "../../cut.ts";
 import type { Skill } from "../../runs/skills.ts";
 import type { Prompt, PromptPart } from "../../sessions/events.ts";
 import { type Routine, toRule } from "../routine.ts";
-import type { TriggerEvent } from "../triggers/event.ts";
+import type { TriggerEvent } from "../triggers/trigger.ts";
 
 const MAX_DATA_LENGTH = 60_000;
 

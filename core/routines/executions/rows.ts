@@ -1,5 +1,5 @@
 import type { SqlValue, Store } from "../../store/store.ts";
-import type { TriggerEvent } from "../triggers/event.ts";
+import type { TriggerEvent } from "../triggers/trigger.ts";
 import type { Status } from "./status.ts";
 
 /** The topic of `Store.changes` on which a request to stop is announced. */

@@ -8,7 +8,6 @@ import { outwardTools } from "../../tools/outward.ts";
 import { projectOf } from "../../workspace/project.ts";
 import { type Definition, type Routine, toRule } from "../routine.ts";
 import { matches } from "../triggers/event.ts";
-import { verdictTool } from "./verdict.ts";
 
 /** These need somebody to talk to. */
 const CHAT_TOOLS = ["ask_user", "exit_plan_mode", "propose_routine"];
@@ -53,6 +52,5 @@ export function charterOf(
     max_tokens: routine.max_tokens,
     permits: (name) => tools.some((pattern) => matches(name, pattern)),
     usesMcp: tools.some((name) => !ROUTINE_TOOLS.includes(name)),
-    tools: [verdictTool],
   };
 }

@@ -6,7 +6,7 @@ import type { ActionOf } from "../actions/action.ts";
 import { countActions } from "../actions/log.ts";
 import type { Preparation, Stage } from "../actions/step.ts";
 import { getRow } from "../executions/rows.ts";
-import type { GithubSubject } from "../triggers/event.ts";
+import type { GithubSubject } from "../triggers/trigger.ts";
 import { openRepository, type Repository } from "./api.ts";
 import { commitPatch } from "./branch.ts";
 import { bodyFor, branchOf, inert, trailerOf } from "./marks.ts";

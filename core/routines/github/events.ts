@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { validate } from "../../errors.ts";
-import type { GithubSubject, TriggerEvent } from "../triggers/event.ts";
+import type { GithubSubject, TriggerEvent } from "../triggers/trigger.ts";
 import { originIn } from "./marks.ts";
 
 const text = z.string().nullish();

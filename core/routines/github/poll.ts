@@ -1,5 +1,5 @@
 import { toFailure } from "../../errors.ts";
-import type { TriggerEvent } from "../triggers/event.ts";
+import type { TriggerEvent } from "../triggers/trigger.ts";
 import { type GithubContext, openRepository, type Repository } from "./api.ts";
 import { githubEvent } from "./events.ts";
 

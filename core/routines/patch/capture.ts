@@ -2,7 +2,6 @@ import { join, sep } from "node:path";
 import { PalyraError } from "../../errors.ts";
 import type { Services } from "../../services.ts";
 import type { Store } from "../../store/store.ts";
-import type { WorkContext } from "../../tools/tool.ts";
 import { someOf } from "../../wording.ts";
 import { boundaryOf } from "../../workspace/boundary.ts";
 import { listUnignored } from "../../workspace/checkpoints/listing.ts";
@@ -21,6 +20,7 @@ import { filesChangedBy, patchesOfRuns } from "../../workspace/history/queries.t
 import { openWorkspace } from "../../workspace/open.ts";
 import { nameIn } from "../../workspace/paths.ts";
 import { type Change, kindOf, type State, type Version } from "../../workspace/version.ts";
+import type { WorkContext } from "../../workspace/workspace.ts";
 import type { Clone } from "../clone/clone.ts";
 import type { GitContext } from "../clone/git.ts";
 import { addNote, getRow, updateRow } from "../executions/rows.ts";

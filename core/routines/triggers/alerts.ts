@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { PalyraError } from "../../errors.ts";
 import { someOf } from "../../wording.ts";
-import type { TriggerEvent } from "./event.ts";
+import type { TriggerEvent } from "./trigger.ts";
 
 /** Grafana sends Alertmanager's format, with an `orgId`. */
 const Group = z.looseObject({

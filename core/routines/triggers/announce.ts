@@ -1,5 +1,5 @@
 import type { Store } from "../../store/store.ts";
-import type { TriggerEvent } from "./event.ts";
+import type { TriggerEvent } from "./trigger.ts";
 
 export interface SystemEvent extends TriggerEvent {
   type: Extract<TriggerEvent["type"], `palyra.${string}`>;

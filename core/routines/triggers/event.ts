@@ -1,55 +1,6 @@
-import type { Place } from "../../channels/platform.ts";
-import type { Filters, Trigger } from "./trigger.ts";
+import type { Facets, Filters, Trigger, TriggerEvent } from "./trigger.ts";
 
 export const MAX_EVENT_BYTES = 1024 * 1024;
-
-type Facets = Record<string, string[]>;
-
-/** Something that has happened, in the one form that every source gives it. */
-export interface TriggerEvent {
-  type: Trigger["type"] | "autofix";
-  /** One line for the history. It may quote a stranger. */
-  reason: string;
-  /** A routine takes one event with each key. */
-  dedupe_key?: string;
-  /** Of a webhook or a hook. */
-  name?: string;
-  /** What filters are tested against. Without them, a filter names a field of the payload. */
-  facets?: Facets;
-  /** For a group of alerts, the further facets of each. The event passes the filters if one of them does. */
-  members?: Facets[];
-  /** What the model is shown. */
-  payload?: unknown;
-  /** The execution that brought it about, if one did. */
-  origin?: string;
-  /** The execution that had it before, where a person has it run again. */
-  rerun_of?: string;
-  /** What it is about on GitHub, for the actions. */
-  github?: GithubSubject;
-  /** Who wrote the issue, pull request or comment. Somebody else may have caused the event, as by a label. */
-  writer?: Writer;
-  /** Where in a chat it was said, for the destinations. */
-  chat?: { channel: string; place: Place };
-}
-
-export interface GithubSubject {
-  /** `owner/name`. */
-  repository: string;
-  /** Of the issue or the pull request. */
-  number?: number;
-  is_pull_request?: boolean;
-  /** Only where it is on a branch of the repository itself, and so is no stranger's code. */
-  commit?: string;
-  branch?: string;
-  /** The head of the pull request, wherever that comes from. */
-  head?: string;
-}
-
-export interface Writer {
-  login?: string;
-  /** What they wrote, such as "#7". */
-  of: string;
-}
 
 /** Those whom GitHub knows as part of a repository. Anybody else could steer the model, and spend the user's money. */
 const INSIDERS = ["OWNER", "MEMBER", "COLLABORATOR"];

@@ -6,7 +6,8 @@ import { enqueue, type Enqueued } from "../executions/enqueue.ts";
 import type { Routine } from "../routine.ts";
 import { getRoutine } from "../routines.ts";
 import { keyOf } from "./arm.ts";
-import { fires, type TriggerEvent, whyWriterIsIgnored } from "./event.ts";
+import { fires, whyWriterIsIgnored } from "./event.ts";
+import type { TriggerEvent } from "./trigger.ts";
 
 /** Stores the event as an execution, if one of the routine's triggers lets it through. */
 export function offer(services: Services, routine: Routine, event: TriggerEvent): Enqueued | undefined {

@@ -1,16 +1,15 @@
 import * as z from "zod";
 import { PalyraError, toFailure, validate } from "../../errors.ts";
 import type { Services } from "../../services.ts";
-import { sha256 } from "../../workspace/version.ts";
+import { sha256 } from "../../sha256.ts";
 import { whyQueueIsFull } from "../executions/queue.ts";
 import type { Routine } from "../routine.ts";
 import { liveRoutine } from "../routines.ts";
 import { signingSecretOf } from "../secrets.ts";
 import { alertEvent } from "./alerts.ts";
-import type { TriggerEvent } from "./event.ts";
 import { noteIgnoredWriter, offer } from "./fire.ts";
 import { type Headers, verifySignature, verifyToken } from "./signatures.ts";
-import { inletOf } from "./trigger.ts";
+import { inletOf, type TriggerEvent } from "./trigger.ts";
 
 const WINDOW_MS = 60_000;
 const FULL_QUEUE_RETRY_SECONDS = 60;

@@ -1,6 +1,6 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { PalyraError, toFailure } from "../../errors.ts";
-import { sha256 } from "../../workspace/version.ts";
+import { sha256 } from "../../sha256.ts";
 
 /** Names are in lower case. */
 export type Headers = Record<string, string | undefined>;

@@ -15,9 +15,9 @@ import { git } from "../../routines/clone/git.ts";
 import { cloneRepository } from "../../routines/clone/repository.ts";
 import type { Job } from "../../routines/executions/job.ts";
 import type { Services } from "../../services.ts";
+import { sha256 } from "../../sha256.ts";
 import { realLocation } from "../../workspace/paths.ts";
 import { assertFolder } from "../../workspace/project.ts";
-import { sha256 } from "../../workspace/version.ts";
 import type { InputOf, Parcel } from "../protocol.ts";
 import { tar } from "../tar.ts";
 

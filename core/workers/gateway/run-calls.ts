@@ -2,7 +2,6 @@ import { type AuthorizingRun, localClerk } from "../../approvals/clerk.ts";
 import { PalyraError } from "../../errors.ts";
 import type { Charter } from "../../runs/charter.ts";
 import type { RunHost } from "../../runs/host.ts";
-import { localHost } from "../../runs/local-host.ts";
 import type { Services } from "../../services.ts";
 import type { SessionEvent } from "../../sessions/events.ts";
 import { recordEffect } from "../claims.ts";
@@ -21,8 +20,12 @@ export type HostCalls = Handlers<Exclude<RunCallName, StintCall>>;
 const OWN_EVENTS: SessionEvent["type"][] = ["run.started", "run.finished", "approval.requested", "approval.resolved"];
 
 /** The very host that a local run has, for a loop that is on a worker. */
-export function hostCalls(services: Services, run: AuthorizingRun & { charter: Charter }, ticket: string): HostCalls {
-  const host = localHost(services, run);
+export function hostCalls(
+  services: Services,
+  host: RunHost,
+  run: AuthorizingRun & { charter: Charter },
+  ticket: string,
+): HostCalls {
   const clerk = localClerk(services, run);
   const hostFor = (tool: string): RunHost => {
     if (run.charter.permits(tool)) return host;

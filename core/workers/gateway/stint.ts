@@ -9,8 +9,7 @@ import { addNote, updateRow } from "../../routines/executions/rows.ts";
 import { type Assignment, assignmentOf, openSession, seeThrough } from "../../routines/executions/run.ts";
 import { storePatch } from "../../routines/patch/capture.ts";
 import { Stop } from "../../runs/conduct.ts";
-import type { RunOutcome } from "../../sessions/events.ts";
-import type { RunRef } from "../../sessions/journal.ts";
+import type { RunOutcome, RunRef } from "../../sessions/events.ts";
 import { getSession } from "../../sessions/sessions.ts";
 import { type Claim, closeClaim, recordRun } from "../claims.ts";
 import { type InputOf, type Request, RUN_CALLS, type RunCallName } from "../protocol.ts";
@@ -164,7 +163,8 @@ export class Stint {
         approvalWaitMs: job.routine.approval_wait_ms,
         signal: AbortSignal.any([signal, this.#over.signal]),
       };
-      this.#hostCalls = hostCalls(job.services, { ...run, ...place, ...waits }, this.#claim.ticket);
+      const authorizing = { ...run, ...place, ...waits };
+      this.#hostCalls = hostCalls(job.services, runner.createHost(authorizing), authorizing, this.#claim.ticket);
       return this.#outcome(signal);
     };
     const onClaim = ({ run_id }: { run_id: string }): void => recordRun(store, this.#claim.ticket, run_id);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { DAY_MS } from "../../clock.ts";
 import { clonesFolder, removeFolder } from "../../routines/clone/folders.ts";
 import type { Services } from "../../services.ts";
-import { sha256 } from "../../workspace/version.ts";
+import { sha256 } from "../../sha256.ts";
 
 // A worker has no record of its executions, so a kept clone's path says which routine it is of, and since when.
 

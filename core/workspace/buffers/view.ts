@@ -1,11 +1,12 @@
 import { join, relative } from "node:path";
 import { PalyraError } from "../../errors.ts";
+import { sha256 } from "../../sha256.ts";
+import { contains } from "../boundary.ts";
 import { CLOCK_TICK_MS, type Disk } from "../disk.ts";
 import { loadVersion } from "../history/contents.ts";
 import { changesAt } from "../history/records.ts";
-import { kindOf, newFileMode, NO_CONTENT, sha256, type Version, versionOf } from "../version.ts";
+import { kindOf, newFileMode, NO_CONTENT, type Version, versionOf } from "../version.ts";
 import type { EditorBuffers, Workspace } from "../workspace.ts";
-import { contains } from "../boundary.ts";
 import { buildsOn, isPlainText, isReadOf, isText, shows, styledLike } from "./text.ts";
 
 /**

@@ -3,18 +3,17 @@ import { sep } from "node:path";
 import { timestamp } from "../../clock.ts";
 import { toFailure } from "../../errors.ts";
 import type { Store } from "../../store/store.ts";
-import type { WorkContext } from "../../tools/tool.ts";
 import { excerpt, someOf } from "../../wording.ts";
 import { type Boundary, boundaryOf } from "../boundary.ts";
 import { expireIfDue } from "../history/expiry.ts";
 import { finishPatch, lastPatchSeq, openPatch } from "../history/records.ts";
 import { nameIn, realLocation } from "../paths.ts";
 import { repositoryOf } from "../project.ts";
-import type { Workspace } from "../workspace.ts";
+import type { WorkContext, Workspace } from "../workspace.ts";
 import {
   type Command,
-  type Comparison,
   commandPatch,
+  type Comparison,
   type OpenCheckpoint,
   type Start,
   startOf,

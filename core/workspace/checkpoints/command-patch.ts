@@ -1,11 +1,11 @@
 import type { Services } from "../../services.ts";
-import type { WorkContext } from "../../tools/tool.ts";
 import { contains, overlap } from "../boundary.ts";
 import { lookAt, readVersion, unlessUnreadable } from "../disk.ts";
 import { changesAfter, type Heading, type RecordedChange, type Source } from "../history/records.ts";
 import type { Gap } from "../result.ts";
 import { MIB } from "../settings.ts";
 import type { Change, State } from "../version.ts";
+import type { WorkContext } from "../workspace.ts";
 import { attribute } from "./attribution.ts";
 import { concurrentWrites } from "./concurrent-writes.ts";
 import { afterSuccess, type Effects, opaqueEffects, type Target } from "./effects.ts";

@@ -1,14 +1,14 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import type { Store } from "../../store/store.ts";
-import type { WorkContext } from "../../tools/tool.ts";
 import { gitFolderOf } from "../boundary.ts";
 import { lookAt, stampOf } from "../disk.ts";
-import { type GitChange, ofKind, parseStash } from "../git-change.ts";
 import { readGit } from "../git.ts";
+import { type GitChange, ofKind, parseStash } from "../git-change.ts";
 import { loadVersion } from "../history/contents.ts";
 import { repositoryOf } from "../project.ts";
 import type { Change, State } from "../version.ts";
+import type { WorkContext } from "../workspace.ts";
 import type { Effects } from "./effects.ts";
 
 export interface ReflogEntry {

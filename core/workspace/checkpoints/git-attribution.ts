@@ -1,8 +1,9 @@
 import { join, resolve, sep } from "node:path";
+import { UNKNOWN } from "../../approvals/shell/disk.ts";
 import { type Arguments, hasFlag, parseArguments, valuesOf } from "../../approvals/shell/flags.ts";
-import { list, UNKNOWN } from "../../approvals/shell/part.ts";
-import type { WorkContext } from "../../tools/tool.ts";
+import { list } from "../../approvals/shell/part.ts";
 import { contains } from "../boundary.ts";
+import { runGit } from "../git.ts";
 import {
   branchOfUpstream,
   type GitChange,
@@ -14,11 +15,11 @@ import {
   parseStash,
   PREFIXES,
 } from "../git-change.ts";
-import { runGit } from "../git.ts";
 import { gitValuesAfter } from "../history/records.ts";
 import { nameIn } from "../paths.ts";
 import { repositoryOf } from "../project.ts";
 import type { Gap } from "../result.ts";
+import type { WorkContext } from "../workspace.ts";
 import type { Comparison, OpenCheckpoint, Start } from "./command-patch.ts";
 import type { GitInvocation } from "./effects.ts";
 import type { GitActivity, ReflogEntry } from "./git-activity.ts";

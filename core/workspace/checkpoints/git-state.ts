@@ -2,13 +2,13 @@ import { constants, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { PalyraError } from "../../errors.ts";
 import type { Store } from "../../store/store.ts";
-import type { WorkContext } from "../../tools/tool.ts";
 import { gitFolderOf } from "../boundary.ts";
 import { isSettled, lookAt, stampOf, unlessUnreadable } from "../disk.ts";
-import { formatHead, type GitChange, PREFIXES, sameValue } from "../git-change.ts";
 import { runGit } from "../git.ts";
+import { formatHead, type GitChange, PREFIXES, sameValue } from "../git-change.ts";
 import { findVersion, saveContents } from "../history/contents.ts";
 import { type Version, versionOf } from "../version.ts";
+import type { WorkContext } from "../workspace.ts";
 
 /** Values by name, as in a `GitChange`. */
 type Values = Map<string, string>;

@@ -3,12 +3,12 @@ import { isLikelySecret } from "../../approvals/secrets.ts";
 import { PalyraError } from "../../errors.ts";
 import { timeoutSignal } from "../../timeout.ts";
 import { ripgrep } from "../../tools/ripgrep.ts";
-import type { WorkContext } from "../../tools/tool.ts";
 import { contains } from "../boundary.ts";
 import { walk } from "../disk.ts";
 import { readGit } from "../git.ts";
 import { nameIn } from "../paths.ts";
 import { MIB } from "../settings.ts";
+import type { WorkContext } from "../workspace.ts";
 
 const LISTING_SECONDS = 10;
 const MOST_NAMED_FILES = 1000;

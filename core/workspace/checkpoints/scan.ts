@@ -2,15 +2,15 @@ import { readdirSync, type Stats } from "node:fs";
 import { basename, join, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import type { WorkContext } from "../../tools/tool.ts";
 import { type Boundary, objection } from "../boundary.ts";
 import { isTemporary } from "../commit/write.ts";
 import { hasStamp, isSettled, lookAt, readVersion, stampOf, unlessUnreadable } from "../disk.ts";
 import { saveContents } from "../history/contents.ts";
 import { MIB } from "../settings.ts";
 import { kindOf, type Version } from "../version.ts";
+import type { WorkContext } from "../workspace.ts";
 import { listTracked, TooLarge } from "./listing.ts";
-import { childOf, type Entry, type Kept, type Omitted, omissions, type Snapshot } from "./snapshot.ts";
+import { childOf, type Entry, type Kept, omissions, type Omitted, type Snapshot } from "./snapshot.ts";
 
 /** How long the scan keeps the process from its other work, such as a cancel. */
 const SLICE_MS = 15;

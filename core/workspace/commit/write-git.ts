@@ -1,13 +1,12 @@
 import { join } from "node:path";
 import { PalyraError, toFailure } from "../../errors.ts";
-import type { WorkContext } from "../../tools/tool.ts";
 import { someOf } from "../../wording.ts";
 import { readGitState, readStash, valueIn } from "../checkpoints/git-state.ts";
 import { lookAt } from "../disk.ts";
-import { type GitChange, gitNames, ofKind, parseHead, parseStash, sameValue, withoutPrefix } from "../git-change.ts";
 import { type GitOptions, runGit } from "../git.ts";
+import { type GitChange, gitNames, ofKind, parseHead, parseStash, sameValue, withoutPrefix } from "../git-change.ts";
 import { repositoryOf } from "../project.ts";
-import { contextWithoutRun, type Workspace } from "../workspace.ts";
+import { contextWithoutRun, type WorkContext, type Workspace } from "../workspace.ts";
 
 /** Writes one plan's changes to a repository, through git, with no hook or filter. Nothing cancels it. */
 export class GitWriter {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import type { WorkContext } from "../../tools/tool.ts";
 import { someOf } from "../../wording.ts";
 import { type GitState, readGitState, valueIn } from "../checkpoints/git-state.ts";
+import { runGit } from "../git.ts";
 import {
   branchOfUpstream,
   type GitChange,
@@ -14,9 +14,9 @@ import {
   refName,
   sameValue,
 } from "../git-change.ts";
-import { runGit } from "../git.ts";
 import { repositoryOf } from "../project.ts";
 import type { Gap } from "../result.ts";
+import type { WorkContext } from "../workspace.ts";
 
 /** What an undo does in git. */
 export interface GitPlan {

@@ -1,4 +1,3 @@
-import * as z from "zod";
 import type { Bytes, PatchLine } from "./lines.ts";
 
 /** One run of changed lines in a patch, as its author wrote it. */
@@ -45,14 +44,3 @@ export interface FileEdit {
   /** Absent when only the name or mode changes. On a delete, the content that the author expects to remove. */
   content?: ContentEdit;
 }
-
-/** One hunk of a planned change, as the user sees it. `lines` start with " ", "-", "+" or "\", as in a unified diff. */
-export const DiffHunk = z.object({
-  id: z.string(),
-  old_start: z.number(),
-  old_lines: z.number(),
-  new_start: z.number(),
-  new_lines: z.number(),
-  lines: z.array(z.string()),
-});
-export type DiffHunk = z.infer<typeof DiffHunk>;

@@ -1,5 +1,5 @@
+import type { DiffHunk } from "../preview.ts";
 import { align, type Change } from "./align.ts";
-import type { DiffHunk } from "./edit.ts";
 import { type Bytes, splitLines, toText } from "./lines.ts";
 
 const CONTEXT = 3;

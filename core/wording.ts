@@ -27,3 +27,26 @@ export function formatUsd(usd: number): string {
   const [whole, fraction = ""] = digits.split(".");
   return `$${whole}.${fraction.padEnd(2, "0")}`;
 }
+
+/** A code block that `text` cannot break out of. */
+export function fenced(text: string, language = ""): string {
+  const longestRun = (text.match(/`{3,}/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 2);
+  const fence = "`".repeat(longestRun + 1);
+  return `${fence}${language}\n${text.replace(/\n$/, "")}\n${fence}`;
+}
+
+/** Control characters other than tab and newline, and the marks that reorder text. */
+const UNPRINTABLE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text that cannot drive the terminal or hide part of itself: whatever could is shown as an escape. */
+export function printable(text: string): string {
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replaceAll("\r\n", "\n").replace(UNPRINTABLE, escape);
+}
+
+export function oneLine(text: string, maxLength: number): string {
+  const line = printable(startOf(text, maxLength * 2))
+    .replace(/\s+/g, " ")
+    .trim();
+  return line.length > maxLength ? `${startOf(line, maxLength - 1)}…` : line;
+}

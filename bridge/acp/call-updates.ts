@@ -2,8 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import type { ClientCapabilities, SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import { endOf } from "../../core/cut.ts";
 import type { EventOf, Proposal } from "../../core/sessions/events.ts";
-import type { PlanStep } from "../../core/tools/action.ts";
-import { spokenBy } from "../../core/tools/spoken.ts";
+import { type PlanStep, spokenBy } from "../../core/tools/action.ts";
 import type { ToolCallMeta } from "./palyra-methods.ts";
 import { codeContent, toToolCall } from "./tool-call.ts";
 

@@ -1,7 +1,7 @@
 import type { ToolCall, ToolCallContent, ToolCallLocation, ToolKind } from "@agentclientprotocol/sdk";
-import { fenced } from "../../core/markdown.ts";
 import type { Proposal } from "../../core/sessions/events.ts";
 import type { Action } from "../../core/tools/action.ts";
+import { fenced } from "../../core/wording.ts";
 import type { FilePreview } from "../../core/workspace/preview.ts";
 
 const KINDS: Partial<Record<Action["type"], ToolKind>> = {

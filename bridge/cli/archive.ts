@@ -2,9 +2,8 @@ import type { Command } from "commander";
 import { PalyraError } from "../../core/errors.ts";
 import type { Gateway } from "../../core/gateway.ts";
 import type { OutputOf } from "../../core/operations.ts";
-import { printable } from "../../core/printable.ts";
 import { formatAmount } from "../../core/usage/wording.ts";
-import { count, someOf } from "../../core/wording.ts";
+import { count, printable, someOf } from "../../core/wording.ts";
 import { printResult, relativeTime, shortId } from "./output.ts";
 
 export async function migrate(own: Gateway, command: Command): Promise<void> {

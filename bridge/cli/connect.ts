@@ -2,7 +2,7 @@ import { userInfo } from "node:os";
 import type { Command } from "commander";
 import type { Settings } from "../../core/config/settings.ts";
 import type { Gateway } from "../../core/gateway.ts";
-import { printable } from "../../core/printable.ts";
+import { printable } from "../../core/wording.ts";
 import { outlets } from "../outlets.ts";
 import type { GlobalOptions } from "./options.ts";
 

@@ -6,13 +6,13 @@ import type { Command } from "commander";
 import { PalyraError } from "../../core/errors.ts";
 import type { Gateway } from "../../core/gateway.ts";
 import { isLoopback } from "../../core/loopback.ts";
+import { printable } from "../../core/wording.ts";
 import { plainHost } from "../grpc/address.ts";
 import { serveViewer, type ViewerOptions } from "../http/serve.ts";
 import { onTermination } from "../signals.ts";
 import { connect, withGateway } from "./connect.ts";
 import type { GlobalOptions } from "./options.ts";
 import { printResult } from "./output.ts";
-import { printable } from "../../core/printable.ts";
 
 const STORE_FILE = "palyra.db";
 const OPENERS: Partial<Record<NodeJS.Platform, string[]>> = {

@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
-import type { FilePreview } from "../../core/workspace/preview.ts";
+import { printable } from "../../core/wording.ts";
 import { headingOf, rangeOf } from "../../core/workspace/diff-lines.ts";
-import { printable } from "../../core/printable.ts";
+import type { FilePreview } from "../../core/workspace/preview.ts";
 
 const COLOURS: Record<string, "green" | "red"> = { "+": "green", "-": "red" };
 

@@ -1,5 +1,5 @@
 import { errorCode, type ErrorKind, toFailure } from "../../core/errors.ts";
-import { printable } from "../../core/printable.ts";
+import { printable } from "../../core/wording.ts";
 import { writesFinished } from "../../core/workspace/commit/in-progress.ts";
 
 export const EXIT_CODES: Record<ErrorKind, number> = {

@@ -3,13 +3,12 @@ import type { Command } from "commander";
 import { PalyraError } from "../../core/errors.ts";
 import type { Gateway } from "../../core/gateway.ts";
 import { MAX_INGEST_LENGTH, type Note } from "../../core/memory/note.ts";
-import { count } from "../../core/wording.ts";
+import { count, printable } from "../../core/wording.ts";
 import { isText } from "../../core/workspace/buffers/text.ts";
 import { realLocation } from "../../core/workspace/paths.ts";
 import { EXIT_CODES } from "./exit.ts";
 import type { PageOptions } from "./options.ts";
 import { printResult, relativeTime, shortId } from "./output.ts";
-import { printable } from "../../core/printable.ts";
 import { readInput } from "./read-input.ts";
 
 interface Place {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Page } from "../../core/page.ts";
+import { oneLine } from "../../core/wording.ts";
 import type { GlobalOptions } from "./options.ts";
-import { oneLine } from "../../core/printable.ts";
 
 const MAX_CELL_LENGTH = 80;
 

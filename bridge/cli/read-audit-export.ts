@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { errorCode, PalyraError, toFailure } from "../../core/errors.ts";
-import { readLines } from "./read-lines.ts";
+import { readLines } from "./read-input.ts";
 
 export const JSON_START = '{"items":[';
 export const JSON_END = '],"next":null}';

@@ -1,6 +1,6 @@
 import type { Gateway } from "../../core/gateway.ts";
-import { printable } from "../../core/printable.ts";
 import { assertKnownCommand } from "../../core/runs/unknown-command.ts";
+import { printable } from "../../core/wording.ts";
 import { describeConnection, describeLink } from "../link.ts";
 import { VERSION } from "../version.ts";
 import { type CommandContext, commandIn, isExit, listCommands, nextMode } from "./commands.ts";

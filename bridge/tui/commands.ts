@@ -1,7 +1,7 @@
 import { fuzzyFilter, type SelectItem } from "@earendil-works/pi-tui";
 import type { Gateway } from "../../core/gateway.ts";
+import { oneLine } from "../../core/wording.ts";
 import { relativeTime } from "../cli/output.ts";
-import { oneLine } from "../../core/printable.ts";
 import type { Conversation } from "./conversation.ts";
 import type { Screen } from "./screen.ts";
 import { plain } from "./theme.ts";

@@ -61,7 +61,7 @@ export class Archiver {
     const runIds = known && runsChangedAfter(store, known.seq);
     const news = known && runIds && { seq: known.seq, runIds };
     if (news?.runIds.length !== 0 || this.#trouble) {
-      const { catchUp } = await import("./catch-up.ts");
+      const { catchUp } = await import("./changes.ts");
       const { refused } = await catchUp(this.#services, dsn, news, this.#cut.signal);
       for (const { id, reason } of refused) this.#log("error", "archive.refused", { run_id: id, message: reason });
       this.#succeed();

@@ -1,4 +1,9 @@
+import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
+import { type Copied, copyToArchive } from "./copy.ts";
+import type { Dsn } from "./dsn.ts";
+import { migrateArchive } from "./migrate.ts";
+import { withPostgres } from "./postgres.ts";
 
 /** Beyond this, comparing everything costs little more. */
 const MOST_RUNS = 1000;
@@ -24,4 +29,26 @@ export function lastFinishedBy(store: Store, seq: number): string[] {
   const sql = `SELECT run_id FROM events WHERE seq <= ? AND type = 'run.finished'
     AND NOT (SELECT is_copy FROM runs WHERE id = run_id) ORDER BY seq DESC LIMIT 1`;
   return store.all<{ run_id: string }>(sql, seq).map(({ run_id }) => run_id);
+}
+
+/** The runs that have changed since the event `seq`, up to which the archive was whole. */
+export interface News {
+  seq: number;
+  runIds: string[];
+}
+
+/** Copies the `news`, or without any compares everything. */
+export function catchUp(services: Services, dsn: Dsn, news: News | undefined, signal: AbortSignal): Promise<Copied> {
+  return withPostgres(
+    dsn,
+    async (postgres) => {
+      await migrateArchive(postgres);
+      if (!news) return copyToArchive(services, postgres);
+      // An archive that was emptied or restored has lost the last run that it was given, before any other.
+      const last = lastFinishedBy(services.store, news.seq);
+      const kept = await postgres.all("SELECT FROM palyra.runs WHERE id = ANY ($1)", last);
+      return copyToArchive(services, postgres, kept.length === last.length ? news.runIds : undefined);
+    },
+    signal,
+  );
 }

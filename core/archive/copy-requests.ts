@@ -1,9 +1,8 @@
 import { allOf } from "../store/filters.ts";
 import type { Store } from "../store/store.ts";
-import { originOf } from "./origin.ts";
 import type { Postgres } from "./postgres.ts";
 import { projectNewUsage, REQUEST_COLUMNS } from "./project.ts";
-import { insertInto, toJsonb } from "./rows.ts";
+import { insertInto, originOf, toJsonb } from "./rows.ts";
 
 const REQUESTS_PER_PAGE = 1000;
 

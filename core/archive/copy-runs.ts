@@ -2,11 +2,10 @@ import { redactor } from "../approvals/redact.ts";
 import type { Services } from "../services.ts";
 import { RowsRefused } from "./failures.ts";
 import { eventBatches, type LocalRun } from "./local-runs.ts";
-import { originOf } from "./origin.ts";
 import { type PendingRun, pendingRuns } from "./pending.ts";
 import type { Postgres } from "./postgres.ts";
 import { projectMessages } from "./project.ts";
-import { insertInto, toJsonb } from "./rows.ts";
+import { insertInto, originOf, toJsonb } from "./rows.ts";
 
 export interface RunsCopied {
   runs: number;

@@ -1,3 +1,7 @@
+import { hostname } from "node:os";
+import { readBinding } from "../store/binding.ts";
+import type { Store } from "../store/store.ts";
+
 /** `JSON.stringify` escapes a surrogate only if it is alone. An escaped backslash is matched so as to be passed over. */
 const REFUSED_ESCAPES = /\\(?:\\|u0000|ud[89a-f]..)/g;
 
@@ -9,4 +13,10 @@ export function toJsonb(value: unknown): string {
 /** Inserts the rows that `$1` holds as JSON. The columns are named, so that one from a newer schema gets its default. */
 export function insertInto(table: string, columns: string): string {
   return `INSERT INTO palyra.${table} (${columns}) SELECT ${columns} FROM jsonb_populate_recordset(NULL::palyra.${table}, $1)`;
+}
+
+/** Tells apart the rows of stores that share an archive. It is no part of any key: ids are unique everywhere. */
+export function originOf(store: Store): { host: string; binding: string | null } {
+  const bound = readBinding(store);
+  return { host: hostname(), binding: bound && bound !== "malformed" ? `${bound.project}/${bound.environment}` : null };
 }

@@ -1,9 +1,9 @@
 import { redactor } from "../approvals/redact.ts";
 import { DAY_MS } from "../clock.ts";
 import { toFailure } from "../errors.ts";
-import { oneLine } from "../printable.ts";
 import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
+import { oneLine } from "../wording.ts";
 import { type Channel, findChannel } from "./channel.ts";
 import { isLogged, keyOf, log } from "./log.ts";
 import { tell } from "./outbox.ts";

@@ -2,9 +2,8 @@ import type { Approval } from "../approvals/approval.ts";
 import { type Choice, type ChoiceId, choicesFor, describeRules } from "../approvals/choices.ts";
 import { withoutArguments } from "../approvals/policy/call-needs.ts";
 import { startOf } from "../cut.ts";
-import { printable } from "../printable.ts";
 import { nameOf } from "../web/address.ts";
-import { excerpt } from "../wording.ts";
+import { excerpt, printable } from "../wording.ts";
 import { headingOf, rangeOf } from "../workspace/diff-lines.ts";
 import type { Block, Button, Post } from "./post.ts";
 

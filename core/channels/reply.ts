@@ -1,8 +1,8 @@
 import { describeCompaction, isCompactionEvent } from "../compaction/wording.ts";
-import { oneLine } from "../printable.ts";
 import { describeOutcome } from "../runs/outcome.ts";
 import type { EventOf, Update } from "../sessions/events.ts";
-import { spokenBy } from "../tools/spoken.ts";
+import { spokenBy } from "../tools/action.ts";
+import { oneLine } from "../wording.ts";
 import { blocksOf } from "./blocks.ts";
 import { asTypedInChat } from "./commands.ts";
 import type { Block, Post } from "./post.ts";

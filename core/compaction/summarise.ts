@@ -1,7 +1,7 @@
-import { ModelError } from "../providers/model-error.ts";
 import type { Usage } from "../providers/model.ts";
+import { ModelError } from "../providers/model-error.ts";
+import { sendRequest } from "../runs/meter.ts";
 import type { Run } from "../runs/run.ts";
-import { sendRequest } from "../runs/send-request.ts";
 import { clip, startOf } from "./clip.ts";
 import { BYTES_PER_TOKEN } from "./size.ts";
 

@@ -5,8 +5,7 @@ import { slashCommandOf } from "../runs/slash-commands.ts";
 import { withCheckpoint } from "../runs/with-checkpoint.ts";
 import { warnOnce } from "../runs/workspace-news.ts";
 import type { EventOf, Proposal, RunOutcome } from "../sessions/events.ts";
-import { pathsOf } from "../tools/action.ts";
-import { realCall } from "../tools/real-call.ts";
+import { pathsOf, realCall } from "../tools/action.ts";
 import { type HookInput, runHook } from "./run-hook.ts";
 import type { Hook, ToolHook } from "./settings.ts";
 

@@ -1,4 +1,4 @@
-import { fenced } from "../markdown.ts";
+import { fenced } from "../wording.ts";
 import type { Message, Model, ToolCall } from "./model.ts";
 
 const NOT_A_MODEL = `This is Palyra's offline stand-in, not a model. To get one, run \`palyra setup\`, \

@@ -1,12 +1,12 @@
 import { sendWithinWindow } from "../compaction/within-window.ts";
 import { PalyraError } from "../errors.ts";
-import { ModelError } from "../providers/model-error.ts";
 import type { ModelRequest, Reply, ReplyPart, ToolCall } from "../providers/model.ts";
+import { ModelError } from "../providers/model-error.ts";
 import type { StoredEvent } from "../sessions/events.ts";
 import { toMessages } from "../sessions/history.ts";
 import { newCallId } from "./call-tool.ts";
+import { sendRequest } from "./meter.ts";
 import type { Run } from "./run.ts";
-import { sendRequest } from "./send-request.ts";
 
 /** Streams one reply into the journal. Each retry is shown, and keeps apart what the failed attempt had streamed. */
 export async function askModel(run: Run): Promise<Reply> {

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { PalyraError } from "../errors.ts";
 import type { ToolCall } from "../providers/model.ts";
 import type { RunOutcome } from "../sessions/events.ts";
@@ -6,12 +7,32 @@ import { briefModel } from "./briefing.ts";
 import { callTool } from "./call-tool.ts";
 import { blockIfDenied } from "./denials.ts";
 import { runPatchCommand } from "./patch-command.ts";
-import { RepeatGuard } from "./repeat-guard.ts";
 import type { Run } from "./run.ts";
 import { reportSandbox } from "./sandbox-notices.ts";
 import { type SlashCommand, slashCommandOf } from "./slash-commands.ts";
 import { askForRealCall } from "./text-call.ts";
 import { recoverForRun, reportUndos } from "./workspace-news.ts";
+
+/**
+ * Notices a model that goes round in circles, of any length: the same call with the same result, again and again,
+ * with nothing new in between. Running the tests after each edit is not that, since each edit is new.
+ */
+export class RepeatGuard {
+  readonly #seen = new Set<string>();
+  readonly #sinceSomethingNew = new Map<string, number>();
+
+  /** Returns how often the call has now been made to no avail. */
+  record(call: ToolCall, output: string): number {
+    const digest = createHash("sha256")
+      .update(JSON.stringify([call.name, call.arguments, output]))
+      .digest("base64");
+    if (!this.#seen.has(digest)) this.#sinceSomethingNew.clear();
+    this.#seen.add(digest);
+    const count = (this.#sinceSomethingNew.get(digest) ?? 0) + 1;
+    this.#sinceSomethingNew.set(digest, count);
+    return count;
+  }
+}
 
 const WARN_AT_REPEATS = 3;
 const STOP_AT_REPEATS = 5;

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { Mode } from "../approvals/modes.ts";
 import { startOf } from "../cut.ts";
 import { NoteScope } from "../memory/note.ts";
+import type { Proposal } from "../sessions/events.ts";
 import { FilePreview } from "../workspace/preview.ts";
 
 /** A title of this length is shown whole wherever a call is. */
@@ -78,4 +79,18 @@ export type Action = z.infer<typeof Action>;
 export function pathsOf(action: Action): string[] {
   if (action.type === "edit") return action.files.map((file) => file.path);
   return action.type === "read" ? [action.path] : [];
+}
+
+/** A call as approvals and hooks know it. An MCP tool is `server/tool`, however the model reached it. */
+export function realCall({ name, input, action }: Proposal): { tool: string; input: unknown } {
+  if (action?.type === "mcp") return { tool: `${action.server}/${action.tool}`, input: action.arguments };
+  return { tool: name, input };
+}
+
+/** What a call says to the user, as Markdown. Every surface shows it as it shows an answer. */
+export function spokenBy(action: Action | undefined): string | undefined {
+  if (action?.type === "exit_plan") return action.plan;
+  if (action?.type !== "question") return undefined;
+  const options = action.options.map((option, index) => `${index + 1}. ${option.replace(/\s+/g, " ")}`);
+  return `${action.question}\n\n${options.join("\n")}`.trimEnd();
 }

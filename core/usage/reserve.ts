@@ -1,8 +1,12 @@
 import type { AuthorizingRun } from "../approvals/clerk.ts";
+import type { Charter } from "../runs/charter.ts";
 import type { Services } from "../services.ts";
+import type { Store } from "../store/store.ts";
 import type { Clearance, Reservation } from "./charge.ts";
 import type { BudgetGuard } from "./guard.ts";
 import { openEntry, type Payer } from "./ledger.ts";
+import { spendOfRun } from "./spend.ts";
+import { formatAmount } from "./wording.ts";
 
 /** A run's `reserve`. The code for budgets loads only once there is one, which may be in mid-run. */
 export function reserverFor(
@@ -11,7 +15,7 @@ export function reserverFor(
 ): (request: Reservation) => Promise<Clearance> {
   let guard: Promise<BudgetGuard> | undefined;
   return async (request) => {
-    const message = run.charter && (await import("./caps.ts")).capReached(services.store, run.runId, run.charter);
+    const message = run.charter && (await import("./reserve.ts")).capReached(services.store, run.runId, run.charter);
     if (message) return { outcome: "refused", message };
     if (services.store.get("SELECT 1 FROM budgets")) {
       guard ??= import("./guard.ts").then(({ BudgetGuard }) => new BudgetGuard(services, run));
@@ -20,4 +24,14 @@ export function reserverFor(
     openEntry(services, run, request);
     return { outcome: "granted", warnings: [] };
   };
+}
+
+/** Says which of its routine's caps a run has reached. Where the price is unknown, the cap on tokens still holds. */
+export function capReached(store: Store, runId: string, charter: Charter): string | undefined {
+  for (const metric of ["usd", "tokens"] as const) {
+    const cap = charter[`max_${metric}`];
+    if (spendOfRun(store, metric, runId).spent < cap) continue;
+    return `Over budget. The run reached its cap of ${formatAmount(metric, cap)}. To raise it, give --max-${metric}.`;
+  }
+  return undefined;
 }

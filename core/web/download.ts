@@ -4,7 +4,7 @@ import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { PalyraError } from "../errors.ts";
 import { routeTo } from "../providers/http/route.ts";
 import { guardedLookup, webAddress } from "./address.ts";
-import { MAX_REDIRECTS, REDIRECTS } from "./redirects.ts";
+import { MAX_REDIRECTS, REDIRECTS } from "./proxied-fetch.ts";
 
 const MAX_MIB = 5;
 const TEXT_TYPES = /^text\/|[/+-](json|xml|yaml|toml|javascript|typescript|sh)$/;

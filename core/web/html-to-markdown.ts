@@ -1,6 +1,6 @@
 import { gfm } from "@joplin/turndown-plugin-gfm";
 import Turndown from "turndown";
-import { fenced } from "../markdown.ts";
+import { fenced } from "../wording.ts";
 
 /** The part of the DOM that the rules use. */
 interface Element {

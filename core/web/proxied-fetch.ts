@@ -3,7 +3,9 @@ import { Readable } from "node:stream";
 import { getProxyForUrl } from "proxy-from-env";
 import { PalyraError } from "../errors.ts";
 import { routeTo } from "../providers/http/route.ts";
-import { MAX_REDIRECTS, REDIRECTS } from "./redirects.ts";
+
+export const MAX_REDIRECTS = 10;
+export const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 
 const WITHOUT_BODY = new Set([204, 205, 304]);
 

@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { runProgram } from "../../core/children/run-program.ts";
-import { oneLine } from "../../core/printable.ts";
 import { titleOf } from "../../core/runs/request.ts";
 import { CommandOutput } from "../../core/tools/command-output.ts";
-import { excerpt } from "../../core/wording.ts";
+import { excerpt, oneLine } from "../../core/wording.ts";
 import { folder } from "../support/folder.ts";
 
 const isWhole = (text) => text.isWellFormed() && !text.includes("\ufffd");

@@ -1,8 +1,8 @@
 import type { ApprovalRequest } from "../../../core/approvals/approval.ts";
 import { type ChoiceId, choicesFor } from "../../../core/approvals/choices.ts";
 import type { Gateway } from "../../../core/gateway.ts";
+import { printable } from "../../../core/wording.ts";
 import { answerApproval } from "../../answer-approval.ts";
-import { printable } from "../../../core/printable.ts";
 import type { Input } from "./input.ts";
 
 /** What chooses each answer. The first is the one shown. */

@@ -1,10 +1,10 @@
 import { toFailure } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
-import type { Cursor } from "../../../core/sessions/events.ts";
 import { describeOutcome } from "../../../core/runs/outcome.ts";
 import { trimPrompt } from "../../../core/runs/slash-commands.ts";
 import { assertKnownCommand } from "../../../core/runs/unknown-command.ts";
-import { printable } from "../../../core/printable.ts";
+import type { Cursor } from "../../../core/sessions/events.ts";
+import { printable } from "../../../core/wording.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { pipedInput } from "./piped-input.ts";
 import { toError } from "./run.ts";

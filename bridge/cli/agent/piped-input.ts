@@ -1,4 +1,4 @@
-import { readLines } from "../read-lines.ts";
+import { readLines } from "../read-input.ts";
 import type { Input } from "./input.ts";
 
 /** A script's lines. One that is no answer to a question is kept for the next prompt. */

@@ -1,13 +1,13 @@
 import { PalyraError } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
+import { describeOutcome } from "../../../core/runs/outcome.ts";
 import type { PromptInput } from "../../../core/runs/request.ts";
 import { answerOf, type RunOutcome, type Update } from "../../../core/sessions/events.ts";
-import { describeOutcome } from "../../../core/runs/outcome.ts";
 import { onTermination } from "../../signals.ts";
 import { reportFailure } from "../exit.ts";
 import type { GlobalOptions } from "../options.ts";
 import { shortId } from "../output.ts";
-import { type PromptOptions, readPrompt } from "../read-prompt.ts";
+import { type PromptOptions, readPrompt } from "../read-input.ts";
 import { ndjsonRenderer } from "./ndjson.ts";
 import { TerminalInput } from "./terminal-input.ts";
 import { Transcript } from "./transcript.ts";

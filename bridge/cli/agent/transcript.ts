@@ -1,9 +1,9 @@
 import { stripVTControlCharacters, styleText } from "node:util";
 import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
 import { answerOf, type EventOf, type Update } from "../../../core/sessions/events.ts";
-import { spokenBy } from "../../../core/tools/spoken.ts";
+import { spokenBy } from "../../../core/tools/action.ts";
+import { oneLine, printable } from "../../../core/wording.ts";
 import { renderDiff } from "../diff.ts";
-import { oneLine, printable } from "../../../core/printable.ts";
 
 const SUMMARY_LENGTH = 200;
 

@@ -1,18 +1,17 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { LogEntry } from "../../../core/channels/log.ts";
-import { PROVIDERS, type Provider } from "../../../core/channels/platform.ts";
+import { type Provider, PROVIDERS } from "../../../core/channels/platform.ts";
 import type { Standing } from "../../../core/channels/standing.ts";
 import { choice } from "../../../core/choice.ts";
 import { validate } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import type { InputOf, OutputOf } from "../../../core/operations.ts";
-import { printable } from "../../../core/printable.ts";
 import { describeSpan } from "../../../core/routines/schedule/schedule.ts";
-import { count } from "../../../core/wording.ts";
+import { count, printable } from "../../../core/wording.ts";
 import { givenId, idOf, type PageOptions } from "../options.ts";
 import { type Columns, type Field, fields, printPage, printResult, relativeTime, shortId } from "../output.ts";
-import { readSecret } from "../read-secret.ts";
+import { readSecret } from "../read-input.ts";
 
 /** False is what a `--no-` flag gives. */
 interface Flags {

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { RouterRule } from "../../../core/channels/rules.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import type { InputOf } from "../../../core/operations.ts";
-import { printable } from "../../../core/printable.ts";
+import { printable } from "../../../core/wording.ts";
 import { idOf } from "../options.ts";
 import { type Columns, fields, printPage, printResult, shortId } from "../output.ts";
 

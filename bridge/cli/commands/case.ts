@@ -1,12 +1,11 @@
 import type { Command } from "commander";
 import type { OutputOf } from "../../../core/operations.ts";
-import { count } from "../../../core/wording.ts";
+import { count, printable } from "../../../core/wording.ts";
 import { displayPath } from "../../../core/workspace/paths.ts";
 import { withGateway } from "../connect.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { example } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 
 const COLUMNS: Columns<OutputOf<"cases.list">["items"][number]> = {
   FILE: ({ id }) => displayPath(process.cwd(), id),

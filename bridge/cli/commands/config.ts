@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import { printable } from "../../../core/wording.ts";
 import { withGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { printResult } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 
 export function addConfigCommands(program: Command): void {
   const config = program

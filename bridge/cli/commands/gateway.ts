@@ -3,11 +3,11 @@ import { type Command, Option } from "commander";
 import { PalyraError } from "../../../core/errors.ts";
 import type { OutputOf } from "../../../core/operations.ts";
 import type { Listener } from "../../../core/remote/listener.ts";
+import { printable } from "../../../core/wording.ts";
 import type { ServeOptions } from "../../grpc/server/serve.ts";
 import { environmentOf, namesGateway, withOwnGateway } from "../connect.ts";
 import { example, type GlobalOptions, parseDuration, parsePort, withDsnOption } from "../options.ts";
 import { printPage, printResult, relativeTime, shortId, table } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 import { withQueueOptions } from "./worker.ts";
 
 export function addGatewayCommands(program: Command): void {

@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { Gateway } from "../../../core/gateway.ts";
 import type { OutputOf } from "../../../core/operations.ts";
+import { printable } from "../../../core/wording.ts";
 import { withGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { type Columns, printPage, printResult, table } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 import { withProject } from "./approvals.ts";
 
 type Pairs = Record<string, string>;

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import { printable } from "../../../core/wording.ts";
 import { withGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { printPage, printResult } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 
 const NO_MODEL = "No model is set up. Run palyra setup.";
 

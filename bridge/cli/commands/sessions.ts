@@ -4,11 +4,11 @@ import { choice } from "../../../core/choice.ts";
 import { PalyraError, validate } from "../../../core/errors.ts";
 import type { Checkpoint } from "../../../core/sessions/checkpoint.ts";
 import type { Session } from "../../../core/sessions/sessions.ts";
+import { printable } from "../../../core/wording.ts";
 import { withGateway } from "../connect.ts";
 import { example, type GlobalOptions, type PageOptions, withPageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";
 import type { UndoOptions } from "../patches.ts";
-import { printable } from "../../../core/printable.ts";
 import type { CompactOptions } from "../sessions/compact.ts";
 import { withDoubtOptions, withUndoOptions } from "./patch.ts";
 

@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { InputOf, OutputOf } from "../../../core/operations.ts";
+import { printable } from "../../../core/wording.ts";
 import { withOwnGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { printResult } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 
 export function addStoreCommands(program: Command): void {
   const store = program

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { OutputOf } from "../../../core/operations.ts";
+import { printable } from "../../../core/wording.ts";
 import { withGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { printResult } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 import { withProject } from "./approvals.ts";
 
 export function addTrustCommands(program: Command): void {

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { Device } from "../../../core/devices/devices.ts";
 import type { Gateway } from "../../../core/gateway.ts";
+import { printable } from "../../../core/wording.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, facts, printPage, printResult, relativeTime, shortId } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 
 const COLUMNS: Columns<Device> = {
   ID: (device) => shortId(device.id),

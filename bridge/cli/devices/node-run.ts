@@ -2,13 +2,13 @@ import type { Command } from "commander";
 import type { NodeEvent } from "../../../core/devices/node/events.ts";
 import { type NodeOptions, runNode } from "../../../core/devices/node/run.ts";
 import { PalyraError } from "../../../core/errors.ts";
+import { oneLine, printable } from "../../../core/wording.ts";
 import { dialler } from "../../node/dialler.ts";
 import { onTermination } from "../../signals.ts";
 import { VERSION } from "../../version.ts";
 import { environmentOf, namesGateway } from "../connect.ts";
 import type { GlobalOptions } from "../options.ts";
 import { printResult } from "../output.ts";
-import { oneLine, printable } from "../../../core/printable.ts";
 
 const INPUT_LENGTH = 200;
 

@@ -3,7 +3,7 @@ import { type Capability, failureIn, JsonObject, type PairedNode } from "../../.
 import { MAX_VALUE_BYTES } from "../../../core/devices/protocol.ts";
 import { PalyraError, toFailure, validate } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
-import { oneLine, printable } from "../../../core/printable.ts";
+import { oneLine, printable } from "../../../core/wording.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, shortId } from "../output.ts";
 import { readInput } from "../read-input.ts";

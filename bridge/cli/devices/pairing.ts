@@ -4,10 +4,10 @@ import type { Pairing } from "../../../core/devices/pairings.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import { isLoopback } from "../../../core/loopback.ts";
 import type { OutputOf } from "../../../core/operations.ts";
+import { printable } from "../../../core/wording.ts";
 import { withOwnGateway } from "../connect.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 
 const HOST_STEP = `The gateway listens on this machine only. To pair another, restart it and make a new code:
   palyra gateway stop && palyra gateway run --host 0.0.0.0`;

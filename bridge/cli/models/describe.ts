@@ -1,7 +1,7 @@
 import type { OutputOf } from "../../../core/operations.ts";
 import type { DiscoveredModel, Health, ModelFacts, ModelRecord } from "../../../core/providers/records.ts";
+import { printable } from "../../../core/wording.ts";
 import { type Columns, relativeTime } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 
 const UNKNOWN = "?";
 

@@ -1,11 +1,10 @@
 import { basename } from "node:path";
 import type { OutputOf } from "../../../core/operations.ts";
-import { oneLine, printable } from "../../../core/printable.ts";
 import type { Execution } from "../../../core/routines/executions/execution.ts";
 import { describeSpan } from "../../../core/routines/schedule/schedule.ts";
 import type { Standing } from "../../../core/routines/standing.ts";
 import { formatAmount } from "../../../core/usage/wording.ts";
-import { count, formatUsd } from "../../../core/wording.ts";
+import { count, formatUsd, oneLine, printable } from "../../../core/wording.ts";
 import { renderDiff } from "../diff.ts";
 import { type Columns, type Field, fields, relativeTime, shortId, table } from "../output.ts";
 

@@ -3,13 +3,13 @@ import { describeCompaction, describePreview } from "../../../core/compaction/wo
 import { PalyraError } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import type { Update } from "../../../core/sessions/events.ts";
+import { printable } from "../../../core/wording.ts";
 import { onTermination } from "../../signals.ts";
 import { toError } from "../agent/run.ts";
 import { Transcript } from "../agent/transcript.ts";
 import { runTurn } from "../agent/turn.ts";
 import { reportFailure } from "../exit.ts";
 import { printResult } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 
 export interface CompactOptions {
   focus?: string;

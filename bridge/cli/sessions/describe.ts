@@ -1,6 +1,6 @@
 import type { OutputOf } from "../../../core/operations.ts";
+import { oneLine } from "../../../core/wording.ts";
 import { facts, relativeTime } from "../output.ts";
-import { oneLine } from "../../../core/printable.ts";
 import { toTerminalText } from "./passages.ts";
 
 const MAX_FACT_LENGTH = 500;

@@ -1,13 +1,12 @@
 import { stripVTControlCharacters, styleText } from "node:util";
 import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
-import { fenced } from "../../../core/markdown.ts";
+import { describeOutcome } from "../../../core/runs/outcome.ts";
 import { answerOf, type EventOf, type PromptPart, type StoredEvent } from "../../../core/sessions/events.ts";
 import type { Session } from "../../../core/sessions/sessions.ts";
+import { spokenBy } from "../../../core/tools/action.ts";
+import { fenced, oneLine, printable } from "../../../core/wording.ts";
 import type { FilePreview } from "../../../core/workspace/preview.ts";
-import { describeOutcome } from "../../../core/runs/outcome.ts";
-import { spokenBy } from "../../../core/tools/spoken.ts";
 import { renderDiff } from "../diff.ts";
-import { oneLine, printable } from "../../../core/printable.ts";
 
 const SUMMARY_LENGTH = 200;
 

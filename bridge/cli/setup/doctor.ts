@@ -4,8 +4,8 @@ import type { Check } from "../../../core/doctor/check.ts";
 import { PalyraError, toFailure } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
 import type { Page } from "../../../core/page.ts";
+import { printable } from "../../../core/wording.ts";
 import { printResult } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 
 const COLOURS = { ok: "green", warning: "yellow", failed: "red" } as const;
 

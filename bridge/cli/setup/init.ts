@@ -1,8 +1,8 @@
+import { printable } from "../../../core/wording.ts";
 import type { PatchResult } from "../../../core/workspace/result.ts";
 import { describeFiles } from "../../../core/workspace/wording.ts";
 import { renderDiff } from "../diff.ts";
 import { shortId } from "../output.ts";
-import { printable } from "../../../core/printable.ts";
 
 export function describeInit({ id, files_touched, notes, diff }: PatchResult): string {
   const changes = diff ? renderDiff(diff, process.cwd(), process.stdout) : printable(describeFiles(files_touched));

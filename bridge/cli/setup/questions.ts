@@ -1,8 +1,8 @@
 import { createInterface, type Interface } from "node:readline";
 import { PassThrough, Writable } from "node:stream";
 import { PalyraError } from "../../../core/errors.ts";
-import { printable } from "../../../core/printable.ts";
-import { readLines } from "../read-lines.ts";
+import { printable } from "../../../core/wording.ts";
+import { readLines } from "../read-input.ts";
 
 /** A script that never gives a valid answer must not be asked for ever. */
 const MAX_PIPED_ANSWERS = 1000;

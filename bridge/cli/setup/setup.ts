@@ -1,6 +1,6 @@
 import { PalyraError, toFailure } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
-import { oneLine } from "../../../core/printable.ts";
+import { oneLine } from "../../../core/wording.ts";
 import { Questions } from "./questions.ts";
 import { addToZed, zedSettingsToChange } from "./zed.ts";
 

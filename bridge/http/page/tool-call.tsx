@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { EventOf } from "../../../core/sessions/events.ts";
+import { spokenBy } from "../../../core/tools/action.ts";
 import type { FilePreview } from "../../../core/workspace/preview.ts";
-import { spokenBy } from "../../../core/tools/spoken.ts";
 
 const MAX_DIFF_LINES = 2000;
 const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "quiet" };

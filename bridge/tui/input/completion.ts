@@ -8,7 +8,7 @@ import {
   type SlashCommand,
 } from "@earendil-works/pi-tui";
 import type { PromptPart } from "../../../core/sessions/events.ts";
-import { printable } from "../../../core/printable.ts";
+import { printable } from "../../../core/wording.ts";
 
 const MAX_SUGGESTIONS = 30;
 const MENTION = /(?<!\S)@(?:"([^"]+)"|(\S+))/g;

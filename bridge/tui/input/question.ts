@@ -2,7 +2,7 @@ import { Input, matchesKey } from "@earendil-works/pi-tui";
 import type { ApprovalRequest } from "../../../core/approvals/approval.ts";
 import { choicesFor } from "../../../core/approvals/choices.ts";
 import type { InputOf } from "../../../core/operations.ts";
-import { printable } from "../../../core/printable.ts";
+import { printable } from "../../../core/wording.ts";
 import { hang } from "../lines.ts";
 import { accent, bold, dim, plain, warning } from "../theme.ts";
 

@@ -1,8 +1,8 @@
 import type { Component } from "@earendil-works/pi-tui";
 import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
-import type { Delta, EventOf, Update } from "../../../core/sessions/events.ts";
 import { describeOutcome } from "../../../core/runs/outcome.ts";
-import { spokenBy } from "../../../core/tools/spoken.ts";
+import type { Delta, EventOf, Update } from "../../../core/sessions/events.ts";
+import { spokenBy } from "../../../core/tools/action.ts";
 import { fit } from "../lines.ts";
 import { bad, dim, type Paint, warning } from "../theme.ts";
 import { drawEntry, type View } from "./draw.ts";

@@ -1,14 +1,16 @@
+import type { Verdict } from "../../approvals/approval.ts";
 import { authorize, currentRegime } from "../../approvals/authorize.ts";
 import { type Clerk, Finding, type Planned } from "../../approvals/clerk.ts";
+import { READING_CAPABILITIES } from "../../approvals/policy/call-needs.ts";
 import { hostRules, type Venue } from "../../approvals/policy/judge.ts";
-import { redactor } from "../../approvals/redact.ts";
+import { type Redact, redactor } from "../../approvals/redact.ts";
 import { PalyraError } from "../../errors.ts";
 import type { RunHost } from "../../runs/host.ts";
 import type { Services } from "../../services.ts";
+import type { Action } from "../../tools/action.ts";
+import { isInside, realLocation } from "../../workspace/paths.ts";
 import type { InputOf } from "../protocol.ts";
-import { reachesOut } from "./effects.ts";
 import type { Line } from "./line.ts";
-import { maskedJournal } from "./masked-journal.ts";
 
 export interface RemoteRun {
   venue: Omit<Venue, "chosenMode">;
@@ -77,5 +79,47 @@ export function remoteHost(own: Services, line: Line, run: RemoteRun): RunHost {
     nodes: () => line("nodes", {}, signal),
     invokeNode: (call) => line("invokeNode", call, signal),
     routine: () => Promise.reject(new PalyraError("unsupported", "A routine cannot propose another.")),
+  };
+}
+
+/**
+ * Whether a call that is allowed may change something that a new clone would not take back.
+ * `isSealed` says that the sandbox lets a command reach no host, and no folder but the clone.
+ */
+export function reachesOut(
+  action: Action,
+  { read_only, sandboxed }: Extract<Verdict, { allowed: true }>,
+  clone: string,
+  isSealed: boolean,
+): boolean {
+  if (action.type === "command") return !read_only && !(sandboxed && isSealed);
+  if (action.type === "edit") return action.files.some(({ path }) => !isInside(clone, realLocation(path)));
+  if (action.type === "node") return !READING_CAPABILITIES.includes(action.capability);
+  return action.type === "mcp" || action.type === "send" || action.type === "remember";
+}
+
+/**
+ * A run's writes to its gateway's journal, without this machine's keys. The gateway does not know those, so it could
+ * not keep them from its watchers, destinations and archive. `effects` has the title of each call that reaches out.
+ */
+export function maskedJournal(
+  own: Services,
+  line: Line,
+  effects: Map<string, string>,
+): Pick<RunHost, "append" | "stream"> {
+  let redact: Redact | undefined;
+  // A mask is shorter than its key, so the loop's offsets do not hold.
+  let written = 0;
+  return {
+    append(ordinal, event) {
+      const effect = event.type === "tool.started" ? effects.get(event.call_id) : undefined;
+      return line("append", redactor(own)({ ordinal, event, effect }));
+    },
+    stream(start, unmasked) {
+      if (start === 0 || !redact) [redact, written] = [redactor(own), 0];
+      const [offset, deltas] = [written, redact(unmasked)];
+      for (const { text } of deltas) written += text.length;
+      return line("stream", { offset, deltas });
+    },
   };
 }

@@ -2,13 +2,13 @@ import type { Command } from "commander";
 import type { Approval } from "../../../../core/approvals/approval.ts";
 import { describeRules } from "../../../../core/approvals/choices.ts";
 import type { Gateway } from "../../../../core/gateway.ts";
-import { displayPath } from "../../../../core/workspace/paths.ts";
-import { spokenBy } from "../../../../core/tools/spoken.ts";
+import { spokenBy } from "../../../../core/tools/action.ts";
 import { nameOf } from "../../../../core/web/address.ts";
+import { oneLine, printable } from "../../../../core/wording.ts";
+import { displayPath } from "../../../../core/workspace/paths.ts";
 import { renderDiff } from "../../diff.ts";
 import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, facts, printPage, printResult, relativeTime, shortId } from "../../output.ts";
-import { oneLine, printable } from "../../../../core/printable.ts";
 import { filtersOf, ttlOf } from "./input.ts";
 
 const SUMMARY_LENGTH = 120;

@@ -3,9 +3,9 @@ import { describeRules } from "../../../../core/approvals/choices.ts";
 import type { Rule } from "../../../../core/approvals/rules.ts";
 import type { Gateway } from "../../../../core/gateway.ts";
 import type { OutputOf } from "../../../../core/operations.ts";
+import { oneLine, printable } from "../../../../core/wording.ts";
 import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../../output.ts";
-import { oneLine, printable } from "../../../../core/printable.ts";
 import { ttlOf } from "./input.ts";
 
 const PART_LENGTH = 100;

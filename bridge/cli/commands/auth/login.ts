@@ -2,9 +2,9 @@ import type { Command } from "commander";
 import { awaitCallback } from "../../../../core/auth/callback.ts";
 import { PalyraError, toFailure } from "../../../../core/errors.ts";
 import type { Gateway } from "../../../../core/gateway.ts";
+import { printable } from "../../../../core/wording.ts";
 import { printResult } from "../../output.ts";
-import { printable } from "../../../../core/printable.ts";
-import { readSecret } from "../../read-secret.ts";
+import { readSecret } from "../../read-input.ts";
 
 interface LoginOptions {
   baseUrl?: string;

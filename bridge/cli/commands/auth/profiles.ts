@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import type { Gateway } from "../../../../core/gateway.ts";
 import type { OutputOf } from "../../../../core/operations.ts";
+import { printable } from "../../../../core/wording.ts";
 import { withGateway } from "../../connect.ts";
 import { EXIT_CODES } from "../../exit.ts";
 import { example, parseDuration } from "../../options.ts";
 import { type Columns, facts, printPage, printResult, relativeTime, table } from "../../output.ts";
-import { printable } from "../../../../core/printable.ts";
 
 type Profile = OutputOf<"auth.profiles.set">;
 
@@ -108,7 +108,7 @@ async function show(gateway: Gateway, command: Command): Promise<void> {
 
 async function set(gateway: Gateway, command: Command): Promise<void> {
   const options = command.opts<SetOptions>();
-  const { readSecret } = await import("../../read-secret.ts");
+  const { readSecret } = await import("../../read-input.ts");
   const saved = await gateway.call("auth.profiles.set", {
     id: command.args[0] ?? "",
     provider: options.provider,

@@ -1,2 +1,0 @@
-export const MAX_REDIRECTS = 10;
-export const REDIRECTS = new Set([301, 302, 303, 307, 308]);

@@ -1,6 +1,6 @@
-import type { Outlets } from "../core/outlets.ts";
+import type { ProtocolAdapters } from "../core/outlets.ts";
 
-export const outlets: Outlets = {
+export const adapters: ProtocolAdapters = {
   promptAgent: async (task) => (await import("./acp/other-agent.ts")).promptAgent(task),
   openChat: async (account, signal) => (await import("./chat/open.ts")).openChat(account, signal),
 };

@@ -1,5 +1,5 @@
 import { PalyraError } from "./errors.ts";
-import { type Access, ACCESS_LEVELS, type Caller, type OperationContext, type Reach } from "./operation.ts";
+import { type Access, ACCESS_LEVELS, type Caller, type OperationContext, type RemoteScope } from "./operation.ts";
 
 /** `deed` opens the message, as in "Starting a run needs…". */
 export function assertAccess({ access, principal, remote }: Caller, needed: Access, deed: string): void {
@@ -14,7 +14,7 @@ export function assertAccess({ access, principal, remote }: Caller, needed: Acce
 /** Keeps a remote caller to the gateway's workspaces. Any other may name what it likes. */
 export async function assertReach<Input extends Record<string, unknown>>(
   { store, caller }: Pick<OperationContext, "store" | "caller">,
-  reach: Reach<Input>,
+  reach: RemoteScope<Input>,
   input: Input,
 ): Promise<void> {
   if (caller.remote) (await import("./remote/reach.ts")).assertWithinReach(store, reach, input);

@@ -4,7 +4,7 @@ import { resolvePaths } from "./config/paths.ts";
 import type { FeatureEngine } from "./feature-engine.ts";
 import type { McpSessions } from "./mcp/sessions.ts";
 import type { Caller, OperationContext } from "./operation.ts";
-import type { Outlets } from "./outlets.ts";
+import type { ProtocolAdapters } from "./outlets.ts";
 import type { Scheduler } from "./routines/scheduler.ts";
 import type { Runner } from "./runs/runner.ts";
 import type { Services } from "./services.ts";
@@ -16,7 +16,7 @@ import { writesFinished } from "./workspace/commit/in-progress.ts";
 
 /** What all of a process's callers share. The store opens, and the agent loop loads, on first use. */
 export class Engine implements FeatureEngine {
-  readonly outlets: Outlets | undefined;
+  readonly adapters: ProtocolAdapters | undefined;
   readonly #env: NodeJS.ProcessEnv;
   readonly #clock: Clock;
   #openedServices: Services | undefined;
@@ -24,8 +24,8 @@ export class Engine implements FeatureEngine {
   #loadedScheduler: Promise<Scheduler> | undefined;
   #loadedMcp: Promise<McpSessions> | undefined;
 
-  constructor(env: NodeJS.ProcessEnv, clock: Clock, outlets?: Outlets) {
-    this.outlets = outlets;
+  constructor(env: NodeJS.ProcessEnv, clock: Clock, adapters?: ProtocolAdapters) {
+    this.adapters = adapters;
     this.#env = env;
     this.#clock = clock;
   }
@@ -50,7 +50,7 @@ export class Engine implements FeatureEngine {
       ...this.services(),
       caller,
       notify: caller.notify,
-      outlets: this.outlets,
+      adapters: this.adapters,
       scheduler: () => this.scheduler(),
     };
   }

@@ -1,12 +1,12 @@
 import type { Caller, OperationContext } from "./operation.ts";
-import type { Outlets } from "./outlets.ts";
+import type { ProtocolAdapters } from "./outlets.ts";
 import type { Runner } from "./runs/runner.ts";
 import type { Services } from "./services.ts";
 
 /** What a feature needs of the process that it runs in. `app` constructs it. */
 export interface FeatureEngine {
   /** Absent where the process runs no routines. */
-  readonly outlets: Outlets | undefined;
+  readonly adapters: ProtocolAdapters | undefined;
   services(): Services;
   contextOf(caller: Caller): OperationContext;
   runner(): Promise<Runner>;

@@ -6,7 +6,7 @@ import type { Gateway } from "./gateway.ts";
 import type { ServerSpecs } from "./mcp/settings.ts";
 import type { Caller, OperationContext } from "./operation.ts";
 import { callOperation, type InputOf, type OperationName, type OutputOf } from "./operations.ts";
-import type { Outlets } from "./outlets.ts";
+import type { ProtocolAdapters } from "./outlets.ts";
 import type { PromptInput, RunRequest, StartedRun } from "./runs/request.ts";
 import type { Update, WatchRequest } from "./sessions/events.ts";
 import { watchSession } from "./sessions/watch.ts";
@@ -19,9 +19,14 @@ export class LocalGateway implements Gateway {
   readonly #engine: Engine;
 
   /** A server gives the engine that its callers share. From an environment, the gateway makes its own. */
-  constructor(caller: Caller, source: Engine | NodeJS.ProcessEnv, clock: Clock = systemClock, outlets?: Outlets) {
+  constructor(
+    caller: Caller,
+    source: Engine | NodeJS.ProcessEnv,
+    clock: Clock = systemClock,
+    adapters?: ProtocolAdapters,
+  ) {
     this.#caller = caller;
-    this.#engine = source instanceof Engine ? source : new Engine(source, clock, outlets);
+    this.#engine = source instanceof Engine ? source : new Engine(source, clock, adapters);
   }
 
   async attach(sessionId: string, mcpServers: ServerSpecs = {}): Promise<void> {

@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import type { Outlets } from "./outlets.ts";
+import type { ProtocolAdapters } from "./outlets.ts";
 import type { Services } from "./services.ts";
 
 /** In rising order: each level may do all that the ones before it may. A worker has calls of its own, and no other. */
@@ -20,7 +20,7 @@ export interface Caller {
 
 export interface OperationContext extends Services {
   caller: Caller;
-  outlets?: Outlets;
+  adapters?: ProtocolAdapters;
   // Not the class, which would bring the whole engine into the type check of the viewer's page.
   scheduler(): Promise<{ tick(): Promise<string[]>; adopt(id: string): void }>;
 }
@@ -32,12 +32,12 @@ export type Reachable = "folder" | "session" | "run" | "approval";
  * caller is refused unless each is in one of the gateway's workspaces. An operation that lists or adds up must also
  * leave out the rest itself, with the conditions in `remote/within-reach.ts`.
  */
-export type Reach<Input> = { [Field in keyof Input]?: Reachable };
+export type RemoteScope<Input> = { [Field in keyof Input]?: Reachable };
 
 /** Access is `local` by default. An operation that others may call must say what it reaches. */
 type Exposure<Input> =
   | { access?: "local"; reach?: never }
-  | { access: Exclude<Access, "local" | "worker">; reach: Reach<Input> };
+  | { access: Exclude<Access, "local" | "worker">; reach: RemoteScope<Input> };
 
 export type Operation<Name extends string = string, Input extends z.ZodType = z.ZodType, Output = unknown> = {
   name: Name;

@@ -11,7 +11,7 @@ export interface AgentTask {
 }
 
 /** The ways out that need a protocol, which core does not know. `bridge` supplies them. */
-export interface Outlets {
+export interface ProtocolAdapters {
   /** Has another ACP agent do one task. Returns its answer. */
   promptAgent(task: AgentTask): Promise<string>;
   /** It connects only once it is told to listen. `signal` ends all that it is doing. */

@@ -1,6 +1,6 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { whenFree } from "./workspace/busy.ts";
+import { retryIfBusy } from "./workspace/busy.ts";
 import { realLocation } from "./workspace/paths.ts";
 
 /** Readers see the old text or the new, never part of it. A link, as into a dotfiles repository, stays a link. */
@@ -10,7 +10,7 @@ export function replaceFile(path: string, text: string, mode: number): void {
   mkdirSync(dirname(target), { recursive: true });
   try {
     writeFileSync(draft, text, { mode, flush: true });
-    whenFree(() => renameSync(draft, target));
+    retryIfBusy(() => renameSync(draft, target));
   } finally {
     rmSync(draft, { force: true });
   }

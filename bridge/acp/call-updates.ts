@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import type { ClientCapabilities, SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import { endOf } from "../../core/cut.ts";
 import type { EventOf, Proposal } from "../../core/sessions/events.ts";
-import { type PlanStep, spokenBy } from "../../core/tools/action.ts";
+import { messageToUser, type PlanStep } from "../../core/tools/action.ts";
 import type { ToolCallMeta } from "./palyra-methods.ts";
 import { codeContent, toToolCall } from "./tool-call.ts";
 
@@ -29,7 +29,7 @@ export function viewOf(proposal: Proposal, capabilities: ClientCapabilities): Ca
   const { action } = proposal;
   if (action?.type === "plan") return planView(action.steps);
   const toolCall = toToolCall(proposal);
-  const spoken = spokenBy(action);
+  const spoken = messageToUser(action);
   if (spoken) return saying(spoken, action?.type === "question" ? UNSEEN : cardView(toolCall));
   if (action?.type === "command" && capabilities._meta?.terminal_output) return terminalView(toolCall, action.cwd);
   if (action?.type === "edit" && capabilities._meta?.palyra) {

@@ -6,21 +6,25 @@ import { errorCode, type Failure, PalyraError, toFailure } from "../../core/erro
 const SHORTEST_WAIT_MS = 1000;
 
 /** What a library's error comes to: a failure, or a rate limit. */
-export type Setback = Failure | { waitMs: number };
+export type CallFailure = Failure | { waitMs: number };
 
 /** Makes a request of a platform, again after each rate limit. It throws nothing but a `PalyraError`. */
 export type Call = <Result>(request: () => Promise<Result>) => Promise<Result>;
 
-export function patientCall(account: Account, signal: AbortSignal, explain: (error: unknown) => Setback): Call {
+export function withRateLimitRetry(
+  account: Account,
+  signal: AbortSignal,
+  explain: (error: unknown) => CallFailure,
+): Call {
   return async (request) => {
     while (!signal.aborted) {
       try {
         return await request();
       } catch (error) {
-        const setback = explain(error);
+        const failure = explain(error);
         // No `cause`, since the libraries' errors hold the request and so the token.
-        if ("kind" in setback) throw new PalyraError(setback.kind, withoutTokens(setback.message, account));
-        await pause(Math.max(setback.waitMs, SHORTEST_WAIT_MS), signal);
+        if ("kind" in failure) throw new PalyraError(failure.kind, withoutTokens(failure.message, account));
+        await pause(Math.max(failure.waitMs, SHORTEST_WAIT_MS), signal);
       }
     }
     throw new PalyraError("connectivity", "The channel was closed.");

@@ -1,4 +1,4 @@
-import type { Ear } from "../../core/channels/platform.ts";
+import type { ChatListener } from "../../core/channels/platform.ts";
 import { PalyraError, toFailure } from "../../core/errors.ts";
 import { pause } from "./call.ts";
 
@@ -11,7 +11,11 @@ const STEADY_MS = 60_000;
  * Connects again and again, until `signal` aborts or the platform refuses the bot. `connect` lasts as long as its
  * connection, and throws why that ended.
  */
-export async function stayConnected(ear: Ear, signal: AbortSignal, connect: () => Promise<void>): Promise<void> {
+export async function stayConnected(
+  chatListener: ChatListener,
+  signal: AbortSignal,
+  connect: () => Promise<void>,
+): Promise<void> {
   let waitMs = FIRST_WAIT_MS;
   while (!signal.aborted) {
     const startedAt = Date.now();
@@ -20,7 +24,7 @@ export async function stayConnected(ear: Ear, signal: AbortSignal, connect: () =
     } catch (error) {
       if (signal.aborted) return;
       if (error instanceof PalyraError && (error.kind === "auth" || error.kind === "denied")) throw error;
-      ear.disconnected(toFailure(error).message);
+      chatListener.disconnected(toFailure(error).message);
     }
     if (Date.now() - startedAt > STEADY_MS) waitMs = FIRST_WAIT_MS;
     await pause(waitMs, signal);

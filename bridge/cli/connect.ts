@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { Settings } from "../../core/config/settings.ts";
 import type { Gateway } from "../../core/gateway.ts";
 import { printable } from "../../core/wording.ts";
-import { outlets } from "../outlets.ts";
+import { adapters } from "../outlets.ts";
 import type { GlobalOptions } from "./options.ts";
 
 type Work = (gateway: Gateway) => Promise<void>;
@@ -49,7 +49,7 @@ export async function connect(options: GlobalOptions, surface: string, work: Wor
     { principal: localUser(), surface, access: "local", notify },
     env,
     undefined,
-    outlets,
+    adapters,
   );
   try {
     await work(gateway);

@@ -3,7 +3,7 @@ import { describeOperation, listOperations } from "../../core/describe.ts";
 import { PalyraError } from "../../core/errors.ts";
 import type { Gateway } from "../../core/gateway.ts";
 import { MAX_EVENT_BYTES } from "../../core/routines/triggers/event.ts";
-import type { Inlets } from "../../core/routines/triggers/inlets.ts";
+import type { WebhookReceiver } from "../../core/routines/triggers/inlets.ts";
 import { readUpTo } from "../read-up-to.ts";
 import { STATUSES } from "./statuses.ts";
 
@@ -16,7 +16,7 @@ export interface Reply {
 /** `POST /v1/hooks/ROUTINE/INLET`. */
 export async function answerHook(
   request: IncomingMessage,
-  inlets: Inlets,
+  inlets: WebhookReceiver,
   routineId: string,
   inlet: string,
 ): Promise<Reply> {

@@ -5,7 +5,7 @@ import type { DeviceHost } from "../../core/devices/gateway/device-host.ts";
 import { addressOf } from "../../core/devices/pairing-url.ts";
 import { errorCode, PalyraError, toFailure } from "../../core/errors.ts";
 import type { Log } from "../grpc/server/log.ts";
-import { Visitors } from "./visitors.ts";
+import { IncomingConnections } from "./visitors.ts";
 
 const DEFAULT_PORT = 7444;
 const MAX_CONNECTIONS = 512;
@@ -18,14 +18,14 @@ interface Place {
 
 /** Serves nodes until `signal` aborts. This port leads to nothing else of the gateway. */
 export async function listenForNodes(devices: DeviceHost, place: Place, log: Log, signal: AbortSignal): Promise<void> {
-  const { server, visitors, sockets } = await open(devices, place, log, signal).catch((error: unknown) => {
+  const { server, connections, sockets } = await open(devices, place, log, signal).catch((error: unknown) => {
     devices.announceProblem(toFailure(error).message);
     throw error;
   });
   if (!signal.aborted) await once(signal, "abort");
   server.close();
   for (const socket of sockets) socket.destroy();
-  await visitors.gone();
+  await connections.gone();
 }
 
 async function open(
@@ -33,32 +33,32 @@ async function open(
   place: Place,
   log: Log,
   signal: AbortSignal,
-): Promise<{ server: Server; visitors: Visitors; sockets: Set<Socket> }> {
-  const reception = await devices.reception();
-  const { authority } = reception;
+): Promise<{ server: Server; connections: IncomingConnections; sockets: Set<Socket> }> {
+  const authorizer = await devices.authorizer();
+  const { authority } = authorizer;
   const server = createServer({
     ...(await authority.serverIdentity()),
     ca: authority.certificate,
     minVersion: "TLSv1.3",
     requestCert: true,
-    // TLS could only hang up. `Visitors` refuses the same certificates, and says why.
+    // TLS could only hang up. `IncomingConnections` refuses the same certificates, and says why.
     rejectUnauthorized: false,
     handshakeTimeout: HANDSHAKE_MS,
     headersTimeout: HANDSHAKE_MS,
   });
-  const [visitors, sockets] = [new Visitors(reception, log, signal), new Set<Socket>()];
+  const [connections, sockets] = [new IncomingConnections(authorizer, log, signal), new Set<Socket>()];
   server.maxConnections = MAX_CONNECTIONS;
   server
     .setTimeout(HANDSHAKE_MS)
     .on("connection", (socket: Socket) => sockets.add(socket.once("close", () => sockets.delete(socket))))
     .on("request", (_, response) => response.writeHead(404, { connection: "close" }).end())
-    .on("upgrade", (request, _, head) => visitors.take(request, head));
+    .on("upgrade", (request, _, head) => connections.take(request, head));
   try {
     const port = await bind(server, place.host, portsToTry(devices, place));
     server.on("error", (error) => log("error", "nodes.failed", { message: error.message }));
     devices.announce(place.host, port, authority.fingerprint);
     log("info", "nodes.listening", { host: place.host, port });
-    return { server, visitors, sockets };
+    return { server, connections, sockets };
   } catch (error) {
     server.close();
     throw error;

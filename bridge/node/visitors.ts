@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import type { TLSSocket } from "node:tls";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { Visit } from "../../core/devices/gateway/enrol.ts";
-import type { Reception } from "../../core/devices/gateway/reception.ts";
+import type { ConnectionAuthorizer } from "../../core/devices/gateway/reception.ts";
 import { type GatewayMessage, isRefusal, MAX_MESSAGE_BYTES } from "../../core/devices/protocol.ts";
 import { toFailure } from "../../core/errors.ts";
 import type { Log } from "../grpc/server/log.ts";
@@ -17,18 +17,18 @@ interface Welcome {
 }
 
 /** Turns each request for a WebSocket into a visit, and each refusal into its last message. */
-export class Visitors {
+export class IncomingConnections {
   readonly #strangers = new WebSocketServer({ ...NO_PONGS, noServer: true, maxPayload: MAX_STRANGER_BYTES });
   readonly #nodes = new WebSocketServer({ ...NO_PONGS, noServer: true, maxPayload: MAX_MESSAGE_BYTES });
   readonly #visits = new Set<Promise<void>>();
   /** By the device's name. After a rotation the old connection ends last, and the device has not left with it. */
   readonly #newest = new Map<string, Visit>();
-  readonly #reception: Reception;
+  readonly #authorizer: ConnectionAuthorizer;
   readonly #log: Log;
   readonly #stopping: AbortSignal;
 
-  constructor(reception: Reception, log: Log, stopping: AbortSignal) {
-    this.#reception = reception;
+  constructor(authorizer: ConnectionAuthorizer, log: Log, stopping: AbortSignal) {
+    this.#authorizer = authorizer;
     this.#log = log;
     this.#stopping = stopping;
   }
@@ -50,13 +50,13 @@ export class Visitors {
   }
 
   #forStranger(): Welcome {
-    return { door: this.#strangers, serve: (visit) => this.#reception.pair(visit) };
+    return { door: this.#strangers, serve: (visit) => this.#authorizer.pair(visit) };
   }
 
   #forNode(socket: TLSSocket): Welcome {
     try {
       const problem = socket.authorized ? undefined : String(socket.authorizationError);
-      const node = this.#reception.admit({ certificate: socket.getPeerX509Certificate()?.raw, problem });
+      const node = this.#authorizer.admit({ certificate: socket.getPeerX509Certificate()?.raw, problem });
       const serve = async (visit: Visit): Promise<void> => {
         this.#log("info", "node.connected", { device: node.name, address: visit.address });
         this.#newest.set(node.name, visit);

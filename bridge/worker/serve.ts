@@ -5,7 +5,7 @@ import { systemClock } from "../../core/clock.ts";
 import { Engine } from "../../core/engine.ts";
 import { PalyraError, toFailure } from "../../core/errors.ts";
 import { runningListener, workerTokenFileOf } from "../../core/remote/listener.ts";
-import { Neighbour } from "../../core/remote/neighbour.ts";
+import { LocalGatewayInfo } from "../../core/remote/neighbour.ts";
 import type { Services } from "../../core/services.ts";
 import type { Welcome } from "../../core/workers/protocol.ts";
 import { Worker } from "../../core/workers/worker/worker.ts";
@@ -52,11 +52,11 @@ export async function serveWorker(
   const services = engine.services();
   const address = parseAddress(gatewayUrlOf(flags, services));
   const given = checkedToken(env.PALYRA_TOKEN);
-  const neighbour = new Neighbour(urlOf(address), env);
+  const localGateway = new LocalGatewayInfo(urlOf(address), env);
   const connection = new Connection({
     address,
-    token: () => given ?? neighbour.token(workerTokenFileOf),
-    caFile: flags.gatewayCa ?? services.settings().gateway.ca_file ?? neighbour.certificateFile(),
+    token: () => given ?? localGateway.token(workerTokenFileOf),
+    caFile: flags.gatewayCa ?? services.settings().gateway.ca_file ?? localGateway.certificateFile(),
   });
   try {
     const worker = new Worker(services, uplinkOver(connection, faultLog("gateway.lost")), {
@@ -78,7 +78,7 @@ export async function serveWorker(
     });
   } finally {
     connection.close();
-    await Promise.all([neighbour.close(), engine.close()]);
+    await Promise.all([localGateway.close(), engine.close()]);
   }
 }
 

@@ -2,14 +2,14 @@ import { addAbortListener } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { credentials, type Metadata } from "@grpc/grpc-js";
 import type { PalyraError } from "../../core/errors.ts";
-import type { Uplink } from "../../core/workers/worker/line.ts";
+import type { GatewayTransport } from "../../core/workers/worker/line.ts";
 import { type AskRequest, WorkerServiceClient } from "../../proto/generated/palyra/v1/worker.ts";
 import { type Connection, ConnectionLost } from "../grpc/client/connection.ts";
 
 const RETRY_MS = 250;
 
 /** It gives up at once only on a gateway that it has never reached, which is more likely a wrong address. */
-export function uplinkOver(connection: Connection, onLoss: (error: PalyraError) => void): Uplink {
+export function uplinkOver(connection: Connection, onLoss: (error: PalyraError) => void): GatewayTransport {
   const client = new WorkerServiceClient("", credentials.createInsecure(), {
     channelOverride: connection.client.getChannel(),
   });

@@ -40,12 +40,12 @@ export type RuleKind = z.infer<typeof RuleKind>;
  * What a rule covers: commands by a shell pattern, files by path, web pages by host, notes by scope, and the rest by name.
  * An `unsandboxed` rule is for a command that runs outside the sandbox, and a `host` rule for a connection from inside.
  */
-export const Coverage = z.object({ kind: RuleKind, pattern: z.string() });
-export type Coverage = z.infer<typeof Coverage>;
+export const RulePattern = z.object({ kind: RuleKind, pattern: z.string() });
+export type RulePattern = z.infer<typeof RulePattern>;
 
 /** The rules that a decision would save, if its scope is more than `once`. Empty where none could be. */
-export const Offers = z.object({ allow: z.array(Coverage), deny: z.array(Coverage) });
-export type Offers = z.infer<typeof Offers>;
+export const SuggestedRules = z.object({ allow: z.array(RulePattern), deny: z.array(RulePattern) });
+export type SuggestedRules = z.infer<typeof SuggestedRules>;
 
 export const ApprovalRequest = z.object({
   approval_id: z.string(),
@@ -55,7 +55,7 @@ export const ApprovalRequest = z.object({
   summary: z.string(),
   /** Why that needs an approval. */
   cause: z.string(),
-  offers: Offers,
+  offers: SuggestedRules,
 });
 export type ApprovalRequest = z.infer<typeof ApprovalRequest>;
 
@@ -67,7 +67,7 @@ const DECISIONS_BY_STATUS = new Map(Object.entries({ allowed: "allow", denied: "
 /** People also type a decision as the status that a listing shows for it. */
 export const DecisionWord = z.string().transform((word) => DECISIONS_BY_STATUS.get(word.trim().toLowerCase()) ?? word);
 
-export const Resolution = z.object({
+export const ApprovalAnswer = z.object({
   decision: Decision,
   scope: Scope,
   reason: z.string().nullable(),
@@ -76,7 +76,7 @@ export const Resolution = z.object({
   /** The ids of the files and hunks of an edit to apply, where the decision keeps only some. */
   keep: z.array(z.string()).nullable(),
 });
-export type Resolution = z.infer<typeof Resolution>;
+export type ApprovalAnswer = z.infer<typeof ApprovalAnswer>;
 
 /** The record in the inbox. The fields of its resolution are null while it is pending. */
 export const Approval = ApprovalRequest.omit({ approval_id: true }).extend({
@@ -94,15 +94,15 @@ export const Approval = ApprovalRequest.omit({ approval_id: true }).extend({
   decided_at: z.string().nullable(),
   decision: Decision.nullable(),
   scope: Scope.nullable(),
-  reason: Resolution.shape.reason,
+  reason: ApprovalAnswer.shape.reason,
   principal: z.string().nullable(),
   surface: z.string().nullable(),
-  keep: Resolution.shape.keep,
+  keep: ApprovalAnswer.shape.keep,
 });
 export type Approval = z.infer<typeof Approval>;
 
 /** What the loop is told about a proposal. */
-export type Verdict =
+export type Authorization =
   | {
       allowed: true;
       /** The ids of the files and hunks of an edit to apply, where the decision keeps only some. */
@@ -114,12 +114,12 @@ export type Verdict =
       /** Path patterns that a search or a listing must leave out. */
       denied_reads?: string[];
       /** The rules about files that the sandbox enforces, with the secrets that were allowed for this command. */
-      path_rules?: (Coverage & { effect: Effect })[];
+      path_rules?: (RulePattern & { effect: Effect })[];
     }
   | { allowed: false; message: string };
 
 /** The mode that a session's next call would be decided in. */
-export interface Regime {
+export interface EffectiveMode {
   mode: Mode;
   /** Why `auto` has no sandbox to run commands in, if it has none. */
   sandbox_problem?: string;

@@ -1,4 +1,4 @@
-import type { Coverage, Effect, Offers, RuleKind, Scope } from "./approval.ts";
+import type { Effect, RuleKind, RulePattern, Scope, SuggestedRules } from "./approval.ts";
 
 const VERBS: Record<RuleKind, string> = {
   command: "",
@@ -25,7 +25,7 @@ export interface Choice {
 }
 
 /** The answers that every prompt offers. One that would save a rule is left out where there is none to save. */
-export function choicesFor(offers: Offers): Choice[] {
+export function choicesFor(offers: SuggestedRules): Choice[] {
   const [allowed, denied] = [describeRules(offers.allow), describeRules(offers.deny)];
   const choices: Choice[] = [
     { id: "allow-once", label: "Allow once", decision: "allow", scope: "once" },
@@ -37,11 +37,11 @@ export function choicesFor(offers: Offers): Choice[] {
   return choices.filter(({ decision, scope }) => scope === "once" || offers[decision].length > 0);
 }
 
-export function describeRules(rules: Coverage[]): string {
+export function describeRules(rules: RulePattern[]): string {
   return rules.map(describeRule).join(", ");
 }
 
-function describeRule({ kind, pattern }: Coverage): string {
+function describeRule({ kind, pattern }: RulePattern): string {
   if (kind === "edit" && pattern === "**") return "all edits";
   return `${VERBS[kind]}\`${pattern}\`${kind === "unsandboxed" ? " outside the sandbox" : ""}`;
 }

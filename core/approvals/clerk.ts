@@ -1,14 +1,14 @@
 import * as z from "zod";
-import type { Charter } from "../runs/charter.ts";
+import type { RunPolicy } from "../runs/charter.ts";
 import type { Services } from "../services.ts";
 import type { Proposal, RunRef } from "../sessions/events.ts";
 import { appendEvent } from "../sessions/journal.ts";
 import { getSession } from "../sessions/sessions.ts";
-import { type Action, realCall } from "../tools/action.ts";
-import { Coverage, Effect, Offers, type Resolution, SubjectType } from "./approval.ts";
+import { type Action, canonicalCall } from "../tools/action.ts";
+import { type ApprovalAnswer, Effect, RulePattern, SubjectType, SuggestedRules } from "./approval.ts";
 import { closeApproval, INBOX, openApproval, readResolution, recordRuling, type Request } from "./inbox.ts";
 import { Mode } from "./modes.ts";
-import type { Judgement, Venue } from "./policy/judge.ts";
+import type { Evaluation, PolicyContext } from "./policy/judge.ts";
 
 export interface AuthorizingRun extends RunRef {
   cwd: string;
@@ -19,38 +19,38 @@ export interface AuthorizingRun extends RunRef {
   temporaryFolder?: string;
   /** How long an approval stays open. Without it, until it is answered or the run ends. */
   approvalWaitMs?: number;
-  charter?: Charter;
+  runPolicy?: RunPolicy;
   signal: AbortSignal;
 }
 
 export type Planned = Proposal & { action: Action };
 
-/** What is recorded of a judgement. */
-export const Finding = z.object({
+/** The part of an evaluation that is stored. */
+export const RecordedDecision = z.object({
   outcome: z.enum(["harmless", "allow", "ask", "deny"]),
   reason: z.string(),
   subjectType: SubjectType,
-  offers: Offers,
+  offers: SuggestedRules,
   mode: Mode,
-  rules: z.array(Coverage.extend({ effect: Effect }).loose()),
+  rules: z.array(RulePattern.extend({ effect: Effect }).loose()),
   sandboxed: z.boolean(),
 });
-export type Finding = Pick<Judgement, keyof z.output<typeof Finding>>;
+export type RecordedDecision = Pick<Evaluation, keyof z.output<typeof RecordedDecision>>;
 
-/** The journal's part in deciding a call. The call is judged where its files are, which may be another machine. */
-export interface Clerk {
-  venue(): Promise<Venue>;
+/** Stores a call's evaluation, and asks the user if needed. The call is evaluated where its files are, which may be another machine. */
+export interface ApprovalRecorder {
+  policyContext(): Promise<PolicyContext>;
   /** Records the proposal. If the policy asks, it waits for whoever answers first, or until it is `withdrawn`. */
-  file(proposal: Planned, finding: Finding, withdrawn?: AbortSignal): Promise<Resolution | undefined>;
+  file(proposal: Planned, finding: RecordedDecision, withdrawn?: AbortSignal): Promise<ApprovalAnswer | undefined>;
   /** Records that the policy now denies what a person has allowed. */
-  overrule(proposal: Planned, finding: Finding): Promise<void>;
+  overrule(proposal: Planned, finding: RecordedDecision): Promise<void>;
 }
 
-export function localClerk(services: Services, run: AuthorizingRun): Clerk {
-  const { cwd, others, sessionId, outputFolder, temporaryFolder, charter } = run;
+export function localRecorder(services: Services, run: AuthorizingRun): ApprovalRecorder {
+  const { cwd, others, sessionId, outputFolder, temporaryFolder, runPolicy } = run;
   const chosenMode = (): Mode => getSession(services.store, sessionId).mode;
   return {
-    venue: async () => ({ cwd, others, sessionId, outputFolder, temporaryFolder, charter, chosenMode }),
+    policyContext: async () => ({ cwd, others, sessionId, outputFolder, temporaryFolder, runPolicy, chosenMode }),
     file: (proposal, finding, withdrawn) => file(services, run, proposal, finding, withdrawn),
     overrule: async (proposal, finding) => record(services, requestOf(run, proposal, finding), finding),
   };
@@ -60,9 +60,9 @@ async function file(
   services: Services,
   run: AuthorizingRun,
   proposal: Planned,
-  finding: Finding,
+  finding: RecordedDecision,
   withdrawn?: AbortSignal,
-): Promise<Resolution | undefined> {
+): Promise<ApprovalAnswer | undefined> {
   run.signal.throwIfAborted();
   const request = requestOf(run, proposal, finding);
   const { call_id, subject_type, summary, cause, offers } = request;
@@ -82,17 +82,21 @@ async function file(
   return resolution;
 }
 
-function requestOf({ sessionId, runId, cwd }: AuthorizingRun, proposal: Planned, finding: Finding): Request {
+function requestOf({ sessionId, runId, cwd }: AuthorizingRun, proposal: Planned, finding: RecordedDecision): Request {
   const { action: plan, call_id, title: summary } = proposal;
   const { subjectType: subject_type, reason: cause, offers } = finding;
   const origin = { session_id: sessionId, run_id: runId, cwd };
-  return { call_id, subject_type, summary, cause, offers, ...origin, ...realCall(proposal), plan };
+  return { call_id, subject_type, summary, cause, offers, ...origin, ...canonicalCall(proposal), plan };
 }
 
-function record(services: Services, request: Request, { outcome, reason, mode, rules, sandboxed }: Finding): undefined {
+function record(
+  services: Services,
+  request: Request,
+  { outcome, reason, mode, rules, sandboxed }: RecordedDecision,
+): undefined {
   const decision = outcome === "deny" ? "deny" : "allow";
   const surface = rules.length > 0 ? "rule" : "mode";
-  const resolution: Resolution = { decision, scope: "once", reason, principal: "policy", surface, keep: null };
+  const resolution: ApprovalAnswer = { decision, scope: "once", reason, principal: "policy", surface, keep: null };
   recordRuling(services, request, resolution, { listed: outcome !== "harmless", details: { mode, rules, sandboxed } });
 }
 
@@ -101,7 +105,7 @@ export async function awaitResolution(
   run: Pick<AuthorizingRun, "approvalWaitMs" | "signal">,
   id: string,
   withdrawn = new AbortController().signal,
-): Promise<Resolution> {
+): Promise<ApprovalAnswer> {
   const { store, clock } = services;
   if (run.approvalWaitMs === 0) return closeApproval(services, id, "expired", "There is no terminal to ask on.");
   const over = new AbortController();

@@ -9,7 +9,7 @@ import type { Services } from "../services.ts";
 import { allOf } from "../store/filters.ts";
 import type { Store } from "../store/store.ts";
 import { FilePreview } from "../workspace/preview.ts";
-import { type Approval, Decision, DecisionWord, type Resolution, SubjectType } from "./approval.ts";
+import { type Approval, type ApprovalAnswer, Decision, DecisionWord, SubjectType } from "./approval.ts";
 import { type Actor, appendAudit, type Entry } from "./audit/log.ts";
 
 /** The topic of `Store.changes` on which every request and answer is announced. */
@@ -39,7 +39,10 @@ export const Filters = z.object({
 export type Filters = z.output<typeof Filters>;
 
 /** The part of an approval that never changes. */
-export type Request = Omit<Approval, keyof Resolution | "id" | "status" | "requested_at" | "expires_at" | "decided_at">;
+export type Request = Omit<
+  Approval,
+  keyof ApprovalAnswer | "id" | "status" | "requested_at" | "expires_at" | "decided_at"
+>;
 
 interface Row extends Pick<Approval, "id" | "requested_at" | "expires_at" | "decided_at"> {
   seq: number;
@@ -65,7 +68,7 @@ export function openApproval(services: Services, request: Request, waitMs: numbe
 export function recordRuling(
   services: Services,
   request: Request,
-  resolution: Resolution,
+  resolution: ApprovalAnswer,
   { listed, details }: { listed: boolean; details: object },
 ): void {
   const id = listed ? randomUUID() : null;
@@ -76,7 +79,7 @@ export function recordRuling(
 }
 
 /** One conditional update, so the first answer wins wherever it comes from. Returns whether this one did. */
-export function resolveApproval(services: Services, approval: Approval, resolution: Resolution): boolean {
+export function resolveApproval(services: Services, approval: Approval, resolution: ApprovalAnswer): boolean {
   const { store, clock } = services;
   const won = store.durably(() => {
     const sql = "UPDATE approvals SET resolution = ?, decided_at = ? WHERE id = ? AND resolution IS NULL";
@@ -90,8 +93,8 @@ export function resolveApproval(services: Services, approval: Approval, resoluti
 }
 
 /** Ends an approval that nobody decided, unless somebody just did. Returns how it ended. */
-export function closeApproval(services: Services, id: string, decision: Decision, reason: string): Resolution {
-  const closing: Resolution = { decision, scope: "once", reason, principal: "palyra", surface: "core", keep: null };
+export function closeApproval(services: Services, id: string, decision: Decision, reason: string): ApprovalAnswer {
+  const closing: ApprovalAnswer = { decision, scope: "once", reason, principal: "palyra", surface: "core", keep: null };
   resolveApproval(services, getApproval(services.store, id), closing);
   return readResolution(services.store, id) ?? closing;
 }
@@ -108,9 +111,9 @@ export function closeExpired(services: Services): void {
   }
 }
 
-export function readResolution(store: Store, id: string): Resolution | undefined {
+export function readResolution(store: Store, id: string): ApprovalAnswer | undefined {
   const row = store.get<Row>("SELECT resolution FROM approvals WHERE id = ?", id);
-  return row?.resolution ? (JSON.parse(row.resolution) as Resolution) : undefined;
+  return row?.resolution ? (JSON.parse(row.resolution) as ApprovalAnswer) : undefined;
 }
 
 export function findApproval(store: Store, id: string): Approval | undefined {
@@ -170,7 +173,7 @@ function insert(
   { store, clock }: Services,
   id: string,
   request: Request,
-  state: { expiresAt?: string | null; revision?: number; resolution?: Resolution },
+  state: { expiresAt?: string | null; revision?: number; resolution?: ApprovalAnswer },
 ): void {
   const now = timestamp(clock);
   store.run(
@@ -192,7 +195,7 @@ function auditDecision(
   services: Services,
   id: string | null,
   request: Request,
-  resolution: Resolution,
+  resolution: ApprovalAnswer,
   details: object,
 ): number {
   const { decision, scope, reason } = resolution;
@@ -216,7 +219,7 @@ function auditEntry(approval_id: string | null, request: Request, details?: obje
 }
 
 function decode({ id, requested_at, expires_at, decided_at, ...row }: Row): Approval {
-  const resolution = row.resolution ? (JSON.parse(row.resolution) as Resolution) : undefined;
+  const resolution = row.resolution ? (JSON.parse(row.resolution) as ApprovalAnswer) : undefined;
   const status = resolution ? STATUSES[resolution.decision] : "pending";
   const request = JSON.parse(row.request) as Request;
   return { id, status, ...request, requested_at, expires_at, decided_at, ...(resolution ?? UNRESOLVED) };

@@ -4,7 +4,7 @@ import { operation } from "../operation.ts";
 import { pageInput, pageOf } from "../page.ts";
 import { resolveId } from "../store/ids.ts";
 import { assertFolder } from "../workspace/project.ts";
-import { Approval, Coverage, Effect, Offers, RuleKind, SubjectType } from "./approval.ts";
+import { Approval, Effect, RuleKind, RulePattern, SubjectType, SuggestedRules } from "./approval.ts";
 import { ExportedRecord, Verification } from "./audit/chain.ts";
 import { Answer, closeAbandoned, decideApproval, Ttl } from "./decide.ts";
 import { Filters, getApproval, listApprovals } from "./inbox.ts";
@@ -111,8 +111,8 @@ export const explain = operation({
     subject_type: SubjectType,
     sandboxed: z.boolean(),
     /** The rules that settle it. */
-    rules: z.array(Coverage),
-    offers: Offers,
+    rules: z.array(RulePattern),
+    offers: SuggestedRules,
     /** What it would do, each with why that needs leave, or null if it needs none. */
     parts: z.array(z.object({ kind: RuleKind, subject: z.string(), cause: z.string().nullable() })),
   }),
@@ -121,9 +121,9 @@ export const explain = operation({
     const { settings } = projectSettings(context, cwd);
     const chosen = wanted ?? settings.approvals.default_mode;
     assertOffered(context, chosen);
-    const { judge } = await import("./policy/judge.ts");
-    const judgement = await judge(context, { cwd, chosenMode: () => chosen }, { type: "command", command, cwd });
-    const { outcome, reason, mode, subjectType, sandboxed, rules, offers, needs } = judgement;
+    const { evaluate } = await import("./policy/judge.ts");
+    const evaluation = await evaluate(context, { cwd, chosenMode: () => chosen }, { type: "command", command, cwd });
+    const { outcome, reason, mode, subjectType, sandboxed, rules, offers, needs } = evaluation;
     return {
       decision: outcome === "harmless" ? "allow" : outcome,
       reason,

@@ -7,11 +7,11 @@ import { projectWithinReach } from "../remote/within-reach.ts";
 import type { Services } from "../services.ts";
 import { resolveId } from "../store/ids.ts";
 import { projectOf } from "../workspace/project.ts";
-import { Coverage, Effect, Scope } from "./approval.ts";
+import { Effect, RulePattern, Scope } from "./approval.ts";
 import { appendAudit } from "./audit/log.ts";
 import { describeRules } from "./choices.ts";
 
-export const Rule = Coverage.extend({
+export const Rule = RulePattern.extend({
   id: z.string(),
   project: z.string(),
   effect: Effect,
@@ -24,7 +24,7 @@ export const Rule = Coverage.extend({
 });
 export type Rule = z.infer<typeof Rule>;
 
-interface NewRule extends Coverage {
+interface NewRule extends RulePattern {
   cwd: string;
   effect: Effect;
   scope: Scope;

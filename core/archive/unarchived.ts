@@ -11,7 +11,7 @@ import { type Postgres, withPostgres } from "./postgres.ts";
 const SESSIONS_AT_ONCE = 200;
 const WITHOUT_ARCHIVE = "To delete without an archive, give --postgres-dsn off.";
 
-/** Those of the sessions that are still to be archived, by the archive's own word. It throws if that cannot be had. */
+/** Asks Postgres which of these sessions are not archived yet. Throws if it cannot be reached. */
 export async function unarchivedSessions(services: Services, ids: string[]): Promise<Set<string>> {
   const { store } = services;
   const dsn = configuredDsn(services);

@@ -10,7 +10,7 @@ import type { Services } from "../services.ts";
 import { timeoutSignal } from "../timeout.ts";
 import { rememberSecret } from "./credentials.ts";
 import type { Profile } from "./profiles.ts";
-import { inTurn } from "./turn.ts";
+import { withProfileLock } from "./turn.ts";
 
 const DEFAULT_TTL_SECONDS = 300;
 /** A password manager may wait for a fingerprint. */
@@ -42,7 +42,7 @@ export async function commandToken(
     printed.set(command, { token, at: services.clock.now() });
     return token;
   };
-  return fresh() ?? inTurn(services, id, async () => fresh() ?? renew(), signal);
+  return fresh() ?? withProfileLock(services, id, async () => fresh() ?? renew(), signal);
 }
 
 async function runCommand(services: Services, { id, command }: CommandProfile, signal: AbortSignal): Promise<string> {

@@ -1,7 +1,7 @@
 import type { Services } from "../services.ts";
 import { editProfile, storedProfiles } from "./credentials.ts";
 import { loginFor, type Profile } from "./profiles.ts";
-import { inTurn } from "./turn.ts";
+import { withProfileLock } from "./turn.ts";
 
 /**
  * Removes the profile's key or tokens, and keeps what it takes to log in again.
@@ -9,7 +9,7 @@ import { inTurn } from "./turn.ts";
  */
 export function forgetLogin(services: Services, { id, oauth }: Profile): Promise<boolean | null> {
   // In turn, or a refresh that is under way would store its tokens afterwards.
-  return inTurn(services, id, async () => {
+  return withProfileLock(services, id, async () => {
     const login = oauth && loginFor(oauth, storedProfiles(services.paths.stateRoot).get(id));
     editProfile(services, id, ({ client, client_secret }) => (client_secret ? { client, client_secret } : undefined));
     if (!login) return null;

@@ -3,7 +3,7 @@ import type { Services } from "../services.ts";
 import { editProfile, type OAuthLogin, storedProfiles } from "./credentials.ts";
 import { loginAdvice, loginFor } from "./profiles.ts";
 import type { OAuthClient } from "./settings.ts";
-import { inTurn } from "./turn.ts";
+import { withProfileLock } from "./turn.ts";
 
 const RETIRED_KEPT = 4;
 
@@ -35,7 +35,7 @@ export async function oauthToken(
       throw error;
     }
   };
-  return inTurn(services, profile.id, refreshIfStillDue, signal);
+  return withProfileLock(services, profile.id, refreshIfStillDue, signal);
 }
 
 /** Read each time, since any process may refresh it. */

@@ -7,7 +7,7 @@ import { oauthFetch } from "./oauth-fetch.ts";
 import type { OAuthProfile } from "./oauth-token.ts";
 import { clientName } from "./profiles.ts";
 import type { OAuthClient } from "./settings.ts";
-import { inTurn } from "./turn.ts";
+import { withProfileLock } from "./turn.ts";
 
 const TIMEOUT_SECONDS = 20;
 /** A token is refreshed this long before its end or, if it is short-lived, in its last quarter. */
@@ -49,7 +49,7 @@ export function finishLogin(services: Services, profile: OAuthProfile, query = "
           audience(oauth),
         ));
     const login = toLogin(services, tokens);
-    await inTurn(services, id, async () =>
+    await withProfileLock(services, id, async () =>
       editProfile(services, id, (secrets) => ({ ...secrets, client, login, pending: undefined })),
     );
   });

@@ -9,7 +9,7 @@ const POLL_MS = 25;
  * Runs `work` while nothing else, in any process, works on the profile's tokens. A server that rotates refresh tokens
  * takes the second use of one for theft, and ends the login. The lock is SQLite's, which the OS frees on death.
  */
-export async function inTurn<Result>(
+export async function withProfileLock<Result>(
   { paths, clock }: Services,
   profile: string,
   work: () => Promise<Result>,

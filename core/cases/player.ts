@@ -33,7 +33,7 @@ export class Player {
     append: async (_, event) => this.#append(event),
     stream: async () => {},
     hostRules: async () => [],
-    regime: async () => ({ mode: "ask" }),
+    effectiveMode: async () => ({ mode: "ask" }),
     authorize: async (proposal) => {
       this.#append({ type: "tool.proposed", ...proposal, approval_required: false });
       const result = this.#nextResult();

@@ -27,7 +27,7 @@ interface Sent {
 }
 
 /** Takes one channel's posts from the outbox to its platform: in order within a conversation, and at its pace. */
-export class Courier {
+export class OutboxSender {
   readonly #services: Services;
   readonly #channel: string;
   readonly #platform: Platform;

@@ -1,7 +1,7 @@
 import { describeOutcome } from "../runs/outcome.ts";
 import type { Services } from "../services.ts";
 import { watchSession } from "../sessions/watch.ts";
-import { say } from "./outbox.ts";
+import { queuePost } from "./outbox.ts";
 import { askAbout } from "./questions.ts";
 import { type ChatRun, closeMessage, type OpenMessage } from "./queue.ts";
 import { Reply } from "./reply.ts";
@@ -23,7 +23,8 @@ export async function follow(services: Services, open: OpenMessage, run: ChatRun
   const failed = new AbortController();
   let timer: NodeJS.Timeout | undefined;
   const post = (): void => {
-    for (const [number, changed] of reply.changes()) say(services, `${run.runId} ${number}`, channel, place, changed);
+    for (const [number, changed] of reply.changes())
+      queuePost(services, `${run.runId} ${number}`, channel, place, changed);
     for (const id of approvals.splice(0)) askAbout(services, id, channel, heard);
   };
   // A timer cannot fire while the journal is replayed, so no post is ever taken back to an earlier state.

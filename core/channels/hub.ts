@@ -100,8 +100,9 @@ export class ChatHub {
     for (const channel of channels) forwardWaiting(services, channel);
     updateSettled(services);
     for (const { id, link } of this.#links.values()) {
-      const { courier } = link;
-      for (const row of courier?.due() ?? []) this.#spawn(`post ${id} ${row.lane}`, async () => courier?.deliver(row));
+      const { outboxSender } = link;
+      for (const row of outboxSender?.due() ?? [])
+        this.#spawn(`post ${id} ${row.lane}`, async () => outboxSender?.deliver(row));
     }
     if (Math.abs(services.clock.now() - this.#prunedAt) < PRUNE_MS) return;
     this.#prunedAt = services.clock.now();

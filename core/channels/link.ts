@@ -4,10 +4,10 @@ import type { FeatureEngine } from "../feature-engine.ts";
 import type { Services } from "../services.ts";
 import { accountOf } from "./account.ts";
 import { type Channel, CONNECTING, findChannel, type LinkState } from "./channel.ts";
-import { Courier } from "./courier.ts";
+import { OutboxSender } from "./courier.ts";
 import { catchUp } from "./missed.ts";
-import type { Ear, Person, Platform } from "./platform.ts";
-import { takePress } from "./press.ts";
+import type { ChatListener, Person, Platform } from "./platform.ts";
+import { handleClick } from "./press.ts";
 import { receive } from "./receive.ts";
 import { withPlatform } from "./with-platform.ts";
 
@@ -25,7 +25,7 @@ export interface LinkListener {
 /** One channel's connection, kept up until it is closed. */
 export class Link {
   /** Only while it is connected, so that being offline uses up no attempts. */
-  courier: Courier | undefined;
+  outboxSender: OutboxSender | undefined;
   readonly #engine: FeatureEngine;
   readonly #services: Services;
   readonly #id: string;
@@ -52,11 +52,11 @@ export class Link {
         await withPlatform(
           this.#engine,
           account,
-          (platform, open) => platform.listen(this.#ear(platform, open)),
+          (platform, open) => platform.listen(this.#chatListener(platform, open)),
           signal,
         );
       } catch (error) {
-        this.courier = undefined;
+        this.outboxSender = undefined;
         if (!signal.aborted) await this.#waitOut(error);
       }
     }
@@ -64,13 +64,13 @@ export class Link {
   }
 
   close(): void {
-    this.courier = undefined;
+    this.outboxSender = undefined;
     this.#closing.abort();
   }
 
-  #ear(platform: Platform, signal: AbortSignal): Ear {
+  #chatListener(platform: Platform, signal: AbortSignal): ChatListener {
     const { store } = this.#services;
-    const courier = new Courier(this.#services, this.#id, platform, signal);
+    const outboxSender = new OutboxSender(this.#services, this.#id, platform, signal);
     const [id, revision] = [this.#id, this.#revision];
     const withNews = <Result>(work: (channel: Channel) => Result): Result => {
       try {
@@ -82,17 +82,17 @@ export class Link {
     };
     return {
       connected: (bot) => {
-        [this.courier, this.#failures] = [courier, 0];
+        [this.outboxSender, this.#failures] = [outboxSender, 0];
         this.#report({ status: "connected", problem: null, bot: bot.name });
         this.#listener.onNews();
         this.#caughtUp = this.#caughtUp.then(() => this.#catchUp(platform, bot, signal));
       },
       disconnected: (problem) => {
-        this.courier = undefined;
+        this.outboxSender = undefined;
         this.#report({ status: "connecting", problem, bot: null });
       },
       heard: (message) => withNews((channel) => receive(this.#services, channel, message)),
-      pressed: (press) => withNews((channel) => takePress(this.#engine, channel, press)),
+      pressed: (press) => withNews((channel) => handleClick(this.#engine, channel, press)),
       get bookmark(): string | undefined {
         return (
           store.get<{ bookmark?: string }>("SELECT bookmark FROM channels WHERE id = ?", id)?.bookmark ?? undefined

@@ -7,7 +7,7 @@ import { RunOutcome } from "../sessions/events.ts";
 import { allOf } from "../store/filters.ts";
 import type { Store } from "../store/store.ts";
 import { excerpt } from "../wording.ts";
-import type { Heard, Person, Place } from "./platform.ts";
+import type { IncomingMessage, Person, Place } from "./platform.ts";
 
 const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
 /** Strangers can make any number of these. */
@@ -50,10 +50,10 @@ interface NewEntry {
   outcome: Outcome;
   reason: string;
   /** A message that is to wait for its turn. */
-  heard?: Heard;
+  heard?: IncomingMessage;
 }
 
-export function keyOf({ id }: Heard): string {
+export function keyOf({ id }: IncomingMessage): string {
   return `message ${id}`;
 }
 

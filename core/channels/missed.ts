@@ -6,7 +6,7 @@ import type { Store } from "../store/store.ts";
 import { oneLine } from "../wording.ts";
 import { type Channel, findChannel } from "./channel.ts";
 import { isLogged, keyOf, log } from "./log.ts";
-import { tell } from "./outbox.ts";
+import { queueText } from "./outbox.ts";
 import type { PastMessage, Person, Place, Platform } from "./platform.ts";
 import { laneOf } from "./queue.ts";
 import { receive } from "./receive.ts";
@@ -75,7 +75,7 @@ function refuse(services: Services, { id }: Channel, messages: PastMessage[]): v
     answers.set(laneOf(id, place), answer);
   }
   for (const { place, lines } of answers.values()) {
-    tell(services, id, place, [`${NOT_CONNECTED} Send again what you still want:`, ...lines].join("\n"));
+    queueText(services, id, place, [`${NOT_CONNECTED} Send again what you still want:`, ...lines].join("\n"));
   }
 }
 

@@ -8,17 +8,17 @@ import { accountOf } from "./account.ts";
 import { Channel, ChannelSettings, findChannel, listChannels } from "./channel.ts";
 import { readId } from "./ids.ts";
 import { LogEntry, readLog } from "./log.ts";
-import type { Heard } from "./platform.ts";
+import type { IncomingMessage } from "./platform.ts";
 import { decide, Route, routeOf } from "./router.ts";
 import { addRule, listRules, NewRule, removeRule, RouterRule } from "./rules.ts";
 import { assertUnnamed, Change, DEFAULTS, removeChannel, saveChannel } from "./save.ts";
 import { readAddress, recipientAt } from "./send.ts";
-import { Standing, standingOf, warningsFor } from "./standing.ts";
+import { ChannelStatus, standingOf, warningsFor } from "./standing.ts";
 import { withPlatform } from "./with-platform.ts";
 
 /** Without an id, the only channel. */
 const Named = z.object({ id: z.string().optional() });
-const Saved = Standing.extend({ warnings: z.array(z.string()) });
+const Saved = ChannelStatus.extend({ warnings: z.array(z.string()) });
 
 function saved(context: OperationContext, id: string, warnings: string[]): z.output<typeof Saved> {
   const channel = findChannel(context.store, id);
@@ -71,7 +71,7 @@ export const remove = operation({
 export const list = operation({
   name: "channels.list",
   input: Named,
-  output: pageOf(Standing),
+  output: pageOf(ChannelStatus),
   run(context, { id }) {
     const channels = id === undefined ? listChannels(context.store) : [findChannel(context.store, id)];
     return { items: channels.map((channel) => standingOf(context, channel)), next: null };
@@ -124,7 +124,7 @@ export const preview = operation({
     const channel = findChannel(context.store, input.channel);
     const { provider } = channel;
     const id = readId(provider, sender, "user");
-    const heard: Heard = {
+    const heard: IncomingMessage = {
       id: "preview",
       place: { conversation: conversation === undefined ? id : readId(provider, conversation, "conversation") },
       sender: { id, name: id },

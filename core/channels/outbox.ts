@@ -12,7 +12,7 @@ const KEPT_MS = 24 * 60 * 60 * 1000;
 export type Recipient = Place | { user: string };
 
 /** Queues a post. If there is one with that `id`, its messages are edited to read so. */
-export function say(services: Services, id: string, channel: string, to: Recipient, post: Post): void {
+export function queuePost(services: Services, id: string, channel: string, to: Recipient, post: Post): void {
   const sql = `INSERT INTO outbox (id, channel, status, next_at, posted_at, destination, message)
     SELECT ?1, id, 'pending', ?3, ?3, ?4, ?5 FROM channels WHERE id = ?2
     ON CONFLICT (id) DO UPDATE SET message = ?5, posted_at = ?3, status = 'pending',
@@ -23,8 +23,8 @@ export function say(services: Services, id: string, channel: string, to: Recipie
 }
 
 /** Queues some words of Palyra's own. */
-export function tell(services: Services, channel: string, place: Place, text: string): void {
-  say(services, randomUUID(), channel, place, { blocks: [{ type: "plain", text }] });
+export function queueText(services: Services, channel: string, place: Place, text: string): void {
+  queuePost(services, randomUUID(), channel, place, { blocks: [{ type: "plain", text }] });
 }
 
 export function abandonPosts(store: Store, channel: string): void {

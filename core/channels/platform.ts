@@ -26,7 +26,7 @@ export interface Person {
 }
 
 /** A new message from anybody but the bot itself. Edits, joins and the like are none. */
-export interface Heard {
+export interface IncomingMessage {
   /** Unique among all of the bot's conversations, and the same however often it is delivered. */
   id: string;
   /** Where the answer belongs. */
@@ -42,12 +42,12 @@ export interface Heard {
   hasAttachment: boolean;
 }
 
-export interface PastMessage extends Heard {
+export interface PastMessage extends IncomingMessage {
   /** By the platform's clock, in milliseconds. */
   writtenAt: number;
 }
 
-export interface Press {
+export interface ButtonClick {
   /** The same however often it is delivered. */
   id: string;
   conversation: string;
@@ -57,13 +57,13 @@ export interface Press {
 }
 
 /** Its calls store what they are given before they return. If one throws, the platform must not be acknowledged. */
-export interface Ear {
+export interface ChatListener {
   connected(bot: Person): void;
   /** The adapter is connecting again by itself. */
   disconnected(reason: string): void;
-  heard(message: Heard): void;
+  heard(message: IncomingMessage): void;
   /** Returns what to tell the presser, and nobody else, if anything. */
-  pressed(press: Press): string | undefined;
+  pressed(press: ButtonClick): string | undefined;
   /** What the adapter needs in order to go on after a restart where it left off. */
   bookmark: string | undefined;
 }
@@ -80,7 +80,7 @@ export interface Platform {
   fits(blocks: Block[]): boolean;
   identify(): Promise<Person>;
   /** Until the platform's `signal` aborts. It throws where it cannot go on by itself. */
-  listen(ear: Ear): Promise<void>;
+  listen(chatListener: ChatListener): Promise<void>;
   /**
    * Up to a hundred messages that were written there after `since`, in any order. Only a platform that gives up on
    * delivering a message soon has it.

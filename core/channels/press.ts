@@ -4,13 +4,13 @@ import { PalyraError } from "../errors.ts";
 import type { FeatureEngine } from "../feature-engine.ts";
 import { approversOf, type Channel } from "./channel.ts";
 import { isLogged, log } from "./log.ts";
-import type { Press } from "./platform.ts";
+import type { ButtonClick } from "./platform.ts";
 import { choicesIn, endingOf } from "./question.ts";
 import { isAskedOn } from "./questions.ts";
 import { callerOf } from "./start.ts";
 
 /** Decides an approval in the presser's name, if they may. Returns what to tell them where it does not. */
-export function takePress(engine: FeatureEngine, channel: Channel, press: Press): string | undefined {
+export function handleClick(engine: FeatureEngine, channel: Channel, press: ButtonClick): string | undefined {
   const services = engine.services();
   const { id, sender, conversation } = press;
   const entry = { channel: channel.id, key: `press ${id}`, sender, place: { conversation } };
@@ -25,7 +25,7 @@ export function takePress(engine: FeatureEngine, channel: Channel, press: Press)
   }
 }
 
-function decideBy(engine: FeatureEngine, channel: Channel, { sender, value }: Press): string {
+function decideBy(engine: FeatureEngine, channel: Channel, { sender, value }: ButtonClick): string {
   const { store } = engine.services();
   if (!channel.enabled || !approversOf(channel).includes(sender.id)) {
     throw new PalyraError("denied", "You may not answer approvals here.");

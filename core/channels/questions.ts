@@ -4,8 +4,8 @@ import { findApproval } from "../approvals/inbox.ts";
 import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
 import { approversOf, type Channel, lookUpChannel } from "./channel.ts";
-import { type Recipient, say } from "./outbox.ts";
-import type { Heard } from "./platform.ts";
+import { queuePost, type Recipient } from "./outbox.ts";
+import type { IncomingMessage } from "./platform.ts";
 import { questionOf } from "./question.ts";
 
 interface Row {
@@ -25,12 +25,17 @@ function ask(services: Services, id: string, channel: string, to: Recipient, rea
     const sql = `INSERT INTO channel_questions (post_id, approval_id, channel, recipient, reader)
       SELECT ?, ?, id, ?, ? FROM channels WHERE id = ? ON CONFLICT DO NOTHING`;
     if (store.run(sql, postId, id, JSON.stringify(to), reader, channel) === 0) return;
-    say(services, postId, channel, to, questionOf(approval, askerOf(store, approval)));
+    queuePost(services, postId, channel, to, questionOf(approval, askerOf(store, approval)));
   });
 }
 
 /** Asks where the message that led to it was written, and also an approver if nobody there could answer. */
-export function askAbout(services: Services, id: string, name: string, { place, inGroup, sender }: Heard): void {
+export function askAbout(
+  services: Services,
+  id: string,
+  name: string,
+  { place, inGroup, sender }: IncomingMessage,
+): void {
   ask(services, id, name, place, inGroup ? null : sender.id);
   const channel = lookUpChannel(services.store, name);
   const approvers = channel ? approversOf(channel) : [];
@@ -69,7 +74,7 @@ export function updateSettled(services: Services): void {
       ? questionOf(approval, askerOf(store, approval))
       : { blocks: [{ type: "plain" as const, text: "This approval was deleted with its session." }] };
     store.transaction(() => {
-      say(services, post_id, channel, JSON.parse(recipient) as Recipient, post);
+      queuePost(services, post_id, channel, JSON.parse(recipient) as Recipient, post);
       store.run("DELETE FROM channel_questions WHERE post_id = ?", post_id);
     });
   }

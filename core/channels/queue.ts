@@ -1,12 +1,12 @@
 import type { Store } from "../store/store.ts";
 import type { Outcome } from "./log.ts";
-import type { Heard, Place } from "./platform.ts";
+import type { IncomingMessage, Place } from "./platform.ts";
 
 /** An entry of the log whose message is queued, or running. */
 export interface OpenMessage {
   seq: number;
   channel: string;
-  heard: Heard;
+  heard: IncomingMessage;
   run?: ChatRun;
 }
 
@@ -28,7 +28,7 @@ export function openMessages(store: Store): OpenMessage[] {
   return store.all<Row>("SELECT * FROM channel_log WHERE heard IS NOT NULL ORDER BY seq").map((row) => ({
     seq: row.seq,
     channel: row.channel,
-    heard: JSON.parse(row.heard) as Heard,
+    heard: JSON.parse(row.heard) as IncomingMessage,
     run: row.run_id === null ? undefined : { sessionId: row.session_id, runId: row.run_id, afterSeq: row.after_seq },
   }));
 }

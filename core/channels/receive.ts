@@ -5,8 +5,8 @@ import { count } from "../wording.ts";
 import type { Channel } from "./channel.ts";
 import { HELP } from "./commands.ts";
 import { isLogged, keyOf, log, type Outcome } from "./log.ts";
-import { tell } from "./outbox.ts";
-import type { Heard } from "./platform.ts";
+import { queueText } from "./outbox.ts";
+import type { IncomingMessage } from "./platform.ts";
 import { closeMessage, openMessagesAt } from "./queue.ts";
 import { decide, eventOf, isForTheBot, refusalOf } from "./router.ts";
 
@@ -21,7 +21,7 @@ interface Handling {
 }
 
 /** Stores a message, and all that follows from it at once, in one transaction. A redelivery changes nothing. */
-export function receive(services: Services, channel: Channel, heard: Heard): void {
+export function receive(services: Services, channel: Channel, heard: IncomingMessage): void {
   const { store } = services;
   const { sender, place } = heard;
   const key = keyOf(heard);
@@ -30,14 +30,14 @@ export function receive(services: Services, channel: Channel, heard: Heard): voi
     const { outcome, reason, answer } = handle(services, channel, heard);
     const queued = outcome === "queued" ? heard : undefined;
     log(services, { channel: channel.id, key, sender, place, outcome, reason, heard: queued });
-    if (answer) tell(services, channel.id, place, answer);
+    if (answer) queueText(services, channel.id, place, answer);
   };
   // A stranger must not be able to cost an fsync for each message.
   if (refusalOf(channel, heard)) store.transaction(take);
   else store.durably(take);
 }
 
-function handle(services: Services, channel: Channel, heard: Heard): Handling & { reason: string } {
+function handle(services: Services, channel: Channel, heard: IncomingMessage): Handling & { reason: string } {
   const decision = decide(services, channel, heard);
   const { outcome, reason } = decision;
   if (outcome === "ignored") return { outcome, reason };
@@ -50,7 +50,7 @@ function handle(services: Services, channel: Channel, heard: Heard): Handling & 
   return { outcome, reason, answer: decision.command === "stop" ? stop(services, channel, heard) : HELP };
 }
 
-function admit({ store }: Services, channel: Channel, { place, hasAttachment }: Heard): Handling {
+function admit({ store }: Services, channel: Channel, { place, hasAttachment }: IncomingMessage): Handling {
   const ahead = openMessagesAt(store, channel.id, place).length;
   if (ahead > MOST_QUEUED) {
     const reason = `${MOST_QUEUED} messages are waiting already, so I did not take this one. Send it again later.`;
@@ -64,7 +64,7 @@ function admit({ store }: Services, channel: Channel, { place, hasAttachment }: 
 }
 
 /** A run that is cancelled says so itself. */
-function stop({ store }: Services, channel: Channel, { place, sender }: Heard): string | undefined {
+function stop({ store }: Services, channel: Channel, { place, sender }: IncomingMessage): string | undefined {
   const open = openMessagesAt(store, channel.id, place);
   for (const { seq, run } of open) {
     if (run) sendCancel(store, run.runId);

@@ -1,7 +1,7 @@
 import { describeCompaction, isCompactionEvent } from "../compaction/wording.ts";
 import { describeOutcome } from "../runs/outcome.ts";
 import type { EventOf, Update } from "../sessions/events.ts";
-import { spokenBy } from "../tools/action.ts";
+import { messageToUser } from "../tools/action.ts";
 import { oneLine } from "../wording.ts";
 import { blocksOf } from "./blocks.ts";
 import { asTypedInChat } from "./commands.ts";
@@ -74,7 +74,7 @@ export class Reply {
   #propose({ call_id, title, action }: EventOf<"tool.proposed">): void {
     if (action?.type === "connect") return void (this.#connection = call_id);
     // A plan comes with its approval.
-    const spoken = action?.type !== "exit_plan" && spokenBy(action);
+    const spoken = action?.type !== "exit_plan" && messageToUser(action);
     if (spoken) this.#say(`\n\n${spoken}`);
     else this.#passage().steps.push(`${this.#inSubagent ? "↳" : "•"} ${oneLine(title, STEP_LENGTH)}`);
   }

@@ -7,7 +7,7 @@ import type { TriggerEvent } from "../routines/triggers/trigger.ts";
 import type { Services } from "../services.ts";
 import type { Channel } from "./channel.ts";
 import { type ChatCommand, commandIn } from "./commands.ts";
-import type { Heard } from "./platform.ts";
+import type { IncomingMessage } from "./platform.ts";
 import { listRules } from "./rules.ts";
 
 export type Decision = { reason: string } & (
@@ -29,7 +29,7 @@ export const Route = z.object({
 export type Route = z.output<typeof Route>;
 
 /** What becomes of a message. It changes nothing, so a preview is the very decision. */
-export function decide({ store }: Services, channel: Channel, heard: Heard): Decision {
+export function decide({ store }: Services, channel: Channel, heard: IncomingMessage): Decision {
   const refusal = refusalOf(channel, heard);
   if (refusal) return { outcome: "ignored", reason: refusal };
   const isAddressed = isForTheBot(channel, heard);
@@ -47,14 +47,14 @@ export function decide({ store }: Services, channel: Channel, heard: Heard): Dec
   return { outcome: "command", command: "help", reason: "It has no text." };
 }
 
-export function refusalOf({ enabled, allow_from }: Channel, { fromBot, sender }: Heard): string | undefined {
+export function refusalOf({ enabled, allow_from }: Channel, { fromBot, sender }: IncomingMessage): string | undefined {
   if (!enabled) return "The channel is disabled.";
   if (fromBot) return "It is from a bot.";
   return allow_from.includes(sender.id) ? undefined : "Its sender is not allowed.";
 }
 
 /** The channel's own settings, with each rule that matches laid over them. */
-export function routeOf(services: Services, channel: Channel, { sender, place }: Heard): Route {
+export function routeOf(services: Services, channel: Channel, { sender, place }: IncomingMessage): Route {
   const rules = listRules(services.store, channel.id).filter(
     (rule) => [null, sender.id].includes(rule.sender) && [null, place.conversation].includes(rule.conversation),
   );
@@ -70,11 +70,11 @@ export function routeOf(services: Services, channel: Channel, { sender, place }:
   };
 }
 
-export function isForTheBot({ require_mention }: Channel, { inGroup, mentioned }: Heard): boolean {
+export function isForTheBot({ require_mention }: Channel, { inGroup, mentioned }: IncomingMessage): boolean {
   return !inGroup || mentioned || !require_mention;
 }
 
-export function eventOf(channel: Channel, heard: Heard): TriggerEvent {
+export function eventOf(channel: Channel, heard: IncomingMessage): TriggerEvent {
   const { id, place, sender, text, hasAttachment } = heard;
   return {
     type: `${channel.provider}.message`,

@@ -9,7 +9,7 @@ import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
 import { findChannel } from "./channel.ts";
 import { readId } from "./ids.ts";
-import { checkVenue, Venue } from "./save.ts";
+import { checkRunOptions, RunOptions } from "./save.ts";
 
 /** Null matches every sender or conversation, and leaves a workspace, mode or model as it is. */
 export const RouterRule = z.object({
@@ -23,7 +23,7 @@ export const RouterRule = z.object({
 });
 export type RouterRule = z.output<typeof RouterRule>;
 
-export const NewRule = Venue.extend({
+export const NewRule = RunOptions.extend({
   channel: z.string().optional(),
   sender: z.string().optional(),
   conversation: z.string().optional(),
@@ -43,7 +43,7 @@ export function addRule(context: OperationContext, wanted: z.output<typeof NewRu
   const { id: channel, provider, workspace: home } = findChannel(store, wanted.channel);
   const sender = wanted.sender === undefined ? null : readId(provider, wanted.sender, "user");
   const conversation = wanted.conversation === undefined ? null : readId(provider, wanted.conversation, "conversation");
-  const { workspace = null, mode = null, model = null } = checkVenue(context, wanted, home);
+  const { workspace = null, mode = null, model = null } = checkRunOptions(context, wanted, home);
   if (!sender && !conversation) {
     const wayOut = "For the whole channel, use palyra channels update.";
     throw new PalyraError("invalid", `A rule needs a sender, a conversation or both. ${wayOut}`);

@@ -22,14 +22,14 @@ import { withPlatform } from "./with-platform.ts";
 const Ids = z.array(z.string().max(10_000)).max(1000);
 
 /** Where and how a message's run works. Null leaves one to the default. */
-export const Venue = z.object({
+export const RunOptions = z.object({
   workspace: z.string().optional(),
   mode: Mode.nullish(),
   model: z.string().trim().min(1).nullish(),
 });
-type Venue = z.output<typeof Venue>;
+type RunOptions = z.output<typeof RunOptions>;
 
-export const Change = Venue.extend({
+export const Change = RunOptions.extend({
   tokens: z.array(z.string().max(1000)).optional(),
   allow_from: Ids.optional(),
   approvers: Ids.nullish(),
@@ -52,7 +52,7 @@ export const DEFAULTS = {
 } satisfies Partial<Channel>;
 
 /** Refuses now what would fail at the first message, and returns it in its lasting form. */
-export function checkVenue(services: Services, { workspace, mode, model }: Venue, home: string): Venue {
+export function checkRunOptions(services: Services, { workspace, mode, model }: RunOptions, home: string): RunOptions {
   if (workspace !== undefined) assertFolder(projectOf(workspace));
   if (mode) assertOffered(services, mode);
   const name = model && nameOfChoice(inProject(services, workspace ?? home), model);
@@ -67,7 +67,7 @@ export async function saveChannel(context: OperationContext, before: Channel, ch
   const { tokens: typedTokens, allow_from, approvers, ...rest } = change;
   const given = {
     ...rest,
-    ...checkVenue(context, change, before.workspace),
+    ...checkRunOptions(context, change, before.workspace),
     allow_from: allow_from && readUserIds(provider, allow_from),
     approvers: approvers && readUserIds(provider, approvers),
   };

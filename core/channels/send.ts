@@ -5,7 +5,7 @@ import type { Addressee } from "../tools/send-message.ts";
 import { blocksOf } from "./blocks.ts";
 import { type Channel, findChannel, obstacleOf } from "./channel.ts";
 import { readId } from "./ids.ts";
-import { type Recipient, say } from "./outbox.ts";
+import { queuePost, type Recipient } from "./outbox.ts";
 
 const DELIVERY_WAIT_MS = 30_000;
 const LOOK_MS = 100;
@@ -39,7 +39,7 @@ export async function sendAndWait(
 ): Promise<string> {
   const { store, clock } = services;
   const id = randomUUID();
-  say(services, id, channel, recipientAt(findChannel(store, channel), to), { blocks: blocksOf(text) });
+  queuePost(services, id, channel, recipientAt(findChannel(store, channel), to), { blocks: blocksOf(text) });
   for (const deadline = clock.now() + DELIVERY_WAIT_MS; ; await clock.sleep(LOOK_MS, signal)) {
     const row = store.get<{ status: string; error: string | null }>(
       "SELECT status, error FROM outbox WHERE id = ?",

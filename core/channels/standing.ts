@@ -13,10 +13,10 @@ const Counts = z.object({
 });
 
 /** A channel, and how it is doing. */
-export const Standing = Channel.extend({ ...LinkState.shape, ...Counts.shape });
-export type Standing = z.output<typeof Standing>;
+export const ChannelStatus = Channel.extend({ ...LinkState.shape, ...Counts.shape });
+export type ChannelStatus = z.output<typeof ChannelStatus>;
 
-export function standingOf(services: Services, channel: Channel): Standing {
+export function standingOf(services: Services, channel: Channel): ChannelStatus {
   const posts = "FROM outbox WHERE channel = ?1";
   const sql = `SELECT (SELECT count(*) FROM channel_log WHERE channel = ?1 AND heard IS NOT NULL) AS open_messages,
     (SELECT count(*) ${posts} AND status = 'pending') AS unsent,

@@ -6,7 +6,7 @@ import { bindSession } from "../sessions/binding.ts";
 import { type Channel, findChannel } from "./channel.ts";
 import { asPrompt, commandIn } from "./commands.ts";
 import type { Outcome } from "./log.ts";
-import { tell } from "./outbox.ts";
+import { queueText } from "./outbox.ts";
 import type { Person } from "./platform.ts";
 import { closeMessage, markRunning, type OpenMessage } from "./queue.ts";
 import { refusalOf, type Route, routeOf } from "./router.ts";
@@ -25,7 +25,7 @@ export async function startMessage(engine: FeatureEngine, { seq, channel: name, 
   const { store } = services;
   const close = (outcome: Outcome, answer: string, reason?: string): void =>
     store.transaction(() => {
-      if (closeMessage(store, seq, outcome, reason)) tell(services, name, heard.place, answer);
+      if (closeMessage(store, seq, outcome, reason)) queueText(services, name, heard.place, answer);
     });
   try {
     const channel = findChannel(store, name);

@@ -1,22 +1,22 @@
 import { rememberSecret } from "../auth/credentials.ts";
 import { PalyraError } from "../errors.ts";
-import type { Outlets } from "../outlets.ts";
+import type { ProtocolAdapters } from "../outlets.ts";
 import type { Account, Platform } from "./platform.ts";
 
 /** Opens the platform for as long as `work` takes, or until `signal` aborts. */
 export async function withPlatform<Result>(
-  { outlets }: { outlets?: Outlets },
+  { adapters }: { adapters?: ProtocolAdapters },
   account: Account,
   work: (platform: Platform, signal: AbortSignal) => Promise<Result>,
   signal?: AbortSignal,
 ): Promise<Result> {
-  if (!outlets) throw new PalyraError("unsupported", "This process cannot reach a chat.");
+  if (!adapters) throw new PalyraError("unsupported", "This process cannot reach a chat.");
   // One that is only being tried out is not stored, and would not be redacted.
   rememberSecret(account.token);
   const over = new AbortController();
   const open = AbortSignal.any(signal ? [signal, over.signal] : [over.signal]);
   try {
-    return await work(await outlets.openChat(account, open), open);
+    return await work(await adapters.openChat(account, open), open);
   } finally {
     over.abort();
   }

@@ -5,7 +5,7 @@ import { slashCommandOf } from "../runs/slash-commands.ts";
 import { withCheckpoint } from "../runs/with-checkpoint.ts";
 import { warnOnce } from "../runs/workspace-news.ts";
 import type { EventOf, Proposal, RunOutcome } from "../sessions/events.ts";
-import { pathsOf, realCall } from "../tools/action.ts";
+import { canonicalCall, pathsOf } from "../tools/action.ts";
 import { type HookInput, runHook } from "./run-hook.ts";
 import type { Hook, ToolHook } from "./settings.ts";
 
@@ -77,7 +77,7 @@ async function runAll(run: Run, hooks: Hook[], input: HookInput, given?: string[
 }
 
 function describeCall(proposal: Proposal): { tool: string; input: unknown; paths: string[] } {
-  return { ...realCall(proposal), paths: proposal.action ? pathsOf(proposal.action) : [] };
+  return { ...canonicalCall(proposal), paths: proposal.action ? pathsOf(proposal.action) : [] };
 }
 
 function matching(hooks: ToolHook[], tool: string): Hook[] {

@@ -1,5 +1,5 @@
 import type { Clock } from "../clock.ts";
-import type { Charter } from "../runs/charter.ts";
+import type { RunPolicy } from "../runs/charter.ts";
 import type { RunLog } from "../runs/run-log.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { SessionServers } from "./sessions.ts";
@@ -9,7 +9,7 @@ const TOO_LATE = "This session began with no MCP servers, and its tools are fixe
 /** Gives `work` the MCP tools of a run, and tells the user of the servers' problems before and after it. */
 export async function withMcpTools<Result>(
   servers: SessionServers,
-  { log, clock, signal, charter }: { log: RunLog; clock: Clock; signal: AbortSignal; charter?: Charter },
+  { log, clock, signal, runPolicy }: { log: RunLog; clock: Clock; signal: AbortSignal; runPolicy?: RunPolicy },
   work: (tools: Tool[]) => Promise<Result>,
 ): Promise<Result> {
   const fixed = (await log.history()).find((event) => event.type === "session.prefix")?.tools;
@@ -22,8 +22,8 @@ export async function withMcpTools<Result>(
   };
   try {
     const source = isOffered ? await import("./tools.ts") : undefined;
-    const offered = charter
-      ? source?.charteredMcpTools(servers, charter, signal)
+    const offered = runPolicy
+      ? source?.charteredMcpTools(servers, runPolicy, signal)
       : source?.mcpTools(servers, fixed, clock, signal);
     const tools = (await offered) ?? [];
     await report();

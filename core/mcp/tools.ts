@@ -1,6 +1,6 @@
 import type { Clock } from "../clock.ts";
 import type { ToolSpec } from "../providers/model.ts";
-import type { Charter } from "../runs/charter.ts";
+import type { RunPolicy } from "../runs/charter.ts";
 import { findTools } from "../tools/find-tools.ts";
 import { callByName, listedTool } from "../tools/mcp-tool.ts";
 import type { Tool } from "../tools/tool.ts";
@@ -27,10 +27,10 @@ export async function mcpTools(
 /** A routine has just the tools that it names, and nobody is waiting for it, so its servers get time to start. */
 export async function charteredMcpTools(
   { all }: SessionServers,
-  charter: Charter,
+  runPolicy: RunPolicy,
   signal: AbortSignal,
 ): Promise<Tool[]> {
   await awaitServers(all, signal);
   signal.throwIfAborted();
-  return toolsOf(all).flatMap((found) => (charter.permits(found.name) ? listedTool(all, specOf(found)) : []));
+  return toolsOf(all).flatMap((found) => (runPolicy.permits(found.name) ? listedTool(all, specOf(found)) : []));
 }

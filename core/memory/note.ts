@@ -39,7 +39,7 @@ export interface Remembered {
 }
 
 /** What a run can do with the notes of its workspace and its user. */
-export interface Notebook {
+export interface MemoryApi {
   recall(query: string, limit: number): Promise<Found>;
   remember(text: string, scope: NoteScope): Promise<Remembered>;
 }

@@ -1,7 +1,7 @@
 import { PalyraError } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { chooseModel, isRouted } from "./choose.ts";
-import { lineupOf } from "./lineup.ts";
+import { fallbackModelsFor } from "./lineup.ts";
 import type { Explanation } from "./records.ts";
 import { route } from "./routing/route.ts";
 
@@ -10,7 +10,7 @@ export async function explainChoice(services: Services, prompt: string, requeste
   const routed = isRouted(services, requested) ? await route(services, [{ type: "text", text: prompt }]) : undefined;
   const model = chooseModel(services, routed?.model ?? requested)?.name;
   if (!model) throw new PalyraError("precondition", "No model is set up. Run: palyra setup");
-  const { names, breakers } = lineupOf(services, routed?.ranking ?? [model]);
+  const { names, breakers } = fallbackModelsFor(services, routed?.ranking ?? [model]);
   const rests = names.flatMap((name) => {
     const { resting_until, last_failure } = breakers.healthOf(name);
     return resting_until && names.length > 1 ? `${name} is tried last until ${resting_until}: ${last_failure}` : [];

@@ -6,14 +6,14 @@ import type { Model } from "./model.ts";
 import { openModel } from "./open.ts";
 
 /** The models that a run may use, in the order in which to try them. */
-export interface Lineup {
+export interface FallbackModels {
   names: string[];
   breakers: Breakers;
   open(name: string): Promise<Model>;
 }
 
 /** `preferred`, then the user's fallbacks. */
-export function lineupOf(services: Services, preferred: string[]): Lineup {
+export function fallbackModelsFor(services: Services, preferred: string[]): FallbackModels {
   const fallbacks = (services.settings().fallback_models ?? []).map((typed) => fullName(services, typed));
   return {
     names: [...new Set([...preferred, ...fallbacks])],

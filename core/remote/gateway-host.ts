@@ -11,15 +11,15 @@ import { PalyraError } from "../errors.ts";
 import type { Gateway } from "../gateway.ts";
 import { LocalGateway } from "../local-gateway.ts";
 import type { Caller } from "../operation.ts";
-import type { Outlets } from "../outlets.ts";
-import { Inlets } from "../routines/triggers/inlets.ts";
+import type { ProtocolAdapters } from "../outlets.ts";
+import { WebhookReceiver } from "../routines/triggers/inlets.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
-import { explaining } from "../store/faults.ts";
 import { assertBinding } from "../store/binding.ts";
+import { explaining } from "../store/faults.ts";
 import type { TicketQueue, WorkerPool } from "../workers/gateway/pool.ts";
 import type { Request } from "../workers/protocol.ts";
-import { LeftSessions } from "./left-sessions.ts";
+import { IdleSessions } from "./left-sessions.ts";
 import {
   announceListener,
   type Announcement,
@@ -43,8 +43,8 @@ export class GatewayHost {
   readonly maxStreams: number;
   /** Its own, so that gateways which share a server and a namespace take none of each other's jobs. */
   readonly queueName: string;
-  readonly leftSessions: LeftSessions;
-  readonly inlets: Inlets;
+  readonly leftSessions: IdleSessions;
+  readonly inlets: WebhookReceiver;
   readonly devices: DeviceHost;
   readonly #draining = new AbortController();
   readonly #engine: Engine;
@@ -55,16 +55,16 @@ export class GatewayHost {
   #chats: ChatHub | undefined;
   #archiver: Archiver | undefined;
 
-  constructor(env: NodeJS.ProcessEnv, clock: Clock = systemClock, outlets?: Outlets) {
-    this.#engine = new Engine(env, clock, outlets);
+  constructor(env: NodeJS.ProcessEnv, clock: Clock = systemClock, adapters?: ProtocolAdapters) {
+    this.#engine = new Engine(env, clock, adapters);
     const services = (this.#services = this.#engine.services());
     assertBinding(services);
     assertNoListener(services);
     assertGivenDsnIsValid(services);
     defineReach(services.store);
     this.folder = gatewayFolderOf(services.paths);
-    this.leftSessions = new LeftSessions(this.#engine);
-    this.inlets = new Inlets(services);
+    this.leftSessions = new IdleSessions(this.#engine);
+    this.inlets = new WebhookReceiver(services);
     this.devices = new DeviceHost(services);
     this.maxStreams = services.settings().gateway.max_streams;
     explaining(this.folder, () => mkdirSync(this.folder, { recursive: true, mode: 0o700 }));

@@ -8,7 +8,7 @@ const USE = `SELECT updated_at,
   FROM sessions WHERE id = ?`;
 
 /** A gateway's client may vanish without a word, so a session counts as left once nobody runs or watches it. */
-export class LeftSessions {
+export class IdleSessions {
   readonly #engine: Engine;
   #usedAt = new Map<string, number>();
 

@@ -5,7 +5,7 @@ import { Engine } from "../engine.ts";
 import { type Listener, runningListener, tokenFileOf } from "./listener.ts";
 
 /** What a client can learn of a gateway that runs on its own state root. */
-export class Neighbour {
+export class LocalGatewayInfo {
   readonly #url: string;
   readonly #env: NodeJS.ProcessEnv;
   readonly #engine: Engine;

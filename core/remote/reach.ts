@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { getApproval } from "../approvals/inbox.ts";
 import { PalyraError } from "../errors.ts";
-import type { Reach, Reachable } from "../operation.ts";
+import type { Reachable, RemoteScope } from "../operation.ts";
 import { findRun } from "../runs/records.ts";
 import { findSession, getSession, projectOfSession } from "../sessions/sessions.ts";
 import { resolveId } from "../store/ids.ts";
@@ -12,7 +12,7 @@ import { projectWithinReach } from "./within-reach.ts";
 
 type Input = Record<string, unknown>;
 
-/** A session's further roots are stored as they were typed, so SQL must be told where each leads. */
+/** A session's additional directories are stored as they were typed, so SQL must be told where each leads. */
 export function defineReach(store: Store): void {
   store.define("project_of", (root) => {
     try {
@@ -25,7 +25,7 @@ export function defineReach(store: Store): void {
 }
 
 /** Refuses a remote caller's input if it names anything outside the gateway's workspaces. */
-export function assertWithinReach(store: Store, reach: Reach<Input>, input: Input): void {
+export function assertWithinReach(store: Store, reach: RemoteScope<Input>, input: Input): void {
   const cwd = typeof input.cwd === "string" ? input.cwd : undefined;
   const named = Object.entries(reach).flatMap(([field, kind]) => [input[field]].flat().map((name) => ({ kind, name })));
   for (const { kind, name } of named) {

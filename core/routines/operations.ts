@@ -6,7 +6,7 @@ import { operation, type OperationContext } from "../operation.ts";
 import { pageInput, pageOf } from "../page.ts";
 import { runningListener } from "../remote/listener.ts";
 import { projectOf } from "../workspace/project.ts";
-import { Dispatched, dispatchByHand, Payload } from "./executions/dispatch.ts";
+import { dispatchByHand, Dispatched, Payload } from "./executions/dispatch.ts";
 import { recoverExecutions } from "./executions/execute.ts";
 import { Execution } from "./executions/execution.ts";
 import { resumeQueue, skipWaiting, whyQueueIsFull } from "./executions/queue.ts";
@@ -18,14 +18,14 @@ import { readSchedule } from "./schedule/read.ts";
 import { describeSchedule, nextRuns } from "./schedule/schedule.ts";
 import { readTimeZone } from "./schedule/time-zone.ts";
 import { rotateSigningSecret, signingSecretOf } from "./secrets.ts";
-import { Standing, standingOf } from "./standing.ts";
+import { RoutineStatus, standingOf } from "./standing.ts";
 import { Bundle, fromBundle, toBundle } from "./transfer.ts";
 import { setEnabled } from "./triggers/arm.ts";
 import { offerWithin } from "./triggers/fire.ts";
 import { Line } from "./typed.ts";
 import { lacksOfAll, namesakesOf, warningsFor } from "./warnings.ts";
 
-const Saved = Standing.extend({ created: z.boolean(), warnings: z.array(z.string()) });
+const Saved = RoutineStatus.extend({ created: z.boolean(), warnings: z.array(z.string()) });
 
 /** A remote caller finds only the routines of the gateway's workspaces. */
 const named = { id: z.string().describe("A name, an id or the start of one"), cwd: z.string().optional() };
@@ -61,7 +61,7 @@ export const list = operation({
     limit: pageInput.limit,
     after: z.coerce.number().int().optional(),
   }),
-  output: pageOf(Standing),
+  output: pageOf(RoutineStatus),
   async run(context, query) {
     await recoverExecutions(context);
     const { items, next } = listRoutines(context, query);
@@ -74,7 +74,7 @@ export const show = operation({
   access: "viewer",
   reach: {},
   input: z.object(named),
-  output: Standing,
+  output: RoutineStatus,
   async run(context, name) {
     await recoverExecutions(context);
     return standingOf(context, findRoutine(context, name));

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type Coverage, RULE_KINDS } from "../approvals/approval.ts";
+import { RULE_KINDS, type RulePattern } from "../approvals/approval.ts";
 import { Mode } from "../approvals/modes.ts";
 import { choice } from "../choice.ts";
 import { DAY_MS } from "../clock.ts";
@@ -107,7 +107,7 @@ export function withEventConcurrency<Given extends Partial<Definition>>(given: G
 }
 
 /** An entry of `allow`: `npm test`, or with its kind, `fetch:docs.rs`. */
-export function toRule(typed: string): Coverage {
+export function toRule(typed: string): RulePattern {
   const kind = RULE_KINDS.find((name) => typed.toLowerCase().startsWith(`${name}:`));
   return kind ? { kind, pattern: typed.slice(kind.length + 1).trim() } : { kind: "command", pattern: typed };
 }

@@ -9,10 +9,10 @@ import { Tasks } from "../tasks.ts";
 import { queueLinkOf } from "../workers/status.ts";
 import { pruneClones } from "./clone/folders.ts";
 import { deliverDue, hasDueDeliveries } from "./destinations/deliver.ts";
-import { claim, dueExecutions, type Room } from "./executions/claim.ts";
+import { type Capacity, claim, dueExecutions } from "./executions/claim.ts";
 import { execute, recoverExecutions } from "./executions/execute.ts";
-import { type Ending, finishExecution } from "./executions/finish.ts";
-import { endingFor, Halt, type Performer } from "./executions/job.ts";
+import { type ExecutionOutcome, finishExecution } from "./executions/finish.ts";
+import { endingFor, ExecutionAborted, type Executor } from "./executions/job.ts";
 import { getRow } from "./executions/rows.ts";
 import { isOver } from "./executions/status.ts";
 import { fireSystemEvents } from "./triggers/fire.ts";
@@ -107,7 +107,7 @@ export class Scheduler {
   }
 
   /** Sees an execution through that has been claimed for somebody else to perform. */
-  delegate(id: string, perform: Performer): void {
+  delegate(id: string, perform: Executor): void {
     // An earlier try at it may still be tidying up.
     this.#spawn(randomUUID(), () => this.#execute(id, perform));
   }
@@ -116,7 +116,7 @@ export class Scheduler {
   async close(): Promise<void> {
     this.#closing.abort();
     this.#wake.abort();
-    const halt = new Halt({ status: "interrupted", reason: "Palyra was stopped while it ran." });
+    const halt = new ExecutionAborted({ status: "interrupted", reason: "Palyra was stopped while it ran." });
     for (const abort of this.#running) abort.abort(halt);
     await this.#tasks.ended();
   }
@@ -145,7 +145,7 @@ export class Scheduler {
   }
 
   /** With none running it reads no settings, so broken ones fail an execution aloud, and do not just hold it up. */
-  #room(): Room {
+  #room(): Capacity {
     const services = this.#services;
     if (this.onOffer) return "queue";
     if (!this.#isServing && queueLinkOf(services)) return "none";
@@ -159,7 +159,7 @@ export class Scheduler {
     if (tickets.length > 0) this.onOffer?.(tickets);
   }
 
-  async #execute(id: string, perform?: Performer): Promise<void> {
+  async #execute(id: string, perform?: Executor): Promise<void> {
     const abort = new AbortController();
     this.#running.add(abort);
     try {
@@ -174,7 +174,7 @@ export class Scheduler {
   }
 
   /** Unfinished, it would hold up its routine for as long as this process lives, so a full disk is waited out. */
-  async #finish(id: string, ending: Ending): Promise<void> {
+  async #finish(id: string, ending: ExecutionOutcome): Promise<void> {
     for (;;) {
       try {
         return finishExecution(this.#services, id, ending);

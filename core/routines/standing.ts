@@ -14,7 +14,7 @@ const DEFAULT_HTTP_URL = "http://127.0.0.1:7142";
 const NEXT_RUNS = 3;
 
 /** A routine, and how things stand with it. */
-export const Standing = Routine.extend({
+export const RoutineStatus = Routine.extend({
   /** Its triggers in words. */
   description: z.string(),
   next_runs: z.array(z.string()),
@@ -29,7 +29,7 @@ export const Standing = Routine.extend({
   /** For each GitHub trigger, the latest event that it ignored only because of who wrote it. */
   ignored: z.array(z.string()),
 });
-export type Standing = z.infer<typeof Standing>;
+export type RoutineStatus = z.infer<typeof RoutineStatus>;
 
 interface TriggerRow {
   type: string;
@@ -39,7 +39,7 @@ interface TriggerRow {
   ignored: string | null;
 }
 
-export function standingOf(services: Services, routine: Routine): Standing {
+export function standingOf(services: Services, routine: Routine): RoutineStatus {
   const { store } = services;
   const { id, triggers } = routine;
   const armed = store.all<TriggerRow>("SELECT * FROM triggers WHERE routine_id = ?", id);

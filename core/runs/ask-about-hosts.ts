@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Verdict } from "../approvals/approval.ts";
+import type { Authorization } from "../approvals/approval.ts";
 import type { HostQuestion } from "../sandbox/connections.ts";
 import type { Timeout } from "../timeout.ts";
 import { nameOf } from "../web/address.ts";
@@ -41,7 +41,7 @@ export async function askDuring<Result>(run: Run, work: Promise<Result>, timeout
 }
 
 /** The journal shows the question as a call, as every surface expects. The model did not make it, and is not sent it. */
-async function ask({ host, log }: Run, question: HostQuestion): Promise<Verdict | undefined> {
+async function ask({ host, log }: Run, question: HostQuestion): Promise<Authorization | undefined> {
   const { destination, command, withdrawn } = question;
   const name = nameOf(destination);
   const call_id = `connect_${randomUUID()}`;
@@ -52,7 +52,7 @@ async function ask({ host, log }: Run, question: HostQuestion): Promise<Verdict 
     title: `Connect to ${name} for: ${excerpt(command, COMMAND_LENGTH)}`,
     action: { type: "connect" as const, ...destination, command, has_failed: !withdrawn },
   };
-  let verdict: Verdict | undefined;
+  let verdict: Authorization | undefined;
   try {
     const given = await host.authorize(proposal, withdrawn);
     if (given.allowed || !withdrawn?.aborted) verdict = given;
@@ -63,13 +63,16 @@ async function ask({ host, log }: Run, question: HostQuestion): Promise<Verdict 
   return verdict;
 }
 
-function resultOf(verdict: Verdict | undefined): { status: "completed" | "denied" | "interrupted"; output: string } {
+function resultOf(verdict: Authorization | undefined): {
+  status: "completed" | "denied" | "interrupted";
+  output: string;
+} {
   if (!verdict) return { status: "interrupted", output: "The command ended before the answer." };
   return verdict.allowed ? { status: "completed", output: "Allowed." } : { status: "denied", output: verdict.message };
 }
 
 /** Palyra never repeats a command itself, as its first try may have done half of its work. */
-function adviceOn({ destination, command }: HostQuestion, verdict: Verdict): string {
+function adviceOn({ destination, command }: HostQuestion, verdict: Authorization): string {
   const subject = `The connection to ${nameOf(destination)}`;
   if (!verdict.allowed) return `${subject} was not allowed. ${verdict.message}`;
   return `${subject} is now allowed for this command. Run it again, unchanged, if that is safe:\n${command}`;

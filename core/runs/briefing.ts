@@ -1,4 +1,4 @@
-import type { Regime } from "../approvals/approval.ts";
+import type { EffectiveMode } from "../approvals/approval.ts";
 import type { Mode } from "../approvals/modes.ts";
 import { shellProgram } from "../children/shell-program.ts";
 import type { EventOf, Prompt, StoredEvent } from "../sessions/events.ts";
@@ -47,14 +47,14 @@ const MODE_FACTS: Record<Mode, string> = {
  * Puts in the journal what the model must know before its next request. The start of a request is fixed for the whole
  * session, so what has changed since, such as the date or an AGENTS.md, joins the message that it has yet to read.
  */
-export async function briefModel(run: Run): Promise<void> {
+export async function appendContext(run: Run): Promise<void> {
   const { log } = run;
   const history = await log.history();
   const prefix = history.find((event) => event.type === "session.prefix") ?? (await fixPrefix(run));
   const unread = history.slice(history.findLastIndex((event) => event.type === "assistant.message") + 1);
 
-  const regime = await run.host.regime();
-  for (const text of warningsFor(run, regime)) {
+  const effectiveMode = await run.host.effectiveMode();
+  for (const text of warningsFor(run, effectiveMode)) {
     const isNew = !history.some((event) => event.type === "notice" && event.text === text);
     if (isNew) await log.append({ type: "notice", level: "warning", text });
   }
@@ -65,7 +65,7 @@ export async function briefModel(run: Run): Promise<void> {
   for (const event of history) if (event.type === "context" && event.topic) told[event.topic] = event.text;
   for (const [topic, text] of Object.entries({
     ...(await currentFacts(run, unread)),
-    mode: await modeFact(run, regime),
+    mode: await modeFact(run, effectiveMode),
   })) {
     if (told[topic] !== text) await log.append({ type: "context", topic, text });
   }
@@ -90,12 +90,12 @@ async function fixPrefix(run: Run): Promise<EventOf<"session.prefix">> {
   return prefix;
 }
 
-async function standingFacts({ workspace, env, configFolder, clientPrompt, charter }: Run): Promise<Facts> {
+async function standingFacts({ workspace, env, configFolder, clientPrompt, runPolicy }: Run): Promise<Facts> {
   const { root, others = [] } = workspace;
   const folders = standingFolders(root);
   // A routine has only the skills that it names, and is given those whole.
-  const skills = charter ? undefined : describeSkills(await findSkills({ root, configFolder, env }));
-  const more = others.length > 0 ? `Further roots, to be named by absolute path: ${others.join(", ")}\n` : "";
+  const skills = runPolicy ? undefined : describeSkills(await findSkills({ root, configFolder, env }));
+  const more = others.length > 0 ? `Additional directories, to be named by absolute path: ${others.join(", ")}\n` : "";
   return {
     ...(clientPrompt && { client: clientPrompt.text }),
     workspace: `Workspace root: ${root}\n${more}Platform: ${process.platform}. Shell: ${shellProgram(env).name}.`,
@@ -119,16 +119,16 @@ async function currentFacts(run: Run, unread: StoredEvent[]): Promise<Facts> {
   return { date: `Today is ${new Date(run.clock.now()).toDateString()}.`, ...(await standingFacts(run)), ...nested };
 }
 
-async function modeFact(run: Run, regime: Regime): Promise<string> {
+async function modeFact(run: Run, effectiveMode: EffectiveMode): Promise<string> {
   const { tools } = run;
-  const { mode, sandbox_problem } = regime;
+  const { mode, sandbox_problem } = effectiveMode;
   const fact = `The mode is ${mode}. ${MODE_FACTS[mode === "auto" && sandbox_problem ? "accept-edits" : mode]}`;
   if (mode === "auto" && !sandbox_problem) return `${fact} ${await describeSandbox(run)}`;
   const canExit = tools.some(({ name }) => name === "exit_plan_mode");
   return mode === "plan" && canExit ? `${fact} Then give your plan to exit_plan_mode.` : fact;
 }
 
-function warningsFor({ settingsNotice }: Run, { sandbox_problem }: Regime): string[] {
+function warningsFor({ settingsNotice }: Run, { sandbox_problem }: EffectiveMode): string[] {
   const noSandbox = sandbox_problem && `No sandbox is available, so auto asks before commands. ${sandbox_problem}`;
   return [settingsNotice, noSandbox].filter((text) => text !== undefined);
 }

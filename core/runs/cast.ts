@@ -1,7 +1,7 @@
 import type { Settings } from "../config/settings.ts";
 import { PalyraError } from "../errors.ts";
 import { chooseModel, isRouted } from "../providers/choose.ts";
-import type { Lineup } from "../providers/lineup.ts";
+import type { FallbackModels } from "../providers/lineup.ts";
 import type { Routing } from "../providers/model.ts";
 import type { ModelChoice } from "../providers/select.ts";
 import type { Services } from "../services.ts";
@@ -9,24 +9,24 @@ import type { Prompt } from "../sessions/events.ts";
 import type { Session } from "../sessions/sessions.ts";
 
 /** The models of one run. */
-export interface Cast {
+export interface RunModels {
   model: ModelChoice;
   /** Only where there is another model to turn to. */
-  lineup?: Lineup;
+  fallbackModels?: FallbackModels;
   routing?: Routing;
   notice?: string;
 }
 
-/** What a run's first events say of its cast. */
-export interface Opening extends Pick<Cast, "routing" | "notice"> {
+/** The model and routing details that `run.started` records. */
+export interface RunStart extends Pick<RunModels, "routing" | "notice"> {
   model: string;
 }
 
-export function openingOf({ model, routing, notice }: Cast): Opening {
+export function runStartOf({ model, routing, notice }: RunModels): RunStart {
   return { model: model.name, routing, notice };
 }
 
-interface CastRequest {
+interface ModelsRequest {
   session: Pick<Session, "id" | "mode" | "model" | "reasoning_effort">;
   /** Those of the session's project. */
   settings: Settings;
@@ -36,7 +36,7 @@ interface CastRequest {
 }
 
 /** Routing and failover load only for those who have set them up. */
-export async function castModels(shared: Services, request: CastRequest): Promise<Cast> {
+export async function selectModels(shared: Services, request: ModelsRequest): Promise<RunModels> {
   const { session, prompt } = request;
   const settings = {
     ...request.settings,
@@ -50,11 +50,11 @@ export async function castModels(shared: Services, request: CastRequest): Promis
   const model = chooseModel(services, route?.model ?? requested) ?? standIn(services, request.headless);
   if (!route && !settings.fallback_models?.length) return { model };
 
-  const { lineupOf } = await import("../providers/lineup.ts");
-  const lineup = lineupOf(services, route?.ranking ?? [model.name]);
+  const { fallbackModelsFor } = await import("../providers/lineup.ts");
+  const fallbackModels = fallbackModelsFor(services, route?.ranking ?? [model.name]);
   return {
     model,
-    lineup: lineup.names.length > 1 ? lineup : undefined,
+    fallbackModels: fallbackModels.names.length > 1 ? fallbackModels : undefined,
     routing: route && { complexity: route.complexity, reasons: route.reasons },
     notice: route?.notice,
   };

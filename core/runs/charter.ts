@@ -1,12 +1,12 @@
-import type { Coverage } from "../approvals/approval.ts";
+import type { RulePattern } from "../approvals/approval.ts";
 
-/** The terms of a routine's run, which works in a clone and has nobody beside it. */
-export interface Charter {
+/** The tools, rules and caps of a routine's run, which works in a clone and has nobody beside it. */
+export interface RunPolicy {
   routineId: string;
   /** The user's own checkout. Its settings, rules, notes and budgets hold in the clone too. */
   project: string;
   /** Rules for this run alone. */
-  allow: Coverage[];
+  allow: RulePattern[];
   max_usd: number;
   max_tokens: number;
   /** Whether the run has the tool of that name. */
@@ -16,6 +16,6 @@ export interface Charter {
 }
 
 /** The folder whose settings and rules count. */
-export function homeOf({ cwd, charter }: { cwd: string; charter?: Charter }): string {
-  return charter?.project ?? cwd;
+export function projectFolder({ cwd, runPolicy }: { cwd: string; runPolicy?: RunPolicy }): string {
+  return runPolicy?.project ?? cwd;
 }

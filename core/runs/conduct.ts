@@ -15,8 +15,8 @@ import type { BackgroundCommands } from "../tools/background-commands.ts";
 import { builtInTools } from "../tools/built-in.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
 import type { EditorBuffers } from "../workspace/workspace.ts";
-import type { Cast } from "./cast.ts";
-import type { Charter } from "./charter.ts";
+import type { RunModels } from "./cast.ts";
+import type { RunPolicy } from "./charter.ts";
 import { blockUnanswered } from "./denials.ts";
 import type { RunHost } from "./host.ts";
 import { runLoop } from "./loop.ts";
@@ -35,7 +35,7 @@ export class Stop extends Error {
 }
 
 /** All that a run needs of the machine that it works on, and its way to its journal. */
-export interface Setting extends RunRef, Pick<Cast, "model" | "lineup"> {
+export interface RunEnvironment extends RunRef, Pick<RunModels, "model" | "fallbackModels"> {
   host: RunHost;
   cwd: string;
   others: string[];
@@ -47,7 +47,7 @@ export interface Setting extends RunRef, Pick<Cast, "model" | "lineup"> {
   settingsNotice?: string;
   clientPrompt?: ClientPrompt;
   editor?: EditorBuffers;
-  charter?: Charter;
+  runPolicy?: RunPolicy;
   outwardTools: Tool[];
   background: BackgroundCommands;
   sandbox: Sandbox;
@@ -55,10 +55,14 @@ export interface Setting extends RunRef, Pick<Cast, "model" | "lineup"> {
   hasExpiredApproval(): boolean;
 }
 
-/** Equips the loop and runs it, in the journal's own process or on a worker. */
-export async function conduct(services: Services, setting: Setting, abort: AbortController): Promise<RunOutcome> {
+/** Gives the loop its tools and runs it, in the journal's own process or on a worker. */
+export async function executeRun(
+  services: Services,
+  setting: RunEnvironment,
+  abort: AbortController,
+): Promise<RunOutcome> {
   const { env, clock, paths } = services;
-  const { sessionId, runId, host, charter } = setting;
+  const { sessionId, runId, host, runPolicy } = setting;
   const log = new RunLog(host, (error) => abort.abort(error));
   const notify = (text: string): void =>
     void log.append({ type: "notice", level: "warning", text }).catch((error: unknown) => abort.abort(error));
@@ -70,7 +74,7 @@ export async function conduct(services: Services, setting: Setting, abort: Abort
       host,
       log,
       model: await openModel(setting.model),
-      lineup: setting.lineup,
+      fallbackModels: setting.fallbackModels,
       workspace: { root, others, editor, origin: { sessionId, runId }, services: { ...services, notify } },
       configFolder: dirname(paths.configFile),
       outputFolder: setting.outputFolder,
@@ -79,25 +83,25 @@ export async function conduct(services: Services, setting: Setting, abort: Abort
       clientPrompt: setting.clientPrompt,
       audience: setting.audience,
       isScripted: setting.scripted || setting.audience !== "chat",
-      charter,
+      runPolicy,
       background: setting.background,
       sandbox: setting.sandbox,
-      env: charter ? withoutRepository(env) : env,
+      env: runPolicy ? withoutRepository(env) : env,
       clock,
       signal: abort.signal,
     };
     const work = (mcpTools: Tool[]): Promise<RunOutcome> => {
-      const whole = equip(context, [...builtInTools, ...setting.outwardTools, ...mcpTools]);
+      const whole = withTools(context, [...builtInTools, ...setting.outwardTools, ...mcpTools]);
       return withEndHooks(whole, async () => {
         const outcome = await runLoop(whole);
         if (!setting.hasExpiredApproval()) return outcome;
         return blockUnanswered(
           (await log.journal()).filter(({ run_id }) => run_id === runId),
-          charter !== undefined,
+          runPolicy !== undefined,
         );
       });
     };
-    if (charter && !charter.usesMcp) return await work([]);
+    if (runPolicy && !runPolicy.usesMcp) return await work([]);
     return await withMcpTools(setting.openServers(), context, work);
   } finally {
     setting.sandbox.connections.endRun();
@@ -111,9 +115,9 @@ export function outcomeOf(error: unknown, signal: AbortSignal): RunOutcome {
   return cause instanceof Stop ? { status: cause.status } : { status: "failed", error: toFailure(cause) };
 }
 
-function equip(run: Omit<Run, "tools">, all: Tool[]): Run {
-  const { charter } = run;
-  if (!charter) return withDelegate({ ...run, tools: all });
-  const equipped = { ...run, tools: [...all.filter(({ name }) => charter.permits(name)), verdictTool] };
-  return charter.permits("delegate") ? withDelegate(equipped) : equipped;
+function withTools(run: Omit<Run, "tools">, all: Tool[]): Run {
+  const { runPolicy } = run;
+  if (!runPolicy) return withDelegate({ ...run, tools: all });
+  const equipped = { ...run, tools: [...all.filter(({ name }) => runPolicy.permits(name)), verdictTool] };
+  return runPolicy.permits("delegate") ? withDelegate(equipped) : equipped;
 }

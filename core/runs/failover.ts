@@ -1,7 +1,7 @@
 import { PalyraError } from "../errors.ts";
-import type { Lineup } from "../providers/lineup.ts";
-import { ModelError } from "../providers/model-error.ts";
+import type { FallbackModels } from "../providers/lineup.ts";
 import type { Reply, ReplyPart } from "../providers/model.ts";
+import { ModelError } from "../providers/model-error.ts";
 import { withRetries } from "../providers/retry.ts";
 import type { Run } from "./run.ts";
 
@@ -22,22 +22,22 @@ interface Failed {
 }
 
 /**
- * Goes along the lineup until a model answers, and announces each switch. The model that answers becomes the run's,
+ * Tries the fallback models in order until one answers, and announces each switch. The model that answers becomes the run's,
  * since going back would cost the cache again.
  */
-export async function withFailover(run: Run, lineup: Lineup, exchange: Exchange): Promise<Reply> {
-  const { breakers } = lineup;
-  const names = [...new Set([run.model.name, ...lineup.names])];
+export async function withFailover(run: Run, fallbackModels: FallbackModels, exchange: Exchange): Promise<Reply> {
+  const { breakers } = fallbackModels;
+  const names = [...new Set([run.model.name, ...fallbackModels.names])];
   const resting = names.filter((name) => breakers.healthOf(name).resting_until !== null);
   const failures: Failed[] = [];
 
   for (const name of [...names.filter((each) => !resting.includes(each)), ...resting]) {
     const health = breakers.healthOf(name);
-    const cause = failures.length > 0 ? describe(failures.slice(-1)) : restNotice(run, lineup, name);
+    const cause = failures.length > 0 ? describe(failures.slice(-1)) : restNotice(run, fallbackModels, name);
     if (cause) await exchange.onRetry(`${cause} Switching to ${name}.`);
     try {
       // One that has failed before is only probed.
-      return await ask(run, lineup, name, exchange, health.failures > 0 ? { ...HURRY, attempts: 1 } : HURRY);
+      return await ask(run, fallbackModels, name, exchange, health.failures > 0 ? { ...HURRY, attempts: 1 } : HURRY);
     } catch (error) {
       run.signal.throwIfAborted();
       const isStandIn = name !== names[0];
@@ -53,12 +53,18 @@ export async function withFailover(run: Run, lineup: Lineup, exchange: Exchange)
   if (!hurried)
     throw new PalyraError(failures[0]?.error.kind ?? "connectivity", `No model answered. ${describe(failures, true)}`);
   await exchange.onRetry(`${describe(failures.slice(-1))} No model has answered, so Palyra waits for ${hurried.name}.`);
-  return ask(run, lineup, hurried.name, exchange);
+  return ask(run, fallbackModels, hurried.name, exchange);
 }
 
-async function ask(run: Run, lineup: Lineup, name: string, exchange: Exchange, hurry?: typeof HURRY): Promise<Reply> {
+async function ask(
+  run: Run,
+  fallbackModels: FallbackModels,
+  name: string,
+  exchange: Exchange,
+  hurry?: typeof HURRY,
+): Promise<Reply> {
   const { clock, signal } = run;
-  if (name !== run.model.name) run.model = await lineup.open(name);
+  if (name !== run.model.name) run.model = await fallbackModels.open(name);
 
   async function timedAttempt(): Promise<Reply> {
     const start = clock.now();
@@ -67,13 +73,13 @@ async function ask(run: Run, lineup: Lineup, name: string, exchange: Exchange, h
       firstToken ??= clock.now();
       exchange.emit(part);
     });
-    lineup.breakers.answered(name, (firstToken ?? clock.now()) - start);
+    fallbackModels.breakers.answered(name, (firstToken ?? clock.now()) - start);
     return reply;
   }
   return withRetries(timedAttempt, { clock, signal, onRetry: exchange.onRetry, hurry });
 }
 
-function restNotice({ model }: Run, { breakers }: Lineup, first: string): string | undefined {
+function restNotice({ model }: Run, { breakers }: FallbackModels, first: string): string | undefined {
   if (first === model.name) return undefined;
   return `${model.name} is resting after a failure: ${breakers.healthOf(model.name).last_failure}`;
 }

@@ -3,7 +3,7 @@ import { closeApproval } from "../approvals/inbox.ts";
 import { timestamp } from "../clock.ts";
 import { endOf } from "../cut.ts";
 import type { ReplyPart } from "../providers/model.ts";
-import { announce } from "../routines/triggers/announce.ts";
+import { emitSystemEvent } from "../routines/triggers/announce.ts";
 import type { Services } from "../services.ts";
 import { joinDelta, type RunOutcome, type RunRef, type SessionEvent } from "../sessions/events.ts";
 import { NEVER_STARTED } from "../sessions/history.ts";
@@ -42,7 +42,7 @@ export function finishRun(services: Services, run: RunRef, outcome: RunOutcome):
 }
 
 function announceEnd({ store }: Services, { sessionId, runId }: RunRef, outcome: RunOutcome): void {
-  announce(store, "palyra.run_ended", () => {
+  emitSystemEvent(store, "palyra.run_ended", () => {
     const { routine_id, title } = getSession(store, sessionId);
     if (routine_id !== null) return undefined;
     return {

@@ -1,18 +1,18 @@
-import type { Regime, Verdict } from "../approvals/approval.ts";
+import type { Authorization, EffectiveMode } from "../approvals/approval.ts";
 import type { PolicyRule } from "../approvals/policy/policy.ts";
-import type { Notebook } from "../memory/note.ts";
+import type { MemoryApi } from "../memory/note.ts";
 import type { Delta, Proposal, SessionEvent, StoredEvent } from "../sessions/events.ts";
 import type { Action } from "../tools/action.ts";
-import type { RoutineDesk } from "../tools/propose-routine.ts";
-import type { ChatDesk } from "../tools/send-message.ts";
-import type { NodeDesk } from "../tools/use-node.ts";
+import type { RoutineApi } from "../tools/propose-routine.ts";
+import type { ChatApi } from "../tools/send-message.ts";
+import type { NodeApi } from "../tools/use-node.ts";
 import type { Charge, Clearance, Reservation } from "../usage/charge.ts";
 
 /**
  * All that the loop knows of storage, policy and the user. Calls are async and carry JSON, and the journal's are
  * idempotent, so that the loop can run in another process than its journal.
  */
-export interface RunHost extends Notebook, RoutineDesk, ChatDesk, NodeDesk {
+export interface RunHost extends MemoryApi, RoutineApi, ChatApi, NodeApi {
   /** The conversation's events after `afterSeq`. */
   history(afterSeq: number): Promise<StoredEvent[]>;
   /** `ordinal` counts the run's own appends. */
@@ -20,11 +20,11 @@ export interface RunHost extends Notebook, RoutineDesk, ChatDesk, NodeDesk {
   /** Stores text that streams ahead of the next event, `offset` characters into it. */
   stream(offset: number, deltas: Delta[]): Promise<void>;
   /** The mode as it stands now. The user may switch it at any time. */
-  regime(): Promise<Regime>;
+  effectiveMode(): Promise<EffectiveMode>;
   /** The rules about connections from the sandbox, as they stand now. It also answers once the run has ended. */
   hostRules(): Promise<PolicyRule[]>;
   /** Records the proposal and decides it, which may wait for a person, until it is `withdrawn`. */
-  authorize(proposal: Proposal & { action: Action }, withdrawn?: AbortSignal): Promise<Verdict>;
+  authorize(proposal: Proposal & { action: Action }, withdrawn?: AbortSignal): Promise<Authorization>;
   /** Checks a model request against the budgets, which may wait for a person. Once granted, it is in the ledger. */
   reserve(reservation: Reservation): Promise<Clearance>;
   /** Puts what a request has used in the place of its estimate. */

@@ -1,11 +1,11 @@
-import { authorize, currentRegime } from "../approvals/authorize.ts";
-import { type AuthorizingRun, localClerk } from "../approvals/clerk.ts";
+import { authorize, currentMode } from "../approvals/authorize.ts";
+import { type AuthorizingRun, localRecorder } from "../approvals/clerk.ts";
 import { hostRules } from "../approvals/policy/judge.ts";
 import type { Services } from "../services.ts";
 import { appendDeltas, appendEvent, firstSeq, readEvents } from "../sessions/journal.ts";
 import { chargeEntry } from "../usage/ledger.ts";
 import { reserverFor } from "../usage/reserve.ts";
-import { homeOf } from "./charter.ts";
+import { projectFolder } from "./charter.ts";
 import type { RunHost } from "./host.ts";
 import { admitSteering, closeSteering } from "./inputs.ts";
 
@@ -13,8 +13,8 @@ import { admitSteering, closeSteering } from "./inputs.ts";
 export function localHost(services: Services, run: AuthorizingRun): RunHost {
   const { store } = services;
   const { sessionId, signal } = run;
-  const cwd = homeOf(run);
-  const clerk = localClerk(services, run);
+  const cwd = projectFolder(run);
+  const recorder = localRecorder(services, run);
   return {
     history: async (afterSeq) => readEvents(store, run.sessionId, afterSeq || firstSeq(store, run.sessionId)),
     async append(ordinal, event) {
@@ -25,10 +25,10 @@ export function localHost(services: Services, run: AuthorizingRun): RunHost {
     },
     // With many runs streaming, commits are most of the cost.
     stream: (offset, deltas) => store.together(() => appendDeltas(store, run, offset, deltas)),
-    regime: () => currentRegime(services, clerk),
-    hostRules: async () => hostRules(services, await clerk.venue()),
-    authorize: (proposal, withdrawn) => authorize(services, clerk, proposal, withdrawn),
-    reserve: reserverFor(services, { ...run, routineId: run.charter?.routineId }),
+    effectiveMode: () => currentMode(services, recorder),
+    hostRules: async () => hostRules(services, await recorder.policyContext()),
+    authorize: (proposal, withdrawn) => authorize(services, recorder, proposal, withdrawn),
+    reserve: reserverFor(services, { ...run, routineId: run.runPolicy?.routineId }),
     settle: async (charge) => chargeEntry(store, run.runId, charge),
     recall: async (query, limit) =>
       (await import("../memory/search.ts")).searchNotes(services, { cwd, query, limit }, signal),

@@ -3,7 +3,7 @@ import { PalyraError } from "../errors.ts";
 import type { ToolCall } from "../providers/model.ts";
 import type { RunOutcome } from "../sessions/events.ts";
 import { askModel } from "./ask-model.ts";
-import { briefModel } from "./briefing.ts";
+import { appendContext } from "./briefing.ts";
 import { callTool } from "./call-tool.ts";
 import { blockIfDenied } from "./denials.ts";
 import { runPatchCommand } from "./patch-command.ts";
@@ -38,14 +38,14 @@ const WARN_AT_REPEATS = 3;
 const STOP_AT_REPEATS = 5;
 
 /** Asks the model and runs its calls, until it has no more to do. A cancel or a failure is thrown. */
-export async function runLoop(run: Run, brief = briefModel): Promise<RunOutcome> {
+export async function runLoop(run: Run, brief = appendContext): Promise<RunOutcome> {
   const start = (await run.log.journal()).length;
   const outcome = await answerPrompt(run, brief);
   await reportSandbox(run);
   return run.isScripted ? blockIfDenied(run, outcome, (await run.log.journal()).slice(start)) : outcome;
 }
 
-async function answerPrompt(run: Run, brief: typeof briefModel): Promise<RunOutcome> {
+async function answerPrompt(run: Run, brief: typeof appendContext): Promise<RunOutcome> {
   const { log, host, settings } = run;
   await recoverForRun(run);
   const history = await log.history();

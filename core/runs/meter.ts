@@ -104,10 +104,10 @@ export interface Sending {
 
 /** The one way that a run reaches a model. */
 export async function sendRequest(run: Run, request: ModelRequest, sending: Sending): Promise<Reply> {
-  const { clock, signal, lineup, isSubagent } = run;
+  const { clock, signal, fallbackModels, isSubagent } = run;
   const { purpose = isSubagent ? "subagent" : "reply", emit, onRetry } = sending;
   signal.throwIfAborted();
   const attempt = (to: Sending["emit"]): Promise<Reply> => meteredReply(run, request, purpose, to);
-  if (!lineup) return withRetries(() => attempt(emit), { clock, signal, onRetry });
-  return (await import("./failover.ts")).withFailover(run, lineup, { attempt, emit, onRetry });
+  if (!fallbackModels) return withRetries(() => attempt(emit), { clock, signal, onRetry });
+  return (await import("./failover.ts")).withFailover(run, fallbackModels, { attempt, emit, onRetry });
 }

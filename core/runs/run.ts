@@ -1,4 +1,4 @@
-import type { Lineup } from "../providers/lineup.ts";
+import type { FallbackModels } from "../providers/lineup.ts";
 import type { Model } from "../providers/model.ts";
 import type { ClientPrompt } from "../sessions/sessions.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
@@ -13,7 +13,7 @@ export interface Run extends ToolContext {
   /** A failover changes it. */
   model: Model;
   /** Only where there is another model to turn to. */
-  lineup?: Lineup;
+  fallbackModels?: FallbackModels;
   tools: Tool[];
   isSubagent?: boolean;
   /** A program acts on how the run ends, and does not read what a chat would show. */

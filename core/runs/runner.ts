@@ -15,9 +15,9 @@ import { outwardToolsFor } from "../tools/outward.ts";
 import type { ToolContext } from "../tools/tool.ts";
 import { assertFolder } from "../workspace/project.ts";
 import type { EditorBuffers } from "../workspace/workspace.ts";
-import { type Cast, castModels, type Opening, openingOf } from "./cast.ts";
-import { type Charter, homeOf } from "./charter.ts";
-import { conduct, outcomeOf, Stop } from "./conduct.ts";
+import { type RunModels, type RunStart, runStartOf, selectModels } from "./cast.ts";
+import { projectFolder, type RunPolicy } from "./charter.ts";
+import { executeRun, outcomeOf, Stop } from "./conduct.ts";
 import { finishRun } from "./finish.ts";
 import type { RunHost } from "./host.ts";
 import { closeSteering, hasInput, sendCancel, sendSteering } from "./inputs.ts";
@@ -32,7 +32,7 @@ const FINISH_RETRY_MS = 1000;
 
 interface StartOptions {
   editor?: EditorBuffers;
-  charter?: Charter;
+  runPolicy?: RunPolicy;
   /** Runs in the transaction that claims the run, so that a caller can start one exactly once. */
   onClaim?: (started: StartedRun) => void;
 }
@@ -40,7 +40,7 @@ interface StartOptions {
 /** Takes a run that has been claimed to its end. */
 type Work = (run: RunRef, abort: AbortController) => Promise<RunOutcome>;
 
-interface LocalRun extends Omit<AuthorizingRun, "outputFolder" | "signal">, Cast {
+interface LocalRun extends Omit<AuthorizingRun, "outputFolder" | "signal">, RunModels {
   project: ProjectSettings;
   audience: ToolContext["audience"];
   scripted: boolean;
@@ -71,34 +71,34 @@ export class Runner {
     this.#mcp = mcp;
   }
 
-  async start(input: RunRequest, { editor, charter, onClaim }: StartOptions = {}): Promise<StartedRun> {
+  async start(input: RunRequest, { editor, runPolicy, onClaim }: StartOptions = {}): Promise<StartedRun> {
     const services = this.#services;
     const request = validate(RunRequest, input, "Cannot start the run");
     const prompt = await checkPrompt(input.prompt);
     const session = getSession(services.store, request.session_id);
-    if (!charter) assertNoRoutines(session);
+    if (!runPolicy) assertNoRoutines(session);
     assertFolder(session.cwd);
     await assertKnownCommand(prompt, session.cwd, () => commandsIn(services, session.cwd));
-    const project = projectSettings(services, homeOf({ ...session, charter }));
-    const cast = await castModels(services, { ...request, session, settings: project.settings, prompt });
-    const place = { cwd: session.cwd, others: session.additional_directories, project, editor, charter };
+    const project = projectSettings(services, projectFolder({ ...session, runPolicy }));
+    const runModels = await selectModels(services, { ...request, session, settings: project.settings, prompt });
+    const place = { cwd: session.cwd, others: session.additional_directories, project, editor, runPolicy };
     const scripted = request.scripted || request.headless;
     const local = {
-      ...cast,
+      ...runModels,
       ...place,
       audience: audienceOf(request),
       scripted,
       approvalWaitMs: request.approval_wait_ms,
     };
     const work: Work = (run, abort) => this.#execute({ ...run, ...local }, abort);
-    return this.own(session, prompt, { ...openingOf(cast), scripted }, work, onClaim);
+    return this.own(session, prompt, { ...runStartOf(runModels), scripted }, work, onClaim);
   }
 
   /** Claims a run, and sees to its cancel and its end. Its `work` may be done on another machine. */
   own(
     session: Session,
     prompt: Prompt,
-    opening: Opening & { scripted?: boolean },
+    opening: RunStart & { scripted?: boolean },
     work: Work,
     onClaim?: StartOptions["onClaim"],
   ): StartedRun {
@@ -121,7 +121,7 @@ export class Runner {
       return { run, started };
     });
     const abort = new AbortController();
-    this.#live.set(run.runId, { abort, ended: this.#seeThrough(run, work, abort) });
+    this.#live.set(run.runId, { abort, ended: this.#runToEnd(run, work, abort) });
     return started;
   }
 
@@ -171,7 +171,7 @@ export class Runner {
     await Promise.all(ended.map(([, { background, sandbox }]) => background.close().finally(() => sandbox.close())));
   }
 
-  async #seeThrough(run: RunRef, work: Work, abort: AbortController): Promise<void> {
+  async #runToEnd(run: RunRef, work: Work, abort: AbortController): Promise<void> {
     const over = new AbortController();
     this.#obeyCancel(run.runId, abort, over.signal).catch((error: unknown) => abort.abort(error));
     const outcome = await work(run, abort).catch((error: unknown) => outcomeOf(error, abort.signal));
@@ -224,7 +224,7 @@ export class Runner {
       hasExpiredApproval: () => hasExpiredApproval(store, runId),
     };
     try {
-      return await conduct(services, setting, abort);
+      return await executeRun(services, setting, abort);
     } finally {
       if (background.all.length === 0 && !sandbox.isOpen) this.#programs.delete(sessionId);
     }

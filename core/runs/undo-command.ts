@@ -10,12 +10,12 @@ import { offer } from "../tools/change-files.ts";
 import { tool } from "../tools/tool.ts";
 import { excerpt, someOf } from "../wording.ts";
 import { checkIgnoredFolders } from "../workspace/checkpoints/gaps.ts";
-import { inTurn } from "../workspace/commit/turn.ts";
+import { withWorkspaceLock } from "../workspace/commit/turn.ts";
 import { type GitChange, gitNames, summarizeGit } from "../workspace/git-change.ts";
 import { isInEffect, lastRedoable, lastUndoable, patchesOfRuns } from "../workspace/history/queries.ts";
 import { gitChangesOf, markPartial, markPartlyUndone, type PatchRecord } from "../workspace/history/records.ts";
-import { planUndo, type UndoPlan } from "../workspace/history/undo-plan.ts";
 import { assertNoDoubts, hasDoubts, notUndone, settle, unsureCause, unsureOf } from "../workspace/history/undo.ts";
+import { planUndo, type UndoPlan } from "../workspace/history/undo-plan.ts";
 import { displayPath, realLocation } from "../workspace/paths.ts";
 import { changesNothing } from "../workspace/plan/plan.ts";
 import type { DoubtOptions, Gap } from "../workspace/result.ts";
@@ -88,7 +88,7 @@ function parseRequest({ name, argument }: SlashCommand): Request | undefined {
 }
 
 function planPart(run: Run, workspace: Workspace, patches: PatchRecord[], all: boolean): Promise<UndoPlan> {
-  return inTurn(workspace, run.signal, () => planUndo(workspace, patches, all));
+  return withWorkspaceLock(workspace, run.signal, () => planUndo(workspace, patches, all));
 }
 
 /** Undoes what is certain, and then asks about the rest. Returns the run's outcome if it cannot go on. */

@@ -59,10 +59,10 @@ export async function withCheckpoint<Result extends object>(
   return { ...result, warnings: await close(hasSucceeded(result)) };
 }
 
-async function describe({ workspace, charter }: Run, { title, shell, given = [] }: Program): Promise<Command> {
+async function describe({ workspace, runPolicy }: Run, { title, shell, given = [] }: Program): Promise<Command> {
   const { effectsOfCommand, opaqueEffects } = await import("../workspace/checkpoints/effects.ts");
   const roots = eachRoot(workspace).map(({ root }) => realLocation(root));
   const effects = shell ? effectsOfCommand(shell.command, shell.cwd, roots) : opaqueEffects(given.map(realLocation));
   const background = { what: `"${excerpt(title, 60)}"`, why: "what it does in the background is not recorded" };
-  return { title, effects, gaps: shell?.background ? [background] : [], roots, isAlone: charter !== undefined };
+  return { title, effects, gaps: shell?.background ? [background] : [], roots, isAlone: runPolicy !== undefined };
 }

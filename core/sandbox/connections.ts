@@ -1,4 +1,4 @@
-import type { Verdict } from "../approvals/approval.ts";
+import type { Authorization } from "../approvals/approval.ts";
 import { effectOn, loopbackServices } from "../approvals/policy/host-needs.ts";
 import type { PolicyRule } from "../approvals/policy/policy.ts";
 import type { Exit } from "../children/child.ts";
@@ -21,7 +21,7 @@ export interface HostQuestion {
   /** Set while the command waits. It aborts when the command ends. Without it, the command has failed already. */
   withdrawn?: AbortSignal;
   /** Takes no verdict if the question was closed without an answer. */
-  answer(verdict?: Verdict): void;
+  answer(verdict?: Authorization): void;
 }
 
 interface LiveRun {
@@ -125,7 +125,7 @@ export class ConnectionGate {
 
   #ask(destination: Destination): Promise<boolean> {
     const host = nameOf(destination);
-    const answer = new Promise<Verdict | undefined>((resolve) => {
+    const answer = new Promise<Authorization | undefined>((resolve) => {
       this.#connections.add({ destination, command: this.#command, withdrawn: this.#ended.signal, answer: resolve });
     }).then((verdict) => {
       // The last line of a denial is advice that is meant for a whole call.
@@ -142,7 +142,7 @@ export class ConnectionGate {
     const { run } = this.#connections;
     if (!run) return;
     for (const [host, destination] of this.#deferred) {
-      const answer = (verdict?: Verdict): void => {
+      const answer = (verdict?: Authorization): void => {
         // The next try also needs the hosts that this one had.
         if (verdict?.allowed) run.retries.set(this.#command, this.#allowed.add(host));
         else run.denied.add(host);

@@ -31,7 +31,7 @@ export const Name = z.string().trim().min(1).max(200);
 /** Which session a client means. Keys and labels are names within one project. */
 export const Binding = z.object({
   cwd: z.string(),
-  /** All of the further roots. Without it, the session keeps those it has. */
+  /** All of the additional directories. Without it, the session keeps those it has. */
   additional_directories: z.array(z.string()).max(MAX_ROOTS).optional(),
   system_prompt: ClientPrompt.optional(),
   id: z.string().optional(),
@@ -50,7 +50,7 @@ export function bindSession(services: OperationContext, binding: Binding): Sessi
   const project = projectOf(binding.cwd);
   const cwd = resolve(binding.cwd);
   assertFolder(cwd);
-  const others = binding.additional_directories && furtherRoots(cwd, binding.additional_directories);
+  const others = binding.additional_directories && additionalDirectories(cwd, binding.additional_directories);
   recoverRuns(services);
   return store.transaction(() => {
     const session = findBound(services, binding) ?? startSession(services, cwd, binding.key);
@@ -71,7 +71,7 @@ export function bindSession(services: OperationContext, binding: Binding): Sessi
 }
 
 /** A folder inside another root adds nothing to it, and its changes would be recorded twice. */
-function furtherRoots(cwd: string, folders: string[]): string[] {
+function additionalDirectories(cwd: string, folders: string[]): string[] {
   for (const folder of folders) assertFolder(projectOf(folder));
   const reals = folders.map((folder) => realLocation(folder));
   const isCovered = (real: string, index: number): boolean =>

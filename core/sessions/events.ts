@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { ApprovalRequest, Resolution } from "../approvals/approval.ts";
+import { ApprovalAnswer, ApprovalRequest } from "../approvals/approval.ts";
 import { Compaction, Trigger } from "../compaction/marker.ts";
 import { Failure } from "../errors.ts";
 import { Image, NativeReply, ReplyPart, Routing, ToolCall, ToolSpec, Usage } from "../providers/model.ts";
@@ -75,7 +75,7 @@ export const SessionEvent = z.discriminatedUnion("type", [
   }),
   event("tool.proposed", { ...Proposal.shape, approval_required: z.boolean() }),
   event("approval.requested", ApprovalRequest.shape),
-  event("approval.resolved", { approval_id: z.string(), call_id: z.string(), ...Resolution.shape }),
+  event("approval.resolved", { approval_id: z.string(), call_id: z.string(), ...ApprovalAnswer.shape }),
   /** The intent, stored before the tool acts. */
   event("tool.started", { call_id: z.string() }),
   /** What a running tool had streamed when a question came between, such as one about a connection. */

@@ -15,7 +15,7 @@ import { projectOf } from "../workspace/project.ts";
 export const Session = z.object({
   id: z.string(),
   cwd: z.string(),
-  /** The workspace's further roots. */
+  /** The workspace's additional directories. */
   additional_directories: z.array(z.string()),
   key: z.string().nullable(),
   label: z.string().nullable(),

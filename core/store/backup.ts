@@ -1,7 +1,7 @@
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { PalyraError, toFailure } from "../errors.ts";
-import { whenFree } from "../workspace/busy.ts";
+import { retryIfBusy } from "../workspace/busy.ts";
 import { isFolder } from "../workspace/project.ts";
 import type { Store } from "./store.ts";
 
@@ -20,7 +20,7 @@ export function backUp(store: Store, destination: string): { id: string; bytes: 
     } finally {
       closeSync(handle);
     }
-    whenFree(() => renameSync(draft, file));
+    retryIfBusy(() => renameSync(draft, file));
   } catch (cause) {
     if (existsSync(draft)) rmSync(draft);
     throw new PalyraError("precondition", `Cannot write the backup ${file}: ${toFailure(cause).message}`, { cause });

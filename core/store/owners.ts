@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { whenFree } from "../workspace/busy.ts";
+import { retryIfBusy } from "../workspace/busy.ts";
 import { explaining } from "./faults.ts";
 import { type Database, openDatabase, resultCode, SQLITE_BUSY } from "./sqlite.ts";
 
@@ -52,7 +52,7 @@ export class Owners {
     if (!this.#own) return;
     this.#own.lock.close();
     const file = join(this.#folder, this.#own.id);
-    whenFree(() => rmSync(file, { force: true }));
+    retryIfBusy(() => rmSync(file, { force: true }));
     this.#own = undefined;
   }
 
@@ -69,7 +69,7 @@ export class Owners {
     for (const id of readdirSync(this.#folder)) {
       const file = join(this.#folder, id);
       const created = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
-      if (Date.now() - created > SWEEP_AFTER_MS && !this.isAlive(id)) whenFree(() => rmSync(file, { force: true }));
+      if (Date.now() - created > SWEEP_AFTER_MS && !this.isAlive(id)) retryIfBusy(() => rmSync(file, { force: true }));
     }
   }
 }

@@ -82,13 +82,13 @@ export function pathsOf(action: Action): string[] {
 }
 
 /** A call as approvals and hooks know it. An MCP tool is `server/tool`, however the model reached it. */
-export function realCall({ name, input, action }: Proposal): { tool: string; input: unknown } {
+export function canonicalCall({ name, input, action }: Proposal): { tool: string; input: unknown } {
   if (action?.type === "mcp") return { tool: `${action.server}/${action.tool}`, input: action.arguments };
   return { tool: name, input };
 }
 
 /** What a call says to the user, as Markdown. Every surface shows it as it shows an answer. */
-export function spokenBy(action: Action | undefined): string | undefined {
+export function messageToUser(action: Action | undefined): string | undefined {
   if (action?.type === "exit_plan") return action.plan;
   if (action?.type !== "question") return undefined;
   const options = action.options.map((option, index) => `${index + 1}. ${option.replace(/\s+/g, " ")}`);

@@ -6,7 +6,7 @@ import { someOf } from "../wording.ts";
 import { viewForChange } from "../workspace/buffers/view.ts";
 import { editorOutcome } from "../workspace/buffers/write.ts";
 import { commit, type Committed, RolledBack } from "../workspace/commit/commit.ts";
-import { inTurn } from "../workspace/commit/turn.ts";
+import { withWorkspaceLock } from "../workspace/commit/turn.ts";
 import { Disk } from "../workspace/disk.ts";
 import type { FileEdit } from "../workspace/patch/edit.ts";
 import { AlreadyApplied } from "../workspace/patch/errors.ts";
@@ -40,7 +40,7 @@ export async function changeFiles(given: FileEdit[], context: ToolContext): Prom
   const masker = await maskerOf(context);
   const hasMask = !context.calledByUser && edits.some(carriesMask);
   const restored = hasMask ? await restoreSecrets(edits, workspace, masker) : { edits, secrets: [] };
-  const planning = inTurn(workspace, signal, async () => {
+  const planning = withWorkspaceLock(workspace, signal, async () => {
     const planned = await planEdits(workspace, restored.edits, settings.patches);
     if (planned.changes.length === 0) throw new AlreadyApplied(planned.notes.join("\n") || ALREADY_THERE);
     if (hasMask) assertWritesNoMask(planned);
@@ -70,7 +70,7 @@ export async function changeFiles(given: FileEdit[], context: ToolContext): Prom
     throw new PalyraError("denied", `${name} is read-only. If it is meant to be edited, make it writable first.`);
   }
 
-  // By its short name, a file of a further root would pass for one of the main root.
+  // By its short name, a file of an additional directory would pass for one of the main root.
   const main = realLocation(context.workspace.root);
   const offered = offer(withTitle(plan, main), { ...context, workspace }, main);
   if (!edits.some(({ operation }) => operation === "copy")) return offered;
@@ -154,7 +154,7 @@ export function offer(plan: Plan, context: WorkContext, namedFrom = plan.root, m
       const kept = verdict.keep ? keepOnly(plan, files, verdict.keep) : plan;
       if (changesNothing(kept)) return { output: kept.notes.join("\n"), failed: true };
       const paths = files.filter((file) => file.operation !== "delete").map((file) => file.path);
-      return withNewProblems(workspace, paths, () => inTurn(workspace, signal, () => write(kept)));
+      return withNewProblems(workspace, paths, () => withWorkspaceLock(workspace, signal, () => write(kept)));
     },
   };
 }

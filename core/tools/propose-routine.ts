@@ -11,7 +11,7 @@ const Proposed = z.object({
 });
 export type ProposedRoutine = z.infer<typeof Proposed>;
 
-export interface RoutineDesk {
+export interface RoutineApi {
   /** Checks a routine, and describes it as it would be saved. With `save`, saves it too. */
   routine(proposed: ProposedRoutine, save: boolean): Promise<string>;
 }

@@ -8,7 +8,7 @@ export interface Addressee {
   to: string;
 }
 
-export interface ChatDesk {
+export interface ChatApi {
   /** Fills in what was left out, and throws if no message could go there now. */
   addressee(wanted: Partial<Addressee>): Promise<Addressee>;
   /** Waits for the platform to take it. */

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { type ChildOptions, describeExit, startChild } from "../children/child.ts";
 import { commandEnvironment, withoutCredentials } from "../children/environment.ts";
 import { shellProgram } from "../children/shell-program.ts";
-import { homeOf } from "../runs/charter.ts";
+import { projectFolder } from "../runs/charter.ts";
 import { ConnectionGate } from "../sandbox/connections.ts";
 import type { CommandProcess } from "../sandbox/sandbox.ts";
 import type { Masker } from "../secrets/masker.ts";
@@ -63,11 +63,11 @@ export const shell = tool({
 
 /** A command gets credentials only if it may change things, outside the sandbox, in a run that is not a routine's. */
 async function environmentFor(
-  { env: own, settings, signal, charter }: ToolContext,
+  { env: own, settings, signal, runPolicy }: ToolContext,
   { verdict }: Execution,
 ): Promise<{ env: NodeJS.ProcessEnv; withheld: string[] }> {
   const whole = await commandEnvironment(own, settings, signal);
-  const env = verdict.sandboxed || verdict.read_only || charter ? withoutCredentials(whole, settings) : whole;
+  const env = verdict.sandboxed || verdict.read_only || runPolicy ? withoutCredentials(whole, settings) : whole;
   return { env, withheld: Object.keys(whole).filter((name) => !(name in env)) };
 }
 
@@ -113,12 +113,12 @@ async function runToEnd(
 async function startCommand(
   { command, background }: { command: string; background?: boolean },
   options: ChildOptions,
-  { workspace, settings, outputFolder, env, sandbox, charter, host }: ToolContext,
+  { workspace, settings, outputFolder, env, sandbox, runPolicy, host }: ToolContext,
   { verdict }: Execution,
 ): Promise<CommandProcess> {
   if (!verdict.sandboxed) return startChild(...shellProgram(env).invocation(command), options);
   const { services, others } = workspace;
-  const folders = { others, outputFolder, project: homeOf({ cwd: options.cwd, charter }) };
+  const folders = { others, outputFolder, project: projectFolder({ cwd: options.cwd, runPolicy }) };
   const gate = new ConnectionGate(sandbox.connections, command, () => host.hostRules());
   const child = await sandbox.start({
     ...options,

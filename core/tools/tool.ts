@@ -1,10 +1,10 @@
 import * as z from "zod";
-import type { Verdict } from "../approvals/approval.ts";
+import type { Authorization } from "../approvals/approval.ts";
 import type { Clock } from "../clock.ts";
 import { PalyraError, validate } from "../errors.ts";
-import type { Notebook } from "../memory/note.ts";
+import type { MemoryApi } from "../memory/note.ts";
 import type { ToolSpec } from "../providers/model.ts";
-import type { Charter } from "../runs/charter.ts";
+import type { RunPolicy } from "../runs/charter.ts";
 import type { RunHost } from "../runs/host.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { EditedText, StoredEvent } from "../sessions/events.ts";
@@ -12,12 +12,12 @@ import type { Timeout } from "../timeout.ts";
 import type { WorkContext } from "../workspace/workspace.ts";
 import type { Action } from "./action.ts";
 import type { BackgroundCommands } from "./background-commands.ts";
-import type { RoutineDesk } from "./propose-routine.ts";
-import type { ChatDesk } from "./send-message.ts";
-import type { NodeDesk } from "./use-node.ts";
+import type { RoutineApi } from "./propose-routine.ts";
+import type { ChatApi } from "./send-message.ts";
+import type { NodeApi } from "./use-node.ts";
 
 export interface ToolContext extends WorkContext {
-  host: Notebook & RoutineDesk & ChatDesk & NodeDesk & Pick<RunHost, "hostRules">;
+  host: MemoryApi & RoutineApi & ChatApi & NodeApi & Pick<RunHost, "hostRules">;
   clock: Clock;
   /** Who is there: somebody who reads and replies, somebody who only decides approvals, or nobody. */
   audience: "chat" | "approver" | "nobody";
@@ -28,12 +28,12 @@ export interface ToolContext extends WorkContext {
   /** The call is a slash command of the user's, and no model made it. */
   calledByUser?: boolean;
   /** Set in a routine's run. */
-  charter?: Charter;
+  runPolicy?: RunPolicy;
 }
 
 export interface Execution {
   callId: string;
-  verdict: Extract<Verdict, { allowed: true }>;
+  verdict: Extract<Authorization, { allowed: true }>;
   /** Shows output to the user while the tool runs. */
   show(text: string): void;
   /** Waits for a command, and asks the user meanwhile about the sandbox's connections. `timeout` does not count that. */

@@ -5,7 +5,7 @@ import { asTitle } from "./action.ts";
 import { bounded } from "./command-output.ts";
 import { AnyObject, tool } from "./tool.ts";
 
-export interface NodeDesk {
+export interface NodeApi {
   nodes(): Promise<PairedNode[]>;
   /** Returns the capability's output. */
   invokeNode(call: NodeCall): Promise<Record<string, unknown>>;

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Resolution } from "../approvals/approval.ts";
+import type { ApprovalAnswer } from "../approvals/approval.ts";
 import { type AuthorizingRun, awaitResolution } from "../approvals/clerk.ts";
 import { openApproval } from "../approvals/inbox.ts";
 import type { Services } from "../services.ts";
@@ -16,7 +16,7 @@ export interface Overrun {
  * Asks through the inbox, past the policy, so that no mode or rule can answer. The journal shows the question as a
  * call, since that is what ACP and every other surface hang a question on. The model never made it, and is not sent it.
  */
-export async function askToOverrun(services: Services, run: AuthorizingRun, overrun: Overrun): Promise<Resolution> {
+export async function askToOverrun(services: Services, run: AuthorizingRun, overrun: Overrun): Promise<ApprovalAnswer> {
   const { store } = services;
   const { budget, summary, cause } = overrun;
   const call_id = `budget_${randomUUID()}`;
@@ -46,7 +46,7 @@ export async function askToOverrun(services: Services, run: AuthorizingRun, over
   return resolution;
 }
 
-function describeAnswer({ decision, principal, reason }: Resolution): string {
+function describeAnswer({ decision, principal, reason }: ApprovalAnswer): string {
   const verb = decision === "allow" ? "Allowed" : "Denied";
   const answer = decision === "expired" ? "Not allowed." : `${verb} by ${principal}.`;
   return reason ? `${answer} ${reason}` : answer;

@@ -1,6 +1,6 @@
 import type { AuthorizingRun } from "../approvals/clerk.ts";
-import { announce } from "../routines/triggers/announce.ts";
-import { homeOf } from "../runs/charter.ts";
+import { emitSystemEvent } from "../routines/triggers/announce.ts";
+import { projectFolder } from "../runs/charter.ts";
 import { recoverRuns } from "../runs/ownership.ts";
 import type { Services } from "../services.ts";
 import { projectOf } from "../workspace/project.ts";
@@ -46,13 +46,13 @@ export class BudgetGuard {
   #clear(request: Reservation): Clearance | Objection {
     const services = this.#services;
     const run = this.#run;
-    const project = projectOf(homeOf(run));
+    const project = projectOf(projectFolder(run));
     const budgets = listBudgets(services.store).filter((budget) => covers(budget, run, project));
     const countsUsd = budgets.some(({ metric }) => metric === "usd");
     if (countsUsd && request.cost_usd === undefined) return { outcome: "needs_price" };
 
     const objections = budgets.flatMap((budget) => objectionsOf(services, budget, run, request));
-    for (const objection of objections) this.#announce(objection, project);
+    for (const objection of objections) this.#emitSystemEvent(objection, project);
     const questions = objections.filter((found) => found.action === "ask" && !this.#isAllowed(found, request));
     const refusal =
       objections.find(({ action }) => action === "block") ?? questions.find(({ key }) => this.#refused.has(key));
@@ -78,14 +78,14 @@ export class BudgetGuard {
     else this.#allowed.set(key, { requestId: request.request_id, until: this.#spentByRun(budget) + more });
   }
 
-  #announce({ budget, kind, key, cause }: Objection, project: string): void {
+  #emitSystemEvent({ budget, kind, key, cause }: Objection, project: string): void {
     if (kind === "unpriced" || this.#announced.has(key)) return;
     this.#announced.add(key);
     const { store, clock } = this.#services;
     const { runId, sessionId } = this.#run;
     const period = periodOf(budget.interval, clock.now())?.start.toISOString() ?? "";
     const payer = budget.interval === "run" ? runId : budget.scope === "session" ? sessionId : "";
-    announce(store, "palyra.budget_passed", () => ({
+    emitSystemEvent(store, "palyra.budget_passed", () => ({
       project,
       reason: cause,
       // Every later run meets the same limit, which is no news.

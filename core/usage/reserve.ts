@@ -1,5 +1,5 @@
 import type { AuthorizingRun } from "../approvals/clerk.ts";
-import type { Charter } from "../runs/charter.ts";
+import type { RunPolicy } from "../runs/charter.ts";
 import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
 import type { Clearance, Reservation } from "./charge.ts";
@@ -15,7 +15,8 @@ export function reserverFor(
 ): (request: Reservation) => Promise<Clearance> {
   let guard: Promise<BudgetGuard> | undefined;
   return async (request) => {
-    const message = run.charter && (await import("./reserve.ts")).capReached(services.store, run.runId, run.charter);
+    const message =
+      run.runPolicy && (await import("./reserve.ts")).capReached(services.store, run.runId, run.runPolicy);
     if (message) return { outcome: "refused", message };
     if (services.store.get("SELECT 1 FROM budgets")) {
       guard ??= import("./guard.ts").then(({ BudgetGuard }) => new BudgetGuard(services, run));
@@ -27,9 +28,9 @@ export function reserverFor(
 }
 
 /** Says which of its routine's caps a run has reached. Where the price is unknown, the cap on tokens still holds. */
-export function capReached(store: Store, runId: string, charter: Charter): string | undefined {
+export function capReached(store: Store, runId: string, runPolicy: RunPolicy): string | undefined {
   for (const metric of ["usd", "tokens"] as const) {
-    const cap = charter[`max_${metric}`];
+    const cap = runPolicy[`max_${metric}`];
     if (spendOfRun(store, metric, runId).spent < cap) continue;
     return `Over budget. The run reached its cap of ${formatAmount(metric, cap)}. To raise it, give --max-${metric}.`;
   }

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Resolution } from "../approvals/approval.ts";
-import { Finding } from "../approvals/clerk.ts";
+import type { ApprovalAnswer } from "../approvals/approval.ts";
+import { RecordedDecision } from "../approvals/clerk.ts";
 import type { Mode } from "../approvals/modes.ts";
 import type { Settings } from "../config/settings.ts";
 import { Failure } from "../errors.ts";
@@ -17,7 +17,7 @@ export const PROTOCOL = 2;
 const Name = z.string().min(1).max(200);
 const Nothing = z.object({});
 const Tokens = Usage.omit({ model: true, context_window: true, cost_usd: true });
-const Filing = z.object({ proposal: Proposal.extend({ action: Action }), finding: Finding });
+const Filing = z.object({ proposal: Proposal.extend({ action: Action }), finding: RecordedDecision });
 const Side = z.object({ mode: z.int().min(0), content: z.base64() }).nullable();
 const PathInWorkspace = z
   .string()
@@ -118,12 +118,12 @@ interface Answers {
   claim: boolean;
   /** How the run is to end, if it is to. */
   wait: "cancelled" | "interrupted" | undefined;
-  brief: Brief;
+  brief: JobSpec;
   start: RunRef;
   /** Base64, and empty at the end. */
   read: string;
-  terms: Terms;
-  file: Resolution | undefined;
+  terms: PolicySnapshot;
+  file: ApprovalAnswer | undefined;
 }
 
 export interface Request {
@@ -160,7 +160,7 @@ export const SHARED_SETTINGS = [
 ] as const satisfies (keyof Settings)[];
 
 /** How to lay out the workspace. */
-export interface Parcel {
+export interface WorkspaceBundle {
   /** Of the clone's own folder. */
   name: string;
   /** The workspace's folder in it, with `/`. */
@@ -173,7 +173,7 @@ export interface Parcel {
   hasFiles: boolean;
 }
 
-export interface Brief {
+export interface JobSpec {
   routine: { id: string; mode: Mode; setup: string | null; max_usd: number; max_tokens: number };
   prompt: Prompt;
   briefing: string;
@@ -184,11 +184,11 @@ export interface Brief {
   hasApprover: boolean;
   settings: Pick<Settings, (typeof SHARED_SETTINGS)[number]>;
   settingsNotice?: string;
-  parcel: Parcel;
+  parcel: WorkspaceBundle;
 }
 
 /** What a call is judged by, as of now. The rules that are saved, and the routine's own, are among the settings'. */
-export interface Terms {
+export interface PolicySnapshot {
   mode: Mode;
   approvals: Settings["approvals"];
 }

@@ -5,7 +5,7 @@ export const BUSY_CODES = ["EPERM", "EBUSY", "EACCES"];
 export const RETRY_AFTER_MS = [10, 20, 50, 100, 200, 400, 800];
 
 /** Renames or removes a file for a caller that cannot await. Elsewhere than on Windows, those codes are final. */
-export function whenFree(work: () => void, platform = process.platform): void {
+export function retryIfBusy(work: () => void, platform = process.platform): void {
   for (const wait of platform === "win32" ? RETRY_AFTER_MS : []) {
     try {
       return work();

@@ -9,7 +9,7 @@ import { resolveId } from "../store/ids.ts";
 import type { Store } from "../store/store.ts";
 import { recordSave } from "./checkpoints/concurrent-writes.ts";
 import { commit, RolledBack } from "./commit/commit.ts";
-import { inTurn } from "./commit/turn.ts";
+import { withWorkspaceLock } from "./commit/turn.ts";
 import {
   areUndone,
   filesChangedBy,
@@ -57,7 +57,7 @@ export const apply = operation({
     const limits = context.settings().patches;
     const text = Buffer.from(patch, encoding);
     const edits = readPatch(text, limits);
-    return inTurn(workspace, undefined, async () => {
+    return withWorkspaceLock(workspace, undefined, async () => {
       const plan = await planEdits(workspace, edits, limits);
       const result = {
         id: null,

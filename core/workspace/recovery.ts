@@ -2,7 +2,7 @@ import { overlap } from "./boundary.ts";
 import type { Warning } from "./checkpoints/checkpoint.ts";
 import type { OpenCheckpoint } from "./checkpoints/command-patch.ts";
 import { unsettledPatches } from "./commit/rollback.ts";
-import { inTurn, isTaken } from "./commit/turn.ts";
+import { isTaken, withWorkspaceLock } from "./commit/turn.ts";
 import { realLocation } from "./paths.ts";
 import type { WorkContext, Workspace } from "./workspace.ts";
 
@@ -16,7 +16,7 @@ export async function recoverWorkspace(context: WorkContext): Promise<Warning[]>
   const root = realLocation(workspace.root);
   // Every turn starts with the rollback, so whoever has one now has seen to it.
   if (unsettledPatches(workspace, root).length > 0 && !isTaken(workspace.services, root)) {
-    await inTurn(workspace, signal, async () => {});
+    await withWorkspaceLock(workspace, signal, async () => {});
   }
 
   const warnings: Warning[] = [];

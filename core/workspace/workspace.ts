@@ -24,7 +24,7 @@ export interface EditorBuffers {
 export interface Workspace {
   /** As the user spells it: it may lead through links. */
   root: string;
-  /** Further roots. Each has its own turns, checkpoints and history. */
+  /** Additional directories. Each has its own turns, checkpoints and history. */
   others?: string[];
   editor?: EditorBuffers;
   /** The run whose changes these are. */

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Execution } from "../../core/routines/executions/execution.ts";
 import { isOver, STATUSES } from "../../core/routines/executions/status.ts";
-import type { Standing } from "../../core/routines/standing.ts";
+import type { RoutineStatus } from "../../core/routines/standing.ts";
 import type { Connection } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import { hasRun } from "./wording.ts";
@@ -13,7 +13,7 @@ const HISTORY = 20;
 const PAUSES_MS = { idle: 60_000, watchedOrBusy: 5000, watchedAndBusy: 1000 };
 
 export interface Entry {
-  routine: Standing;
+  routine: RoutineStatus;
   /** The latest first. */
   history: Execution[];
 }
@@ -82,7 +82,7 @@ export class Board extends EventEmitter<{ changed: [] }> {
 
   async #read(connection: Connection, known: Entry[]): Promise<BoardState> {
     const status = await connection.call("routines.status", {});
-    const routines: Standing[] = [];
+    const routines: RoutineStatus[] = [];
     const toReview: Execution[] = [];
     for (const workspace of this.#roots().toSorted()) {
       const query = { workspace, limit: MOST_LISTED };
@@ -102,7 +102,7 @@ export class Board extends EventEmitter<{ changed: [] }> {
   }
 }
 
-async function entryOf(connection: Connection, routine: Standing, entries: Entry[]): Promise<Entry> {
+async function entryOf(connection: Connection, routine: RoutineStatus, entries: Entry[]): Promise<Entry> {
   const known = entries.find((entry) => entry.routine.id === routine.id);
   if (known && isDeepStrictEqual(known.routine, routine) && known.history.every(isSettled)) return known;
   const { items, next } = await connection.call("executions.list", { routine: routine.id, limit: HISTORY });

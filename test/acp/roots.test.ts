@@ -13,7 +13,7 @@ async function open(user, params, options = {}) {
   return client;
 }
 
-describe("a session's further roots", () => {
+describe("a session's additional directories", () => {
   it("are read freely, obeyed, edited under one rule, and listed", async () => {
     const [user, lib] = [await palyraHome(), folder({ "a.txt": "a\n", "AGENTS.md": "Use tabs here." })];
     const client = await open(user, { additionalDirectories: [lib.root] }, { permission: "allow-session" });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { inspect } from "node:util";
 import { heardOf } from "../../bridge/chat/telegram/hear.ts";
-import { outlets } from "../../bridge/outlets.ts";
+import { adapters } from "../../bridge/outlets.ts";
 import { PROVIDERS } from "../../core/channels/platform.ts";
 import { LocalGateway } from "../../core/local-gateway.ts";
 import { withServer } from "../gateway/serving.ts";
@@ -26,9 +26,9 @@ const NOISY = [
 /** A bot on the mock's platform, with an ear that keeps what it is told. */
 async function botOn(mock, { account = {}, bookmark } = {}) {
   const life = new AbortController();
-  const platform = await outlets.openChat({ ...mock.account, ...account }, life.signal);
+  const platform = await adapters.openChat({ ...mock.account, ...account }, life.signal);
   const told = { connected: [], disconnected: [], heard: [], pressed: [] };
-  const ear = {
+  const chatListener = {
     bookmark,
     connected: (bot) => told.connected.push(bot),
     disconnected: (reason) => told.disconnected.push(reason),
@@ -46,11 +46,11 @@ async function botOn(mock, { account = {}, bookmark } = {}) {
   afterTest(stop);
   return {
     platform,
-    ear,
+    chatListener,
     told,
     stop,
     async listen() {
-      listening = platform.listen(ear);
+      listening = platform.listen(chatListener);
       await until(() => told.connected.length > 0);
       await mock.connected();
     },
@@ -230,7 +230,7 @@ for (const provider of PROVIDERS) {
       const { mock, bot, ann } = await listeningChat(provider);
       await bot.stop();
       mock.say({ from: ann, text: "while off" });
-      const next = await botOn(mock, { bookmark: bot.ear.bookmark });
+      const next = await botOn(mock, { bookmark: bot.chatListener.bookmark });
       await next.listen();
       await next.hears("while off");
       assert.deepEqual([bot.told.heard, bot.told.disconnected], [[], []]);
@@ -238,9 +238,9 @@ for (const provider of PROVIDERS) {
 
     it("is sent a message again that it could not store", async () => {
       const { mock, bot, ann } = await listeningChat(provider);
-      const store = bot.ear.heard;
-      bot.ear.heard = () => {
-        bot.ear.heard = store;
+      const store = bot.chatListener.heard;
+      bot.chatListener.heard = () => {
+        bot.chatListener.heard = store;
         throw new Error("The disk is full.");
       };
       mock.say({ from: ann, text: "first" });
@@ -285,21 +285,21 @@ for (const provider of PROVIDERS) {
 
     it("stops at a refused token, which it does not repeat", async () => {
       const mock = await chatMock(provider);
-      const { platform, ear } = await botOn(mock, { account: { token: "1:wrong-secret" } });
+      const { platform, chatListener } = await botOn(mock, { account: { token: "1:wrong-secret" } });
       const isRefusal = (error) => error.kind === "auth" && !inspect(error).includes("wrong-secret");
       await assert.rejects(platform.identify(), isRefusal);
-      await assert.rejects(platform.listen(ear), isRefusal);
+      await assert.rejects(platform.listen(chatListener), isRefusal);
     });
 
     it("keeps the tokens out of what it says when the platform is down", async () => {
       const mock = await chatMock(provider);
-      const { platform, ear, told } = await botOn(mock);
+      const { platform, chatListener, told } = await botOn(mock);
       const holdsToken = (said) => [mock.token, mock.appToken].some((token) => token && inspect(said).includes(token));
       for (const outage of [{ cut: true }, { status: 502, json: `No route to /bot${mock.token}` }]) {
         mock.goDown(outage);
         await assert.rejects(platform.identify(), (error) => error.kind === "connectivity" && !holdsToken(error));
       }
-      void platform.listen(ear);
+      void platform.listen(chatListener);
       await until(() => told.disconnected.length > 1);
       assert.equal(holdsToken(told.disconnected), false);
     });
@@ -318,7 +318,7 @@ for (const provider of PROVIDERS) {
       const mock = await chatMock(provider);
       const { ann } = mock.users;
       const { env, project, served } = await withServer({ format: null, env: { PALYRA_MODEL: "deterministic/any" } });
-      const own = new LocalGateway({ principal: "tester", surface: "test", access: "local" }, env, undefined, outlets);
+      const own = new LocalGateway({ principal: "tester", surface: "test", access: "local" }, env, undefined, adapters);
       afterTest(() => own.close());
       const tokens = [mock.token, mock.appToken].filter(Boolean);
       const channel = { provider, tokens, api_url: mock.url, workspace: project.root, allow_from: [ann.id] };
@@ -346,7 +346,7 @@ describe("Discord", () => {
     mock.say({ from: ann, text: "before" });
     await bot.hears("before");
     await bot.stop();
-    const next = await botOn(mock, { bookmark: bot.ear.bookmark });
+    const next = await botOn(mock, { bookmark: bot.chatListener.bookmark });
     await next.listen();
     assert.deepEqual([mock.greetings, next.texts()], [["identify", "resume"], []]);
   });
@@ -387,13 +387,16 @@ describe("Discord", () => {
   it("says how to turn on the Message Content intent", async () => {
     const { mock, bot, platform } = await chat("discord");
     mock.gatewaySettings.allowsMessageContent = false;
-    await assert.rejects(platform.listen(bot.ear), { kind: "denied", message: /Turn on Message Content Intent/ });
+    await assert.rejects(platform.listen(bot.chatListener), {
+      kind: "denied",
+      message: /Turn on Message Content Intent/,
+    });
   });
 
   it("stops when the gateway refuses the token", async () => {
     const { mock, bot, platform } = await chat("discord");
     mock.gatewaySettings.acceptsToken = false;
-    await assert.rejects(platform.listen(bot.ear), { kind: "auth", message: /refused the bot token/ });
+    await assert.rejects(platform.listen(bot.chatListener), { kind: "auth", message: /refused the bot token/ });
   });
 
   it("posts once when a try whose answer was lost is repeated", async () => {
@@ -473,9 +476,9 @@ describe("Slack", () => {
   it("names the app token when that is the one refused or missing", async () => {
     const mock = await chatMock("slack");
     for (const appToken of ["xapp-wrong", undefined]) {
-      const { platform, ear } = await botOn(mock, { account: { appToken } });
+      const { platform, chatListener } = await botOn(mock, { account: { appToken } });
       await assert.rejects(platform.identify(), { kind: "auth", message: /app token/ });
-      await assert.rejects(platform.listen(ear), { kind: "auth", message: /app token/ });
+      await assert.rejects(platform.listen(chatListener), { kind: "auth", message: /app token/ });
     }
   });
 });
@@ -515,7 +518,7 @@ describe("Telegram", () => {
 
   it("explains that another program reads the bot's messages", async () => {
     const { mock, bot, platform } = await chat("telegram");
-    const refused = assert.rejects(platform.listen(bot.ear), { kind: "denied", message: /Another program/ });
+    const refused = assert.rejects(platform.listen(bot.chatListener), { kind: "denied", message: /Another program/ });
     await mock.connected();
     await (await botOn(mock)).listen();
     await refused;
@@ -524,7 +527,7 @@ describe("Telegram", () => {
   it("explains that the bot has a webhook", async () => {
     const { mock, bot, platform } = await chat("telegram");
     mock.setWebhook();
-    await assert.rejects(platform.listen(bot.ear), { kind: "denied", message: /deleteWebhook/ });
+    await assert.rejects(platform.listen(bot.chatListener), { kind: "denied", message: /deleteWebhook/ });
   });
 
   it("spells out a link that Telegram would refuse the whole message for", async () => {

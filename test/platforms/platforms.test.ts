@@ -4,7 +4,7 @@ import { withoutKeys } from "../../core/children/environment.ts";
 import { shellProgram } from "../../core/children/shell-program.ts";
 import { foundOnPath, gitBash } from "../../core/children/windows.ts";
 import { Settings } from "../../core/config/settings.ts";
-import { whenFree } from "../../core/workspace/busy.ts";
+import { retryIfBusy } from "../../core/workspace/busy.ts";
 import { folder } from "../support/folder.ts";
 
 const diskOf =
@@ -66,9 +66,9 @@ describe("on Windows", () => {
       () => {
         if (codes.length > 0) throw Object.assign(new Error("Refused."), { code: codes.shift() });
       };
-    assert.throws(() => whenFree(failing("EPERM", "EBUSY", "ENOSPC"), "win32"), { code: "ENOSPC" });
-    assert.doesNotThrow(() => whenFree(failing("EPERM", "EBUSY"), "win32"));
-    assert.throws(() => whenFree(failing("EPERM"), "linux"), { code: "EPERM" });
+    assert.throws(() => retryIfBusy(failing("EPERM", "EBUSY", "ENOSPC"), "win32"), { code: "ENOSPC" });
+    assert.doesNotThrow(() => retryIfBusy(failing("EPERM", "EBUSY"), "win32"));
+    assert.throws(() => retryIfBusy(failing("EPERM"), "linux"), { code: "EPERM" });
   });
 });
 

@@ -54,7 +54,7 @@ describe("the sandbox", () => {
     assert.deepEqual([asked(), readdirSync(outside.root)], [0, []]);
   });
 
-  it("lets a command write in a further root, less its guarded folders and its secrets", async () => {
+  it("lets a command write in an additional directory, less its guarded folders and its secrets", async () => {
     const lib = folder({ ".env": "KEY=hidden\n", ".palyra/config.toml": "" });
     const { runUnseen, client } = await inAuto();
     await client.newSession({ additionalDirectories: [lib.root] });

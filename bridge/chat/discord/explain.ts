@@ -1,7 +1,7 @@
 import { GatewayCloseCodes, RESTJSONErrorCodes } from "@discordjs/core/http-only";
 import { DiscordAPIError, RateLimitError } from "@discordjs/rest";
 import { type Failure, PalyraError } from "../../../core/errors.ts";
-import { type Setback, unreachable } from "../call.ts";
+import { type CallFailure, unreachable } from "../call.ts";
 
 const BAD_TOKEN: Failure = {
   kind: "auth",
@@ -10,7 +10,7 @@ const BAD_TOKEN: Failure = {
 const NO_INTENT =
   "Discord does not let this bot read messages. Turn on Message Content Intent on the Bot page of the Developer Portal.";
 
-export function explain(error: unknown): Setback {
+export function explain(error: unknown): CallFailure {
   if (error instanceof RateLimitError) return { waitMs: error.retryAfter };
   if (!(error instanceof DiscordAPIError)) return unreachable("Discord", error);
   if (error.status === 401) return BAD_TOKEN;

@@ -12,7 +12,7 @@ import {
   WebSocketShardDestroyRecovery,
   WebSocketShardEvents,
 } from "@discordjs/ws";
-import type { Ear, Person } from "../../../core/channels/platform.ts";
+import type { ChatListener, Person } from "../../../core/channels/platform.ts";
 import { readBookmark, writeBookmark } from "./bookmark.ts";
 import { explainClose } from "./explain.ts";
 import { SingleUseShard } from "./single-use-shard.ts";
@@ -24,7 +24,7 @@ export interface GatewayOptions {
   token: string;
   gatewayInformation: APIGatewayBotInfo;
   bot: Person;
-  ear: Ear;
+  chatListener: ChatListener;
   signal: AbortSignal;
   /** The bookmark moves past an event once this has resolved. */
   receive(event: GatewayDispatchPayload): Promise<void>;
@@ -32,9 +32,9 @@ export interface GatewayOptions {
 
 /** Holds one connection to Discord's gateway, resuming the bookmarked session if it can, and throws why it ended. */
 export async function holdGateway(options: GatewayOptions): Promise<void> {
-  const { token, gatewayInformation, bot, ear, signal } = options;
+  const { token, gatewayInformation, bot, chatListener, signal } = options;
   signal.throwIfAborted();
-  let session: SessionInfo | null = readBookmark(ear.bookmark, bot);
+  let session: SessionInfo | null = readBookmark(chatListener.bookmark, bot);
   const context: IContextFetchingStrategy = {
     options: { ...DefaultWebSocketManagerOptions, token, gatewayInformation, intents: INTENTS, shardCount: 1 },
     retrieveSessionInfo: () => session,
@@ -51,9 +51,9 @@ export async function holdGateway(options: GatewayOptions): Promise<void> {
 
   async function handle(event: GatewayDispatchPayload): Promise<void> {
     const isGreeting = event.t === GatewayDispatchEvents.Ready || event.t === GatewayDispatchEvents.Resumed;
-    if (isGreeting) ear.connected(bot);
+    if (isGreeting) chatListener.connected(bot);
     else await options.receive(event);
-    if (session && event.s) ear.bookmark = writeBookmark({ ...session, sequence: event.s }, bot);
+    if (session && event.s) chatListener.bookmark = writeBookmark({ ...session, sequence: event.s }, bot);
   }
 
   // One at a time and none after a failure, so that the bookmark never passes an event that was not stored.
@@ -71,6 +71,6 @@ export async function holdGateway(options: GatewayOptions): Promise<void> {
   signal.removeEventListener("abort", stop);
   shard.close();
   await handled;
-  if (isSessionLost) ear.bookmark = undefined;
+  if (isSessionLost) chatListener.bookmark = undefined;
   throw ended.signal.reason;
 }

@@ -8,7 +8,7 @@ import {
   MessageType,
 } from "@discordjs/core/http-only";
 import { trimMessage } from "../../../core/channels/commands.ts";
-import type { Heard, Person, Place, Press } from "../../../core/channels/platform.ts";
+import type { ButtonClick, IncomingMessage, Person, Place } from "../../../core/channels/platform.ts";
 
 const THREADS = new Set([ChannelType.PublicThread, ChannelType.PrivateThread, ChannelType.AnnouncementThread]);
 
@@ -28,7 +28,7 @@ export function isSpokenTo(bot: Person, { type, author }: Message): boolean {
 }
 
 /** `ownRole` is the bot's role, if the message names it. */
-export function heardOf(message: Message, place: Place, bot: Person, ownRole: string | undefined): Heard {
+export function heardOf(message: Message, place: Place, bot: Person, ownRole: string | undefined): IncomingMessage {
   const { author, content, mentions, referenced_message: repliedTo } = message;
   const names = [bot.id, `!${bot.id}`, ...(ownRole ? [`&${ownRole}`] : [])];
   const text = names.reduce((rest, name) => rest.replaceAll(`<@${name}>`, ""), content);
@@ -44,7 +44,7 @@ export function heardOf(message: Message, place: Place, bot: Person, ownRole: st
   };
 }
 
-export function pressOf(interaction: APIInteraction): Press | undefined {
+export function pressOf(interaction: APIInteraction): ButtonClick | undefined {
   const user = interaction.member?.user ?? interaction.user;
   if (interaction.type !== InteractionType.MessageComponent || !user) return undefined;
   const { conversation } = placeOf(interaction.channel);

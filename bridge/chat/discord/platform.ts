@@ -10,8 +10,16 @@ import {
   Routes,
 } from "@discordjs/core/http-only";
 import { REST, type RESTOptions } from "@discordjs/rest";
-import type { Account, Ear, Heard, PastMessage, Person, Place, Platform } from "../../../core/channels/platform.ts";
-import { type Call, patientCall } from "../call.ts";
+import type {
+  Account,
+  ChatListener,
+  IncomingMessage,
+  PastMessage,
+  Person,
+  Place,
+  Platform,
+} from "../../../core/channels/platform.ts";
+import { type Call, withRateLimitRetry } from "../call.ts";
 import { boundedFetch } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";
 import { Directory } from "./directory.ts";
@@ -35,7 +43,7 @@ export function openDiscord(account: Account, signal: AbortSignal): Platform {
     handlerSweepInterval: 0,
   });
   const api = new API(rest);
-  const patiently = patientCall(account, signal, explain);
+  const patiently = withRateLimitRetry(account, signal, explain);
   const call: Call = (request) => {
     // The library forgets a token that was refused, and would then fail with another error.
     rest.setToken(token);
@@ -44,19 +52,30 @@ export function openDiscord(account: Account, signal: AbortSignal): Platform {
   const identify = async (): Promise<Person> => personOf(await call(() => api.users.getCurrent()));
   const directory = new Directory(api, call);
 
-  async function connect(ear: Ear): Promise<void> {
+  async function connect(chatListener: ChatListener): Promise<void> {
     const bot = await identify();
     const gatewayInformation = (await call(() => rest.get(Routes.gatewayBot()))) as APIGatewayBotInfo;
-    await holdGateway({ token, gatewayInformation, bot, ear, signal, receive: (event) => receive(event, bot, ear) });
+    await holdGateway({
+      token,
+      gatewayInformation,
+      bot,
+      chatListener,
+      signal,
+      receive: (event) => receive(event, bot, chatListener),
+    });
   }
 
-  async function receive({ t: type, d: data }: GatewayDispatchPayload, bot: Person, ear: Ear): Promise<void> {
-    if (type === GatewayDispatchEvents.InteractionCreate) answer(data, ear);
+  async function receive(
+    { t: type, d: data }: GatewayDispatchPayload,
+    bot: Person,
+    chatListener: ChatListener,
+  ): Promise<void> {
+    if (type === GatewayDispatchEvents.InteractionCreate) answer(data, chatListener);
     if (type !== GatewayDispatchEvents.MessageCreate || !isSpokenTo(bot, data)) return;
-    ear.heard(await hear(data, bot));
+    chatListener.heard(await hear(data, bot));
   }
 
-  async function hear(message: GatewayMessageCreateDispatchData, bot: Person): Promise<Heard> {
+  async function hear(message: GatewayMessageCreateDispatchData, bot: Person): Promise<IncomingMessage> {
     return heardOf(message, await directory.placeOf(message), bot, await directory.ownRoleIn(message, bot));
   }
 
@@ -75,10 +94,10 @@ export function openDiscord(account: Account, signal: AbortSignal): Platform {
     return past;
   }
 
-  function answer(interaction: APIInteraction, ear: Ear): void {
+  function answer(interaction: APIInteraction, chatListener: ChatListener): void {
     const press = pressOf(interaction);
     if (!press) return;
-    const text = ear.pressed(press);
+    const text = chatListener.pressed(press);
     const respond = async (): Promise<unknown> => {
       if (!text) return api.interactions.deferMessageUpdate(interaction.id, interaction.token);
       const notice = render({ blocks: [{ type: "plain", text }] });
@@ -94,7 +113,7 @@ export function openDiscord(account: Account, signal: AbortSignal): Platform {
     paceMs: () => 1000,
     fits,
     identify,
-    listen: (ear) => stayConnected(ear, signal, () => connect(ear)),
+    listen: (chatListener) => stayConnected(chatListener, signal, () => connect(chatListener)),
     history,
     directTo: async (userId) => ({ conversation: (await call(() => api.users.createDM(userId))).id }),
     async send({ conversation, thread }, post, key) {

@@ -1,11 +1,11 @@
 import { WebAPIPlatformError, WebAPIRateLimitedError, WebAPIRequestError } from "@slack/web-api";
-import { intercepted, type Setback, unreachable } from "../call.ts";
+import { type CallFailure, intercepted, unreachable } from "../call.ts";
 
 const BAD_TOKEN = /^(invalid_auth|not_authed|account_inactive|token_revoked|token_expired|not_allowed_token_type)$/;
 const PASSING = /^(internal_error|fatal_error|service_unavailable|request_timeout|ratelimited|rate_limited)$/;
 
 /** `tokenName` says which of the app's two tokens the request carried. */
-export function explain(error: unknown, tokenName: string): Setback {
+export function explain(error: unknown, tokenName: string): CallFailure {
   if (error instanceof WebAPIRateLimitedError) return { waitMs: error.retryAfter * 1000 };
   if (error instanceof WebAPIRequestError) return unreachable("Slack", error.original);
   if (!(error instanceof WebAPIPlatformError)) return unreachable("Slack", error);

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { trimMessage } from "../../../core/channels/commands.ts";
-import type { Heard, PastMessage, Person, Place, Press } from "../../../core/channels/platform.ts";
+import type { ButtonClick, IncomingMessage, PastMessage, Person, Place } from "../../../core/channels/platform.ts";
 
 /** The other subtypes are edits, deletions, joins and the like. */
 const Spoken = z.enum(["file_share", "thread_broadcast", "me_message", "bot_message"]);
@@ -34,7 +34,7 @@ const BlockActions = z.object({
   actions: z.tuple([z.object({ value: z.string(), action_ts: z.string() })]),
 });
 
-export function heardOf(payload: unknown, bot: Person): Heard | undefined {
+export function heardOf(payload: unknown, bot: Person): IncomingMessage | undefined {
   const event = EventCallback.safeParse(payload).data?.event;
   const senderId = event?.user ?? event?.bot_id;
   if (!event || !senderId || senderId === bot.id) return undefined;
@@ -63,7 +63,7 @@ export function pastMessageOf(message: { ts?: string }, channel: string, bot: Pe
 }
 
 /** With the place of the message whose button it was. */
-export function pressOf(payload: unknown): { press: Press; place: Place } | undefined {
+export function pressOf(payload: unknown): { press: ButtonClick; place: Place } | undefined {
   const { data } = BlockActions.safeParse(payload);
   if (!data) return undefined;
   const { user, channel, message, actions } = data;

@@ -1,7 +1,7 @@
 import { type Logger, LogLevel, WebClient, type WebClientOptions } from "@slack/web-api";
-import type { Account, Ear, Person, Platform } from "../../../core/channels/platform.ts";
+import type { Account, ChatListener, Person, Platform } from "../../../core/channels/platform.ts";
 import { PalyraError } from "../../../core/errors.ts";
-import { patientCall } from "../call.ts";
+import { withRateLimitRetry } from "../call.ts";
 import { boundedFetch } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";
 import { explain } from "./explain.ts";
@@ -31,8 +31,8 @@ export function openSlack(account: Account, signal: AbortSignal): Platform {
     rejectRateLimitedCalls: true,
   };
   const web = new WebClient(account.token, clientOptions);
-  const call = patientCall(account, signal, (error) => explain(error, "bot token"));
-  const callAsApp = patientCall(account, signal, (error) => explain(error, "app token"));
+  const call = withRateLimitRetry(account, signal, (error) => explain(error, "bot token"));
+  const callAsApp = withRateLimitRetry(account, signal, (error) => explain(error, "app token"));
 
   function appToken(): string {
     if (account.appToken) return account.appToken;
@@ -45,23 +45,23 @@ export function openSlack(account: Account, signal: AbortSignal): Platform {
     return { id, name: user ?? id };
   }
 
-  async function connect(ear: Ear): Promise<void> {
+  async function connect(chatListener: ChatListener): Promise<void> {
     const bot = await botUser();
     await holdSocket({
       appToken: appToken(),
       clientOptions,
       call: callAsApp,
       signal,
-      connected: () => ear.connected(bot),
-      receive: (payload) => receive(payload, bot, ear),
+      connected: () => chatListener.connected(bot),
+      receive: (payload) => receive(payload, bot, chatListener),
     });
   }
 
-  function receive(payload: unknown, bot: Person, ear: Ear): void {
+  function receive(payload: unknown, bot: Person, chatListener: ChatListener): void {
     const heard = heardOf(payload, bot);
-    if (heard) ear.heard(heard);
+    if (heard) chatListener.heard(heard);
     const pressed = pressOf(payload);
-    const text = pressed && ear.pressed(pressed.press);
+    const text = pressed && chatListener.pressed(pressed.press);
     if (!pressed || !text) return;
     const { press, place } = pressed;
     const target = { channel: place.conversation, thread_ts: place.thread, user: press.sender.id };
@@ -80,7 +80,7 @@ export function openSlack(account: Account, signal: AbortSignal): Platform {
       await callAsApp(() => app.apps.connections.open());
       return bot;
     },
-    listen: (ear) => stayConnected(ear, signal, () => connect(ear)),
+    listen: (chatListener) => stayConnected(chatListener, signal, () => connect(chatListener)),
     async history({ conversation: channel, thread }, since, bot) {
       const query = { channel, oldest: (since / 1000).toFixed(6), limit: HISTORY_LENGTH };
       const { messages = [] } = await call<{ messages?: { ts?: string }[] }>(() =>

@@ -1,7 +1,7 @@
 import { GrammyError, HttpError } from "grammy/web";
-import { intercepted, type Setback, unreachable } from "../call.ts";
+import { type CallFailure, intercepted, unreachable } from "../call.ts";
 
-export function explain(error: unknown): Setback {
+export function explain(error: unknown): CallFailure {
   if (!(error instanceof GrammyError)) return unreachable("Telegram", error instanceof HttpError ? error.error : error);
   const { error_code: status, description, parameters } = error;
   // The library takes any JSON without `ok` for an error of Telegram's.

@@ -1,8 +1,8 @@
 import type { Update } from "grammy/types";
 import { Api } from "grammy/web";
-import type { Account, Ear, Person, Platform } from "../../../core/channels/platform.ts";
+import type { Account, ChatListener, Person, Platform } from "../../../core/channels/platform.ts";
 import { startOf } from "../../../core/cut.ts";
-import { patientCall } from "../call.ts";
+import { withRateLimitRetry } from "../call.ts";
 import { boundedFetch, TIMEOUT_SECONDS } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";
 import { explain, isUnchanged } from "./explain.ts";
@@ -16,33 +16,33 @@ const NO_PREVIEW = { link_preview_options: { is_disabled: true } };
 export function openTelegram(account: Account, signal: AbortSignal): Platform {
   const apiRoot = account.apiUrl?.replace(/\/$/, "");
   const api = new Api(account.token, { apiRoot, fetch: boundedFetch(signal) }).raw;
-  const call = patientCall(account, signal, explain);
+  const call = withRateLimitRetry(account, signal, explain);
   const identify = async (): Promise<Person> => personOf(await call(() => api.getMe()));
   /** Asking from here on is what acknowledges the updates before it. Telegram keeps the others for a day. */
   let offset: number | undefined;
 
-  async function poll(ear: Ear): Promise<void> {
+  async function poll(chatListener: ChatListener): Promise<void> {
     const bot = await identify();
     // The first request returns at once, to show that the bot is heard.
     for (let timeout = 0; !signal.aborted; timeout = POLL_SECONDS) {
       const request = { offset, timeout, allowed_updates: ["message", "callback_query"] as const };
       const updates = await call(() => api.getUpdates(request));
-      if (timeout === 0) ear.connected(bot);
+      if (timeout === 0) chatListener.connected(bot);
       // After a quiet week the ids start anew at random, and an old offset could skip them.
       offset = undefined;
       for (const update of updates) {
-        receive(update, bot, ear);
+        receive(update, bot, chatListener);
         offset = update.update_id + 1;
       }
     }
   }
 
-  function receive({ message, callback_query: query }: Update, bot: Person, ear: Ear): void {
+  function receive({ message, callback_query: query }: Update, bot: Person, chatListener: ChatListener): void {
     const heard = message && heardOf(message, bot);
-    if (heard) ear.heard(heard);
+    if (heard) chatListener.heard(heard);
     const press = query && pressOf(query);
     if (!press) return;
-    const notice = ear.pressed(press);
+    const notice = chatListener.pressed(press);
     const text = notice && startOf(notice, MAX_NOTICE_LENGTH);
     const answer = { callback_query_id: press.id, text, show_alert: text !== undefined };
     // The press is stored. Telegram refuses the answer to an old one, and then nobody is waiting for it.
@@ -54,7 +54,7 @@ export function openTelegram(account: Account, signal: AbortSignal): Platform {
     paceMs: ({ conversation }) => (conversation.startsWith("-") ? 3000 : 1000),
     fits,
     identify,
-    listen: (ear) => stayConnected(ear, signal, () => poll(ear)),
+    listen: (chatListener) => stayConnected(chatListener, signal, () => poll(chatListener)),
     directTo: async (userId) => ({ conversation: userId }),
     async send({ conversation, thread }, { blocks, buttons }) {
       const target = { chat_id: conversation, message_thread_id: thread ? Number(thread) : undefined };

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters, styleText } from "node:util";
 import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
 import { answerOf, type EventOf, type Update } from "../../../core/sessions/events.ts";
-import { spokenBy } from "../../../core/tools/action.ts";
+import { messageToUser } from "../../../core/tools/action.ts";
 import { oneLine, printable } from "../../../core/wording.ts";
 import { renderDiff } from "../diff.ts";
 
@@ -49,7 +49,7 @@ export class Transcript {
   }
 
   #proposal({ title, action }: EventOf<"tool.proposed">): void {
-    const spoken = spokenBy(action);
+    const spoken = messageToUser(action);
     if (spoken && this.#answer) this.#stream("text", `${spoken}\n`);
     else if (spoken) this.#line("cyan", printable(spoken));
     if (action?.type === "question") return;

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { LogEntry } from "../../../core/channels/log.ts";
 import { type Provider, PROVIDERS } from "../../../core/channels/platform.ts";
-import type { Standing } from "../../../core/channels/standing.ts";
+import type { ChannelStatus } from "../../../core/channels/standing.ts";
 import { choice } from "../../../core/choice.ts";
 import { validate } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
@@ -31,7 +31,7 @@ interface Flags {
 const NONE = "No channels. Add one with palyra channels add.";
 const REASON_LENGTH = 160;
 
-const COLUMNS: Columns<Standing> = {
+const COLUMNS: Columns<ChannelStatus> = {
   NAME: ({ id }) => id,
   PROVIDER: ({ provider }) => provider,
   STATUS: ({ status }) => status.replace("_", " "),
@@ -126,7 +126,7 @@ function describeSaved(verb: string, channel: OutputOf<"channels.update">): stri
   return printable([`${verb} the channel ${channel.id}.`, fields(settingsOf(channel)), ...channel.warnings].join("\n"));
 }
 
-function healthOf(channel: Standing): Field[] {
+function healthOf(channel: ChannelStatus): Field[] {
   const { status: state, bot, problem, open_messages, unsent, undelivered, delivery_error } = channel;
   return [
     ["Status", state === "no_gateway" ? "no gateway is running. Run palyra gateway install." : state],
@@ -139,7 +139,7 @@ function healthOf(channel: Standing): Field[] {
   ];
 }
 
-function settingsOf(channel: Standing): Field[] {
+function settingsOf(channel: ChannelStatus): Field[] {
   const { allow_from, approvers, require_mention, forward_after_ms: forward } = channel;
   return [
     ["Provider", channel.api_url ? `${channel.provider}, at ${channel.api_url}` : channel.provider],

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import type { OutputOf } from "../../../core/operations.ts";
 import type { Execution } from "../../../core/routines/executions/execution.ts";
 import { describeSpan } from "../../../core/routines/schedule/schedule.ts";
-import type { Standing } from "../../../core/routines/standing.ts";
+import type { RoutineStatus } from "../../../core/routines/standing.ts";
 import { formatAmount } from "../../../core/usage/wording.ts";
 import { count, formatUsd, oneLine, printable } from "../../../core/wording.ts";
 import { renderDiff } from "../diff.ts";
@@ -10,7 +10,7 @@ import { type Columns, type Field, fields, relativeTime, shortId, table } from "
 
 const FAILED_OUTPUT_LINES = 5;
 
-export const ROUTINE_COLUMNS: Columns<Standing> = {
+export const ROUTINE_COLUMNS: Columns<RoutineStatus> = {
   ID: ({ id }) => shortId(id),
   NAME: ({ name }) => name,
   STATE: stateOf,
@@ -36,7 +36,7 @@ export function describeSaved(saved: OutputOf<"routines.upsert">): string {
   return printable([heading, fields([["In", saved.workspace], ...timingOf(saved)]), ...warnings].join("\n"));
 }
 
-export function describeRoutine(routine: Standing): string {
+export function describeRoutine(routine: RoutineStatus): string {
   const { quiet_hours: quiet, last_execution: last, actions, destinations } = routine;
   const span = (ms: number): string | false => ms > 0 && describeSpan(ms);
   const filters = routine.triggers.flatMap((one) =>
@@ -150,7 +150,7 @@ function accountOf(execution: Execution): string {
   return printable([`${routine_name}: ${status} (${shortId(id)})\n${described}`, summary].filter(Boolean).join("\n\n"));
 }
 
-function timingOf({ id, enabled, description, next_runs, urls, triggers, waiting }: Standing): Field[] {
+function timingOf({ id, enabled, description, next_runs, urls, triggers, waiting }: RoutineStatus): Field[] {
   const zone = triggers.find((trigger) => trigger.type === "cron")?.timezone ?? "UTC";
   return [
     ["When", description],
@@ -161,11 +161,11 @@ function timingOf({ id, enabled, description, next_runs, urls, triggers, waiting
   ];
 }
 
-function concurrencyOf({ concurrency, event_concurrency }: Standing): string {
+function concurrencyOf({ concurrency, event_concurrency }: RoutineStatus): string {
   return concurrency === event_concurrency ? concurrency : `${concurrency} (${event_concurrency} for events)`;
 }
 
-function stateOf({ enabled, paused_reason, problems }: Standing): string {
+function stateOf({ enabled, paused_reason, problems }: RoutineStatus): string {
   if (enabled) return problems.length > 0 ? "cannot poll" : "enabled";
   return paused_reason ? "paused" : "disabled";
 }

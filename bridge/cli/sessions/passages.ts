@@ -3,7 +3,7 @@ import { describeCompaction, isCompactionEvent } from "../../../core/compaction/
 import { describeOutcome } from "../../../core/runs/outcome.ts";
 import { answerOf, type EventOf, type PromptPart, type StoredEvent } from "../../../core/sessions/events.ts";
 import type { Session } from "../../../core/sessions/sessions.ts";
-import { spokenBy } from "../../../core/tools/action.ts";
+import { messageToUser } from "../../../core/tools/action.ts";
 import { fenced, oneLine, printable } from "../../../core/wording.ts";
 import type { FilePreview } from "../../../core/workspace/preview.ts";
 import { renderDiff } from "../diff.ts";
@@ -87,7 +87,7 @@ function passagesOf(event: StoredEvent): Passage[] {
       return text && event.incomplete !== "discarded" ? [{ type: "answer", text }] : [];
     }
     case "tool.proposed": {
-      const spoken = spokenBy(event.action);
+      const spoken = messageToUser(event.action);
       if (spoken) return [{ type: "answer", text: spoken }];
       if (event.action?.type === "edit") return [{ type: "edit", files: event.action.files }];
       return [

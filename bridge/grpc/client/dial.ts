@@ -1,6 +1,6 @@
 import { PalyraError } from "../../../core/errors.ts";
 import type { Gateway } from "../../../core/gateway.ts";
-import { Neighbour } from "../../../core/remote/neighbour.ts";
+import { LocalGatewayInfo } from "../../../core/remote/neighbour.ts";
 import { parseAddress, urlOf } from "../address.ts";
 import { RemoteGateway } from "./remote-gateway.ts";
 
@@ -18,18 +18,18 @@ export async function withRemoteGateway(
 ): Promise<void> {
   const address = parseAddress(url);
   const given = checkedToken(env.PALYRA_TOKEN);
-  const neighbour = new Neighbour(urlOf(address), env);
+  const localGateway = new LocalGatewayInfo(urlOf(address), env);
   const gateway = new RemoteGateway({
     address,
     patient,
-    token: () => given ?? neighbour.token(),
-    caFile: caFile ?? (address.tls ? neighbour.certificateFile() : undefined),
+    token: () => given ?? localGateway.token(),
+    caFile: caFile ?? (address.tls ? localGateway.certificateFile() : undefined),
   });
   try {
     await work(gateway);
   } finally {
     await gateway.close();
-    await neighbour.close();
+    await localGateway.close();
   }
 }
 

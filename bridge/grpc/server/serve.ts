@@ -11,7 +11,7 @@ import type { Listener } from "../../../core/remote/listener.ts";
 import { GatewayServiceClient, GatewayServiceService } from "../../../proto/generated/palyra/v1/gateway.ts";
 import { WorkerServiceService } from "../../../proto/generated/palyra/v1/worker.ts";
 import { serveNodes } from "../../node/serve.ts";
-import { outlets } from "../../outlets.ts";
+import { adapters } from "../../outlets.ts";
 import { onTermination } from "../../signals.ts";
 import { VERSION } from "../../version.ts";
 import { DEFAULT_NAMESPACE, queueAddressOf, type QueueOptions } from "../../worker/address.ts";
@@ -50,7 +50,7 @@ export async function serveGateway(
 ): Promise<void> {
   const options = { ...typed, host: plainHost(typed.host) };
   const queueAddress = queueAddressOf(options, env);
-  const host = new GatewayHost(env, systemClock, outlets);
+  const host = new GatewayHost(env, systemClock, adapters);
   const identity = await identityOf(options, host.folder);
   const queueName = { namespace: options.namespace ?? DEFAULT_NAMESPACE, name: host.queueName };
   const queue = queueAddress && (await (await import("../../worker/queue.ts")).openQueue(queueAddress, queueName));

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { EventOf } from "../../../core/sessions/events.ts";
-import { spokenBy } from "../../../core/tools/action.ts";
+import { messageToUser } from "../../../core/tools/action.ts";
 import type { FilePreview } from "../../../core/workspace/preview.ts";
 
 const MAX_DIFF_LINES = 2000;
@@ -25,7 +25,7 @@ export function ToolCall({
   const { title, action, input } = proposal;
   const status = result?.status ?? (asked && !answer ? "waiting" : "running");
   const isNotable = status !== "completed" || action?.type === "edit" || asked !== undefined;
-  const said = spokenBy(action) ?? (action?.type === "command" ? undefined : JSON.stringify(input, null, 2));
+  const said = messageToUser(action) ?? (action?.type === "command" ? undefined : JSON.stringify(input, null, 2));
   return (
     <details class="call" open={isNotable}>
       <summary>

@@ -2,7 +2,7 @@ import type { Component } from "@earendil-works/pi-tui";
 import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
 import { describeOutcome } from "../../../core/runs/outcome.ts";
 import type { Delta, EventOf, Update } from "../../../core/sessions/events.ts";
-import { spokenBy } from "../../../core/tools/action.ts";
+import { messageToUser } from "../../../core/tools/action.ts";
 import { fit } from "../lines.ts";
 import { bad, dim, type Paint, warning } from "../theme.ts";
 import { drawEntry, type View } from "./draw.ts";
@@ -54,7 +54,7 @@ export class Transcript implements Component {
         return;
       case "tool.proposed": {
         const { title, input, action, approval_required } = update;
-        const spoken = spokenBy(action);
+        const spoken = messageToUser(action);
         if (spoken) this.put({ type: "text", text: spoken });
         const call: ToolEntry = {
           type: "tool",

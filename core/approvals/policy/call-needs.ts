@@ -1,6 +1,6 @@
 import { PalyraError } from "../../errors.ts";
 import { type Action, MAX_TITLE_LENGTH } from "../../tools/action.ts";
-import type { Need } from "./need.ts";
+import type { RequiredPermission } from "./need.ts";
 
 // Calls to something outside Palyra, which rules name as `whose/what`.
 
@@ -15,22 +15,22 @@ const IN_FULL = " Its arguments in full: ";
 export const READING_CAPABILITIES = ["system.health", "files.list", "files.read"];
 
 /** A server may say that a tool only reads, but nothing holds it to that, so every call counts as a change. */
-export function mcpNeeds({ server, tool, arguments: input }: Action & { type: "mcp" }): Need[] {
+export function mcpNeeds({ server, tool, arguments: input }: Action & { type: "mcp" }): RequiredPermission[] {
   const subject = `${server}/${tool}`;
   const cause = `It calls a tool of the MCP server "${server}", which may change anything.`;
   return [callNeed("mcp", subject, withArguments(cause, subject, input))];
 }
 
-export function sendNeeds({ channel, to, text }: Action & { type: "send" }): Need[] {
+export function sendNeeds({ channel, to, text }: Action & { type: "send" }): RequiredPermission[] {
   const subject = `${channel}/${to}`;
   return [callNeed("send", subject, withArguments("It sends a message to a chat.", subject, text))];
 }
 
-export function nodeNeeds({ device, capability, input }: Action & { type: "node" }): Need[] {
+export function nodeNeeds({ device, capability, input }: Action & { type: "node" }): RequiredPermission[] {
   const subject = `${device}/${capability}`;
   const need = callNeed("node", subject, withArguments(`It uses another machine, "${device}".`, subject, input));
   // One click must not allow every command there for good.
-  const suggest: Need["suggest"] = (effect) =>
+  const suggest: RequiredPermission["suggest"] = (effect) =>
     effect === "allow" && capability === "shell.run" ? undefined : need.suggest(effect);
   return [{ ...need, suggest, changes: !READING_CAPABILITIES.includes(capability) }];
 }
@@ -48,7 +48,7 @@ export function validateCallPattern(kind: CallKind, pattern: string): void {
   );
 }
 
-function callNeed(kind: CallKind, subject: string, cause: string): Need {
+function callNeed(kind: CallKind, subject: string, cause: string): RequiredPermission {
   return {
     kind,
     subject,

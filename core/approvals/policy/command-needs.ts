@@ -7,11 +7,15 @@ import { programName } from "../shell/part.ts";
 import { matchesPattern, suggestPattern } from "../shell/patterns.ts";
 import { examineGit, type GitFindings } from "./git-needs.ts";
 import { guardsAt } from "./guards.ts";
-import type { Need } from "./need.ts";
+import type { RequiredPermission } from "./need.ts";
 import { commandReadNeed, secretNeed, treeNeed, writeNeed } from "./path-needs.ts";
 import type { Place } from "./place.ts";
 
-export async function commandNeeds(command: string, place: Place, deniedReads: string[]): Promise<Need[]> {
+export async function commandNeeds(
+  command: string,
+  place: Place,
+  deniedReads: string[],
+): Promise<RequiredPermission[]> {
   const { cwd, readable, home } = place;
   const analysis = analyzeCommand(command, { cwd, roots: readable, home });
   const { parts, secrets, writes, reads, trees } = analysis;
@@ -28,7 +32,7 @@ export async function commandNeeds(command: string, place: Place, deniedReads: s
   ];
 }
 
-function partNeed(part: CommandPart, git: GitFindings): Need {
+function partNeed(part: CommandPart, git: GitFindings): RequiredPermission {
   const gitCause = isGitQuery(part) ? git.cause : undefined;
   const discard = part.onlyReads ? undefined : subcommandsOf(part).flatMap((name) => git.discards.get(name) ?? [])[0];
   const guarded = part.runs.some(changesGitSettings);
@@ -46,7 +50,7 @@ function partNeed(part: CommandPart, git: GitFindings): Need {
 }
 
 /** The analysis is of bash. In another shell it can still find a reason to deny, but none to allow. */
-function foreignShellNeeds(subject: string, { env }: Place): Need[] {
+function foreignShellNeeds(subject: string, { env }: Place): RequiredPermission[] {
   const { name } = shellProgram(env);
   if (name === "bash") return [];
   const cause = `Commands run in ${name} here, and only bash is analysed.`;

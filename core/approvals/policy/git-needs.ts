@@ -5,10 +5,10 @@ import { isLikelySecret } from "../secrets.ts";
 import { splitGitOptions, toGitCall } from "../shell/git.ts";
 import { shown } from "../shell/inspection.ts";
 import { type CommandAnalysis, type GitCall, list } from "../shell/part.ts";
+import { Repository } from "./git.ts";
 import { laterNames, printedFiles, printsContents } from "./git-contents.ts";
 import { discardCauses, type OpenRepository } from "./git-discards.ts";
-import { Repository } from "./git.ts";
-import type { Need } from "./need.ts";
+import type { RequiredPermission } from "./need.ts";
 import { secretNeed } from "./path-needs.ts";
 import { denialMatcher, pathMatcher, reachesInto } from "./path-patterns.ts";
 import type { Place } from "./place.ts";
@@ -24,7 +24,7 @@ export interface GitFindings {
   /** Why the command's git queries may do more than read. */
   cause?: string;
   /** For the files that git would print. */
-  needs: Need[];
+  needs: RequiredPermission[];
   /** By subcommand, the uncommitted or unpushed work that it would discard. */
   discards: Map<string, string>;
 }
@@ -75,7 +75,7 @@ async function contentNeeds(
   place: Place,
   deniedReads: string[],
   open: Open,
-): Promise<Need[]> {
+): Promise<RequiredPermission[]> {
   const files = await filesPrinted(analysis, open, protectionOf(place, deniedReads));
   if (files.length === 0) return [];
   const secrets = files.filter((file) => isLikelySecret(file) && !analysis.secrets.includes(file));
@@ -126,13 +126,13 @@ function expandAlias(call: GitCall, repository: Repository): GitCall {
   return toGitCall([...rest, ...call.args.words], call.cwd, isPlain);
 }
 
-function printedSecretNeed(file: string, place: Place): Need {
+function printedSecretNeed(file: string, place: Place): RequiredPermission {
   const cause = `Git could print ${shown(displayPath(place.root, file))}, which is likely a secret.`;
   return { ...secretNeed(file, file, place), cause, wayOut: WAY_OUT };
 }
 
 /** Only a rule that denies reading stops it. */
-function deniableNeed(isDeniedBy: (pattern: string) => boolean): Need {
+function deniableNeed(isDeniedBy: (pattern: string) => boolean): RequiredPermission {
   return {
     kind: "read",
     subject: "what git prints",
@@ -143,7 +143,7 @@ function deniableNeed(isDeniedBy: (pattern: string) => boolean): Need {
   };
 }
 
-function uncheckedNeeds({ root }: Place): Need[] {
+function uncheckedNeeds({ root }: Place): RequiredPermission[] {
   const cause = "Palyra could not check which files git would print, and one may be a secret.";
   const wayOut = "Palyra could not check which files git would print. Name a few commits or paths.";
   return [

@@ -3,13 +3,13 @@ import { isLoopback, isThisMachine } from "../../loopback.ts";
 import { type Action, MAX_TITLE_LENGTH } from "../../tools/action.ts";
 import { type Destination, isAddressOrLocalhost, nameOf } from "../../web/address.ts";
 import type { Effect } from "../approval.ts";
-import type { Need } from "./need.ts";
+import type { RequiredPermission } from "./need.ts";
 import type { PolicyRule } from "./policy.ts";
 
 const PATTERN = /^(?:https?:\/\/)?(\*\.)?([^\s*/\\@?#]+?)(?::(\d{1,5}|\*))?\/?$/i;
 
 /** It changes nothing here, so plan mode may ask for it. But a URL can carry out whatever the model has read. */
-export function fetchNeeds({ url: href }: Action & { type: "fetch" }): Need[] {
+export function fetchNeeds({ url: href }: Action & { type: "fetch" }): RequiredPermission[] {
   const url = new URL(href);
   const cause = `It sends a request to \`${url.host}\`.`;
   const destination = { hostname: url.hostname, port: Number(url.port || (url.protocol === "https:" ? 443 : 80)) };
@@ -27,13 +27,13 @@ export function fetchNeeds({ url: href }: Action & { type: "fetch" }): Need[] {
 }
 
 /** The command that makes the connection has been decided on by itself. */
-export function connectNeeds(action: Action & { type: "connect" }): Need[] {
+export function connectNeeds(action: Action & { type: "connect" }): RequiredPermission[] {
   const subject = nameOf(action);
   const host = `\`${subject}\`${isThisMachine(action.hostname) ? " on this machine, outside the sandbox" : ""}`;
   const cause = action.has_failed
     ? `The command failed after the sandbox had refused a connection to ${host}. If you allow it, the model can try again.`
     : `The command waits to connect to ${host}, and could send it whatever it can read.`;
-  const matches: Need["matches"] = (pattern, effect) => covers(pattern, action, effect);
+  const matches: RequiredPermission["matches"] = (pattern, effect) => covers(pattern, action, effect);
   return [{ kind: "host", subject, cause, changes: false, matches, suggest: () => subject }];
 }
 

@@ -1,34 +1,34 @@
 import { projectSettings } from "../../config/project.ts";
 import type { Settings } from "../../config/settings.ts";
 import { PalyraError, toFailure } from "../../errors.ts";
-import { type Charter, homeOf } from "../../runs/charter.ts";
+import { projectFolder, type RunPolicy } from "../../runs/charter.ts";
 import type { Services } from "../../services.ts";
 import type { Action } from "../../tools/action.ts";
-import { type Coverage, type Regime, RULE_KINDS, type RuleKind } from "../approval.ts";
+import { type EffectiveMode, RULE_KINDS, type RuleKind, type RulePattern } from "../approval.ts";
 import { type Mode, modeInForce } from "../modes.ts";
 import { rulesInForce } from "../rules.ts";
 import { isCallKind, mcpNeeds, nodeNeeds, sendNeeds, validateCallPattern } from "./call-needs.ts";
 import { memoryNeeds, validateMemoryPattern } from "./memory-needs.ts";
-import type { Need } from "./need.ts";
+import type { RequiredPermission } from "./need.ts";
 import { editNeeds, readNeeds } from "./path-needs.ts";
 import { validatePathPattern } from "./path-patterns.ts";
 import { type Place, placeOf, type SessionFolders } from "./place.ts";
-import { applyPolicy, type PolicyRule, type Ruling } from "./policy.ts";
+import { applyPolicy, type PolicyDecision, type PolicyRule } from "./policy.ts";
 
 const PATH_KINDS: RuleKind[] = ["read", "edit", "secret"];
 /** A `fetch` rule that denies a host also keeps commands from it. */
 const HOST_KINDS: RuleKind[] = ["host", "fetch"];
 
 /** A session, or what `approvals explain` puts in the place of one. */
-export interface Venue extends SessionFolders {
+export interface PolicyContext extends SessionFolders {
   /** Asked for at the last moment, so that a switch applies to a call that is already on its way. */
   chosenMode(): Mode;
   sessionId?: string;
-  charter?: Charter;
+  runPolicy?: RunPolicy;
 }
 
-export interface Judgement extends Ruling, Regime {
-  needs: Need[];
+export interface Evaluation extends PolicyDecision, EffectiveMode {
+  needs: RequiredPermission[];
   /** The patterns of the rules that deny reading. */
   deniedReads: string[];
   /** For the sandbox to enforce. */
@@ -36,55 +36,69 @@ export interface Judgement extends Ruling, Regime {
 }
 
 /** Gathers what the policy needs to know, as things stand now, and applies it. */
-export async function judge(services: Services, venue: Venue, action: Action): Promise<Judgement> {
-  const { settings } = projectSettings(services, homeOf(venue));
-  const needs = await needsOf(action, placeOf(services, venue, settings), deniedReadsIn(services, venue, settings));
-  const judgement = await rejudge(services, venue, action, needs);
-  if (action.type === "exit_plan") return { ...judgement, ...rulingOnPlanExit(judgement.mode) };
-  if (action.type === "routine") return { ...judgement, ...rulingOnRoutine(judgement.mode, action.detail) };
-  if (action.type === "edit" && action.doubt && judgement.outcome !== "deny") {
-    return { ...judgement, outcome: "ask", reason: action.doubt, rules: [], offers: { allow: [], deny: [] } };
+export async function evaluate(services: Services, policyContext: PolicyContext, action: Action): Promise<Evaluation> {
+  const { settings } = projectSettings(services, projectFolder(policyContext));
+  const needs = await needsOf(
+    action,
+    placeOf(services, policyContext, settings),
+    deniedReadsIn(services, policyContext, settings),
+  );
+  const evaluation = await reevaluate(services, policyContext, action, needs);
+  if (action.type === "exit_plan") return { ...evaluation, ...rulingOnPlanExit(evaluation.mode) };
+  if (action.type === "routine") return { ...evaluation, ...rulingOnRoutine(evaluation.mode, action.detail) };
+  if (action.type === "edit" && action.doubt && evaluation.outcome !== "deny") {
+    return { ...evaluation, outcome: "ask", reason: action.doubt, rules: [], offers: { allow: [], deny: [] } };
   }
-  const lingers = action.type === "command" && action.background && judgement.outcome === "ask";
+  const lingers = action.type === "command" && action.background && evaluation.outcome === "ask";
   return lingers
-    ? { ...judgement, reason: `${judgement.reason} It would go on running in the background.` }
-    : judgement;
+    ? { ...evaluation, reason: `${evaluation.reason} It would go on running in the background.` }
+    : evaluation;
 }
 
 /** The same for needs that are known, under the mode and rules of this moment. */
-export async function rejudge(services: Services, venue: Venue, action: Action, needs: Need[]): Promise<Judgement> {
-  const { settings } = projectSettings(services, homeOf(venue));
+export async function reevaluate(
+  services: Services,
+  policyContext: PolicyContext,
+  action: Action,
+  needs: RequiredPermission[],
+): Promise<Evaluation> {
+  const { settings } = projectSettings(services, projectFolder(policyContext));
   const isCommand = action.type === "command";
   const kinds = needs.flatMap(({ kind }) => (kind === "host" ? HOST_KINDS : kind));
   const written = await writtenRules(settings, isCommand ? [...kinds, "unsandboxed", ...PATH_KINDS] : kinds);
-  const regime = await regimeOf(services, venue, settings, isCommand);
-  const rules = [...written, ...savedRules(services, venue)];
+  const effectiveMode = await effectiveModeOf(services, policyContext, settings, isCommand);
+  const rules = [...written, ...savedRules(services, policyContext)];
   const placement = isCommand ? (action.outside_sandbox ? "outside" : "inside") : undefined;
-  const deniedReads = deniedReadsIn(services, venue, settings);
-  const ruling = applyPolicy(needs, { ...regime, rules, placement });
+  const deniedReads = deniedReadsIn(services, policyContext, settings);
+  const ruling = applyPolicy(needs, { ...effectiveMode, rules, placement });
   const pathRules = ruling.sandboxed ? rules.filter(({ kind }) => PATH_KINDS.includes(kind)) : [];
-  return { ...ruling, ...regime, needs, deniedReads, pathRules };
+  return { ...ruling, ...effectiveMode, needs, deniedReads, pathRules };
 }
 
 /** The rules that decide where a command in the sandbox may connect, as they stand now. */
-export async function hostRules(services: Services, venue: Venue): Promise<PolicyRule[]> {
-  const { settings } = projectSettings(services, homeOf(venue));
-  const rules = [...(await writtenRules(settings, HOST_KINDS)), ...savedRules(services, venue)];
+export async function hostRules(services: Services, policyContext: PolicyContext): Promise<PolicyRule[]> {
+  const { settings } = projectSettings(services, projectFolder(policyContext));
+  const rules = [...(await writtenRules(settings, HOST_KINDS)), ...savedRules(services, policyContext)];
   return rules
     .filter(({ kind, effect }) => kind === "host" || (kind === "fetch" && effect === "deny"))
     .map(({ effect, kind, pattern }) => ({ effect, kind, pattern }));
 }
 
-export async function regimeOf(services: Services, venue: Venue, settings: Settings, probe = true): Promise<Regime> {
-  const mode = (): Mode => modeInForce(venue.chosenMode(), settings.approvals);
+export async function effectiveModeOf(
+  services: Services,
+  policyContext: PolicyContext,
+  settings: Settings,
+  probe = true,
+): Promise<EffectiveMode> {
+  const mode = (): Mode => modeInForce(policyContext.chosenMode(), settings.approvals);
   if (mode() !== "auto" || !probe) return { mode: mode() };
   const { sandboxProblem } = await import("../../sandbox/availability.ts");
-  const problem = await sandboxProblem(services, venue, settings);
+  const problem = await sandboxProblem(services, policyContext, settings);
   return { mode: mode(), sandbox_problem: problem };
 }
 
 /** Throws a `PalyraError` that says what is wrong with the rule's pattern. */
-export async function validateRule({ kind, pattern }: Coverage): Promise<void> {
+export async function validateRule({ kind, pattern }: RulePattern): Promise<void> {
   if (kind === "command" || kind === "unsandboxed") (await import("../shell/patterns.ts")).validatePattern(pattern);
   else if (isCallKind(kind)) validateCallPattern(kind, pattern);
   else if (kind === "fetch" || kind === "host") (await import("./host-needs.ts")).validateHostPattern(pattern);
@@ -92,18 +106,18 @@ export async function validateRule({ kind, pattern }: Coverage): Promise<void> {
   else validatePathPattern(pattern);
 }
 
-function savedRules(services: Services, venue: Venue): PolicyRule[] {
-  const chartered = venue.charter?.allow.map((rule): PolicyRule => ({ ...rule, effect: "allow" })) ?? [];
-  return [...chartered, ...rulesInForce(services, homeOf(venue), venue.sessionId)];
+function savedRules(services: Services, policyContext: PolicyContext): PolicyRule[] {
+  const ownRules = policyContext.runPolicy?.allow.map((rule): PolicyRule => ({ ...rule, effect: "allow" })) ?? [];
+  return [...ownRules, ...rulesInForce(services, projectFolder(policyContext), policyContext.sessionId)];
 }
 
-function deniedReadsIn(services: Services, venue: Venue, { approvals }: Settings): string[] {
-  const saved = rulesInForce(services, homeOf(venue), venue.sessionId);
+function deniedReadsIn(services: Services, policyContext: PolicyContext, { approvals }: Settings): string[] {
+  const saved = rulesInForce(services, projectFolder(policyContext), policyContext.sessionId);
   const denials = saved.filter(({ effect, kind }) => effect === "deny" && kind === "read");
   return [...approvals.deny.read, ...denials.map(({ pattern }) => pattern)];
 }
 
-async function needsOf(action: Action, place: Place, deniedReads: string[]): Promise<Need[]> {
+async function needsOf(action: Action, place: Place, deniedReads: string[]): Promise<RequiredPermission[]> {
   if (action.type === "mcp") return mcpNeeds(action);
   if (action.type === "send") return sendNeeds(action);
   if (action.type === "node") return nodeNeeds(action);
@@ -118,13 +132,13 @@ async function needsOf(action: Action, place: Place, deniedReads: string[]): Pro
 }
 
 /** No rule can settle it. */
-function rulingOnPlanExit(mode: Mode): Pick<Ruling, "outcome" | "reason"> {
+function rulingOnPlanExit(mode: Mode): Pick<PolicyDecision, "outcome" | "reason"> {
   if (mode === "plan") return { outcome: "ask", reason: "It ends plan mode." };
   return { outcome: "deny", reason: "The session is not in plan mode." };
 }
 
 /** It would act long after the session, so no mode or rule stands in for a person. */
-function rulingOnRoutine(mode: Mode, detail: string): Pick<Ruling, "outcome" | "reason" | "subjectType"> {
+function rulingOnRoutine(mode: Mode, detail: string): Pick<PolicyDecision, "outcome" | "reason" | "subjectType"> {
   if (mode === "plan") return { outcome: "deny", reason: "Plan mode changes nothing.", subjectType: "routine" };
   return { outcome: "ask", reason: detail, subjectType: "routine" };
 }

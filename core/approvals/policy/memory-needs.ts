@@ -1,7 +1,7 @@
 import { PalyraError } from "../../errors.ts";
 import { NOTE_SCOPES } from "../../memory/note.ts";
 import type { Action } from "../../tools/action.ts";
-import type { Need } from "./need.ts";
+import type { RequiredPermission } from "./need.ts";
 
 /** A note of this length fits in a call's title, after the words that say where it goes. */
 const SHOWN_IN_TITLE = 160;
@@ -12,7 +12,7 @@ const CAUSES = {
 };
 
 /** At user scope, text that one repository planted would reach all others, so no mode or rule stands in for a person. */
-export function memoryNeeds({ scope, text }: Action & { type: "remember" }): Need[] {
+export function memoryNeeds({ scope, text }: Action & { type: "remember" }): RequiredPermission[] {
   const whole = text.length > SHOWN_IN_TITLE ? ` The note in full: ${JSON.stringify(text)}` : "";
   return [
     {

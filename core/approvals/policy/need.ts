@@ -1,7 +1,7 @@
 import type { Effect, RuleKind } from "../approval.ts";
 
 /** One thing that an action would do. The action is allowed when all of them are. */
-export interface Need {
+export interface RequiredPermission {
   /** The kind of rule that can settle it. */
   kind: RuleKind;
   /** The path, or the part of a command. */

@@ -6,16 +6,16 @@ import { isLikelySecret } from "../secrets.ts";
 import { Listings, realPath, statOf } from "../shell/disk.ts";
 import { type Tree, walkTree } from "../shell/trees.ts";
 import { guardOf, type Guards, guardsAt } from "./guards.ts";
-import type { Need } from "./need.ts";
+import type { RequiredPermission } from "./need.ts";
 import { holdsPattern, literalPattern, pathMatcher, reachesInto } from "./path-patterns.ts";
 import type { Place } from "./place.ts";
 
 const READS_STATE = { cause: "It reads Palyra's own state, which always asks.", guarded: true };
 
-export function readNeeds({ how, path }: Extract<Action, { type: "read" }>, place: Place): Need[] {
+export function readNeeds({ how, path }: Extract<Action, { type: "read" }>, place: Place): RequiredPermission[] {
   const real = realPath(path);
   const isFolder = statOf(real)?.isDirectory() ?? false;
-  const read: Need = { ...pathNeed("read", path, real, place), changes: false };
+  const read: RequiredPermission = { ...pathNeed("read", path, real, place), changes: false };
   const isSecret = how !== "list" && !isFolder && [path, real].some(isLikelySecret);
   const needs = isSecret ? [secretNeed(path, real, place)] : [];
   if (place.readable.some((folder) => isInside(folder, real))) return [...needs, read];
@@ -33,7 +33,10 @@ export function readNeeds({ how, path }: Extract<Action, { type: "read" }>, plac
   return [{ ...read, cause: `It reads \`${real}\`, which is outside the workspace.`, suggest }];
 }
 
-export async function editNeeds({ files }: Extract<Action, { type: "edit" }>, place: Place): Promise<Need[]> {
+export async function editNeeds(
+  { files }: Extract<Action, { type: "edit" }>,
+  place: Place,
+): Promise<RequiredPermission[]> {
   const guards = await guardsAt(place);
   return files.flatMap(({ path, moved_from, operation }) => {
     const paths = moved_from ? [moved_from, path] : [path];
@@ -45,13 +48,13 @@ export async function editNeeds({ files }: Extract<Action, { type: "edit" }>, pl
   });
 }
 
-export function secretNeed(named: string, real: string, place: Place): Need {
+export function secretNeed(named: string, real: string, place: Place): RequiredPermission {
   const cause = `It reads \`${displayPath(place.root, real)}\`, which is likely a secret.`;
   return { ...pathNeed("secret", named, real, place), cause, changes: false };
 }
 
 /** A path that a command visibly writes. The command's own need asks; this one is for guards and deny rules. */
-export function writeNeed(path: string, place: Place, guards: Guards): Need {
+export function writeNeed(path: string, place: Place, guards: Guards): RequiredPermission {
   const need = editNeed(path, path, place, guards);
   return {
     ...need,
@@ -61,13 +64,13 @@ export function writeNeed(path: string, place: Place, guards: Guards): Need {
 }
 
 /** A path that a command visibly reads. As with a write, this need is for guards and deny rules. */
-export function commandReadNeed(named: string, real: string, place: Place): Need {
+export function commandReadNeed(named: string, real: string, place: Place): RequiredPermission {
   const guard = reachesState(real, false, place) && READS_STATE;
   return { ...pathNeed("read", named, real, place), changes: false, ...guard };
 }
 
 /** The same for what a command opens below a folder. The tree is walked only for a deny rule that may apply. */
-export function treeNeed(tree: Tree, place: Place): Need {
+export function treeNeed(tree: Tree, place: Place): RequiredPermission {
   const guard = reachesState(tree.real, true, place) && READS_STATE;
   return {
     ...commandReadNeed(tree.real, tree.real, place),
@@ -96,7 +99,7 @@ function reachesState(real: string, recurses: boolean, { readable, stateRoot }: 
   return isInside(stateRoot, real) || (recurses && isInside(real, stateRoot));
 }
 
-function editNeed(named: string, real: string, place: Place, guards: Guards): Need {
+function editNeed(named: string, real: string, place: Place, guards: Guards): RequiredPermission {
   const name = displayPath(place.root, real);
   const guard = guardOf(real, guards);
   const other = isInside(place.root, real) ? undefined : place.others.find((root) => isInside(root, real));
@@ -116,7 +119,12 @@ function locate(path: string): string {
 }
 
 /** Only where a path leads can allow it, while its name too can deny it. */
-function pathNeed(kind: Need["kind"], named: string, real: string, { root }: Place): Omit<Need, "changes"> {
+function pathNeed(
+  kind: RequiredPermission["kind"],
+  named: string,
+  real: string,
+  { root }: Place,
+): Omit<RequiredPermission, "changes"> {
   return {
     kind,
     subject: displayPath(root, real),

@@ -4,7 +4,7 @@ import { toolEnvironment } from "../../children/environment.ts";
 import { withSafePath } from "../../children/safe-path.ts";
 import { userSkillHomes } from "../../config/paths.ts";
 import type { Settings } from "../../config/settings.ts";
-import { type Charter, homeOf } from "../../runs/charter.ts";
+import { projectFolder, type RunPolicy } from "../../runs/charter.ts";
 import type { Services } from "../../services.ts";
 import { realPath } from "../shell/disk.ts";
 
@@ -13,7 +13,7 @@ export interface Place {
   /** The workspace as the user spells it. */
   cwd: string;
   root: string;
-  /** The workspace's further roots. */
+  /** The workspace's additional directories. */
   others: string[];
   /** Folders that the model reads freely: the workspace, the user's skills, and its session's own. */
   readable: string[];
@@ -28,13 +28,13 @@ export interface Place {
 
 export interface SessionFolders {
   cwd: string;
-  /** The workspace's further roots. */
+  /** The workspace's additional directories. */
   others?: string[];
   /** Where the session's cut command output is kept. */
   outputFolder?: string;
   /** `$TMPDIR` in the session's sandbox. */
   temporaryFolder?: string;
-  charter?: Charter;
+  runPolicy?: RunPolicy;
 }
 
 export function placeOf({ env, paths }: Services, folders: SessionFolders, settings: Settings): Place {
@@ -47,7 +47,7 @@ export function placeOf({ env, paths }: Services, folders: SessionFolders, setti
     root,
     others: others.map((folder) => realPath(folder)),
     readable: [cwd, ...others, ...skills, ...own].map((folder) => realPath(folder)),
-    isClone: realPath(homeOf(folders)) !== root,
+    isClone: realPath(projectFolder(folders)) !== root,
     home: realPath(env.HOME ?? homedir()),
     stateRoot: realPath(paths.stateRoot),
     configFile: realPath(paths.configFile),

@@ -1,6 +1,6 @@
-import type { Coverage, Effect, Offers, Regime, RuleKind, SubjectType } from "../approval.ts";
+import type { Effect, EffectiveMode, RuleKind, RulePattern, SubjectType, SuggestedRules } from "../approval.ts";
 import { describeRules } from "../choices.ts";
-import type { Need } from "./need.ts";
+import type { RequiredPermission } from "./need.ts";
 
 /** A rule that is longer could not be read in a prompt, and would hardly match again. */
 const MAX_OFFER_LENGTH = 200;
@@ -16,30 +16,30 @@ const SUBJECT_TYPES: Partial<Record<RuleKind, SubjectType>> = {
 /** Full access is for containers, and these reach out of one with the user's own authority. */
 const BEYOND_FULL_ACCESS: RuleKind[] = ["send", "node"];
 
-export interface PolicyRule extends Coverage {
+export interface PolicyRule extends RulePattern {
   effect: Effect;
 }
 
-export interface Circumstances extends Regime {
+export interface Circumstances extends EffectiveMode {
   rules: PolicyRule[];
   /** For a command: whether the model wants it in the sandbox, where there is one, or outside. */
   placement?: "inside" | "outside";
 }
 
-export interface Ruling {
+export interface PolicyDecision {
   /** `harmless` allows too: the action needs nobody's leave. */
   outcome: "harmless" | "allow" | "ask" | "deny";
   reason: string;
   subjectType: SubjectType;
   /** The rules that settled it. */
   rules: PolicyRule[];
-  offers: Offers;
+  offers: SuggestedRules;
   /** It is allowed only inside the sandbox. */
   sandboxed: boolean;
 }
 
 /** The whole policy. It reads nothing but its arguments. */
-export function applyPolicy(given: Need[], circumstances: Circumstances): Ruling {
+export function applyPolicy(given: RequiredPermission[], circumstances: Circumstances): PolicyDecision {
   const { mode, rules, placement, sandbox_problem } = circumstances;
   const hasSandbox = mode === "auto" && placement !== undefined && sandbox_problem === undefined;
   // Read-only commands go in too: an earlier command may have planted a program where they would run it.
@@ -47,14 +47,18 @@ export function applyPolicy(given: Need[], circumstances: Circumstances): Ruling
   const leavesSandbox = hasSandbox && !sandboxed;
   const needs = leavesSandbox ? outsideSandbox(given) : given;
 
-  const ruleFor = (need: Need, effect: Effect): PolicyRule | undefined =>
+  const ruleFor = (need: RequiredPermission, effect: Effect): PolicyRule | undefined =>
     rules.find(
       (rule) => rule.effect === effect && appliesTo(rule, need, sandboxed) && need.matches(rule.pattern, effect),
     );
-  const rulesFor = (some: Need[], effect: Effect): PolicyRule[] => [
+  const rulesFor = (some: RequiredPermission[], effect: Effect): PolicyRule[] => [
     ...new Set(some.flatMap((need) => ruleFor(need, effect) ?? [])),
   ];
-  const ruling = (outcome: Ruling["outcome"], reason: string, more?: Partial<Ruling>): Ruling => ({
+  const ruling = (
+    outcome: PolicyDecision["outcome"],
+    reason: string,
+    more?: Partial<PolicyDecision>,
+  ): PolicyDecision => ({
     outcome,
     reason,
     subjectType: needs.flatMap(({ kind }) => SUBJECT_TYPES[kind] ?? [])[0] ?? "tool",
@@ -100,17 +104,17 @@ export function applyPolicy(given: Need[], circumstances: Circumstances): Ruling
 }
 
 /** Some commands need leave and still run inside. A secret that is allowed is shown to the command there. */
-function canStayInside(need: Need): boolean {
+function canStayInside(need: RequiredPermission): boolean {
   return need.staysInSandbox === true || need.kind === "secret" || isConfinable(need);
 }
 
 /** The sandbox hides Palyra's state, so a command that would read it needs no leave there. */
-function isConfinable({ kind, cause, guarded }: Need): boolean {
+function isConfinable({ kind, cause, guarded }: RequiredPermission): boolean {
   return cause === undefined || kind === "read" || (kind === "command" && !guarded);
 }
 
 /** A part that only reads, such as `| tail`, may go along with one that is allowed outside, but may not leave by itself. */
-function outsideSandbox(needs: Need[]): Need[] {
+function outsideSandbox(needs: RequiredPermission[]): RequiredPermission[] {
   const onlyReads = needs.every(({ kind, cause }) => kind !== "command" || cause === undefined);
   return needs.map((need) =>
     need.kind === "command" ? { ...need, kind: "unsandboxed", cause: onlyReads ? LEAVES_SANDBOX : need.cause } : need,
@@ -118,7 +122,7 @@ function outsideSandbox(needs: Need[]): Need[] {
 }
 
 /** A rule that allows a command does not let it leave the sandbox, since the model can edit what the command runs. */
-function appliesTo({ kind, effect }: PolicyRule, need: Need, sandboxed: boolean): boolean {
+function appliesTo({ kind, effect }: PolicyRule, need: RequiredPermission, sandboxed: boolean): boolean {
   if (kind === "unsandboxed" && need.kind === "command") return !sandboxed;
   if (kind === "command" && need.kind === "unsandboxed") return effect === "deny";
   if (kind === "fetch" && need.kind === "host") return effect === "deny";
@@ -126,16 +130,16 @@ function appliesTo({ kind, effect }: PolicyRule, need: Need, sandboxed: boolean)
 }
 
 /** The gravest come first, since a long list is cut. */
-function causes(needs: Need[]): string {
-  const gravity = (need: Need): number => (need.guarded ? 2 : Number(need.kind === "secret"));
+function causes(needs: RequiredPermission[]): string {
+  const gravity = (need: RequiredPermission): number => (need.guarded ? 2 : Number(need.kind === "secret"));
   const sorted = needs.toSorted((a, b) => gravity(b) - gravity(a));
   const sentences = [...new Set(sorted.flatMap((need) => need.cause ?? []))];
   return [...sentences.slice(0, 3), ...(sentences.length > 3 ? [`And ${sentences.length - 3} more.`] : [])].join(" ");
 }
 
 /** All or none: rules that left a need open would ask again for the very same call. */
-function offer(open: Need[], effect: Effect): Coverage[] {
-  const offers = new Map<string, Coverage>();
+function offer(open: RequiredPermission[], effect: Effect): RulePattern[] {
+  const offers = new Map<string, RulePattern>();
   for (const need of open) {
     const pattern = need.guarded && effect === "allow" ? undefined : need.suggest(effect);
     if (pattern === undefined || pattern.length > MAX_OFFER_LENGTH || /\p{C}/u.test(pattern)) return [];

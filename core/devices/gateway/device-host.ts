@@ -2,9 +2,9 @@ import { interruptPairings } from "../../approvals/pairings.ts";
 import type { Services } from "../../services.ts";
 import { forgetOldCodes } from "../codes.ts";
 import { DEVICES, watchUntil } from "../watch.ts";
-import type { Reception } from "./reception.ts";
+import type { ConnectionAuthorizer } from "./reception.ts";
 
-/** What a gateway's listener for nodes needs of core. Until `reception`, nothing of certificates is loaded. */
+/** What a gateway's listener for nodes needs of core. Until `authorizer`, nothing of certificates is loaded. */
 export class DeviceHost {
   readonly #services: Services;
 
@@ -36,8 +36,8 @@ export class DeviceHost {
     return row && { port: row.port, isKnown: row.known === 1 };
   }
 
-  async reception(): Promise<Reception> {
-    return (await import("./reception.ts")).Reception.open(this.#services);
+  async authorizer(): Promise<ConnectionAuthorizer> {
+    return (await import("./reception.ts")).ConnectionAuthorizer.open(this.#services);
   }
 
   announce(host: string, port: number, fingerprint: string): void {

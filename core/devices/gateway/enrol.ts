@@ -1,4 +1,4 @@
-import type { Resolution } from "../../approvals/approval.ts";
+import type { ApprovalAnswer } from "../../approvals/approval.ts";
 import { appendAudit } from "../../approvals/audit/log.ts";
 import { awaitResolution } from "../../approvals/clerk.ts";
 import { closeApproval } from "../../approvals/inbox.ts";
@@ -47,7 +47,7 @@ export async function enrol(services: Services, authority: Authority, visit: Vis
 }
 
 /** Undefined if the connection ended first. */
-async function awaitAnswer(services: Services, { id }: Pairing, visit: Visit): Promise<Resolution | undefined> {
+async function awaitAnswer(services: Services, { id }: Pairing, visit: Visit): Promise<ApprovalAnswer | undefined> {
   const left = new AbortController();
   // A node has nothing more to say here, so a message ends the wait as leaving does.
   void visit.line.receive().then(() => left.abort());
@@ -68,7 +68,7 @@ function assertNameIsFree(store: Store, name: string): void {
   throw refusal(`Another device is named "${name}". Choose another --name, or ${wayOut} on the gateway's machine.`);
 }
 
-function saveDevice(services: Services, { id, name, address }: Pairing, certificate: string, by: Resolution): void {
+function saveDevice(services: Services, { id, name, address }: Pairing, certificate: string, by: ApprovalAnswer): void {
   const { store, clock } = services;
   const { fingerprint, expiresAt } = readCertificate(certificate);
   store.durably(() => {

@@ -7,7 +7,7 @@ import { enrol, type Visit } from "./enrol.ts";
 import { NodeLink } from "./node-link.ts";
 
 /** Decides what becomes of each connection. A refusal is thrown, for the caller to pass on. */
-export class Reception {
+export class ConnectionAuthorizer {
   readonly authority: Authority;
   readonly #services: Services;
 
@@ -16,9 +16,9 @@ export class Reception {
     this.authority = authority;
   }
 
-  static async open(services: Services): Promise<Reception> {
+  static async open(services: Services): Promise<ConnectionAuthorizer> {
     const file = join(gatewayFolderOf(services.paths), "device-authority.pem");
-    return new Reception(services, await Authority.open(file, services.clock));
+    return new ConnectionAuthorizer(services, await Authority.open(file, services.clock));
   }
 
   pair(visit: Visit): Promise<void> {

@@ -2,7 +2,7 @@ import { endOf } from "../../cut.ts";
 import { PalyraError } from "../../errors.ts";
 import { timeoutSignal } from "../../timeout.ts";
 import { commit } from "../../workspace/commit/commit.ts";
-import { inTurn } from "../../workspace/commit/turn.ts";
+import { withWorkspaceLock } from "../../workspace/commit/turn.ts";
 import { cloneEnvironment } from "../clone/git.ts";
 import { prepareClone } from "../clone/prepare.ts";
 import { asData } from "../executions/prompt.ts";
@@ -21,8 +21,8 @@ export async function prepareHandoff(
   { command, instructions, secrets = [] }: ActionOf<"handoff">,
 ): Promise<Preparation> {
   const { id, engine, services, routine, summary } = stage;
-  const { outlets } = engine;
-  if (!outlets) throw new PalyraError("unsupported", "This process cannot start another agent.");
+  const { adapters } = engine;
+  if (!adapters) throw new PalyraError("unsupported", "This process cannot start another agent.");
   const given = Object.fromEntries(secrets.map((name) => [name, secretNamed(services, name)]));
   const cwd = getRow(services.store, id).cwd ?? (await restoreClone(stage));
   const task = instructions ?? `Finish this task: ${routine.instructions}`;
@@ -42,7 +42,7 @@ export async function prepareHandoff(
         return !refusal;
       };
       try {
-        const answer = await outlets.promptAgent({
+        const answer = await adapters.promptAgent({
           command,
           cwd,
           env: { ...(await cloneEnvironment(stage)), ...given },
@@ -65,7 +65,7 @@ export async function prepareHandoff(
 /** For a run that a worker did: a clone here, as that run left its own. */
 async function restoreClone(stage: Stage): Promise<string> {
   const workspace = { root: await prepareClone(stage), services: stage.services };
-  await inTurn(workspace, stage.signal, async () => {
+  await withWorkspaceLock(workspace, stage.signal, async () => {
     const plan = await planMerge(workspace, stage.id, stage.routine.name);
     if (plan.changes.length > 0) await commit(workspace, plan);
   });

@@ -3,7 +3,7 @@ import { awaitResolution } from "../../approvals/clerk.ts";
 import { openApproval } from "../../approvals/inbox.ts";
 import { PalyraError, toFailure } from "../../errors.ts";
 import { asTitle } from "../../tools/action.ts";
-import { Halt, type Job } from "../executions/job.ts";
+import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { getRow } from "../executions/rows.ts";
 import type { Verdict } from "../executions/verdict.ts";
 import { foldType } from "../typed.ts";
@@ -34,7 +34,7 @@ export async function performActions(job: Job, verdict: Verdict): Promise<void> 
 async function perform(stage: Stage, action: RoutineAction, log: Log): Promise<void> {
   const fail = (status: "failed" | "unknown", detail: string): never => {
     log({ status, detail });
-    throw new Halt({ status: "failed", reason: `The action ${action.type} failed. ${detail}` });
+    throw new ExecutionAborted({ status: "failed", reason: `The action ${action.type} failed. ${detail}` });
   };
   const step = await prepare(stage, action).catch((error: unknown) => fail("failed", toFailure(error).message));
   if ("skip" in step) return log({ status: "skipped", detail: step.skip });
@@ -44,7 +44,10 @@ async function perform(stage: Stage, action: RoutineAction, log: Log): Promise<v
     const refusal = await stage.ask(step.summary, step.detail ?? "");
     if (refusal) {
       log({ status: "denied", detail: refusal });
-      throw new Halt({ status: "blocked", reason: `The action ${action.type} was not allowed. ${refusal}` });
+      throw new ExecutionAborted({
+        status: "blocked",
+        reason: `The action ${action.type} was not allowed. ${refusal}`,
+      });
     }
   }
   log({ status: "started", detail: step.summary });

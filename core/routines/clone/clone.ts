@@ -58,7 +58,7 @@ export async function copyWanted(job: Job, sides: Sides): Promise<void> {
 
 /** A further clone for an action, in the state that the run started from. It is pruned with the run's own. */
 export function makeSpareClone(job: Job, purpose: string, change?: Partial<Routine>): Promise<Clone> {
-  const folder = join(cloneFolderOf(job), `.${purpose}-${randomUUID().slice(0, 8)}`);
+  const folder = join(createCloneFolder(job), `.${purpose}-${randomUUID().slice(0, 8)}`);
   return makeClone(
     { ...job, routine: { ...job.routine, ...change }, commit: change?.base ? null : job.commit },
     folder,
@@ -66,7 +66,7 @@ export function makeSpareClone(job: Job, purpose: string, change?: Partial<Routi
 }
 
 /** It is recorded before it exists, so that none is ever left that no row names. */
-export function cloneFolderOf({ id, services }: Job): string {
+export function createCloneFolder({ id, services }: Job): string {
   const clone = join(clonesFolder(services), id);
   updateRow(services.store, id, { clone });
   return clone;

@@ -1,6 +1,6 @@
 import { blocksOf } from "../../channels/blocks.ts";
 import { type Channel, findChannel, obstacleOf } from "../../channels/channel.ts";
-import { type Recipient, say } from "../../channels/outbox.ts";
+import { queuePost, type Recipient } from "../../channels/outbox.ts";
 import { readAddress, recipientAt } from "../../channels/send.ts";
 import { PalyraError, toFailure } from "../../errors.ts";
 import type { Services } from "../../services.ts";
@@ -22,7 +22,7 @@ export function postToChat(
   try {
     const { channel, recipient } = chatOf(store, destination, eventOf(getRow(store, message.id)).chat);
     const heading = { type: "plain" as const, text: `${message.routine_name}: ${message.status}` };
-    say(services, id, channel.id, recipient, { blocks: [heading, ...blocksOf(bodyOf(message))] });
+    queuePost(services, id, channel.id, recipient, { blocks: [heading, ...blocksOf(bodyOf(message))] });
     const sql = "UPDATE outbox SET execution_id = ?, error = ? WHERE id = ?";
     store.run(sql, message.id, obstacleOf(services, channel) ?? null, id);
   } catch (error) {

@@ -12,7 +12,7 @@ import { askToStop, eventOf, type ExecutionRow, getRow, isSlot, isWaiting, updat
 const STARTED = "routine_id = ? AND status IN ('running', 'completed', 'failed', 'blocked', 'interrupted')";
 
 /** Where there is room for another run. */
-export type Room = "here" | "queue" | "none";
+export type Capacity = "here" | "queue" | "none";
 
 type Outcome = "claimed" | "offered" | "skipped" | "queued" | "postponed" | "left";
 
@@ -23,13 +23,13 @@ interface Restriction {
 }
 
 /** With no room, only those whose policy must act on a running execution are due. */
-const DUE: Record<Room, string> = {
+const DUE: Record<Capacity, string> = {
   here: "true",
   queue: "ticket IS NULL",
   none: "routine_id IN (SELECT routine_id FROM executions WHERE status = 'running')",
 };
 
-export function dueExecutions({ store, clock }: Services, room: Room): string[] {
+export function dueExecutions({ store, clock }: Services, room: Capacity): string[] {
   const sql = `SELECT id FROM executions WHERE ${WAITING} AND NOT queued AND start_at <= ?
     AND ${DUE[room]} ORDER BY start_at, seq LIMIT 50`;
   return store.all<{ id: string }>(sql, timestamp(clock)).map(({ id }) => id);
@@ -39,7 +39,7 @@ export function dueExecutions({ store, clock }: Services, room: Room): string[] 
  * Puts a waiting execution through its routine's policies. Once it is `claimed`, this process must run it. One that is
  * `offered` has a ticket for the queue, and meets the policies again when a worker comes with that.
  */
-export function claim(services: Services, id: string, room: Room = "here"): Outcome {
+export function claim(services: Services, id: string, room: Capacity = "here"): Outcome {
   const { store, owners, clock } = services;
   return store.transaction(() => {
     const row = getRow(store, id);
@@ -73,7 +73,7 @@ function checkSlot(services: Services, routine: Routine, row: ExecutionRow): Out
 /** An event is skipped only if it came at a time that the user ruled out. If waiting took it there, it waits on. */
 function checkEvent(services: Services, routine: Routine, row: ExecutionRow): Outcome | undefined {
   const { store } = services;
-  const ruledOut = isSequel(row) ? undefined : restrictionOnArrival(store, routine, row);
+  const ruledOut = isFollowUp(row) ? undefined : restrictionOnArrival(store, routine, row);
   if (ruledOut) return skip(services, row.id, `It fell in ${ruledOut.name}.`);
 
   const restriction = routine.enabled ? restrictionNow(services, routine, row) : undefined;
@@ -97,7 +97,7 @@ function postpone(store: Store, { id }: ExecutionRow, { name, endsAt }: Restrict
 function restrictionNow({ store, clock }: Services, routine: Routine, row: ExecutionRow): Restriction | undefined {
   const now = clock.now();
   const quiet = quietHoursAt(routine, now);
-  if (quiet || routine.cooldown_ms === 0 || isSequel(row)) return quiet;
+  if (quiet || routine.cooldown_ms === 0 || isFollowUp(row)) return quiet;
   const sql = `SELECT max(started_at) AS start FROM executions WHERE ${STARTED} AND started_at <= ?`;
   return cooldownAt(routine, now, store.get(sql, routine.id, timestamp(clock)));
 }
@@ -135,14 +135,14 @@ function cooldownAt({ cooldown_ms }: Routine, time: number, last?: { start: stri
 /** A policy drops only executions that are under it too, so that the one for slots never costs an event. */
 function meetRunning(services: Services, routine: Routine, row: ExecutionRow, ahead: Ahead): "skipped" | "queued" {
   const { store } = services;
-  const policy = isSequel(row) ? "queue-all" : policyFor(routine, row);
+  const policy = isFollowUp(row) ? "queue-all" : policyFor(routine, row);
   if (policy === "queue-all") return queue(store, row);
   const busy = `Execution ${ahead.id.slice(0, 8)} was still ${ahead.status === "running" ? "running" : "waiting for a worker"}`;
   if (policy === "forbid") return skip(services, row.id, `${busy}, and the concurrency policy is forbid.`);
 
   const rivals = store
     .all<ExecutionRow>("SELECT * FROM executions WHERE routine_id = ? AND queued", routine.id)
-    .filter((other) => !isSequel(other) && policyFor(routine, other) === policy);
+    .filter((other) => !isFollowUp(other) && policyFor(routine, other) === policy);
   if (policy === "queue-one") {
     return rivals.length > 0 ? skip(services, row.id, `${busy}, with another queued.`) : queue(store, row);
   }
@@ -160,7 +160,7 @@ function policyFor({ concurrency, event_concurrency }: Routine, row: ExecutionRo
 }
 
 /** A retry, a rerun or an autofix goes on with work that was taken on, so it waits its turn where a new event would be skipped. */
-function isSequel(row: ExecutionRow): boolean {
+function isFollowUp(row: ExecutionRow): boolean {
   const { type, rerun_of } = eventOf(row);
   return row.attempt > 1 || row.base_commit !== null || type === "autofix" || rerun_of !== undefined;
 }

@@ -8,28 +8,28 @@ import { prepareClone } from "../clone/prepare.ts";
 import { capturePatch } from "../patch/capture.ts";
 import { getRoutine } from "../routines.ts";
 import { describeSpan } from "../schedule/schedule.ts";
-import { type Ending, finishExecution } from "./finish.ts";
-import { endingFor, Halt, type Job, type Performer } from "./job.ts";
+import { type ExecutionOutcome, finishExecution } from "./finish.ts";
+import { endingFor, ExecutionAborted, type Executor, type Job } from "./job.ts";
 import { resultOf, type RunResult } from "./result.ts";
 import { addNote, eventOf, getRow, STOPS, updateRow } from "./rows.ts";
 import { runSession } from "./run.ts";
 
-const runHere: Performer = async (job) => runSession(job, await prepareClone(job));
+const runHere: Executor = async (job) => runSession(job, await prepareClone(job));
 
-/** Takes a claimed execution through its clone, its run and its actions. `abort` takes a `Halt`. */
+/** Takes a claimed execution through its clone, its run and its actions. `abort` takes a `ExecutionAborted`. */
 export async function execute(
   engine: FeatureEngine,
   id: string,
   abort: AbortController,
   perform = runHere,
-): Promise<Ending> {
+): Promise<ExecutionOutcome> {
   const services = engine.services();
   const row = getRow(services.store, id);
   const event = eventOf(row);
   const routine = asAutofix(services, getRoutine(services.store, row.routine_id), event);
   const job = { id, engine, services, routine, event, commit: row.base_commit, signal: abort.signal };
   const over = new AbortController();
-  obeyStop(job, abort, over.signal).catch((error: unknown) => abort.abort(new Halt(endingFor(error))));
+  obeyStop(job, abort, over.signal).catch((error: unknown) => abort.abort(new ExecutionAborted(endingFor(error))));
 
   const ending = await work(job, abort, perform).catch((error: unknown) => endingFor(abort.signal.reason ?? error));
   over.abort();
@@ -51,9 +51,9 @@ export async function recoverExecutions(services: Services): Promise<string[]> {
   return orphans.map(({ id }) => id);
 }
 
-async function work(job: Job, abort: AbortController, perform: Performer): Promise<Ending> {
+async function work(job: Job, abort: AbortController, perform: Executor): Promise<ExecutionOutcome> {
   const { id, services, signal } = job;
-  await withinTime(job, abort, () => perform(job, (ending) => abort.abort(new Halt(ending))));
+  await withinTime(job, abort, () => perform(job, (ending) => abort.abort(new ExecutionAborted(ending))));
   const result = await collect(services, id);
   signal.throwIfAborted();
   if (!result) throw new Error("Its session was deleted while it ran.");
@@ -86,10 +86,10 @@ async function withinTime(
     const asking =
       "SELECT 1 FROM approvals JOIN executions USING (run_id) WHERE executions.id = ? AND resolution IS NULL";
     const limit = `its time limit of ${describeSpan(routine.timeout_ms)}`;
-    const ending: Ending = store.get(asking, id)
+    const ending: ExecutionOutcome = store.get(asking, id)
       ? { status: "blocked", reason: `It was still waiting for an approval at ${limit}.` }
       : { status: "failed", reason: `It timed out, at ${limit}. To raise that, give --timeout.` };
-    abort.abort(new Halt(ending));
+    abort.abort(new ExecutionAborted(ending));
   };
   clock
     .sleep(routine.timeout_ms, over.signal)
@@ -103,7 +103,8 @@ async function obeyStop({ id, services: { store } }: Job, abort: AbortController
   try {
     while (!over.aborted) {
       const { stop } = store.get("SELECT stop FROM executions WHERE id = ?", id) as { stop: string | null };
-      if (stop !== null) return abort.abort(new Halt({ status: "interrupted", reason: stop, wasStopped: true }));
+      if (stop !== null)
+        return abort.abort(new ExecutionAborted({ status: "interrupted", reason: stop, wasStopped: true }));
       await changes.next(over);
     }
   } finally {

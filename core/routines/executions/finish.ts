@@ -5,7 +5,7 @@ import { closeActions, hasBegunActions } from "../actions/log.ts";
 import { post } from "../destinations/outbox.ts";
 import type { Routine } from "../routine.ts";
 import { getRoutine } from "../routines.ts";
-import { announce } from "../triggers/announce.ts";
+import { emitSystemEvent } from "../triggers/announce.ts";
 import { setEnabled } from "../triggers/arm.ts";
 import { enqueue } from "./enqueue.ts";
 import { releaseNext, resumeQueue } from "./queue.ts";
@@ -16,7 +16,7 @@ const PAUSE_AFTER_FAILURES = 3;
 /** Beyond the routine's own retries. The event itself may be why the model does not answer. */
 const MAX_UNANSWERED_ATTEMPTS = 5;
 
-export interface Ending {
+export interface ExecutionOutcome {
   status: "completed" | "failed" | "blocked" | "interrupted";
   reason?: string;
   /** Another attempt would end the same way, as at a cap. */
@@ -28,7 +28,7 @@ export interface Ending {
 }
 
 /** One transaction ends an execution and queues all that follows from that, so none of it can be lost. */
-export function finishExecution(services: Services, id: string, ending: Ending): void {
+export function finishExecution(services: Services, id: string, ending: ExecutionOutcome): void {
   const { store, clock } = services;
   store.durably(() => {
     const row = getRow(store, id);
@@ -50,7 +50,7 @@ export function finishExecution(services: Services, id: string, ending: Ending):
   });
 }
 
-function retry(services: Services, routine: Routine, row: ExecutionRow, ending: Ending): string | undefined {
+function retry(services: Services, routine: Routine, row: ExecutionRow, ending: ExecutionOutcome): string | undefined {
   const { store, clock } = services;
   const mayPass = (ending.status === "failed" || ending.status === "interrupted") && !ending.isFinal;
   if (!mayPass || row.attempt >= routine.retry_max_attempts || hasBegunActions(store, row.id)) return undefined;
@@ -66,7 +66,7 @@ function retry(services: Services, routine: Routine, row: ExecutionRow, ending: 
 }
 
 /** For an execution that no retry follows. */
-function conclude(services: Services, routine: Routine, row: ExecutionRow, ending: Ending): string {
+function conclude(services: Services, routine: Routine, row: ExecutionRow, ending: ExecutionOutcome): string {
   const kept = ending.wasUnanswered ? keepEvent(services, routine, row) : undefined;
   return [kept, tally(services, routine, ending)].filter(Boolean).join(" ");
 }
@@ -80,7 +80,7 @@ function keepEvent({ store }: Services, routine: Routine, row: ExecutionRow): st
 }
 
 /** A routine that keeps failing would go on spending and sending. An interruption says nothing about the routine. */
-function tally(services: Services, routine: Routine, { status }: Ending): string | undefined {
+function tally(services: Services, routine: Routine, { status }: ExecutionOutcome): string | undefined {
   if (status === "interrupted") return undefined;
   const sql = `UPDATE routines SET failures_in_a_row = iif(?, 0, failures_in_a_row + 1) WHERE id = ?
     RETURNING failures_in_a_row AS failures`;
@@ -98,9 +98,13 @@ function announceEnd({ store }: Services, id: string): void {
   const payload = { execution_id: id, routine: routine_name, status, reason, summary };
   const facets = { routines: [routine_name, routine_id], statuses: [status] };
   const common = { project: row.workspace, origin: id, facets };
-  announce(store, "palyra.execution_ended", () => ({ ...common, reason: `${routine_name}: ${status}`, payload }));
+  emitSystemEvent(store, "palyra.execution_ended", () => ({
+    ...common,
+    reason: `${routine_name}: ${status}`,
+    payload,
+  }));
   if (trigger !== "alert" || status !== "completed" || !noteworthy) return;
-  announce(store, "palyra.alert_triaged", () => ({
+  emitSystemEvent(store, "palyra.alert_triaged", () => ({
     ...common,
     reason: `${routine_name} found an alert real`,
     payload: { ...payload, alert: eventOf(row).payload },

@@ -3,7 +3,7 @@ import type { FeatureEngine } from "../../feature-engine.ts";
 import type { Services } from "../../services.ts";
 import type { Routine } from "../routine.ts";
 import type { TriggerEvent } from "../triggers/trigger.ts";
-import type { Ending } from "./finish.ts";
+import type { ExecutionOutcome } from "./finish.ts";
 
 /** An execution that this process is running. */
 export interface Job {
@@ -18,19 +18,19 @@ export interface Job {
   signal: AbortSignal;
 }
 
-/** Gets an execution's run done, and its patch stored unless it is in a clone here. `halt` ends the execution. */
-export type Performer = (job: Job, halt: (ending: Ending) => void) => Promise<void>;
+/** Runs an execution, locally or on a worker. A worker also uploads the patch. `halt` ends the execution. */
+export type Executor = (job: Job, halt: (ending: ExecutionOutcome) => void) => Promise<void>;
 
 /** Thrown, or the reason of an abort: the execution ends here, in this way. */
-export class Halt extends Error {
-  readonly ending: Ending;
+export class ExecutionAborted extends Error {
+  readonly ending: ExecutionOutcome;
 
-  constructor(ending: Ending) {
+  constructor(ending: ExecutionOutcome) {
     super(ending.reason);
     this.ending = ending;
   }
 }
 
-export function endingFor(cause: unknown): Ending {
-  return cause instanceof Halt ? cause.ending : { status: "failed", reason: toFailure(cause).message };
+export function endingFor(cause: unknown): ExecutionOutcome {
+  return cause instanceof ExecutionAborted ? cause.ending : { status: "failed", reason: toFailure(cause).message };
 }

@@ -8,7 +8,7 @@ import type { Store } from "../../store/store.ts";
 import { excerpt, someOf } from "../../wording.ts";
 import { KEPT_OUTPUT_LENGTH } from "../clone/command.ts";
 import type { CommandRecord } from "./execution.ts";
-import type { Ending } from "./finish.ts";
+import type { ExecutionOutcome } from "./finish.ts";
 import type { ExecutionRow } from "./rows.ts";
 import { ROUTINE_TOOLS } from "./terms.ts";
 import { Verdict, verdictTool } from "./verdict.ts";
@@ -23,7 +23,7 @@ const LIMITS = {
 const MODEL_UNAVAILABLE: ErrorKind[] = ["connectivity", "auth", "precondition"];
 
 export interface RunResult {
-  ending: Ending;
+  ending: ExecutionOutcome;
   summary: string | null;
   verdict: Verdict;
   warnings: string[];
@@ -73,7 +73,7 @@ function callsIn(journal: StoredEvent[]): Call[] {
   return calls;
 }
 
-function endingOf(journal: StoredEvent[], calls: Call[]): Ending {
+function endingOf(journal: StoredEvent[], calls: Call[]): ExecutionOutcome {
   const { status, limit, error } = journal.findLast((event) => event.type === "run.finished") ?? {};
   if (status === "cancelled") return { status: "interrupted", reason: "Its run was cancelled.", wasStopped: true };
   if (status === "failed") {

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { PalyraError } from "../../errors.ts";
-import type { Charter } from "../../runs/charter.ts";
+import type { RunPolicy } from "../../runs/charter.ts";
 import { findSkills, type Skill } from "../../runs/skills.ts";
 import type { Services } from "../../services.ts";
 import { builtInTools } from "../../tools/built-in.ts";
@@ -40,10 +40,10 @@ export async function resolveTools(
   return { tools: tools.length > 0 ? tools : DEFAULT_TOOLS, skills };
 }
 
-export function charterOf(
+export function runPolicyOf(
   routine: Pick<Routine, "id" | "workspace" | "allow" | "max_usd" | "max_tokens">,
   tools: string[],
-): Charter {
+): RunPolicy {
   return {
     routineId: routine.id,
     project: projectOf(routine.workspace),

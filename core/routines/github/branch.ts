@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { PalyraError, toFailure } from "../../errors.ts";
 import { commit } from "../../workspace/commit/commit.ts";
-import { inTurn } from "../../workspace/commit/turn.ts";
+import { withWorkspaceLock } from "../../workspace/commit/turn.ts";
 import { repositoryOf } from "../../workspace/project.ts";
 import type { Stage } from "../actions/step.ts";
 import { makeSpareClone } from "../clone/clone.ts";
@@ -32,7 +32,7 @@ export async function commitPatch(
   mkdirSync(cwd, { recursive: true });
 
   const workspace = { root: cwd, services };
-  const isChanged = await inTurn(workspace, stage.signal, async () => {
+  const isChanged = await withWorkspaceLock(workspace, stage.signal, async () => {
     const plan = await planMerge(workspace, id, title).catch((error: unknown) => {
       const { kind, message } = toFailure(error);
       throw new PalyraError(

@@ -3,8 +3,9 @@ import { PalyraError } from "../../errors.ts";
 import type { Services } from "../../services.ts";
 import { boundaryOf } from "../../workspace/boundary.ts";
 import { commit } from "../../workspace/commit/commit.ts";
-import { inTurn } from "../../workspace/commit/turn.ts";
+import { withWorkspaceLock } from "../../workspace/commit/turn.ts";
 import { getPatch } from "../../workspace/history/records.ts";
+import { mergeFile } from "../../workspace/merge.ts";
 import { openWorkspace } from "../../workspace/open.ts";
 import { Draft } from "../../workspace/plan/draft.ts";
 import { toTouchedFiles } from "../../workspace/plan/items.ts";
@@ -14,11 +15,10 @@ import type { FilePreview } from "../../workspace/preview.ts";
 import type { PatchResult } from "../../workspace/result.ts";
 import { kindOf } from "../../workspace/version.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
-import { isOver } from "../executions/status.ts";
 import { type ExecutionRow, getRow, updateRow } from "../executions/rows.ts";
+import { isOver } from "../executions/status.ts";
 import { getRoutine } from "../routines.ts";
 import { loadFiles } from "./files.ts";
-import { mergeFile } from "../../workspace/merge.ts";
 
 /** The patch as the run made it, with the paths that it has in the user's checkout. */
 export function previewPatch(services: Services, { id, workspace: root }: ExecutionRow): FilePreview[] {
@@ -34,7 +34,7 @@ export async function applyPatch(
 ): Promise<PatchResult> {
   const { store } = services;
   const { workspace } = await openWorkspace(services, root);
-  return inTurn(workspace, undefined, async () => {
+  return withWorkspaceLock(workspace, undefined, async () => {
     const row = getRow(store, id);
     assertUnsettled(services, row);
     const plan = await planMerge(workspace, id, `Routine: ${getRoutine(store, row.routine_id).name}`);

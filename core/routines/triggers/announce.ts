@@ -6,7 +6,11 @@ export interface SystemEvent extends TriggerEvent {
 }
 
 /** Leaves an event for a scheduler, if any routine listens for its type. Call it in the transaction that it tells of. */
-export function announce(store: Store, type: SystemEvent["type"], describe: () => Announcement | undefined): void {
+export function emitSystemEvent(
+  store: Store,
+  type: SystemEvent["type"],
+  describe: () => Announcement | undefined,
+): void {
   if (!store.get("SELECT 1 FROM triggers WHERE type = ?", type)) return;
   const described = describe();
   if (!described) return;

@@ -39,7 +39,7 @@ interface Limited {
 }
 
 /** Takes in the events that come over HTTP. Whatever it calls accepted is on the disk. */
-export class Inlets {
+export class WebhookReceiver {
   readonly #services: Services;
   readonly #windows = new Map<string, { end: number; taken: number }>();
 

@@ -3,17 +3,17 @@ import { projectSettings } from "../../config/project.ts";
 import type { Job } from "../../routines/executions/job.ts";
 import type { Assignment } from "../../routines/executions/run.ts";
 import type { Routine } from "../../routines/routine.ts";
-import type { Charter } from "../../runs/charter.ts";
+import type { RunPolicy } from "../../runs/charter.ts";
 import type { Services } from "../../services.ts";
 import { getSession } from "../../sessions/sessions.ts";
 import { outwardToolsFor } from "../../tools/outward.ts";
 import { projectOf } from "../../workspace/project.ts";
-import { type Brief, type Parcel, SHARED_SETTINGS, type Terms } from "../protocol.ts";
+import { type JobSpec, type PolicySnapshot, SHARED_SETTINGS, type WorkspaceBundle } from "../protocol.ts";
 
-export function briefOf({ services, routine }: Job, assignment: Assignment, parcel: Parcel): Brief {
+export function jobSpecOf({ services, routine }: Job, assignment: Assignment, parcel: WorkspaceBundle): JobSpec {
   const { id, mode, setup, max_usd, max_tokens } = routine;
-  const { prompt, briefing, tools, charter } = assignment;
-  const { settings, notice } = projectSettings(services, charter.project);
+  const { prompt, briefing, tools, runPolicy } = assignment;
+  const { settings, notice } = projectSettings(services, runPolicy.project);
   return {
     routine: { id, mode, setup, max_usd, max_tokens },
     prompt,
@@ -22,7 +22,7 @@ export function briefOf({ services, routine }: Job, assignment: Assignment, parc
     tools,
     outwardTools: outwardToolsFor(services.store).map(({ name }) => name),
     hasApprover: routine.approval_wait_ms > 0,
-    settings: Object.fromEntries(SHARED_SETTINGS.map((key) => [key, settings[key]])) as Brief["settings"],
+    settings: Object.fromEntries(SHARED_SETTINGS.map((key) => [key, settings[key]])) as JobSpec["settings"],
     settingsNotice: notice,
     parcel,
   };
@@ -35,7 +35,7 @@ export function modelOf(services: Services, { model, workspace }: Routine): stri
   return settings.model === services.settings().model ? undefined : settings.model;
 }
 
-export function termsOf(services: Services, sessionId: string, { project, allow }: Charter): Terms {
+export function termsOf(services: Services, sessionId: string, { project, allow }: RunPolicy): PolicySnapshot {
   const approvals = structuredClone(projectSettings(services, project).settings.approvals);
   for (const { kind, pattern } of allow) approvals.allow[kind].push(pattern);
   for (const { effect, kind, pattern } of rulesInForce(services, project, sessionId)) {

@@ -18,7 +18,7 @@ import type { Services } from "../../services.ts";
 import { sha256 } from "../../sha256.ts";
 import { realLocation } from "../../workspace/paths.ts";
 import { assertFolder } from "../../workspace/project.ts";
-import type { InputOf, Parcel } from "../protocol.ts";
+import type { InputOf, WorkspaceBundle } from "../protocol.ts";
 import { tar } from "../tar.ts";
 
 const CHUNK_BYTES = 1024 * 1024;
@@ -30,7 +30,7 @@ const REUSE_MS = 3_600_000;
 const LEFT_OVER_MS = 25 * 3_600_000;
 
 export interface Packed {
-  parcel: Parcel;
+  parcel: WorkspaceBundle;
   /** The file of each part. */
   parts: { bundle?: string; files?: string };
 }

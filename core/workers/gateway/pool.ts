@@ -11,7 +11,7 @@ import { leaseMsOf, type QueueLink } from "../status.ts";
 import { modelOf } from "./brief.ts";
 import { pruneParcels } from "./parcel.ts";
 import { assertKin, markGone, markPresent } from "./roster.ts";
-import { notYours, Stint } from "./stint.ts";
+import { notYours, WorkerLease } from "./stint.ts";
 
 const CHECK_MS = 1000;
 const PRUNE_MS = 600_000;
@@ -28,7 +28,7 @@ export interface TicketQueue extends QueueName {
 }
 
 interface Holding {
-  stint: Stint;
+  workerLease: WorkerLease;
   workerId: string;
   principal: string;
 }
@@ -69,7 +69,7 @@ export class WorkerPool {
     }
     const holding = this.#held.get(ticket);
     if (holding?.workerId !== worker_id || holding.principal !== caller.principal) throw notYours();
-    return holding.stint.answer(request);
+    return holding.workerLease.answer(request);
   }
 
   /** A worker that gets no welcome exits, so neither broken settings nor a full disk may be in its way. */
@@ -106,7 +106,7 @@ export class WorkerPool {
     const services = this.#services;
     const holding = this.#held.get(ticket);
     if (holding?.workerId === worker_id && holding.principal === principal) return true;
-    holding?.stint.redelivered();
+    holding?.workerLease.redelivered();
     // A job that is turned down is dropped, and offered again if its execution still waits.
     if (holding || this.#draining.aborted || !this.#welcomed.has(worker_id)) return false;
 
@@ -120,9 +120,9 @@ export class WorkerPool {
     });
     if (!taken) return false;
     this.#scheduler.delegate(taken.execution_id, (job, halt) => {
-      const stint = new Stint(job, taken, this.#leaseMs, halt);
-      this.#held.set(ticket, { stint, workerId: worker_id, principal });
-      return stint.ended.finally(() => this.#held.delete(ticket));
+      const workerLease = new WorkerLease(job, taken, this.#leaseMs, halt);
+      this.#held.set(ticket, { workerLease, workerId: worker_id, principal });
+      return workerLease.ended.finally(() => this.#held.delete(ticket));
     });
     return true;
   }

@@ -1,6 +1,6 @@
-import { type AuthorizingRun, localClerk } from "../../approvals/clerk.ts";
+import { type AuthorizingRun, localRecorder } from "../../approvals/clerk.ts";
 import { PalyraError } from "../../errors.ts";
-import type { Charter } from "../../runs/charter.ts";
+import type { RunPolicy } from "../../runs/charter.ts";
 import type { RunHost } from "../../runs/host.ts";
 import type { Services } from "../../services.ts";
 import type { SessionEvent } from "../../sessions/events.ts";
@@ -12,9 +12,9 @@ export type Handlers<Names extends RunCallName> = {
   [Call in Names]: (input: InputOf<Call>) => AnswerTo<Call> | Promise<AnswerTo<Call>>;
 };
 
-type StintCall = "wait" | "brief" | "start" | "read" | "setup" | "change" | "finish";
-export type StintCalls = Handlers<StintCall>;
-export type HostCalls = Handlers<Exclude<RunCallName, StintCall>>;
+type LeaseCall = "wait" | "brief" | "start" | "read" | "setup" | "change" | "finish";
+export type LeaseCalls = Handlers<LeaseCall>;
+export type HostCalls = Handlers<Exclude<RunCallName, LeaseCall>>;
 
 /** Only the gateway knows when these have happened. */
 const OWN_EVENTS: SessionEvent["type"][] = ["run.started", "run.finished", "approval.requested", "approval.resolved"];
@@ -23,12 +23,12 @@ const OWN_EVENTS: SessionEvent["type"][] = ["run.started", "run.finished", "appr
 export function hostCalls(
   services: Services,
   host: RunHost,
-  run: AuthorizingRun & { charter: Charter },
+  run: AuthorizingRun & { runPolicy: RunPolicy },
   ticket: string,
 ): HostCalls {
-  const clerk = localClerk(services, run);
+  const recorder = localRecorder(services, run);
   const hostFor = (tool: string): RunHost => {
-    if (run.charter.permits(tool)) return host;
+    if (run.runPolicy.permits(tool)) return host;
     throw new PalyraError("denied", `This routine does not have the tool ${tool}.`);
   };
   return {
@@ -40,9 +40,9 @@ export function hostCalls(
       return host.append(ordinal, event);
     },
     stream: ({ offset, deltas }) => host.stream(offset, deltas),
-    terms: () => termsOf(services, run.sessionId, run.charter),
-    file: ({ proposal, finding }) => clerk.file(proposal, finding),
-    overrule: ({ proposal, finding }) => clerk.overrule(proposal, finding),
+    terms: () => termsOf(services, run.sessionId, run.runPolicy),
+    file: ({ proposal, finding }) => recorder.file(proposal, finding),
+    overrule: ({ proposal, finding }) => recorder.overrule(proposal, finding),
     reserve: (reservation) => host.reserve(reservation),
     settle: (charge) => host.settle(charge),
     admitInputs: () => host.admitInputs(),

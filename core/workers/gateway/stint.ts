@@ -3,20 +3,20 @@ import { join } from "node:path";
 import { outputFolderOf } from "../../config/paths.ts";
 import { PalyraError, validate } from "../../errors.ts";
 import { removeFolder } from "../../routines/clone/folders.ts";
-import type { Ending } from "../../routines/executions/finish.ts";
+import type { ExecutionOutcome } from "../../routines/executions/finish.ts";
 import type { Job } from "../../routines/executions/job.ts";
 import { addNote, updateRow } from "../../routines/executions/rows.ts";
-import { type Assignment, assignmentOf, openSession, seeThrough } from "../../routines/executions/run.ts";
+import { type Assignment, assignmentOf, awaitRun, openSession } from "../../routines/executions/run.ts";
 import { storePatch } from "../../routines/patch/capture.ts";
 import { Stop } from "../../runs/conduct.ts";
 import type { RunOutcome, RunRef } from "../../sessions/events.ts";
 import { getSession } from "../../sessions/sessions.ts";
 import { type Claim, closeClaim, recordRun } from "../claims.ts";
 import { type InputOf, type Request, RUN_CALLS, type RunCallName } from "../protocol.ts";
-import { briefOf } from "./brief.ts";
+import { jobSpecOf } from "./brief.ts";
 import { pack, type Packed, parcelsFolder, readPart } from "./parcel.ts";
 import { ReceivedFiles } from "./received-files.ts";
-import { type HostCalls, hostCalls, type StintCalls } from "./run-calls.ts";
+import { type HostCalls, hostCalls, type LeaseCalls } from "./run-calls.ts";
 
 /** Far more than a worker ever has under way. */
 const REMEMBERED_CALLS = 1000;
@@ -29,13 +29,13 @@ export function notYours(): PalyraError {
  * One worker's time with one execution, as the gateway sees it. It is over when the worker reports the end, when its
  * lease lapses, or one lease after its run was told to stop. From then on the worker can write nothing.
  */
-export class Stint {
+export class WorkerLease {
   /** Resolves when its run has ended. */
   readonly ended: Promise<void>;
   readonly #job: Job;
   readonly #claim: Claim;
   readonly #leaseMs: number;
-  readonly #halt: (ending: Ending) => void;
+  readonly #halt: (ending: ExecutionOutcome) => void;
   readonly #prepared: Promise<Assignment & Packed>;
   readonly #over = new AbortController();
   /** Aborts once the run is told to stop, with the same reason. */
@@ -49,7 +49,7 @@ export class Stint {
   #running: Promise<void> | undefined;
   #report: InputOf<"finish"> | undefined;
 
-  constructor(job: Job, claim: Claim, leaseMs: number, halt: (ending: Ending) => void) {
+  constructor(job: Job, claim: Claim, leaseMs: number, halt: (ending: ExecutionOutcome) => void) {
     this.#job = job;
     this.#claim = claim;
     this.#leaseMs = leaseMs;
@@ -89,7 +89,7 @@ export class Stint {
     return handler(validate(RUN_CALLS[call], input, name));
   }
 
-  readonly #ownCalls: StintCalls = {
+  readonly #ownCalls: LeaseCalls = {
     wait: async () => {
       const news = AbortSignal.any([this.#over.signal, this.#stopping.signal]);
       await this.#job.services.clock.sleep(this.#leaseMs / 4, news).catch(() => {});
@@ -97,7 +97,7 @@ export class Stint {
     },
     brief: async () => {
       const prepared = await this.#prepared;
-      return briefOf(this.#job, prepared, prepared.parcel);
+      return jobSpecOf(this.#job, prepared, prepared.parcel);
     },
     start: (opening) => this.#start(opening),
     read: async (wanted) => readPart(await this.#prepared, wanted),
@@ -158,7 +158,12 @@ export class Stint {
     if (this.#over.signal.aborted || this.#running) throw notYours();
     const session = getSession(store, openSession(job, assignment, cwd));
     const work = (run: RunRef, { signal }: AbortController): Promise<RunOutcome> => {
-      const place = { cwd, others: [], outputFolder: outputFolderOf(paths, session.id), charter: assignment.charter };
+      const place = {
+        cwd,
+        others: [],
+        outputFolder: outputFolderOf(paths, session.id),
+        runPolicy: assignment.runPolicy,
+      };
       const waits = {
         approvalWaitMs: job.routine.approval_wait_ms,
         signal: AbortSignal.any([signal, this.#over.signal]),
@@ -169,7 +174,7 @@ export class Stint {
     };
     const onClaim = ({ run_id }: { run_id: string }): void => recordRun(store, this.#claim.ticket, run_id);
     const { run_id } = runner.own(session, assignment.prompt, opening, work, onClaim);
-    this.#running = seeThrough(job, runner, session.id, run_id);
+    this.#running = awaitRun(job, runner, session.id, run_id);
     return { sessionId: session.id, runId: run_id };
   }
 

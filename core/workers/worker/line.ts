@@ -1,9 +1,9 @@
 import type { AnswerTo, CallName, InputOf, Request } from "../protocol.ts";
 
 /** A worker's way to its gateway. While that is out of reach it sends the request again, until `signal` aborts. */
-export type Uplink = (request: Request, signal: AbortSignal) => Promise<unknown>;
+export type GatewayTransport = (request: Request, signal: AbortSignal) => Promise<unknown>;
 
-export type Line = <Call extends CallName>(
+export type GatewayRpc = <Call extends CallName>(
   name: Call,
   input: InputOf<Call>,
   signal?: AbortSignal,
@@ -13,10 +13,15 @@ export type Line = <Call extends CallName>(
 const READING: CallName[] = ["wait", "brief", "read", "history", "terms"];
 
 /** The calls about one ticket. Each ends with its own signal, or else with `over`. */
-export function lineFor(uplink: Uplink, worker_id: string, ticket: string, over: AbortSignal): Line {
+export function createRpc(
+  transport: GatewayTransport,
+  worker_id: string,
+  ticket: string,
+  over: AbortSignal,
+): GatewayRpc {
   let serial = 0;
   return async (name, input, signal = over) => {
     const request = { worker_id, ticket, serial: READING.includes(name) ? 0 : ++serial, name, input };
-    return (await uplink(request, signal)) as AnswerTo<typeof name>;
+    return (await transport(request, signal)) as AnswerTo<typeof name>;
   };
 }

@@ -7,10 +7,10 @@ import { toFailure, validate } from "../../errors.ts";
 import { SessionServers } from "../../mcp/sessions.ts";
 import { describeFailure, runOwnCommand } from "../../routines/clone/command.ts";
 import { removeFolder } from "../../routines/clone/folders.ts";
-import { charterOf } from "../../routines/executions/terms.ts";
+import { runPolicyOf } from "../../routines/executions/terms.ts";
 import { findPatch, forgetBaseline, takeBaseline } from "../../routines/patch/capture.ts";
-import { type Cast, castModels, openingOf } from "../../runs/cast.ts";
-import { conduct, outcomeOf } from "../../runs/conduct.ts";
+import { type RunModels, runStartOf, selectModels } from "../../runs/cast.ts";
+import { executeRun, outcomeOf } from "../../runs/conduct.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Services } from "../../services.ts";
 import type { RunOutcome, RunRef } from "../../sessions/events.ts";
@@ -18,9 +18,9 @@ import { BackgroundCommands } from "../../tools/background-commands.ts";
 import { outwardTools } from "../../tools/outward.ts";
 import { realLocation } from "../../workspace/paths.ts";
 import type { Version } from "../../workspace/version.ts";
-import type { Brief, InputOf } from "../protocol.ts";
+import type { InputOf, JobSpec } from "../protocol.ts";
 import { keepClone } from "./kept-clones.ts";
-import type { Line } from "./line.ts";
+import type { GatewayRpc } from "./line.ts";
 import { remoteHost } from "./remote-host.ts";
 import { unpack } from "./unpack.ts";
 
@@ -28,10 +28,10 @@ const PIECE_BYTES = 1024 * 1024;
 
 type Report = InputOf<"finish">;
 
-interface Site extends RunRef, Cast {
+interface Site extends RunRef, RunModels {
   services: Services;
-  line: Line;
-  brief: Brief;
+  rpc: GatewayRpc;
+  brief: JobSpec;
   /** Holds the clone, and no settings. */
   folder: string;
   clone: string;
@@ -39,17 +39,17 @@ interface Site extends RunRef, Cast {
 }
 
 /** Does a claimed run in `folder`, and hands in its patch. Returns how it ended. */
-export async function perform(own: Services, line: Line, folder: string, abort: AbortController): Promise<Report> {
-  const site = await begin(own, line, folder, abort.signal).catch((error: unknown) => outcomeOf(error, abort.signal));
+export async function perform(own: Services, rpc: GatewayRpc, folder: string, abort: AbortController): Promise<Report> {
+  const site = await begin(own, rpc, folder, abort.signal).catch((error: unknown) => outcomeOf(error, abort.signal));
   const report = "status" in site ? { outcome: site, failure: site.error } : await work(site, abort);
   const redacted = redactor(own)(report);
-  await line("finish", redacted);
+  await rpc("finish", redacted);
   return redacted;
 }
 
 /** The run starts before the clone is made, so that a setup that kills its worker counts against it too. */
-async function begin(own: Services, line: Line, wanted: string, signal: AbortSignal): Promise<Site> {
-  const brief = await line("brief", {}, signal);
+async function begin(own: Services, rpc: GatewayRpc, wanted: string, signal: AbortSignal): Promise<Site> {
+  const brief = await rpc("brief", {}, signal);
   const shared = validate(Settings, brief.settings, "The gateway's settings");
   const given = Object.keys(brief.settings).map((key) => [key, shared[key as keyof Settings]] as const);
   // Nobody can undo anything in a clone that is gone when the run ends.
@@ -60,7 +60,7 @@ async function begin(own: Services, line: Line, wanted: string, signal: AbortSig
   };
   const services = { ...own, settings: () => settings };
   const session = { id: "", mode: brief.routine.mode, model: null, reasoning_effort: null };
-  const cast = await castModels(services, {
+  const runModels = await selectModels(services, {
     session,
     settings,
     prompt: brief.prompt,
@@ -72,8 +72,8 @@ async function begin(own: Services, line: Line, wanted: string, signal: AbortSig
   const folder = realLocation(wanted);
   const clone = join(folder, brief.parcel.name || "workspace");
   const cwd = join(clone, brief.parcel.folder);
-  const run = await line("start", { cwd, ...openingOf(cast) });
-  return { services, line, brief, folder, clone, cwd, ...cast, ...run };
+  const run = await rpc("start", { cwd, ...runStartOf(runModels) });
+  return { services, rpc, brief, folder, clone, cwd, ...runModels, ...run };
 }
 
 async function work(site: Site, abort: AbortController): Promise<Report> {
@@ -84,7 +84,7 @@ async function work(site: Site, abort: AbortController): Promise<Report> {
   // The clone then has the only copy of something that the run made.
   const keep = (): string => keepClone(services, clone, brief.routine.id, runId);
   try {
-    const left = await handIn(site);
+    const left = await uploadPatch(site);
     return { outcome, left, kept: left?.length ? keep() : undefined };
   } catch (error) {
     const { kind, message } = toFailure(error);
@@ -96,32 +96,37 @@ async function work(site: Site, abort: AbortController): Promise<Report> {
   }
 }
 
-async function prepare({ services, line, brief, clone, cwd }: Site, signal: AbortSignal): Promise<void> {
+async function prepare({ services, rpc, brief, clone, cwd }: Site, signal: AbortSignal): Promise<void> {
   const context = { services, signal };
   const { parcel, routine } = brief;
-  await unpack(context, line, parcel, clone);
+  await unpack(context, rpc, parcel, clone);
   if (routine.setup) {
     const setup = await runOwnCommand(context, routine.setup, cwd);
-    await line("setup", redactor(services)(setup));
+    await rpc("setup", redactor(services)(setup));
     if (setup.status !== "completed") throw new Error(`The setup ${describeFailure(setup)}`);
   }
   await takeBaseline(context, { cwd, commit: parcel.commit });
 }
 
 async function runLoopIn(site: Site, abort: AbortController): Promise<RunOutcome> {
-  const { services, line, brief, folder, clone, cwd, sessionId } = site;
+  const { services, rpc, brief, folder, clone, cwd, sessionId } = site;
   const outputFolder = outputFolderOf(services.paths, sessionId);
   // The project's settings and rules come from the gateway, and none from the clone.
-  const charter = charterOf({ ...brief.routine, workspace: folder, allow: [] }, brief.tools);
+  const runPolicy = runPolicyOf({ ...brief.routine, workspace: folder, allow: [] }, brief.tools);
   const background = new BackgroundCommands(outputFolder);
   const sandbox = new Sandbox(sessionId);
   const servers = new SessionServers(services);
   let hasExpired = false;
-  const venue = { cwd, sessionId, outputFolder, temporaryFolder: sandbox.temporaryFolder, charter };
+  const policyContext = { cwd, sessionId, outputFolder, temporaryFolder: sandbox.temporaryFolder, runPolicy };
   const setting = {
     ...site,
-    ...venue,
-    host: remoteHost(services, line, { venue, clone, signal: abort.signal, onExpiry: () => (hasExpired = true) }),
+    ...policyContext,
+    host: remoteHost(services, rpc, {
+      policyContext,
+      clone,
+      signal: abort.signal,
+      onExpiry: () => (hasExpired = true),
+    }),
     others: [],
     audience: brief.hasApprover ? ("approver" as const) : ("nobody" as const),
     settings: services.settings(),
@@ -136,21 +141,21 @@ async function runLoopIn(site: Site, abort: AbortController): Promise<RunOutcome
     },
     hasExpiredApproval: () => hasExpired,
   };
-  return conduct(services, setting, abort).finally(async () => {
+  return executeRun(services, setting, abort).finally(async () => {
     await Promise.all([background.close(), servers.close()]);
     await sandbox.close();
   });
 }
 
 /** Sends the patch, a file at a time. Returns what is not in it, unless the run never got as far as a baseline. */
-async function handIn({ services, line, cwd, runId }: Site): Promise<string[] | undefined> {
+async function uploadPatch({ services, rpc, cwd, runId }: Site): Promise<string[] | undefined> {
   const patch = await findPatch(services, cwd, runId);
   const pieceOf = (side: Version | null, start: number): InputOf<"change">["before"] =>
     side && { mode: side.mode, content: side.content.toString("base64", start, start + PIECE_BYTES) };
   for (const { path, before, after } of patch?.files ?? []) {
     const size = Math.max(1, before?.content.length ?? 0, after?.content.length ?? 0);
     for (let start = 0; start < size; start += PIECE_BYTES) {
-      await line("change", { path, before: pieceOf(before, start), after: pieceOf(after, start) });
+      await rpc("change", { path, before: pieceOf(before, start), after: pieceOf(after, start) });
     }
   }
   return patch?.left;

@@ -1,8 +1,8 @@
-import type { Verdict } from "../../approvals/approval.ts";
-import { authorize, currentRegime } from "../../approvals/authorize.ts";
-import { type Clerk, Finding, type Planned } from "../../approvals/clerk.ts";
+import type { Authorization } from "../../approvals/approval.ts";
+import { authorize, currentMode } from "../../approvals/authorize.ts";
+import { type ApprovalRecorder, type Planned, RecordedDecision } from "../../approvals/clerk.ts";
 import { READING_CAPABILITIES } from "../../approvals/policy/call-needs.ts";
-import { hostRules, type Venue } from "../../approvals/policy/judge.ts";
+import { hostRules, type PolicyContext } from "../../approvals/policy/judge.ts";
 import { type Redact, redactor } from "../../approvals/redact.ts";
 import { PalyraError } from "../../errors.ts";
 import type { RunHost } from "../../runs/host.ts";
@@ -10,10 +10,10 @@ import type { Services } from "../../services.ts";
 import type { Action } from "../../tools/action.ts";
 import { isInside, realLocation } from "../../workspace/paths.ts";
 import type { InputOf } from "../protocol.ts";
-import type { Line } from "./line.ts";
+import type { GatewayRpc } from "./line.ts";
 
 export interface RemoteRun {
-  venue: Omit<Venue, "chosenMode">;
+  policyContext: Omit<PolicyContext, "chosenMode">;
   /** The clone's own folder, with its links resolved. */
   clone: string;
   signal: AbortSignal;
@@ -22,42 +22,42 @@ export interface RemoteRun {
 }
 
 /** The host of a run whose journal is its gateway's. What may wait for a person ends with the run's signal. */
-export function remoteHost(own: Services, line: Line, run: RemoteRun): RunHost {
+export function remoteHost(own: Services, rpc: GatewayRpc, run: RemoteRun): RunHost {
   const { signal } = run;
   let settings = own.settings();
   const services = { ...own, settings: () => settings };
   /** By call: the titles of those that were allowed to reach beyond the clone. */
   const effects = new Map<string, string>();
-  const filing = (proposal: Planned, finding: Finding): InputOf<"file"> =>
-    redactor(own)({ proposal, finding: Finding.parse(finding) });
-  const clerk: Clerk = {
-    async venue() {
-      const { mode, approvals } = await line("terms", {});
+  const filing = (proposal: Planned, finding: RecordedDecision): InputOf<"file"> =>
+    redactor(own)({ proposal, finding: RecordedDecision.parse(finding) });
+  const recorder: ApprovalRecorder = {
+    async policyContext() {
+      const { mode, approvals } = await rpc("terms", {});
       settings = { ...settings, approvals };
-      return { ...run.venue, chosenMode: () => mode };
+      return { ...run.policyContext, chosenMode: () => mode };
     },
     async file(proposal, finding) {
-      const resolution = await line("file", filing(proposal, finding), signal);
+      const resolution = await rpc("file", filing(proposal, finding), signal);
       if (resolution?.decision === "expired") run.onExpiry();
       return resolution;
     },
-    overrule: (proposal, finding) => line("overrule", filing(proposal, finding)),
+    overrule: (proposal, finding) => rpc("overrule", filing(proposal, finding)),
   };
-  const currentHostRules: RunHost["hostRules"] = async () => hostRules(services, await clerk.venue());
+  const currentHostRules: RunHost["hostRules"] = async () => hostRules(services, await recorder.policyContext());
   let hasAllowedConnection = false;
   /** The latest command started with no host allowed. It is no effect, so a rule that is added later must not count. */
   let isOffline = false;
 
   return {
-    history: (after) => line("history", { after }),
-    ...maskedJournal(own, line, effects),
-    regime: () => currentRegime(services, clerk),
+    history: (after) => rpc("history", { after }),
+    ...maskedJournal(own, rpc, effects),
+    effectiveMode: () => currentMode(services, recorder),
     async hostRules() {
       const rules = await currentHostRules();
       return isOffline ? rules.filter(({ effect }) => effect === "deny") : rules;
     },
     async authorize(proposal) {
-      const verdict = await authorize(services, clerk, proposal);
+      const verdict = await authorize(services, recorder, proposal);
       if (!verdict.allowed) return verdict;
       const { action } = proposal;
       hasAllowedConnection ||= action.type === "connect";
@@ -68,16 +68,16 @@ export function remoteHost(own: Services, line: Line, run: RemoteRun): RunHost {
       if (reachesOut(action, verdict, run.clone, isSealed)) effects.set(proposal.call_id, proposal.title);
       return verdict;
     },
-    reserve: (reservation) => line("reserve", reservation, signal),
-    settle: (charge) => line("settle", charge),
-    admitInputs: () => line("admitInputs", {}),
-    closeInputs: () => line("closeInputs", {}),
-    recall: (query, limit) => line("recall", { query, limit }, signal),
-    remember: (text, scope) => line("remember", { text, scope }, signal),
-    addressee: (wanted) => line("addressee", wanted, signal),
-    sendMessage: (addressee, text) => line("sendMessage", { ...addressee, text }, signal),
-    nodes: () => line("nodes", {}, signal),
-    invokeNode: (call) => line("invokeNode", call, signal),
+    reserve: (reservation) => rpc("reserve", reservation, signal),
+    settle: (charge) => rpc("settle", charge),
+    admitInputs: () => rpc("admitInputs", {}),
+    closeInputs: () => rpc("closeInputs", {}),
+    recall: (query, limit) => rpc("recall", { query, limit }, signal),
+    remember: (text, scope) => rpc("remember", { text, scope }, signal),
+    addressee: (wanted) => rpc("addressee", wanted, signal),
+    sendMessage: (addressee, text) => rpc("sendMessage", { ...addressee, text }, signal),
+    nodes: () => rpc("nodes", {}, signal),
+    invokeNode: (call) => rpc("invokeNode", call, signal),
     routine: () => Promise.reject(new PalyraError("unsupported", "A routine cannot propose another.")),
   };
 }
@@ -88,7 +88,7 @@ export function remoteHost(own: Services, line: Line, run: RemoteRun): RunHost {
  */
 export function reachesOut(
   action: Action,
-  { read_only, sandboxed }: Extract<Verdict, { allowed: true }>,
+  { read_only, sandboxed }: Extract<Authorization, { allowed: true }>,
   clone: string,
   isSealed: boolean,
 ): boolean {
@@ -104,7 +104,7 @@ export function reachesOut(
  */
 export function maskedJournal(
   own: Services,
-  line: Line,
+  rpc: GatewayRpc,
   effects: Map<string, string>,
 ): Pick<RunHost, "append" | "stream"> {
   let redact: Redact | undefined;
@@ -113,13 +113,13 @@ export function maskedJournal(
   return {
     append(ordinal, event) {
       const effect = event.type === "tool.started" ? effects.get(event.call_id) : undefined;
-      return line("append", redactor(own)({ ordinal, event, effect }));
+      return rpc("append", redactor(own)({ ordinal, event, effect }));
     },
     stream(start, unmasked) {
       if (start === 0 || !redact) [redact, written] = [redactor(own), 0];
       const [offset, deltas] = [written, redact(unmasked)];
       for (const { text } of deltas) written += text.length;
-      return line("stream", { offset, deltas });
+      return rpc("stream", { offset, deltas });
     },
   };
 }

@@ -3,17 +3,22 @@ import { appendFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { git, type GitContext } from "../../routines/clone/git.ts";
 import { checkOut } from "../../routines/clone/repository.ts";
-import type { InputOf, Parcel } from "../protocol.ts";
+import type { InputOf, WorkspaceBundle } from "../protocol.ts";
 import { tar } from "../tar.ts";
-import type { Line } from "./line.ts";
+import type { GatewayRpc } from "./line.ts";
 
 /** Makes the clone at `root` from what the gateway has packed. It has no remote, so nothing can be pushed from it. */
-export async function unpack(context: GitContext, line: Line, parcel: Parcel, root: string): Promise<void> {
+export async function unpack(
+  context: GitContext,
+  rpc: GatewayRpc,
+  parcel: WorkspaceBundle,
+  root: string,
+): Promise<void> {
   const { commit, shallow, hasFiles, folder } = parcel;
   const withPart = async (part: InputOf<"read">["part"], use: (file: string) => Promise<unknown>): Promise<void> => {
     const file = `${root}.${part}`;
     for (let offset = 0; ;) {
-      const chunk = Buffer.from(await line("read", { part, offset }, context.signal), "base64");
+      const chunk = Buffer.from(await rpc("read", { part, offset }, context.signal), "base64");
       if (chunk.length === 0) break;
       await appendFile(file, chunk);
       offset += chunk.length;

@@ -13,7 +13,7 @@ import { sha256 } from "../../sha256.ts";
 import { assertBinding, identityOf, type StoreBinding } from "../../store/binding.ts";
 import { type Hello, PROTOCOL, type Welcome } from "../protocol.ts";
 import { pruneKeptClones } from "./kept-clones.ts";
-import { type Line, lineFor, type Uplink } from "./line.ts";
+import { type GatewayRpc, type GatewayTransport, createRpc } from "./line.ts";
 import { perform } from "./perform.ts";
 
 /** How long an interrupted run, or a worker that leaves, goes on trying to tell its gateway. */
@@ -35,7 +35,7 @@ export class Worker {
   readonly name: string;
   readonly id: string;
   readonly #services: Services;
-  readonly #uplink: Uplink;
+  readonly #transport: GatewayTransport;
   readonly #options: WorkerOptions;
   readonly #folder: string;
   readonly #identity: Partial<StoreBinding>;
@@ -46,10 +46,10 @@ export class Worker {
   #isDraining = false;
   #leaseMs = 0;
 
-  constructor(services: Services, uplink: Uplink, options: WorkerOptions) {
+  constructor(services: Services, transport: GatewayTransport, options: WorkerOptions) {
     assertBinding(services);
     this.#services = services;
-    this.#uplink = uplink;
+    this.#transport = transport;
     this.#options = options;
     this.#identity = identityOf(services);
     this.id = services.owners.self();
@@ -67,7 +67,7 @@ export class Worker {
     const { version, namespace, maxConcurrentRuns: capacity } = this.#options;
     const self = { name: this.name, version, capacity, draining: this.#isDraining };
     const hello: Hello = { protocol: PROTOCOL, ...self, namespace, ...this.#identity };
-    const welcome = await this.#lineFor("", signal)("hello", hello);
+    const welcome = await this.#createRpc("", signal)("hello", hello);
     this.#leaseMs = welcome.lease_ms;
     return welcome;
   }
@@ -110,7 +110,7 @@ export class Worker {
   }
 
   async leave(): Promise<void> {
-    await this.#lineFor("", AbortSignal.timeout(FAREWELL_MS))("goodbye", {}).catch(() => {});
+    await this.#createRpc("", AbortSignal.timeout(FAREWELL_MS))("goodbye", {}).catch(() => {});
     await removeFolder(join(this.#folder, this.id));
   }
 
@@ -118,17 +118,17 @@ export class Worker {
     if (this.#isDraining) return;
     const { log } = this.#options;
     const [abort, over] = [new AbortController(), new AbortController()];
-    const line = this.#lineFor(ticket, over.signal);
+    const rpc = this.#createRpc(ticket, over.signal);
     const folder = join(this.#folder, this.id, ticket);
     const interrupting = addAbortListener(this.#interrupting.signal, () => {
       abort.abort(new Stop("interrupted"));
       setTimeout(() => over.abort(), FAREWELL_MS).unref();
     });
     try {
-      if (!(await this.#claim(line))) return;
+      if (!(await this.#claim(rpc))) return;
       log("info", "run.claimed", { ticket });
-      void this.#stayInTouch(line, abort, over);
-      const { outcome, failure } = await perform(this.#services, line, folder, abort);
+      void this.#stayInTouch(rpc, abort, over);
+      const { outcome, failure } = await perform(this.#services, rpc, folder, abort);
       log("info", "run.finished", { ticket, status: outcome.status, message: (failure ?? outcome.error)?.message });
     } finally {
       interrupting[Symbol.dispose]();
@@ -138,14 +138,14 @@ export class Worker {
     await pruneKeptClones(this.#services);
   }
 
-  async #claim(line: Line): Promise<boolean> {
+  async #claim(rpc: GatewayRpc): Promise<boolean> {
     const { signal } = this.#endOfClaims;
     const { name } = this;
     try {
-      const required = await line("requirements", {}, signal);
+      const required = await rpc("requirements", {}, signal);
       const reason = required && this.modelProblem(required.model);
-      if (!reason) return await line("claim", { name, max_retries: this.#options.poisonMaxRetries }, signal);
-      await line("decline", { name, reason }, signal);
+      if (!reason) return await rpc("claim", { name, max_retries: this.#options.poisonMaxRetries }, signal);
+      await rpc("decline", { name, reason }, signal);
       return false;
     } catch (error) {
       if (signal.aborted) return false;
@@ -154,7 +154,7 @@ export class Worker {
   }
 
   /** After a refusal, or a silence that the gateway would not bear either, the run is no longer this worker's. */
-  async #stayInTouch(line: Line, abort: AbortController, over: AbortController): Promise<void> {
+  async #stayInTouch(rpc: GatewayRpc, abort: AbortController, over: AbortController): Promise<void> {
     const silence = setTimeout(() => {
       const lapse = new PalyraError("connectivity", "The gateway was out of reach until the lease had lapsed.");
       abort.abort(lapse);
@@ -163,7 +163,7 @@ export class Worker {
     addAbortListener(over.signal, () => clearTimeout(silence));
     try {
       for (;;) {
-        const status = await line("wait", {});
+        const status = await rpc("wait", {});
         silence.refresh();
         if (status) return abort.abort(new Stop(status));
       }
@@ -172,7 +172,7 @@ export class Worker {
     }
   }
 
-  #lineFor(ticket: string, over: AbortSignal): Line {
-    return lineFor(this.#uplink, this.id, ticket, over);
+  #createRpc(ticket: string, over: AbortSignal): GatewayRpc {
+    return createRpc(this.#transport, this.id, ticket, over);
   }
 }

@@ -77,7 +77,7 @@ export async function commandPatch(
   const effects = hasSucceeded ? afterSuccess(start.effects) : start.effects;
   const [mainRoot = root] = roots;
   const isMain = root === mainRoot;
-  // A further root may hold the main one.
+  // An additional directory may hold the main one.
   const found = differences(root, before, after).filter(({ path }) => isMain || !contains(mainRoot, path));
   const activity = await gitActivity(context, root, start.gitPosition, effects);
   const inGit = await attributeGit(context, open, start, comparison, activity);

@@ -1,4 +1,4 @@
-import { announce } from "../../routines/triggers/announce.ts";
+import { emitSystemEvent } from "../../routines/triggers/announce.ts";
 import type { Store } from "../../store/store.ts";
 import { changesOf, type PatchRecord } from "../history/records.ts";
 import { toTouchedFiles } from "../plan/items.ts";
@@ -8,7 +8,7 @@ import { projectOf } from "../project.ts";
 export function announceApplied(store: Store, patch: PatchRecord): void {
   const { id, root, kind, title } = patch;
   if (kind !== "edit") return;
-  announce(store, "palyra.patch_applied", () => {
+  emitSystemEvent(store, "palyra.patch_applied", () => {
     const paths = toTouchedFiles(root, changesOf(store, patch)).map(({ path }) => path);
     return { project: projectOf(root), reason: title, facets: { paths }, payload: { patch_id: id, title, paths } };
   });

@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import type { Store } from "../../store/store.ts";
 import { someOf } from "../../wording.ts";
 import { overlap } from "../boundary.ts";
-import { whenFree } from "../busy.ts";
+import { retryIfBusy } from "../busy.ts";
 import { Disk } from "../disk.ts";
 import { gitNames } from "../git-change.ts";
 import {
@@ -91,7 +91,7 @@ function rescueMoves(patch: PatchRecord, log: WriteLog, findings: Finding[], lef
     unclaimed.delete(temporary);
     const isFree = !current && disk.stats(dirname(path))?.isDirectory();
     const lasting = isFree ? path : join(dirname(temporary), basename(path) + basename(temporary, ".tmp"));
-    whenFree(() => renameSync(temporary, lasting));
+    retryIfBusy(() => renameSync(temporary, lasting));
     return [lasting];
   });
 }

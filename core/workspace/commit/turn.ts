@@ -22,7 +22,7 @@ interface Turn {
  * Runs `work` while no other patch is read or written in this workspace, or in one that is inside or around it.
  * Whatever a dead process left half written there is rolled back first.
  */
-export async function inTurn<Result>(
+export async function withWorkspaceLock<Result>(
   workspace: Workspace,
   signal: AbortSignal | undefined,
   work: () => Promise<Result>,

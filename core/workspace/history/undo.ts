@@ -2,10 +2,10 @@ import { PalyraError } from "../../errors.ts";
 import { someOf } from "../../wording.ts";
 import { checkIgnoredFolders } from "../checkpoints/gaps.ts";
 import { commit } from "../commit/commit.ts";
-import { inTurn } from "../commit/turn.ts";
+import { withWorkspaceLock } from "../commit/turn.ts";
 import { toTouchedGit } from "../git-change.ts";
-import { changesNothing } from "../plan/plan.ts";
 import { toTouchedFiles } from "../plan/items.ts";
+import { changesNothing } from "../plan/plan.ts";
 import { toPreviews } from "../plan/previews.ts";
 import type { DoubtOptions, Gap, UndoOptions, UndoResult } from "../result.ts";
 import { describeGaps } from "../wording.ts";
@@ -22,7 +22,7 @@ export interface UndoRequest extends UndoOptions {
 export async function undo(workspace: Workspace, select: () => PatchRecord[], how: UndoRequest): Promise<UndoResult> {
   const { dry_run } = how;
   await checkIgnoredFolders(workspace);
-  return inTurn(workspace, undefined, async () => {
+  return withWorkspaceLock(workspace, undefined, async () => {
     const plan = await planUndo(workspace, select(), how.all);
     assertNoDoubts([plan], how);
     const not_undone = notUndone(plan);

@@ -15,7 +15,7 @@ import {
   withoutBom,
   withoutEnding,
 } from "./lines.ts";
-import { normalise, REPLACEMENT_CHARACTER, type Rung } from "./match/ladder.ts";
+import { type MatchLevel, normalise, REPLACEMENT_CHARACTER } from "./match/ladder.ts";
 import { mismatch, resembles } from "./match/nearest.ts";
 import { splitsWord } from "./match/outline.ts";
 import { SubstringSearch } from "./match/substring.ts";
@@ -67,7 +67,7 @@ function replaceIn(text: Bytes, edit: Replacement, name: string): Bytes {
     throw ambiguous(subject, lineNumbers, "Add text that only one of them has, or ask to replace them all.");
   }
 
-  const fit = fitter(text, edit, verdict.rung);
+  const fit = fitter(text, edit, verdict.matchLevel);
   const parts: Bytes[] = [];
   let next = 0;
   // Too little indentation still matches exactly, which is harmless only if one line becomes one line.
@@ -101,9 +101,9 @@ function searchFor(text: Bytes, { old, fresh, all }: Replacement): Search {
   };
   return {
     // Text that is not even quoted rightly is not taken for a part of a longer word.
-    findOld: (rung) => search.find(old, rung).filter((place) => rung.isStrict || !cutsWord(place)),
-    findNew: (rung) => search.find(fresh, rung).filter(isWhole),
-    isInvisibleAt: (rung) => normalise(old, rung) === normalise(fresh, rung),
+    findOld: (matchLevel) => search.find(old, matchLevel).filter((place) => matchLevel.isStrict || !cutsWord(place)),
+    findNew: (matchLevel) => search.find(fresh, matchLevel).filter(isWhole),
+    isInvisibleAt: (matchLevel) => normalise(old, matchLevel) === normalise(fresh, matchLevel),
     provesApplied: ([first, second]) =>
       first !== undefined &&
       (!second || all || splitLines(fresh).length > 2) &&
@@ -125,7 +125,7 @@ function showsRemoval(text: Bytes, { start, end }: Span, old: Bytes, fresh: Byte
 }
 
 /** Gives the new text as it is to be written in a place, or nothing if the lines there nest differently. */
-function fitter(text: Bytes, { old, fresh }: Replacement, rung: Rung): (place: Span) => Bytes | undefined {
+function fitter(text: Bytes, { old, fresh }: Replacement, matchLevel: MatchLevel): (place: Span) => Bytes | undefined {
   const [written, added] = [splitLines(old), splitLines(fresh)];
   const edit = asHunkLines(written, added);
   // The first line has indentation to speak of only if the quotation starts with it.
@@ -141,7 +141,7 @@ function fitter(text: Bytes, { old, fresh }: Replacement, rung: Rung): (place: S
     if (cached !== undefined) return cached;
 
     const real = splitLines(found);
-    if (rung.ignoresIndentation && !keepsStructure(written.slice(skipped), real.slice(skipped))) return undefined;
+    if (matchLevel.ignoresIndentation && !keepsStructure(written.slice(skipped), real.slice(skipped))) return undefined;
     const around = splitLines(text.slice(Math.max(0, start - BYTES_AROUND), start + BYTES_AROUND));
     const wholeLines = start > BYTES_AROUND ? around.slice(1) : around;
     const reindent = reindenter(written.slice(skipped), real.slice(skipped), added.slice(skipped), wholeLines);

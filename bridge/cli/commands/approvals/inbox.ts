@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Approval } from "../../../../core/approvals/approval.ts";
 import { describeRules } from "../../../../core/approvals/choices.ts";
 import type { Gateway } from "../../../../core/gateway.ts";
-import { spokenBy } from "../../../../core/tools/action.ts";
+import { messageToUser } from "../../../../core/tools/action.ts";
 import { nameOf } from "../../../../core/web/address.ts";
 import { oneLine, printable } from "../../../../core/wording.ts";
 import { displayPath } from "../../../../core/workspace/paths.ts";
@@ -85,7 +85,7 @@ function describe(approval: Approval): string {
   const heading = printable(facts(fields));
   if (plan.type === "command") return `${heading}\n\n$ ${printable(plan.command)}`;
   if (plan.type === "connect") return `${heading}\n\nConnect to ${nameOf(plan)} for:\n$ ${printable(plan.command)}`;
-  if (plan.type !== "edit") return `${heading}\n\n${printable(spokenBy(plan) ?? approval.summary)}`;
+  if (plan.type !== "edit") return `${heading}\n\n${printable(messageToUser(plan) ?? approval.summary)}`;
 
   const ids = plan.files.map((file) => {
     const hunks = file.hunks.map((hunk) => `${hunk.id} at line ${hunk.old_start}`);

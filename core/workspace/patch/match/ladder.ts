@@ -1,8 +1,8 @@
 import { BOM, type Bytes, fromText, toText } from "../lines.ts";
 
 /** One step of leniency in matching. Each forgives all that those before it do. */
-export interface Rung {
-  /** Finds what this rung drops or replaces. */
+export interface MatchLevel {
+  /** Finds what this level drops or replaces. */
   pattern: RegExp | undefined;
   /** Forgives only what the author of an edit cannot see, so a line number may still be trusted. */
   isStrict: boolean;
@@ -40,10 +40,10 @@ const TRAILING_SPACE = `${ENDINGS}|(?<![ \\t])[ \\t]+(?=\\r?\\n)`;
 const INDENTATION = `${TRAILING_SPACE}|(?<=^|\\n|^${BOM})[ \\t]+`;
 const TYPOGRAPHY = `${INDENTATION}|${[...PLAIN_FORMS.keys()].join("|")}`;
 
-export const EXACT: Rung = { pattern: undefined, isStrict: true, ignoresIndentation: false };
-export const ANY_ENDING: Rung = { pattern: new RegExp(ENDINGS, "g"), isStrict: true, ignoresIndentation: false };
-export const LOOSEST: Rung = { pattern: new RegExp(TYPOGRAPHY, "g"), isStrict: false, ignoresIndentation: true };
-export const LADDER: readonly Rung[] = [
+export const EXACT: MatchLevel = { pattern: undefined, isStrict: true, ignoresIndentation: false };
+export const ANY_ENDING: MatchLevel = { pattern: new RegExp(ENDINGS, "g"), isStrict: true, ignoresIndentation: false };
+export const LOOSEST: MatchLevel = { pattern: new RegExp(TYPOGRAPHY, "g"), isStrict: false, ignoresIndentation: true };
+export const MATCH_LEVELS: readonly MatchLevel[] = [
   EXACT,
   ANY_ENDING,
   { pattern: new RegExp(TRAILING_SPACE, "g"), isStrict: false, ignoresIndentation: false },
@@ -55,9 +55,9 @@ export function plainForm(found: Bytes): Bytes {
   return PLAIN_FORMS.get(found) ?? "";
 }
 
-export function normalise(bytes: Bytes, rung: Rung): Bytes {
-  if (!rung.pattern) return bytes;
-  return rung === LOOSEST ? bytes.replace(rung.pattern, plainForm) : bytes.replace(rung.pattern, "");
+export function normalise(bytes: Bytes, matchLevel: MatchLevel): Bytes {
+  if (!matchLevel.pattern) return bytes;
+  return matchLevel === LOOSEST ? bytes.replace(matchLevel.pattern, plainForm) : bytes.replace(matchLevel.pattern, "");
 }
 
 /** As a model reads it: with U+FFFD for whatever is not UTF-8. */

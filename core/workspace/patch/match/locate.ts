@@ -1,9 +1,9 @@
-import { PalyraError } from "../../../errors.ts";
 import { firstWhere } from "../../../bisect.ts";
+import { PalyraError } from "../../../errors.ts";
 import type { PatchHunk } from "../edit.ts";
-import { BOM, type Bytes, endingOf, finalNewlineAfter, isBlank, sideOf, type Span, terminated } from "../lines.ts";
 import { keepsStructure } from "../fit/indentation.ts";
-import { ANY_ENDING, asRead, EXACT, normalise, REPLACEMENT_CHARACTER, type Rung } from "./ladder.ts";
+import { BOM, type Bytes, endingOf, finalNewlineAfter, isBlank, sideOf, type Span, terminated } from "../lines.ts";
+import { ANY_ENDING, asRead, EXACT, type MatchLevel, normalise, REPLACEMENT_CHARACTER } from "./ladder.ts";
 import { type Finder, LineIndex } from "./line-index.ts";
 import { mismatch, resembles } from "./nearest.ts";
 import { Outline } from "./outline.ts";
@@ -38,7 +38,7 @@ export class Locator {
   readonly #target: Target;
   readonly #lines: Bytes[];
   readonly #read: (line: Bytes) => Bytes;
-  readonly #indexes = new Map<Rung, LineIndex>();
+  readonly #indexes = new Map<MatchLevel, LineIndex>();
   #outline: Outline | undefined;
   /** How far from its stated line the last hunk was. */
   #drift = 0;
@@ -171,16 +171,16 @@ export class Locator {
 
   #searchIn(sides: Sides, scope: Span[]): Search {
     const { hunk, old, fresh } = sides;
-    const find = (block: Bytes[], rung: Rung): Span[] => {
+    const find = (block: Bytes[], matchLevel: MatchLevel): Span[] => {
       if (block.length === 0) return [];
-      if (!endsFile(hunk)) return placesIn(scope, this.#finder(block, rung), block.length);
+      if (!endsFile(hunk)) return placesIn(scope, this.#finder(block, matchLevel), block.length);
       const start = this.#lines.length - block.length;
-      return this.#fits(block, start, rung) ? [{ start, end: this.#lines.length }] : [];
+      return this.#fits(block, start, matchLevel) ? [{ start, end: this.#lines.length }] : [];
     };
     return {
-      findOld: (rung) => find(old, rung),
-      findNew: (rung) => (this.#mayBeMade(hunk) ? find(fresh, rung) : []),
-      isInvisibleAt: (rung) => normalise(old.join(""), rung) === normalise(fresh.join(""), rung),
+      findOld: (matchLevel) => find(old, matchLevel),
+      findNew: (matchLevel) => (this.#mayBeMade(hunk) ? find(fresh, matchLevel) : []),
+      isInvisibleAt: (matchLevel) => normalise(old.join(""), matchLevel) === normalise(fresh.join(""), matchLevel),
       provesApplied: ([first, second]) =>
         first !== undefined &&
         (!second || fresh.length > 2) &&
@@ -203,20 +203,20 @@ export class Locator {
     });
   }
 
-  #finder(block: Bytes[], rung: Rung): Finder {
+  #finder(block: Bytes[], matchLevel: MatchLevel): Finder {
     const normalised = (lines: Bytes[]): Bytes[] =>
-      rung === EXACT ? lines : lines.map((line) => normalise(line, rung));
-    const index = this.#indexes.get(rung) ?? new LineIndex(normalised(this.#lines));
-    this.#indexes.set(rung, index);
+      matchLevel === EXACT ? lines : lines.map((line) => normalise(line, matchLevel));
+    const index = this.#indexes.get(matchLevel) ?? new LineIndex(normalised(this.#lines));
+    this.#indexes.set(matchLevel, index);
     return index.finder(normalised(block));
   }
 
-  #fits(block: Bytes[], start: number, rung: Rung): boolean {
+  #fits(block: Bytes[], start: number, matchLevel: MatchLevel): boolean {
     return block.every((line, offset) => {
       const real = this.#lines[start + offset];
       // The file's first line comes without the BOM that a diff quotes.
       if (start + offset === 0 && this.#target.hasBom && line === `${BOM}${real}`) return true;
-      return real === line || (real !== undefined && normalise(real, rung) === normalise(line, rung));
+      return real === line || (real !== undefined && normalise(real, matchLevel) === normalise(line, matchLevel));
     });
   }
 }

@@ -1,12 +1,12 @@
 import { MOST_LINES, overLimit } from "../line-limit.ts";
 import type { Bytes, Span } from "../lines.ts";
-import { asRead, normalise, plainForm, type Rung, WIDE_CHARACTER } from "./ladder.ts";
+import { asRead, type MatchLevel, normalise, plainForm, WIDE_CHARACTER } from "./ladder.ts";
 
-/** Finds pieces of text in a file at any rung of the ladder, and gives their places in the file's real bytes. */
+/** Finds pieces of text in a file at any match level, and gives their places in the file's real bytes. */
 export class SubstringSearch {
   readonly #real: Bytes;
   readonly #read: Bytes;
-  readonly #normalised = new Map<Rung, Bytes>();
+  readonly #normalised = new Map<MatchLevel, Bytes>();
 
   /** With `isLossy`, U+FFFD stands for bytes that are not UTF-8. */
   constructor(content: Bytes, isLossy: boolean) {
@@ -15,19 +15,19 @@ export class SubstringSearch {
   }
 
   /** Every place, those that overlap too. */
-  find(text: Bytes, rung: Rung): Span[] {
-    const needle = normalise(text, rung);
+  find(text: Bytes, matchLevel: MatchLevel): Span[] {
+    const needle = normalise(text, matchLevel);
     if (needle === "") return [];
-    const haystack = this.#normalised.get(rung) ?? normalise(this.#read, rung);
-    this.#normalised.set(rung, haystack);
+    const haystack = this.#normalised.get(matchLevel) ?? normalise(this.#read, matchLevel);
+    this.#normalised.set(matchLevel, haystack);
 
-    const isIndented = rung.ignoresIndentation && /^[ \t]+[^ \t\r\n]/.test(text);
+    const isIndented = matchLevel.ignoresIndentation && /^[ \t]+[^ \t\r\n]/.test(text);
     let places = occurrences(haystack, needle);
     if (isIndented) places = places.filter(({ start }) => start === 0 || haystack[start - 1] === "\n");
-    if (rung.pattern) mapBack(places, this.#read, rung.pattern, plainForm);
+    if (matchLevel.pattern) mapBack(places, this.#read, matchLevel.pattern, plainForm);
     if (this.#read !== this.#real) mapBack(places, this.#real, new RegExp(WIDE_CHARACTER, "g"), asRead);
 
-    const endsIndented = rung.ignoresIndentation && needle.endsWith("\n") && !text.endsWith("\n");
+    const endsIndented = matchLevel.ignoresIndentation && needle.endsWith("\n") && !text.endsWith("\n");
     const isSpace = (offset: number): boolean => this.#real[offset] === " " || this.#real[offset] === "\t";
     for (const place of places) {
       if (this.#real[place.start] === "\n" && this.#real[place.start - 1] === "\r") place.start--;

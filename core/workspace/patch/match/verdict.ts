@@ -1,20 +1,20 @@
-import { PalyraError } from "../../../errors.ts";
 import { firstWhere } from "../../../bisect.ts";
+import { PalyraError } from "../../../errors.ts";
 import type { Span } from "../lines.ts";
-import { LADDER, type Rung } from "./ladder.ts";
+import { MATCH_LEVELS, type MatchLevel } from "./ladder.ts";
 
 /** How to look for one edit in one file. Places come in order. */
 export interface Search {
-  findOld(rung: Rung): Span[];
-  findNew(rung: Rung): Span[];
-  /** Whether the edit changes nothing but what this rung ignores. */
-  isInvisibleAt(rung: Rung): boolean;
+  findOld(matchLevel: MatchLevel): Span[];
+  findNew(matchLevel: MatchLevel): Span[];
+  /** Whether the edit changes nothing but what this level ignores. */
+  isInvisibleAt(matchLevel: MatchLevel): boolean;
   /** Whether finding the new text in these places shows that the edit was made, and is not chance. */
   provesApplied(places: Span[]): boolean;
 }
 
 export type Verdict =
-  | { type: "found"; rung: Rung; places: Span[] }
+  | { type: "found"; matchLevel: MatchLevel; places: Span[] }
   | { type: "applied"; place: Span }
   /** The new text is there as written, and the old text resembles another place. */
   | { type: "doubtful"; oldPlace: Span; newPlace: Span }
@@ -22,33 +22,35 @@ export type Verdict =
 
 export const MOST_LISTED = 50;
 
-/** Climbs the ladder to the first rung where the old text matches, and checks that the edit is still to be made. */
+/** Finds the strictest level at which the old text matches, and checks that the edit is still to be made. */
 export function weigh(search: Search): Verdict {
-  const old = climb(LADDER, (rung) => search.findOld(rung));
+  const old = firstMatch(MATCH_LEVELS, (matchLevel) => search.findOld(matchLevel));
   if (!old) {
-    const made = climb(LADDER, (rung) => search.findNew(rung));
+    const made = firstMatch(MATCH_LEVELS, (matchLevel) => search.findNew(matchLevel));
     return made && search.provesApplied(made.places) ? { type: "applied", place: made.first } : { type: "missing" };
   }
 
-  const found: Verdict = { type: "found", rung: old.rung, places: old.places };
-  const grown = search.findNew(old.rung);
+  const found: Verdict = { type: "found", matchLevel: old.matchLevel, places: old.places };
+  const grown = search.findNew(old.matchLevel);
   if (old.places.every((place) => isInsideLonger(place, grown))) return { type: "applied", place: old.first };
-  if (old.rung.isStrict) return found;
+  if (old.matchLevel.isStrict) return found;
 
-  const made = climb(LADDER.slice(0, LADDER.indexOf(old.rung)), (rung) => search.findNew(rung));
+  const made = firstMatch(MATCH_LEVELS.slice(0, MATCH_LEVELS.indexOf(old.matchLevel)), (matchLevel) =>
+    search.findNew(matchLevel),
+  );
   if (!made || !search.provesApplied(made.places)) return found;
   const overlaps = made.places.some(({ start, end }) => start < old.first.end && old.first.start < end);
-  if (overlaps) return search.isInvisibleAt(old.rung) ? { type: "applied", place: made.first } : found;
+  if (overlaps) return search.isInvisibleAt(old.matchLevel) ? { type: "applied", place: made.first } : found;
   return { type: "doubtful", oldPlace: old.first, newPlace: made.first };
 }
 
-function climb(
-  rungs: readonly Rung[],
-  find: (rung: Rung) => Span[],
-): { rung: Rung; places: Span[]; first: Span } | undefined {
-  for (const rung of rungs) {
-    const places = find(rung);
-    if (places[0]) return { rung, places, first: places[0] };
+function firstMatch(
+  matchLevels: readonly MatchLevel[],
+  find: (matchLevel: MatchLevel) => Span[],
+): { matchLevel: MatchLevel; places: Span[]; first: Span } | undefined {
+  for (const matchLevel of matchLevels) {
+    const places = find(matchLevel);
+    if (places[0]) return { matchLevel, places, first: places[0] };
   }
   return undefined;
 }

@@ -9,9 +9,9 @@ const common = { bundle: true, minify: true, legalComments: "none", metafile: tr
 /** Files of their own, by package or by source path. The libraries are large, and most runs need none of them. */
 const PARTS = {
   "bridge/cli/program.ts": { file: "program" },
-  "core/web/page-reader.ts": { file: "page-reader" },
+  "core/services/web/page-reader.ts": { file: "page-reader" },
   "bridge/worker/queue-libraries.ts": { file: "queue" },
-  "core/tools/ripgrep-path.ts": { file: "ripgrep-path" },
+  "core/services/workspace/files/ripgrep-path.ts": { file: "ripgrep-path" },
   "bridge/chat/spans.ts": { file: "spans" },
   "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js": { file: "seatbelt" },
   "@decimalturn/toml-patch": { file: "toml-patch" },

@@ -1,4 +1,4 @@
-import type { InputOf } from "../core/operations.ts";
+import type { InputOf } from "../core/app/operations.ts";
 
 /** How a client names its session: as flags, or as the same four keys in ACP's `_meta`. */
 export interface SessionOptions {

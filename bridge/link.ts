@@ -1,4 +1,4 @@
-import type { Link } from "../core/gateway.ts";
+import type { Link } from "../core/app/gateway.ts";
 
 export function describeLink({ url }: Link): string {
   return `Runs go on in the gateway at ${url}, with its files, shell and MCP servers. It does not see unsaved changes.`;

@@ -1,5 +1,5 @@
 import { window } from "vscode";
-import type { InputOf, OutputOf } from "../core/operations.ts";
+import type { InputOf, OutputOf } from "../core/app/operations.ts";
 import type { Chat } from "./chat/chat.ts";
 import { withoutLinks } from "./editor/messages.ts";
 import { offerRegistries } from "./sandbox.ts";

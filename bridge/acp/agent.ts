@@ -1,13 +1,13 @@
 import {
-  type AgentApp,
   agent,
+  type AgentApp,
   type ContentBlock,
   type InitializeResponse,
   PROTOCOL_VERSION,
 } from "@agentclientprotocol/sdk";
 import * as z from "zod";
-import type { Gateway } from "../../core/gateway.ts";
-import type { OperationName } from "../../core/operations.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
+import type { OperationName } from "../../core/app/operations.ts";
 import type { SessionOptions } from "../binding.ts";
 import { VERSION } from "../version.ts";
 import { authenticate, authMethods, logout } from "./auth.ts";

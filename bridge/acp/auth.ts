@@ -1,6 +1,6 @@
 import type { AuthMethod, ClientCapabilities } from "@agentclientprotocol/sdk";
-import { PalyraError, toFailure } from "../../core/errors.ts";
-import type { Gateway } from "../../core/gateway.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
+import { PalyraError, toFailure } from "../../core/base/errors.ts";
 
 export const API_KEY_METHOD = {
   id: "api-key",

@@ -1,8 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import type { ClientCapabilities, SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
-import { endOf } from "../../core/cut.ts";
-import type { EventOf, Proposal } from "../../core/sessions/events.ts";
-import { messageToUser, type PlanStep } from "../../core/tools/action.ts";
+import { endOf } from "../../core/base/cut.ts";
+import { messageToUser, type PlanStep } from "../../core/schema/action.ts";
+import type { EventOf, Proposal } from "../../core/schema/events.ts";
 import type { ToolCallMeta } from "./palyra-methods.ts";
 import { codeContent, toToolCall } from "./tool-call.ts";
 

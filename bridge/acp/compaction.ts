@@ -1,6 +1,6 @@
 import type { ClientCapabilities, SessionUpdate, ToolCall } from "@agentclientprotocol/sdk";
-import { type CompactionEvent, describeCompaction } from "../../core/compaction/wording.ts";
-import { fenced } from "../../core/wording.ts";
+import { type CompactionEvent, describeCompaction } from "../../core/agent/compaction/wording.ts";
+import { fenced } from "../../core/base/text.ts";
 import { codeContent } from "./tool-call.ts";
 
 type Step = Exclude<CompactionEvent, { type: "compaction.undone" }> & { seq: number };

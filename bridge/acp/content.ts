@@ -1,7 +1,7 @@
 import type { ContentBlock } from "@agentclientprotocol/sdk";
-import { PalyraError } from "../../core/errors.ts";
-import type { PromptInput } from "../../core/runs/request.ts";
-import type { PromptPart } from "../../core/sessions/events.ts";
+import { PalyraError } from "../../core/base/errors.ts";
+import type { PromptPart } from "../../core/schema/events.ts";
+import type { PromptInput } from "../../core/schema/run-request.ts";
 
 export function toPrompt(blocks: ContentBlock[]): PromptInput {
   return blocks.map((block): PromptInput[number] => {

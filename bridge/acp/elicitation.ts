@@ -1,6 +1,6 @@
 import type { ElicitationPropertySchema } from "@agentclientprotocol/sdk";
-import type { Update } from "../../core/sessions/events.ts";
-import type { Action } from "../../core/tools/action.ts";
+import type { Action } from "../../core/schema/action.ts";
+import type { Update } from "../../core/schema/events.ts";
 import type { Peers } from "./peers.ts";
 
 export type UserQuestion = Action & { type: "question" };

@@ -1,5 +1,5 @@
 import { RequestError } from "@agentclientprotocol/sdk";
-import { type ErrorKind, toFailure } from "../../core/errors.ts";
+import { type ErrorKind, toFailure } from "../../core/base/errors.ts";
 
 const INTERNAL = -32603;
 const CODES: Partial<Record<ErrorKind, number>> = { invalid: -32602, auth: -32000, not_found: -32002 };

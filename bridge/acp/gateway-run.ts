@@ -1,5 +1,5 @@
 import type { ToolCall } from "@agentclientprotocol/sdk";
-import type { Update } from "../../core/sessions/events.ts";
+import type { Update } from "../../core/schema/events.ts";
 import type { Peers } from "./peers.ts";
 import { askPermission } from "./permission.ts";
 

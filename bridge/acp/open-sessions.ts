@@ -1,9 +1,9 @@
 import type { ListSessionsRequest, ListSessionsResponse, McpServer, SystemPrompt } from "@agentclientprotocol/sdk";
 import * as z from "zod";
-import { PalyraError, toFailure, validate } from "../../core/errors.ts";
-import type { ServerSpec } from "../../core/mcp/settings.ts";
-import type { InputOf } from "../../core/operations.ts";
-import type { ClientPrompt } from "../../core/sessions/sessions.ts";
+import type { InputOf } from "../../core/app/operations.ts";
+import { PalyraError, toFailure, validate } from "../../core/base/errors.ts";
+import type { ServerSpec } from "../../core/schema/settings/mcp.ts";
+import type { ClientPrompt } from "../../core/services/sessions/sessions.ts";
 import { type SessionOptions, toBinding } from "../binding.ts";
 import type { Peers } from "./peers.ts";
 import type { PickerState } from "./pickers.ts";

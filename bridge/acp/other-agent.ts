@@ -1,9 +1,9 @@
 import { Readable, Writable } from "node:stream";
 import { client, ndJsonStream, PROTOCOL_VERSION } from "@agentclientprotocol/sdk";
-import { startChild } from "../../core/children/child.ts";
-import { endOf } from "../../core/cut.ts";
-import { PalyraError, toFailure } from "../../core/errors.ts";
-import type { AgentTask } from "../../core/outlets.ts";
+import { endOf } from "../../core/base/cut.ts";
+import { PalyraError, toFailure } from "../../core/base/errors.ts";
+import { startChild } from "../../core/platform/processes/child.ts";
+import type { AgentTask } from "../../core/schema/protocol-adapters.ts";
 
 const KEPT_LENGTH = 100_000;
 

@@ -1,5 +1,5 @@
 import type { AgentContext, ClientCapabilities, SessionUpdate } from "@agentclientprotocol/sdk";
-import type { Gateway } from "../../core/gateway.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
 
 /** The two ends of one connection. */
 export interface Peers {

@@ -1,8 +1,8 @@
 import type { PermissionOption, ToolCall } from "@agentclientprotocol/sdk";
 import * as z from "zod";
-import type { ApprovalRequest } from "../../core/approvals/approval.ts";
-import { type Choice, choicesFor } from "../../core/approvals/choices.ts";
-import { toFailure, validate } from "../../core/errors.ts";
+import { toFailure, validate } from "../../core/base/errors.ts";
+import type { ApprovalRequest } from "../../core/schema/approval.ts";
+import { type Choice, choicesFor } from "../../core/schema/choices.ts";
 import { answerApproval } from "../answer-approval.ts";
 import type { PermissionMeta } from "./palyra-methods.ts";
 import type { Peers } from "./peers.ts";

@@ -1,7 +1,7 @@
 import type { SessionConfigOption, SessionModeState, SessionUpdate } from "@agentclientprotocol/sdk";
-import { PalyraError } from "../../core/errors.ts";
-import type { OutputOf } from "../../core/operations.ts";
-import { EFFORTS } from "../../core/providers/settings.ts";
+import type { OutputOf } from "../../core/app/operations.ts";
+import { PalyraError } from "../../core/base/errors.ts";
+import { EFFORTS } from "../../core/schema/settings/providers.ts";
 import { type Peers, sendUpdate } from "./peers.ts";
 
 const EFFORT = "reasoning_effort";

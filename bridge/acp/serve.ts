@@ -1,4 +1,4 @@
-import type { Gateway } from "../../core/gateway.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
 import type { SessionOptions } from "../binding.ts";
 import { onTermination } from "../signals.ts";
 import { acpAgent, type Locally } from "./agent.ts";

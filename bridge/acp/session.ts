@@ -1,8 +1,8 @@
 import type { PromptResponse, SessionUpdate } from "@agentclientprotocol/sdk";
-import { PalyraError } from "../../core/errors.ts";
-import type { PromptInput } from "../../core/runs/request.ts";
-import { isUnknownCommand } from "../../core/runs/unknown-command.ts";
-import type { Cursor, RunOutcome, Update } from "../../core/sessions/events.ts";
+import { isUnknownCommand } from "../../core/agent/commands/unknown-command.ts";
+import { PalyraError } from "../../core/base/errors.ts";
+import type { Cursor, RunOutcome, Update } from "../../core/schema/events.ts";
+import type { PromptInput } from "../../core/schema/run-request.ts";
 import { describeConnection, describeIgnoredServers, describeLink } from "../link.ts";
 import { editorBuffers } from "./editor.ts";
 import { elicitReply, openQuestions } from "./elicitation.ts";

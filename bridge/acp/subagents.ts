@@ -1,7 +1,7 @@
 import type { ClientCapabilities, SessionUpdate, StateUpdate, ToolCall } from "@agentclientprotocol/sdk";
-import { isCompactionEvent } from "../../core/compaction/wording.ts";
-import type { EventOf, RunOutcome, Update } from "../../core/sessions/events.ts";
-import { describeOutcome } from "../../core/runs/outcome.ts";
+import { isCompactionEvent } from "../../core/agent/compaction/wording.ts";
+import type { EventOf, RunOutcome, Update } from "../../core/schema/events.ts";
+import { describeOutcome } from "../../core/schema/run-outcome.ts";
 import { STOP_REASONS } from "./turn.ts";
 import { UpdateMapper } from "./updates.ts";
 

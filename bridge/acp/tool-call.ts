@@ -1,8 +1,8 @@
 import type { ToolCall, ToolCallContent, ToolCallLocation, ToolKind } from "@agentclientprotocol/sdk";
-import type { Proposal } from "../../core/sessions/events.ts";
-import type { Action } from "../../core/tools/action.ts";
-import { fenced } from "../../core/wording.ts";
-import type { FilePreview } from "../../core/workspace/preview.ts";
+import { fenced } from "../../core/base/text.ts";
+import type { Action } from "../../core/schema/action.ts";
+import type { Proposal } from "../../core/schema/events.ts";
+import type { FilePreview } from "../../core/schema/file-preview.ts";
 
 const KINDS: Partial<Record<Action["type"], ToolKind>> = {
   command: "execute",

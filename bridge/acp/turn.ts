@@ -1,7 +1,7 @@
 import type { PromptResponse, StopReason } from "@agentclientprotocol/sdk";
-import { PalyraError } from "../../core/errors.ts";
-import type { RunOutcome } from "../../core/sessions/events.ts";
-import { describeOutcome } from "../../core/runs/outcome.ts";
+import { PalyraError } from "../../core/base/errors.ts";
+import type { RunOutcome } from "../../core/schema/events.ts";
+import { describeOutcome } from "../../core/schema/run-outcome.ts";
 import type { UserQuestion } from "./elicitation.ts";
 
 export const STOP_REASONS: Record<NonNullable<RunOutcome["limit"]>, StopReason> = {

@@ -1,9 +1,9 @@
 import type { ClientCapabilities, SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
-import { usageAfter } from "../../core/compaction/marker.ts";
-import { describeCompaction } from "../../core/compaction/wording.ts";
-import type { Usage } from "../../core/providers/model.ts";
-import type { Delta, Update } from "../../core/sessions/events.ts";
-import { describeOutcome } from "../../core/runs/outcome.ts";
+import { describeCompaction } from "../../core/agent/compaction/wording.ts";
+import { usageAfter } from "../../core/schema/compaction.ts";
+import type { Delta, Update } from "../../core/schema/events.ts";
+import type { Usage } from "../../core/schema/model.ts";
+import { describeOutcome } from "../../core/schema/run-outcome.ts";
 import { type CallView, viewOf } from "./call-updates.ts";
 import { CompactionView } from "./compaction.ts";
 import { toContentBlock } from "./content.ts";

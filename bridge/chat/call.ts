@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Account } from "../../core/channels/platform.ts";
-import { errorCode, type Failure, PalyraError, toFailure } from "../../core/errors.ts";
+import { errorCode, type Failure, PalyraError, toFailure } from "../../core/base/errors.ts";
+import type { Account } from "../../core/schema/chat-platform.ts";
 
 /** A rate limit may name no time, and platforms ban those who keep asking. */
 const SHORTEST_WAIT_MS = 1000;

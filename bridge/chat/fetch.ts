@@ -1,4 +1,4 @@
-import { proxiedFetch } from "../../core/web/proxied-fetch.ts";
+import { proxiedFetch } from "../../core/base/http/proxied-fetch.ts";
 
 export const TIMEOUT_SECONDS = 30;
 

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import type { Account, Platform } from "../../core/channels/platform.ts";
+import type { Account, Platform } from "../../core/schema/chat-platform.ts";
 
 export async function openChat(account: Account, signal: AbortSignal): Promise<Platform> {
   // Each call in flight listens to it, and Node prints a warning at the eleventh.

@@ -1,5 +1,5 @@
 import MarkdownIt, { type Token } from "markdown-it";
-import type { Block } from "../../core/channels/post.ts";
+import type { Block } from "../../core/schema/chat-post.ts";
 
 export type Style = "bold" | "italic" | "strike" | "code";
 

@@ -1,5 +1,5 @@
-import type { ChatListener } from "../../core/channels/platform.ts";
-import { PalyraError, toFailure } from "../../core/errors.ts";
+import { PalyraError, toFailure } from "../../core/base/errors.ts";
+import type { ChatListener } from "../../core/schema/chat-platform.ts";
 import { pause } from "./call.ts";
 
 const FIRST_WAIT_MS = 250;

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { PalyraError } from "../../core/errors.ts";
-import type { Gateway } from "../../core/gateway.ts";
-import type { OutputOf } from "../../core/operations.ts";
-import { formatAmount } from "../../core/usage/wording.ts";
-import { count, printable, someOf } from "../../core/wording.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
+import type { OutputOf } from "../../core/app/operations.ts";
+import { PalyraError } from "../../core/base/errors.ts";
+import { count, printable, someOf } from "../../core/base/text.ts";
+import { formatAmount } from "../../core/services/usage/wording.ts";
 import { printResult, relativeTime, shortId } from "./output.ts";
 
 export async function migrate(own: Gateway, command: Command): Promise<void> {

@@ -1,9 +1,9 @@
 import { userInfo } from "node:os";
 import type { Command } from "commander";
-import type { Settings } from "../../core/config/settings.ts";
-import type { Gateway } from "../../core/gateway.ts";
-import { printable } from "../../core/wording.ts";
-import { adapters } from "../outlets.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
+import { printable } from "../../core/base/text.ts";
+import type { Settings } from "../../core/schema/settings/settings.ts";
+import { adapters } from "../protocol-adapters.ts";
 import type { GlobalOptions } from "./options.ts";
 
 type Work = (gateway: Gateway) => Promise<void>;
@@ -42,7 +42,7 @@ export async function connect(options: GlobalOptions, surface: string, work: Wor
     const caFile = options.gatewayCa ?? (await gatewaySettings(env))?.ca_file;
     return withRemoteGateway({ url: options.gateway, caFile, patient: PATIENT_SURFACES.includes(surface) }, env, work);
   }
-  const { LocalGateway } = await import("../../core/local-gateway.ts");
+  const { LocalGateway } = await import("../../core/app/local-gateway.ts");
   // The terminal interface owns the screen.
   const notify = surface === "tui" ? undefined : printNotice;
   const gateway = new LocalGateway(
@@ -75,8 +75,8 @@ export function environmentOf({ config, stateRoot, token, postgresDsn }: GlobalO
 
 /** Broken settings are reported by whatever needs them, and must not stop the commands that mend them. */
 async function gatewaySettings(env: NodeJS.ProcessEnv): Promise<Settings["gateway"] | undefined> {
-  const { resolvePaths } = await import("../../core/config/paths.ts");
-  const { loadSettings } = await import("../../core/config/load-settings.ts");
+  const { resolvePaths } = await import("../../core/platform/config/paths.ts");
+  const { loadSettings } = await import("../../core/platform/config/load-settings.ts");
   try {
     return loadSettings(resolvePaths(env).configFile).gateway;
   } catch {

@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
-import { printable } from "../../core/wording.ts";
-import { headingOf, rangeOf } from "../../core/workspace/diff-lines.ts";
-import type { FilePreview } from "../../core/workspace/preview.ts";
+import { printable } from "../../core/base/text.ts";
+import type { FilePreview } from "../../core/schema/file-preview.ts";
+import { headingOf, rangeOf } from "../../core/services/workspace/diff-lines.ts";
 
 const COLOURS: Record<string, "green" | "red"> = { "+": "green", "-": "red" };
 

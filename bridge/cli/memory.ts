@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { PalyraError } from "../../core/errors.ts";
-import type { Gateway } from "../../core/gateway.ts";
-import { MAX_INGEST_LENGTH, type Note } from "../../core/memory/note.ts";
-import { count, printable } from "../../core/wording.ts";
-import { isText } from "../../core/workspace/buffers/text.ts";
-import { realLocation } from "../../core/workspace/paths.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
+import { PalyraError } from "../../core/base/errors.ts";
+import { realLocation } from "../../core/base/paths.ts";
+import { count, printable } from "../../core/base/text.ts";
+import { MAX_INGEST_LENGTH, type Note } from "../../core/schema/note.ts";
+import { isText } from "../../core/services/workspace/buffers/text.ts";
 import { EXIT_CODES } from "./exit.ts";
 import type { PageOptions } from "./options.ts";
 import { printResult, relativeTime, shortId } from "./output.ts";

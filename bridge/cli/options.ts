@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { PalyraError } from "../../core/errors.ts";
+import { PalyraError } from "../../core/base/errors.ts";
 
 const ONE_ID = "Give one id, as an argument or with --id.";
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { Page } from "../../core/page.ts";
-import { oneLine } from "../../core/wording.ts";
+import type { Page } from "../../core/base/page.ts";
+import { oneLine } from "../../core/base/text.ts";
 import type { GlobalOptions } from "./options.ts";
 
 const MAX_CELL_LENGTH = 80;

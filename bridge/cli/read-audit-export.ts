@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { errorCode, PalyraError, toFailure } from "../../core/errors.ts";
+import { errorCode, PalyraError, toFailure } from "../../core/base/errors.ts";
 import { readLines } from "./read-input.ts";
 
 export const JSON_START = '{"items":[';

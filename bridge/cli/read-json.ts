@@ -1,5 +1,5 @@
-import { type ParseErrorCode, parse, printParseErrorCode, visit } from "jsonc-parser/lib/esm/main.js";
-import { PalyraError } from "../../core/errors.ts";
+import { parse, type ParseErrorCode, printParseErrorCode, visit } from "jsonc-parser/lib/esm/main.js";
+import { PalyraError } from "../../core/base/errors.ts";
 
 const OPTIONS = { allowTrailingComma: true };
 /** The parser calls itself for each level. */

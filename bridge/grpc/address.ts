@@ -1,6 +1,6 @@
-import { addressOf } from "../../core/devices/pairing-url.ts";
-import { PalyraError } from "../../core/errors.ts";
-import { isLoopback } from "../../core/loopback.ts";
+import { PalyraError } from "../../core/base/errors.ts";
+import { isLoopback } from "../../core/base/loopback.ts";
+import { addressOf } from "../../core/features/devices/pairing-url.ts";
 
 const DEFAULT_PORT = 7443;
 /** Room for the largest prompt, with images. */

@@ -1,6 +1,6 @@
-import { PalyraError } from "../../core/errors.ts";
-import type { PromptInput } from "../../core/runs/request.ts";
-import type { Cursor, Delta, Update } from "../../core/sessions/events.ts";
+import { PalyraError } from "../../core/base/errors.ts";
+import type { Cursor, Delta, Update } from "../../core/schema/events.ts";
+import type { PromptInput } from "../../core/schema/run-request.ts";
 import { Channel, type PromptPart, type WatchResponse } from "../../proto/generated/palyra/v1/gateway.ts";
 
 // Each of core's shapes that the wire has a message for, there and back.

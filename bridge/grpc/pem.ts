@@ -1,5 +1,5 @@
-import { PalyraError, toFailure } from "../../core/errors.ts";
-import { readFileWithin } from "../../core/read-file-within.ts";
+import { PalyraError, toFailure } from "../../core/base/errors.ts";
+import { readFileWithin } from "../../core/base/read-file-within.ts";
 
 const MAX_MIB = 4;
 

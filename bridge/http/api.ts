@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import * as z from "zod";
-import { PalyraError, validate } from "../../core/errors.ts";
-import type { Gateway } from "../../core/gateway.ts";
-import { findOperation, type InputOf, type OperationName } from "../../core/operations.ts";
-import { Cursor } from "../../core/sessions/events.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
+import { findOperation, type InputOf, type OperationName } from "../../core/app/operations.ts";
+import { PalyraError, validate } from "../../core/base/errors.ts";
+import { Cursor } from "../../core/schema/events.ts";
 
 const Watch = z.object({ session_id: z.string(), after: Cursor });
 

@@ -2,7 +2,7 @@ import { createHash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
 import { hostname } from "node:os";
-import { PalyraError } from "../../core/errors.ts";
+import { PalyraError } from "../../core/base/errors.ts";
 import { plainHost } from "../grpc/address.ts";
 
 /** Another site can point a name of its own at this address, but cannot make a browser send an address as the name. */

@@ -2,11 +2,17 @@ import { X509Certificate } from "node:crypto";
 import { addAbortListener, once } from "node:events";
 import { connect } from "node:tls";
 import { WebSocket } from "ws";
-import { fingerprintOf } from "../../core/devices/keys.ts";
-import type { Dialler } from "../../core/devices/node/dialler.ts";
-import { splitAddress } from "../../core/devices/pairing-url.ts";
-import { isRefusal, MAX_MESSAGE_BYTES, type NodeMessage, refusal, SERVER_NAME } from "../../core/devices/protocol.ts";
-import { errorCode, PalyraError, toFailure } from "../../core/errors.ts";
+import { errorCode, PalyraError, toFailure } from "../../core/base/errors.ts";
+import { fingerprintOf } from "../../core/features/devices/keys.ts";
+import type { Dialler } from "../../core/features/devices/node/dialler.ts";
+import { splitAddress } from "../../core/features/devices/pairing-url.ts";
+import {
+  isRefusal,
+  MAX_MESSAGE_BYTES,
+  type NodeMessage,
+  refusal,
+  SERVER_NAME,
+} from "../../core/features/devices/protocol.ts";
 import { lineOver, NO_PONGS } from "./line.ts";
 
 const HANDSHAKE_MS = 10_000;

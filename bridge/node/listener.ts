@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { createServer, type Server } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
-import type { DeviceHost } from "../../core/devices/gateway/device-host.ts";
-import { addressOf } from "../../core/devices/pairing-url.ts";
-import { errorCode, PalyraError, toFailure } from "../../core/errors.ts";
+import { errorCode, PalyraError, toFailure } from "../../core/base/errors.ts";
+import type { DeviceHost } from "../../core/features/devices/gateway/device-host.ts";
+import { addressOf } from "../../core/features/devices/pairing-url.ts";
 import type { Log } from "../grpc/server/log.ts";
-import { IncomingConnections } from "./visitors.ts";
+import { IncomingConnections } from "./incoming-connections.ts";
 
 const DEFAULT_PORT = 7444;
 const MAX_CONNECTIONS = 512;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { DeviceHost } from "../../core/devices/gateway/device-host.ts";
-import { toFailure } from "../../core/errors.ts";
+import { toFailure } from "../../core/base/errors.ts";
+import type { DeviceHost } from "../../core/features/devices/gateway/device-host.ts";
 import type { Log } from "../grpc/server/log.ts";
 
 const RETRY_MS = 2000;

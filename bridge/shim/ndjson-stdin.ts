@@ -1,7 +1,7 @@
 import { addAbortSignal } from "node:stream";
 import * as z from "zod";
-import { PalyraError, toFailure, validate } from "../../core/errors.ts";
-import type { Gateway } from "../../core/gateway.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
+import { PalyraError, toFailure, validate } from "../../core/base/errors.ts";
 import { linesWithinLimit } from "../acp/lines.ts";
 import { type RunOptions, runPrompt } from "../cli/agent/run.ts";
 import { openSession } from "../cli/agent/turn.ts";

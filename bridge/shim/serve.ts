@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { AgentApp, AgentConnection, AnyMessage, ClientConnection, Stream } from "@agentclientprotocol/sdk";
 import * as z from "zod";
-import type { Gateway } from "../../core/gateway.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
 import { acpAgent } from "../acp/agent.ts";
 import { claimStdio } from "../acp/stdio.ts";
 import type { AgentOptions } from "../cli/agent/turn.ts";

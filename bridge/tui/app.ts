@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import { setCapabilityOverrides } from "@earendil-works/pi-tui";
-import { PalyraError } from "../../core/errors.ts";
-import type { Gateway } from "../../core/gateway.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
+import { PalyraError } from "../../core/base/errors.ts";
 import { toBinding } from "../binding.ts";
-import { environmentOf } from "../cli/connect.ts";
 import type { AgentOptions } from "../cli/agent/turn.ts";
+import { environmentOf } from "../cli/connect.ts";
 import type { GlobalOptions } from "../cli/options.ts";
 import { onTermination } from "../signals.ts";
 import { Chat } from "./chat.ts";

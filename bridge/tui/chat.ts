@@ -1,6 +1,6 @@
-import type { Gateway } from "../../core/gateway.ts";
-import { assertKnownCommand } from "../../core/runs/unknown-command.ts";
-import { printable } from "../../core/wording.ts";
+import { assertKnownCommand } from "../../core/agent/commands/unknown-command.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
+import { printable } from "../../core/base/text.ts";
 import { describeConnection, describeLink } from "../link.ts";
 import { VERSION } from "../version.ts";
 import { type CommandContext, commandIn, isExit, listCommands, nextMode } from "./commands.ts";

@@ -1,6 +1,6 @@
 import { fuzzyFilter, type SelectItem } from "@earendil-works/pi-tui";
-import type { Gateway } from "../../core/gateway.ts";
-import { oneLine } from "../../core/wording.ts";
+import type { Gateway } from "../../core/app/gateway.ts";
+import { oneLine } from "../../core/base/text.ts";
 import { relativeTime } from "../cli/output.ts";
 import type { Conversation } from "./conversation.ts";
 import type { Screen } from "./screen.ts";

@@ -1,15 +1,15 @@
-import { startChild } from "../../core/children/child.ts";
-import { commandEnvironment, toolEnvironment } from "../../core/children/environment.ts";
-import { shellProgram } from "../../core/children/shell-program.ts";
-import { loadSettings } from "../../core/config/load-settings.ts";
-import { outputFolderOf, resolvePaths } from "../../core/config/paths.ts";
-import { loadMasker } from "../../core/secrets/known.ts";
-import type { PromptPart } from "../../core/sessions/events.ts";
-import { timeoutSignal } from "../../core/timeout.ts";
-import { CommandOutput, readOutput } from "../../core/tools/command-output.ts";
-import { ripgrepProgram } from "../../core/tools/ripgrep.ts";
-import { listTree } from "../../core/workspace/files/list.ts";
-import { openTree } from "../../core/workspace/files/tree.ts";
+import { CommandOutput, readOutput } from "../../core/agent/tools/command-output.ts";
+import { timeoutSignal } from "../../core/base/timeout.ts";
+import { loadSettings } from "../../core/platform/config/load-settings.ts";
+import { outputFolderOf, resolvePaths } from "../../core/platform/config/paths.ts";
+import { startChild } from "../../core/platform/processes/child.ts";
+import { commandEnvironment, toolEnvironment } from "../../core/platform/processes/environment.ts";
+import { shellProgram } from "../../core/platform/processes/shell-program.ts";
+import { loadMasker } from "../../core/platform/secrets/load-masker.ts";
+import type { PromptPart } from "../../core/schema/events.ts";
+import { listTree } from "../../core/services/workspace/files/list.ts";
+import { ripgrepProgram } from "../../core/services/workspace/files/ripgrep.ts";
+import { openTree } from "../../core/services/workspace/files/tree.ts";
 import { OWN_OUTPUT_URI } from "./transcript/entry.ts";
 
 // The programs that the terminal starts for the user. They are no part of a run, so no policy applies.

@@ -1,8 +1,8 @@
 import { type Component, matchesKey } from "@earendil-works/pi-tui";
-import type { ApprovalRequest } from "../../core/approvals/approval.ts";
-import { toFailure } from "../../core/errors.ts";
-import type { Prompt } from "../../core/sessions/events.ts";
-import { oneLine } from "../../core/wording.ts";
+import { toFailure } from "../../core/base/errors.ts";
+import { oneLine } from "../../core/base/text.ts";
+import type { ApprovalRequest } from "../../core/schema/approval.ts";
+import type { Prompt } from "../../core/schema/events.ts";
 import { Picker, type PickerRequest } from "./input/picker.ts";
 import { PromptEditor } from "./input/prompt-editor.ts";
 import { Question, type QuestionHost } from "./input/question.ts";

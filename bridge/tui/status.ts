@@ -1,7 +1,7 @@
 import { visibleWidth } from "@earendil-works/pi-tui";
-import type { Mode } from "../../core/approvals/modes.ts";
-import type { Usage } from "../../core/providers/model.ts";
-import { oneLine } from "../../core/wording.ts";
+import { oneLine } from "../../core/base/text.ts";
+import type { Usage } from "../../core/schema/model.ts";
+import type { Mode } from "../../core/schema/modes.ts";
 import { accent, dim, warning } from "./theme.ts";
 
 const CROWDED_PERCENT = 80;

@@ -1,5 +1,5 @@
 import { unescape } from "node:querystring";
-import { PalyraError } from "../../core/errors.ts";
+import { PalyraError } from "../../core/base/errors.ts";
 
 const USES_TLS = new Map(Object.entries({ valkey: false, redis: false, valkeys: true, rediss: true }));
 const DEFAULT_PORT = 6379;

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
-import { PalyraError, toFailure } from "../../core/errors.ts";
-import type { TicketQueue } from "../../core/workers/gateway/pool.ts";
-import type { QueueName, Welcome } from "../../core/workers/protocol.ts";
+import { PalyraError, toFailure } from "../../core/base/errors.ts";
+import type { TicketQueue } from "../../core/features/routines/workers/gateway/pool.ts";
+import type { QueueName, Welcome } from "../../core/features/routines/workers/protocol.ts";
 import type { QueueAddress } from "./address.ts";
 import { Cluster, Queue, Redis, Worker } from "./queue-libraries.ts";
 

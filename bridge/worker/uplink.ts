@@ -1,8 +1,8 @@
 import { addAbortListener } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { credentials, type Metadata } from "@grpc/grpc-js";
-import type { PalyraError } from "../../core/errors.ts";
-import type { GatewayTransport } from "../../core/workers/worker/line.ts";
+import type { PalyraError } from "../../core/base/errors.ts";
+import type { GatewayTransport } from "../../core/features/routines/workers/worker/gateway-rpc.ts";
 import { type AskRequest, WorkerServiceClient } from "../../proto/generated/palyra/v1/worker.ts";
 import { type Connection, ConnectionLost } from "../grpc/client/connection.ts";
 

@@ -3,9 +3,9 @@ import { homedir } from "node:os";
 import { createInterface } from "node:readline";
 import { Readable, Writable } from "node:stream";
 import {
+  client,
   type ClientApp,
   type ClientContext,
-  client,
   ndJsonStream,
   PROTOCOL_VERSION,
   RequestError,
@@ -17,8 +17,8 @@ import type {
   RunFinishedNotification,
   RunStartedNotification,
 } from "../../bridge/acp/palyra-methods.ts";
-import type { InputOf, OperationName, OutputOf } from "../../core/operations.ts";
-import type { Problem } from "../../core/workspace/workspace.ts";
+import type { InputOf, OperationName, OutputOf } from "../../core/app/operations.ts";
+import type { Problem } from "../../core/services/workspace/workspace.ts";
 import type { Launch } from "./launch.ts";
 
 // This module and the SDK are a bundle of their own, which activation does not load.

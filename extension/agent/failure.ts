@@ -1,4 +1,4 @@
-import type { ErrorKind, Failure } from "../../core/errors.ts";
+import type { ErrorKind, Failure } from "../../core/base/errors.ts";
 
 /** The agent's errors carry their kind. Any other error counts as internal. */
 export function failureOf(error: unknown): Failure {

@@ -1,5 +1,5 @@
-import type { Approval } from "../../core/approvals/approval.ts";
-import { nameOf } from "../../core/web/address.ts";
+import { nameOf } from "../../core/base/http/address.ts";
+import type { Approval } from "../../core/schema/approval.ts";
 import { splitCodeSpans } from "../code-spans.ts";
 
 /** What would be done, in full. */

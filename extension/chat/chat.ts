@@ -1,6 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import type { ContentBlock } from "@agentclientprotocol/sdk";
-import type { ErrorKind } from "../../core/errors.ts";
+import type { ErrorKind } from "../../core/base/errors.ts";
 import type { Connection } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import type { Item, Status, TranscriptPage } from "../protocol.ts";

@@ -1,8 +1,8 @@
 import { isAbsolute, relative, sep } from "node:path";
 import type { ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import type { ToolCallMeta } from "../../bridge/acp/palyra-methods.ts";
-import { startOf } from "../../core/cut.ts";
-import type { FilePreview } from "../../core/workspace/preview.ts";
+import { startOf } from "../../core/base/cut.ts";
+import type { FilePreview } from "../../core/schema/file-preview.ts";
 import type { FileChange, FileLink, Item } from "../protocol.ts";
 import type { Marks } from "../review/marks.ts";
 

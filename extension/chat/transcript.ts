@@ -1,6 +1,6 @@
 import type { ContentBlock, SessionUpdate, ToolCall, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import type { KeptMeta } from "../../bridge/acp/palyra-methods.ts";
-import type { FilePreview } from "../../core/workspace/preview.ts";
+import type { FilePreview } from "../../core/schema/file-preview.ts";
 import type { ApprovalCard, Item, Remedy, TranscriptPage } from "../protocol.ts";
 import { Marks } from "../review/marks.ts";
 import { partOf } from "./blocks.ts";

@@ -1,5 +1,5 @@
 import { Uri, window, workspace } from "vscode";
-import { realLocation } from "../../core/workspace/paths.ts";
+import { realLocation } from "../../core/base/paths.ts";
 
 /** The window's folders on this machine, with that of the active file first. */
 export function roots(): string[] {

@@ -1,7 +1,7 @@
 import {
+  comments,
   type CommentThread,
   CommentThreadCollapsibleState,
-  comments,
   type Disposable,
   Range,
   type TextEditor,
@@ -9,7 +9,7 @@ import {
   window,
   workspace,
 } from "vscode";
-import type { FilePreview } from "../../core/workspace/preview.ts";
+import type { FilePreview } from "../../core/schema/file-preview.ts";
 import type { Inbox, Waiting } from "../approvals/inbox.ts";
 import { reporting } from "../editor/messages.ts";
 import { addressOf, closeTabs, type DiffDocuments, type Placement, SCHEMES, tabsOf, urisOf } from "./documents.ts";

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { commands, type Disposable, type Tab, TabInputText, TabInputTextDiff, Uri, window, workspace } from "vscode";
-import type { FilePreview } from "../../core/workspace/preview.ts";
+import type { FilePreview } from "../../core/schema/file-preview.ts";
 import { currentText } from "../editor/buffers.ts";
 import { type Sides, sidesOf } from "./texts.ts";
 

@@ -1,4 +1,4 @@
-import type { FilePreview } from "../../core/workspace/preview.ts";
+import type { FilePreview } from "../../core/schema/file-preview.ts";
 
 export type Mark = "accepted" | "rejected";
 

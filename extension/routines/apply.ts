@@ -1,7 +1,7 @@
 import { commands, type NotebookDocument, type TextDocument, window, workspace } from "vscode";
-import { count, someOf } from "../../core/wording.ts";
-import { realLocation } from "../../core/workspace/paths.ts";
-import type { FilePreview } from "../../core/workspace/preview.ts";
+import { realLocation } from "../../core/base/paths.ts";
+import { count, someOf } from "../../core/base/text.ts";
+import type { FilePreview } from "../../core/schema/file-preview.ts";
 import type { Caller } from "../agent/connection.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutLinks } from "../editor/messages.ts";

@@ -1,9 +1,9 @@
 import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import type { Execution } from "../../core/routines/executions/execution.ts";
-import { isOver, STATUSES } from "../../core/routines/executions/status.ts";
-import type { RoutineStatus } from "../../core/routines/standing.ts";
+import type { Execution } from "../../core/features/routines/executions/execution.ts";
+import type { RoutineStatus } from "../../core/features/routines/status.ts";
+import { isOver, STATUSES } from "../../core/schema/execution-status.ts";
 import type { Connection } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import { hasRun } from "./wording.ts";

@@ -5,8 +5,8 @@ import {
   InputBoxValidationSeverity,
   window,
 } from "vscode";
-import type { InputOf, OutputOf } from "../../core/operations.ts";
-import type { Portable } from "../../core/routines/transfer.ts";
+import type { InputOf, OutputOf } from "../../core/app/operations.ts";
+import type { Portable } from "../../core/features/routines/transfer.ts";
 import type { Caller } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import { withoutIcons, withoutLinks } from "../editor/messages.ts";

@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
-import type { OutputOf } from "../../core/operations.ts";
-import type { CommandRecord } from "../../core/routines/executions/execution.ts";
-import { isFailure, isOver } from "../../core/routines/executions/status.ts";
-import { count, formatUsd } from "../../core/wording.ts";
-import type { FilePreview } from "../../core/workspace/preview.ts";
+import type { OutputOf } from "../../core/app/operations.ts";
+import { count, formatUsd } from "../../core/base/text.ts";
+import type { CommandRecord } from "../../core/features/routines/executions/execution.ts";
+import { isFailure, isOver } from "../../core/schema/execution-status.ts";
+import type { FilePreview } from "../../core/schema/file-preview.ts";
 import { toChanges } from "../chat/tool-item.ts";
 import type { FileChange } from "../protocol.ts";
 import { html, type Markup } from "./markup.ts";

@@ -1,9 +1,9 @@
 // npm run build && npx tsx test/bench/approvals.ts
 import { setTimeout as sleep } from "node:timers/promises";
-import { systemClock } from "../../core/clock.ts";
-import { getApproval, openApproval, resolveApproval } from "../../core/approvals/inbox.ts";
-import { Store } from "../../core/store/store.ts";
-import { scriptCall, shell } from "../approvals/agent.ts";
+import { systemClock } from "../../core/base/clock.ts";
+import { Store } from "../../core/platform/store/store.ts";
+import { getApproval, openApproval, resolveApproval } from "../../core/services/inbox/inbox.ts";
+import { scriptCall, shell } from "../services/approvals/agent.ts";
 import { mochaHooks } from "../support/cleanup.ts";
 import { gatewayOf } from "../support/gateway.ts";
 import { palyraHome } from "../support/home.ts";

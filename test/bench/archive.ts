@@ -1,6 +1,6 @@
 // `npm run build && npx tsx test/bench/archive.ts`, with Postgres's programs on PATH.
 import { cpus, loadavg } from "node:os";
-import { answered, asked, seeder } from "../archive/seed.ts";
+import { answered, asked, seeder } from "../features/archive/seed.ts";
 import { postgresServer } from "../real/postgres.ts";
 import { mochaHooks } from "../support/cleanup.ts";
 import { palyraHome } from "../support/home.ts";

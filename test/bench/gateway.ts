@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { cpus, loadavg } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { say, withServer } from "../gateway/serving.ts";
+import { say, withServer } from "../app/serving.ts";
 import { mochaHooks } from "../support/cleanup.ts";
 import { updatesUntil } from "../support/gateway.ts";
 

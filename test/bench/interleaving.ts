@@ -1,6 +1,6 @@
 // `npm run build && npx tsx test/bench/interleaving.ts [SEQUENCES] [FIRST_SEED]`
+import { interleave } from "../services/workspace/interleaving/sequences.ts";
 import { mochaHooks } from "../support/cleanup.ts";
-import { interleave } from "../workspace/interleaving/sequences.ts";
 
 /** Each batch has processes and a store of its own, so that the test's records of them do not pile up. */
 const BATCH = 50;

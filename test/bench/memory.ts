@@ -1,10 +1,10 @@
 // npx tsx test/bench/memory.ts
 import { writeFileSync } from "node:fs";
-import { seqsIn } from "../../core/memory/notes.ts";
-import { scopesIn } from "../../core/memory/scopes.ts";
-import { saveVectors } from "../../core/memory/vectors.ts";
-import { Store } from "../../core/store/store.ts";
-import { embeddingServer, notebook } from "../memory/notebook.ts";
+import { Store } from "../../core/platform/store/store.ts";
+import { seqsIn } from "../../core/services/memory/notes.ts";
+import { scopesIn } from "../../core/services/memory/scopes.ts";
+import { saveVectors } from "../../core/services/memory/vectors.ts";
+import { embeddingServer, notebook } from "../services/memory/notebook.ts";
 import { mochaHooks } from "../support/cleanup.ts";
 
 const NOTES = 100_000;

@@ -2,13 +2,13 @@
 import { readFileSync } from "node:fs";
 import { cpus, loadavg } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { claim } from "../../core/routines/executions/claim.ts";
-import { enqueue } from "../../core/routines/executions/enqueue.ts";
-import { finishExecution } from "../../core/routines/executions/finish.ts";
-import { Engine } from "../../core/engine.ts";
-import { systemClock } from "../../core/clock.ts";
-import { createRoutineSession, labelSession } from "../../core/sessions/sessions.ts";
-import { routineHome } from "../routines/home.ts";
+import { Engine } from "../../core/app/engine.ts";
+import { systemClock } from "../../core/base/clock.ts";
+import { claim } from "../../core/features/routines/executions/claim.ts";
+import { enqueue } from "../../core/features/routines/executions/enqueue.ts";
+import { finishExecution } from "../../core/features/routines/executions/finish.ts";
+import { createRoutineSession, labelSession } from "../../core/services/sessions/sessions.ts";
+import { routineHome } from "../features/routines/home.ts";
 import { mochaHooks } from "../support/cleanup.ts";
 import { until } from "../support/until.ts";
 

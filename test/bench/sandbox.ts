@@ -1,7 +1,7 @@
 // npm run build && npx tsx test/bench/sandbox.ts [FILES]
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { git, shell } from "../approvals/agent.ts";
+import { git, shell } from "../services/approvals/agent.ts";
 import { mochaHooks } from "../support/cleanup.ts";
 import { palyraHome } from "../support/home.ts";
 import { runCalls } from "../support/tool-results.ts";

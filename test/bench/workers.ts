@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs";
 import { cpus, loadavg } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { write } from "../features/routines/home.ts";
 import { farm } from "../real/workers/farm.ts";
-import { write } from "../routines/home.ts";
 import { mochaHooks } from "../support/cleanup.ts";
 
 const SLOTS = 4;

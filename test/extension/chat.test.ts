@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { pathToFileURL } from "node:url";
 import { plainSentence, subjectOf } from "../../extension/approvals/wording.ts";
-import { withServer } from "../gateway/serving.ts";
-import { REFERENCE } from "../mcp/servers.ts";
+import { REFERENCE } from "../agent/mcp/servers.ts";
+import { withServer } from "../app/serving.ts";
 import { folder } from "../support/folder.ts";
 import { palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";

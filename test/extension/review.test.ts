@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { diffHunks } from "../../core/workspace/patch/hunks.ts";
+import { diffHunks } from "../../core/services/workspace/patch/hunks.ts";
 import { accountOf, askerOf, visible } from "../../extension/approvals/wording.ts";
 import { changedRange } from "../../extension/editor/changed-range.ts";
 import { Marks } from "../../extension/review/marks.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { shell, withServer } from "../gateway/serving.ts";
+import { shell, withServer } from "../app/serving.ts";
 import { palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";
 import { editorWindow } from "./window.ts";

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { createInterface } from "node:readline";
-import { parsePatch } from "../../core/workspace/patch/parse.ts";
-import { readSchedule } from "../../core/routines/schedule/read.ts";
-import { workspace } from "../approvals/shell/workspace.ts";
+import { readSchedule } from "../../core/features/routines/schedule/read.ts";
+import { parsePatch } from "../../core/services/workspace/patch/parse.ts";
+import { workspace } from "../services/approvals/shell/workspace.ts";
+import { BOM, bytes, patch, unified } from "../services/workspace/patch/patching.ts";
 import { palyraHome } from "../support/home.ts";
-import { BOM, bytes, patch, unified } from "../workspace/patch/patching.ts";
 
 describe("a patch", () => {
   it("is not taken as applied where only a BOM shows that it is not", () => {

@@ -2,8 +2,17 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { structuredPatch } from "diff";
 import fc from "fast-check";
-import { parsePatch } from "../../core/workspace/patch/parse.ts";
-import { BOM, bytes, contentPairs, edit, envelope, lines, patch, unified } from "../workspace/patch/patching.ts";
+import { parsePatch } from "../../core/services/workspace/patch/parse.ts";
+import {
+  BOM,
+  bytes,
+  contentPairs,
+  edit,
+  envelope,
+  lines,
+  patch,
+  unified,
+} from "../services/workspace/patch/patching.ts";
 import { mutated, stretched, stretches } from "./mutate.ts";
 import { unlessRefused } from "./refusal.ts";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { PalyraError } from "../../core/errors.ts";
+import { PalyraError } from "../../core/base/errors.ts";
 
 /** What `read` gives, or undefined if it refuses its input. Any other failure is a finding. */
 export function unlessRefused(read) {

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { readSchedule } from "../../core/routines/schedule/read.ts";
-import { describeSchedule, expressionOf, lastRun, nextRuns } from "../../core/routines/schedule/schedule.ts";
-import { recurring, refusals } from "../routines/phrases.ts";
+import { readSchedule } from "../../core/features/routines/schedule/read.ts";
+import { describeSchedule, expressionOf, lastRun, nextRuns } from "../../core/features/routines/schedule/schedule.ts";
+import { recurring, refusals } from "../features/routines/phrases.ts";
 import { mutated, stretched, stretches } from "./mutate.ts";
 import { unlessRefused } from "./refusal.ts";
 

@@ -1,10 +1,10 @@
 // No command that is made here is ever run. One writes because of how it was put together.
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { matchesPattern, suggestPattern, validatePattern } from "../../core/approvals/shell/patterns.ts";
-import { CONSTRUCTS, TOKENS } from "../approvals/shell/grammar.ts";
-import { NEVER_ASK } from "../approvals/shell/never-ask.ts";
-import { workspace } from "../approvals/shell/workspace.ts";
+import { matchesPattern, suggestPattern, validatePattern } from "../../core/services/shell/patterns.ts";
+import { CONSTRUCTS, TOKENS } from "../services/approvals/shell/grammar.ts";
+import { NEVER_ASK } from "../services/approvals/shell/never-ask.ts";
+import { workspace } from "../services/approvals/shell/workspace.ts";
 import { mutated, stretched, stretches } from "./mutate.ts";
 import { unlessRefused } from "./refusal.ts";
 

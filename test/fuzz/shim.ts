@@ -6,7 +6,7 @@ import fc from "fast-check";
 import * as z from "zod";
 import { acpAgent } from "../../bridge/acp/agent.ts";
 import { connectOlderClient } from "../../bridge/shim/serve.ts";
-import { PARAMS } from "../shim/pre-v1-schema.ts";
+import { PARAMS } from "../bridge/shim/pre-v1-schema.ts";
 import { gatewayOf } from "../support/gateway.ts";
 import { palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { applyContentEdit } from "../../core/workspace/patch/apply.ts";
-import { MOST_LINES } from "../../core/workspace/patch/line-limit.ts";
+import { applyContentEdit } from "../../core/services/workspace/patch/apply.ts";
+import { MOST_LINES } from "../../core/services/workspace/patch/line-limit.ts";
+import { edit, editing } from "../services/workspace/editing.ts";
+import { envelope } from "../services/workspace/tree.ts";
 import { palyraHome } from "../support/home.ts";
-import { edit, editing } from "../workspace/editing.ts";
-import { envelope } from "../workspace/tree.ts";
 
 const env = { NODE_OPTIONS: "--max-old-space-size=256" };
 const APPLY = ["patch", "apply", "--stdin"];

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { finishRun } from "../../core/runs/finish.ts";
-import { appendEvent } from "../../core/sessions/journal.ts";
-import { answered, asked } from "../archive/seed.ts";
+import { appendEvent } from "../../core/services/sessions/journal.ts";
+import { finishRun } from "../../core/services/sessions/runs/finish.ts";
+import { answered, asked } from "../features/archive/seed.ts";
 import { API_KEY } from "../support/model-server/index.ts";
 import { until } from "../support/until.ts";
 import { withArchive } from "./postgres.ts";

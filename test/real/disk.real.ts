@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { existsSync, rmSync } from "node:fs";
-import { listening } from "../gateway/serving.ts";
+import { listening } from "../app/serving.ts";
 import { filesAt, patchFrom } from "../soak/project.ts";
 import { assertWhole } from "../soak/promises.ts";
 import { words } from "../soak/scenes.ts";
@@ -169,7 +169,7 @@ describe("a full disk under the store", () => {
   it("takes back a patch whose end cannot be stored, and says so", async () => {
     const user = await withSmallState();
     const gate = user.home.path("gate");
-    const NODE_OPTIONS = `--import=${new URL("../workspace/faults.mjs", import.meta.url)}`;
+    const NODE_OPTIONS = `--import=${new URL("../services/workspace/faults.mjs", import.meta.url)}`;
     const env = { NODE_OPTIONS, FAULT: "wait:3", FAULT_ROOT: user.project.root, FAULT_GATE: gate };
     const applying = user.cli(["patch", "apply", "--stdin"], { env, stdin: patchFrom(0, 10) });
     await until(() => existsSync(gate));

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
-import { call, edit, git, routineHome, write } from "../routines/home.ts";
+import { call, edit, git, routineHome, write } from "../features/routines/home.ts";
 import { folder } from "../support/folder.ts";
 import { until } from "../support/until.ts";
 import { onPath } from "./vscode/code-server.ts";

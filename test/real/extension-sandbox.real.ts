@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { call, routineHome } from "../routines/home.ts";
+import { call, routineHome } from "../features/routines/home.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { folder } from "../support/folder.ts";
 import { onPath } from "./vscode/code-server.ts";

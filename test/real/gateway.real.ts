@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { say, withServer } from "../gateway/serving.ts";
+import { say, withServer } from "../app/serving.ts";
 import { updatesUntil } from "../support/gateway.ts";
 
 describe("grpcurl", () => {

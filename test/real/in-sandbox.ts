@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { createServer } from "node:http";
-import { shell } from "../approvals/agent.ts";
+import { shell } from "../services/approvals/agent.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { folder } from "../support/folder.ts";
 import { palyraHome } from "../support/home.ts";

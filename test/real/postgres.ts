@@ -5,7 +5,7 @@ import { chownSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import pg from "pg";
-import { seeder } from "../archive/seed.ts";
+import { seeder } from "../features/archive/seed.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { conversation } from "../providers/conversation.ts";
+import { conversation } from "../services/models/conversation.ts";
 import { llamaServer } from "./llama-server.ts";
 
 for (const kind of ["openai-compatible", "anthropic", "openai"]) {

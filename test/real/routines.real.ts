@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { selfSigned } from "../providers/certificate.ts";
-import { edit } from "../routines/home.ts";
-import { hookHome } from "../routines/sender.ts";
+import { edit } from "../features/routines/home.ts";
+import { hookHome } from "../features/routines/sender.ts";
+import { selfSigned } from "../services/models/certificate.ts";
 import { folder } from "../support/folder.ts";
 import { until } from "../support/until.ts";
 import { freePort, serve } from "./local-server.ts";

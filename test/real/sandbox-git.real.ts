@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { chmodSync, readdirSync } from "node:fs";
-import { git, scriptCall, shell } from "../approvals/agent.ts";
-import { call, routineHome } from "../routines/home.ts";
+import { call, routineHome } from "../features/routines/home.ts";
+import { git, scriptCall, shell } from "../services/approvals/agent.ts";
 import { folder } from "../support/folder.ts";
 import { runCalls } from "../support/tool-results.ts";
 import { until } from "../support/until.ts";

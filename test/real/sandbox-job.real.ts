@@ -3,7 +3,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { git, shell } from "../approvals/agent.ts";
+import { git, shell } from "../services/approvals/agent.ts";
 import { AcpClient } from "../support/acp-client.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { folder } from "../support/folder.ts";

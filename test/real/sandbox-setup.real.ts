@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
-import { routineHome } from "../routines/home.ts";
+import { routineHome } from "../features/routines/home.ts";
 import { folder } from "../support/folder.ts";
 import { onPath } from "./vscode/code-server.ts";
 

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, mkdirSync, readdirSync, symlinkSync, utimesSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname } from "node:path";
-import { shell } from "../approvals/agent.ts";
+import { shell } from "../services/approvals/agent.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { folder } from "../support/folder.ts";
 import { palyraHome } from "../support/home.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { commitAll, git, notices } from "../workspace/editing.ts";
+import { commitAll, git, notices } from "../services/workspace/editing.ts";
 import { inAuto } from "./in-sandbox.ts";
 
 describe("undo of git commands in the sandbox", () => {

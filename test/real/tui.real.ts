@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
-import { withServer } from "../gateway/serving.ts";
-import { smallTable } from "../mcp/servers.ts";
+import { smallTable } from "../agent/mcp/servers.ts";
+import { withServer } from "../app/serving.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { PALYRA, palyraHome } from "../support/home.ts";
 import { isRunning, pidIn } from "../support/processes.ts";

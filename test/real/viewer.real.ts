@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { Store } from "../../core/store/store.ts";
-import { listening, say, shell } from "../gateway/serving.ts";
-import { edit, routineHome } from "../routines/home.ts";
+import { Store } from "../../core/platform/store/store.ts";
+import { listening, say, shell } from "../app/serving.ts";
+import { edit, routineHome } from "../features/routines/home.ts";
+import { pricedHome } from "../services/usage/priced-home.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { gatewayOf, updatesUntil } from "../support/gateway.ts";
-import { pricedHome } from "../usage/priced-home.ts";
 import { launchChromium } from "./chromium.ts";
 
 const MARKUP = '<img src="x" onerror="document.title=1"><script>document.title=1</script> [a](javascript:1)';

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { listening, textOf } from "../gateway/serving.ts";
-import { call, git, heldReply, routineHome, write } from "../routines/home.ts";
+import { listening, textOf } from "../app/serving.ts";
+import { call, git, heldReply, routineHome, write } from "../features/routines/home.ts";
 import { folder } from "../support/folder.ts";
 import { updatesUntil } from "../support/gateway.ts";
 import { PALYRA } from "../support/home.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { closeSync, openSync, readFileSync, renameSync, statSync, truncateSync, writeSync } from "node:fs";
-import { Store } from "../../core/store/store.ts";
-import { listening } from "../gateway/serving.ts";
+import { Store } from "../../core/platform/store/store.ts";
+import { listening } from "../app/serving.ts";
 import { palyraHome } from "../support/home.ts";
 
 const DAMAGED = /Cannot use \S+palyra\.db: .+\. It is damaged: move it aside, with any palyra\.db-wal, /;

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, rmSync } from "node:fs";
-import { migrations } from "../../core/store/migrations.ts";
-import { openDatabase, resultCode, SQLITE_BUSY } from "../../core/store/sqlite.ts";
-import { Store } from "../../core/store/store.ts";
+import { migrations } from "../../core/app/migrations.ts";
+import { openDatabase, resultCode, SQLITE_BUSY } from "../../core/platform/store/sqlite.ts";
+import { Store } from "../../core/platform/store/store.ts";
 
 export const PHASES = ["stream", "tool", "approval", "patch", "compaction", "migration"];
 

@@ -1,7 +1,7 @@
 import { renameSync, rmSync } from "node:fs";
-import { migrate } from "../../core/store/migrate.ts";
-import { migrations } from "../../core/store/migrations.ts";
-import { Store } from "../../core/store/store.ts";
+import { migrations } from "../../core/app/migrations.ts";
+import { migrate } from "../../core/platform/store/migrate.ts";
+import { Store } from "../../core/platform/store/store.ts";
 
 const TABLES = `SELECT name FROM pragma_table_list
   WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite%' AND name <> 'format'`;

@@ -1,4 +1,4 @@
-import { envelope } from "../workspace/tree.ts";
+import { envelope } from "../services/workspace/tree.ts";
 
 /** The soak's project, whose every file says which generation it is of. */
 export function filesAt(generation, count) {

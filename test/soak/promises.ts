@@ -3,8 +3,8 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, readlinkSync } from "node:fs";
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { tree } from "../services/workspace/tree.ts";
 import { until } from "../support/until.ts";
-import { tree } from "../workspace/tree.ts";
 import { filesAt } from "./project.ts";
 
 /** All that an editor has shown, by the place where it is shown. Each only ever grows at its end. */

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
 import { mkdirSync, watch } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { migrations } from "../../core/store/migrations.ts";
+import { migrations } from "../../core/app/migrations.ts";
 import { palyraHome } from "../support/home.ts";
 import { isMigrating, phaseOf } from "./landing.ts";
 import { rewriteInFormat } from "./older-store.ts";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { cpSync } from "node:fs";
 import { Command, Option } from "commander";
 import * as z from "zod";
-import { choice } from "../../core/choice.ts";
+import { choice } from "../../core/base/choice.ts";
 import { folder } from "../support/folder.ts";
 import { breaksBetween } from "./surface/breaks.ts";
 import { commandsOf } from "./surface/commands.ts";

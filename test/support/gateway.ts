@@ -1,4 +1,4 @@
-import { LocalGateway } from "../../core/local-gateway.ts";
+import { LocalGateway } from "../../core/app/local-gateway.ts";
 import { afterTest } from "./cleanup.ts";
 
 /** A gateway in this process, on the state of a `palyraHome`. */

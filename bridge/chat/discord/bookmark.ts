@@ -1,6 +1,6 @@
 import type { SessionInfo } from "@discordjs/ws";
 import * as z from "zod";
-import type { Person } from "../../../core/channels/platform.ts";
+import type { Person } from "../../../core/schema/chat-platform.ts";
 
 const Bookmark = z.object({ botId: z.string(), sessionId: z.string(), resumeURL: z.url(), sequence: z.number() });
 

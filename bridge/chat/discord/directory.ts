@@ -1,6 +1,6 @@
 import type { API, GatewayMessageCreateDispatchData as Message } from "@discordjs/core/http-only";
-import type { Person, Place } from "../../../core/channels/platform.ts";
-import { toFailure } from "../../../core/errors.ts";
+import { toFailure } from "../../../core/base/errors.ts";
+import type { Person, Place } from "../../../core/schema/chat-platform.ts";
 import type { Call } from "../call.ts";
 import { placeOf } from "./hear.ts";
 

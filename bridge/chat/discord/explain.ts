@@ -1,6 +1,6 @@
 import { GatewayCloseCodes, RESTJSONErrorCodes } from "@discordjs/core/http-only";
 import { DiscordAPIError, RateLimitError } from "@discordjs/rest";
-import { type Failure, PalyraError } from "../../../core/errors.ts";
+import { type Failure, PalyraError } from "../../../core/base/errors.ts";
 import { type CallFailure, unreachable } from "../call.ts";
 
 const BAD_TOKEN: Failure = {

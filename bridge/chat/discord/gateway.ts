@@ -12,7 +12,7 @@ import {
   WebSocketShardDestroyRecovery,
   WebSocketShardEvents,
 } from "@discordjs/ws";
-import type { ChatListener, Person } from "../../../core/channels/platform.ts";
+import type { ChatListener, Person } from "../../../core/schema/chat-platform.ts";
 import { readBookmark, writeBookmark } from "./bookmark.ts";
 import { explainClose } from "./explain.ts";
 import { SingleUseShard } from "./single-use-shard.ts";

@@ -18,7 +18,7 @@ import type {
   Person,
   Place,
   Platform,
-} from "../../../core/channels/platform.ts";
+} from "../../../core/schema/chat-platform.ts";
 import { type Call, withRateLimitRetry } from "../call.ts";
 import { boundedFetch } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";

@@ -1,6 +1,6 @@
 import { type Logger, LogLevel, WebClient, type WebClientOptions } from "@slack/web-api";
-import type { Account, ChatListener, Person, Platform } from "../../../core/channels/platform.ts";
-import { PalyraError } from "../../../core/errors.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
+import type { Account, ChatListener, Person, Platform } from "../../../core/schema/chat-platform.ts";
 import { withRateLimitRetry } from "../call.ts";
 import { boundedFetch } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";

@@ -1,6 +1,6 @@
 import { SocketModeClient } from "@slack/socket-mode";
 import type { WebClientOptions } from "@slack/web-api";
-import { PalyraError } from "../../../core/errors.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
 import type { Call } from "../call.ts";
 
 interface Envelope {

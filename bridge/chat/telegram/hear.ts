@@ -1,6 +1,6 @@
 import type { CallbackQuery, Message, MessageEntity, User } from "grammy/types";
-import { trimMessage } from "../../../core/channels/commands.ts";
-import type { ButtonClick, IncomingMessage, Person } from "../../../core/channels/platform.ts";
+import { trimMessage } from "../../../core/features/chat/commands.ts";
+import type { ButtonClick, IncomingMessage, Person } from "../../../core/schema/chat-platform.ts";
 
 const ATTACHMENTS = [
   "photo",

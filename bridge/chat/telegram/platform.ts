@@ -1,7 +1,7 @@
 import type { Update } from "grammy/types";
 import { Api } from "grammy/web";
-import type { Account, ChatListener, Person, Platform } from "../../../core/channels/platform.ts";
-import { startOf } from "../../../core/cut.ts";
+import { startOf } from "../../../core/base/cut.ts";
+import type { Account, ChatListener, Person, Platform } from "../../../core/schema/chat-platform.ts";
 import { withRateLimitRetry } from "../call.ts";
 import { boundedFetch, TIMEOUT_SECONDS } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";

@@ -1,7 +1,7 @@
-import type { ApprovalRequest } from "../../../core/approvals/approval.ts";
-import { type ChoiceId, choicesFor } from "../../../core/approvals/choices.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import { printable } from "../../../core/wording.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import { printable } from "../../../core/base/text.ts";
+import type { ApprovalRequest } from "../../../core/schema/approval.ts";
+import { type ChoiceId, choicesFor } from "../../../core/schema/choices.ts";
 import { answerApproval } from "../../answer-approval.ts";
 import type { Input } from "./input.ts";
 

@@ -1,10 +1,10 @@
-import { toFailure } from "../../../core/errors.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import { describeOutcome } from "../../../core/runs/outcome.ts";
-import { trimPrompt } from "../../../core/runs/slash-commands.ts";
-import { assertKnownCommand } from "../../../core/runs/unknown-command.ts";
-import type { Cursor } from "../../../core/sessions/events.ts";
-import { printable } from "../../../core/wording.ts";
+import { assertKnownCommand } from "../../../core/agent/commands/unknown-command.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import { toFailure } from "../../../core/base/errors.ts";
+import { printable } from "../../../core/base/text.ts";
+import type { Cursor } from "../../../core/schema/events.ts";
+import { describeOutcome } from "../../../core/schema/run-outcome.ts";
+import { trimPrompt } from "../../../core/schema/slash-commands.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { pipedInput } from "./piped-input.ts";
 import { toError } from "./run.ts";

@@ -1,6 +1,6 @@
-import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
-import type { Update } from "../../../core/sessions/events.ts";
-import { describeOutcome } from "../../../core/runs/outcome.ts";
+import { describeCompaction, isCompactionEvent } from "../../../core/agent/compaction/wording.ts";
+import type { Update } from "../../../core/schema/events.ts";
+import { describeOutcome } from "../../../core/schema/run-outcome.ts";
 
 type Line = { type: string } & Record<string, unknown>;
 

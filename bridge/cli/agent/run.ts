@@ -1,8 +1,8 @@
-import { PalyraError } from "../../../core/errors.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import { describeOutcome } from "../../../core/runs/outcome.ts";
-import type { PromptInput } from "../../../core/runs/request.ts";
-import { answerOf, type RunOutcome, type Update } from "../../../core/sessions/events.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
+import { answerOf, type RunOutcome, type Update } from "../../../core/schema/events.ts";
+import { describeOutcome } from "../../../core/schema/run-outcome.ts";
+import type { PromptInput } from "../../../core/schema/run-request.ts";
 import { onTermination } from "../../signals.ts";
 import { reportFailure } from "../exit.ts";
 import type { GlobalOptions } from "../options.ts";

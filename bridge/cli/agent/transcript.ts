@@ -1,8 +1,8 @@
 import { stripVTControlCharacters, styleText } from "node:util";
-import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
-import { answerOf, type EventOf, type Update } from "../../../core/sessions/events.ts";
-import { messageToUser } from "../../../core/tools/action.ts";
-import { oneLine, printable } from "../../../core/wording.ts";
+import { describeCompaction, isCompactionEvent } from "../../../core/agent/compaction/wording.ts";
+import { oneLine, printable } from "../../../core/base/text.ts";
+import { messageToUser } from "../../../core/schema/action.ts";
+import { answerOf, type EventOf, type Update } from "../../../core/schema/events.ts";
 import { renderDiff } from "../diff.ts";
 
 const SUMMARY_LENGTH = 200;

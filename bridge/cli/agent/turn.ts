@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import type { Gateway } from "../../../core/gateway.ts";
-import type { OutputOf } from "../../../core/operations.ts";
-import type { RunRequest } from "../../../core/runs/request.ts";
-import type { RunOutcome, Update } from "../../../core/sessions/events.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import type { RunOutcome, Update } from "../../../core/schema/events.ts";
+import type { RunRequest } from "../../../core/schema/run-request.ts";
 import { type SessionOptions, toBinding } from "../../binding.ts";
 import { askApproval } from "./approval-prompt.ts";
 import type { Input } from "./input.ts";

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { RouterRule } from "../../../core/channels/rules.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import type { InputOf } from "../../../core/operations.ts";
-import { printable } from "../../../core/wording.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import type { InputOf } from "../../../core/app/operations.ts";
+import { printable } from "../../../core/base/text.ts";
+import type { RouterRule } from "../../../core/features/channels/rules.ts";
 import { idOf } from "../options.ts";
 import { type Columns, fields, printPage, printResult, shortId } from "../output.ts";
 

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import * as z from "zod";
-import type { Gateway } from "../../../core/gateway.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
 import type { Locally } from "../../acp/agent.ts";
 import type { SessionOptions } from "../../binding.ts";
 import type { RunOptions } from "../agent/run.ts";

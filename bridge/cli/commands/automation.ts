@@ -42,7 +42,7 @@ export function addAutomationCommands(program: Command): void {
 }
 
 function addApiCommands(api: Command): void {
-  const load = (): Promise<typeof import("../../../core/describe.ts")> => import("../../../core/describe.ts");
+  const load = (): Promise<typeof import("../../../core/app/describe.ts")> => import("../../../core/app/describe.ts");
   subcommand(api, "list", "list the operations").action(async (_, command: Command) => {
     const page = { items: await (await load()).listOperations(), next: null };
     printPage(command, page, { OPERATION: ({ id }) => id, ACCESS: ({ access }) => access }, "None.");

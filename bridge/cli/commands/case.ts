@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { OutputOf } from "../../../core/operations.ts";
-import { count, printable } from "../../../core/wording.ts";
-import { displayPath } from "../../../core/workspace/paths.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import { displayPath } from "../../../core/base/paths.ts";
+import { count, printable } from "../../../core/base/text.ts";
 import { withGateway } from "../connect.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { example } from "../options.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { printable } from "../../../core/wording.ts";
+import { printable } from "../../../core/base/text.ts";
 import { withGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { printResult } from "../output.ts";

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
-import { PalyraError } from "../../../core/errors.ts";
-import type { OutputOf } from "../../../core/operations.ts";
-import type { Listener } from "../../../core/remote/listener.ts";
-import { printable } from "../../../core/wording.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
+import { printable } from "../../../core/base/text.ts";
+import type { Listener } from "../../../core/platform/gateway-listener.ts";
 import type { ServeOptions } from "../../grpc/server/serve.ts";
 import { environmentOf, namesGateway, withOwnGateway } from "../connect.ts";
 import { example, type GlobalOptions, parseDuration, parsePort, withDsnOption } from "../options.ts";

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
-import type { Gateway } from "../../../core/gateway.ts";
-import type { OutputOf } from "../../../core/operations.ts";
-import { printable } from "../../../core/wording.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import { printable } from "../../../core/base/text.ts";
 import { withGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { type Columns, printPage, printResult, table } from "../output.ts";
@@ -110,7 +110,7 @@ async function test(gateway: Gateway, command: Command): Promise<void> {
 }
 
 async function login(gateway: Gateway, command: Command): Promise<void> {
-  const { awaitCallback } = await import("../../../core/auth/callback.ts");
+  const { awaitCallback } = await import("../../../core/services/models/auth/callback.ts");
   const query = await awaitCallback(async (redirect_uri) => {
     const { url } = await gateway.call("mcp.login.start", { ...named(command), redirect_uri });
     process.stderr.write(`Open this page in a browser on this computer:\n${printable(url)}\n`);

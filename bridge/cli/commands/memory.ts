@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Gateway } from "../../../core/gateway.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
 import { withGateway } from "../connect.ts";
 import type { IngestOptions, ListOptions, PurgeOptions, SearchOptions } from "../memory.ts";
 import { example, parseDuration, withPageOptions } from "../options.ts";

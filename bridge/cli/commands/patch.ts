@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Gateway } from "../../../core/gateway.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
 import { withGateway } from "../connect.ts";
 import { example, type PageOptions, withPageOptions } from "../options.ts";
 import type { ApplyOptions, UndoOptions } from "../patches.ts";

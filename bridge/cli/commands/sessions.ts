@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { choice } from "../../../core/choice.ts";
-import { PalyraError, validate } from "../../../core/errors.ts";
-import type { Checkpoint } from "../../../core/sessions/checkpoint.ts";
-import type { Session } from "../../../core/sessions/sessions.ts";
-import { printable } from "../../../core/wording.ts";
+import { choice } from "../../../core/base/choice.ts";
+import { PalyraError, validate } from "../../../core/base/errors.ts";
+import { printable } from "../../../core/base/text.ts";
+import type { Checkpoint } from "../../../core/services/sessions/checkpoint.ts";
+import type { Session } from "../../../core/services/sessions/sessions.ts";
 import { withGateway } from "../connect.ts";
 import { example, type GlobalOptions, type PageOptions, withPageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { InputOf, OutputOf } from "../../../core/operations.ts";
-import { printable } from "../../../core/wording.ts";
+import type { InputOf, OutputOf } from "../../../core/app/operations.ts";
+import { printable } from "../../../core/base/text.ts";
 import { withOwnGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { printResult } from "../output.ts";

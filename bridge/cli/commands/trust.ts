@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { OutputOf } from "../../../core/operations.ts";
-import { printable } from "../../../core/wording.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import { printable } from "../../../core/base/text.ts";
 import { withGateway } from "../connect.ts";
 import { example } from "../options.ts";
 import { printResult } from "../output.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { PalyraError } from "../../../core/errors.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
 import type { TuiOptions } from "../../tui/app.ts";
 import { withGateway } from "../connect.ts";
 import { example, withAgentOptions } from "../options.ts";

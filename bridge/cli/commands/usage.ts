@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
-import { PalyraError } from "../../../core/errors.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
 import { withGateway } from "../connect.ts";
-import { example, parseAmount, type PageOptions, parseTime, withPageOptions } from "../options.ts";
+import { example, type PageOptions, parseAmount, parseTime, withPageOptions } from "../options.ts";
 import { printPage, printResult } from "../output.ts";
 
 interface UsageOptions extends PageOptions {

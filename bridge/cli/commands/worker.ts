@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { refuseInAgentShell } from "../../../core/approvals/own-shell.ts";
-import { DAY_MS } from "../../../core/clock.ts";
-import { printable } from "../../../core/wording.ts";
+import { refuseInAgentShell } from "../../../core/base/agent-shell.ts";
+import { DAY_MS } from "../../../core/base/clock.ts";
+import { printable } from "../../../core/base/text.ts";
 import type { WorkerFlags } from "../../worker/serve.ts";
 import { environmentOf } from "../connect.ts";
 import { example, type GlobalOptions, parseDuration } from "../options.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { Device } from "../../../core/devices/devices.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import { printable } from "../../../core/wording.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import { printable } from "../../../core/base/text.ts";
+import type { Device } from "../../../core/features/devices/devices.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, facts, printPage, printResult, relativeTime, shortId } from "../output.ts";
 

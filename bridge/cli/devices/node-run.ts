@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import type { NodeEvent } from "../../../core/devices/node/events.ts";
-import { type NodeOptions, runNode } from "../../../core/devices/node/run.ts";
-import { PalyraError } from "../../../core/errors.ts";
-import { oneLine, printable } from "../../../core/wording.ts";
+import { type NodeOptions, runNode } from "../../../core/app/run-node.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
+import { oneLine, printable } from "../../../core/base/text.ts";
+import type { NodeEvent } from "../../../core/features/devices/node/events.ts";
 import { dialler } from "../../node/dialler.ts";
 import { onTermination } from "../../signals.ts";
 import { VERSION } from "../../version.ts";

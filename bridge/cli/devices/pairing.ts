@@ -1,10 +1,10 @@
 import type { Command } from "commander";
-import { parsePairingUrl, splitAddress } from "../../../core/devices/pairing-url.ts";
-import type { Pairing } from "../../../core/devices/pairings.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import { isLoopback } from "../../../core/loopback.ts";
-import type { OutputOf } from "../../../core/operations.ts";
-import { printable } from "../../../core/wording.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import { isLoopback } from "../../../core/base/loopback.ts";
+import { printable } from "../../../core/base/text.ts";
+import { parsePairingUrl, splitAddress } from "../../../core/features/devices/pairing-url.ts";
+import type { Pairing } from "../../../core/features/devices/pairings.ts";
 import { withOwnGateway } from "../connect.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";

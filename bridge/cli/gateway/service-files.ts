@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { PalyraError } from "../../../core/errors.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
 
 const UNIT = "palyra-gateway.service";
 const LABEL = "palyra.gateway";

@@ -1,11 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import type { Command } from "commander";
-import { PalyraError } from "../../../core/errors.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import { ownTimeZone } from "../../../core/routines/schedule/time-zone.ts";
-import { foldType } from "../../../core/routines/typed.ts";
-import { count, printable } from "../../../core/wording.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
+import { count, printable } from "../../../core/base/text.ts";
+import { ownTimeZone } from "../../../core/features/routines/schedule/time-zone.ts";
+import { foldType } from "../../../core/schema/variants.ts";
 import { givenId, idOf, type PageOptions } from "../options.ts";
 import { printPage, printResult, table } from "../output.ts";
 import { readSecret } from "../read-input.ts";

@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import * as z from "zod";
-import { choice } from "../../../core/choice.ts";
-import { PalyraError, toFailure, validate } from "../../../core/errors.ts";
-import type { InputOf } from "../../../core/operations.ts";
-import { readAnyForm } from "../../../core/routines/schedule/read.ts";
-import { ownTimeZone, readTimeZone } from "../../../core/routines/schedule/time-zone.ts";
-import type { Trigger } from "../../../core/routines/triggers/trigger.ts";
+import type { InputOf } from "../../../core/app/operations.ts";
+import { choice } from "../../../core/base/choice.ts";
+import { PalyraError, toFailure, validate } from "../../../core/base/errors.ts";
+import { readAnyForm } from "../../../core/features/routines/schedule/read.ts";
+import { ownTimeZone, readTimeZone } from "../../../core/features/routines/schedule/time-zone.ts";
+import type { Trigger } from "../../../core/schema/trigger.ts";
 import { readInput } from "../read-input.ts";
 import { parseTypedJson } from "../read-json.ts";
 import type { RoutineFlags } from "./flags.ts";

@@ -1,10 +1,10 @@
 import { basename } from "node:path";
-import type { OutputOf } from "../../../core/operations.ts";
-import type { Execution } from "../../../core/routines/executions/execution.ts";
-import { describeSpan } from "../../../core/routines/schedule/schedule.ts";
-import type { RoutineStatus } from "../../../core/routines/standing.ts";
-import { formatAmount } from "../../../core/usage/wording.ts";
-import { count, formatUsd, oneLine, printable } from "../../../core/wording.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import { count, formatUsd, oneLine, printable } from "../../../core/base/text.ts";
+import type { Execution } from "../../../core/features/routines/executions/execution.ts";
+import { describeSpan } from "../../../core/features/routines/schedule/schedule.ts";
+import type { RoutineStatus } from "../../../core/features/routines/status.ts";
+import { formatAmount } from "../../../core/services/usage/wording.ts";
 import { renderDiff } from "../diff.ts";
 import { type Columns, type Field, fields, relativeTime, shortId, table } from "../output.ts";
 

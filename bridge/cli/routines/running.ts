@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { PalyraError } from "../../../core/errors.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import type { OutputOf } from "../../../core/operations.ts";
-import type { Execution } from "../../../core/routines/executions/execution.ts";
-import { isOver } from "../../../core/routines/executions/status.ts";
-import { count, oneLine } from "../../../core/wording.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
+import { count, oneLine } from "../../../core/base/text.ts";
+import type { Execution } from "../../../core/features/routines/executions/execution.ts";
+import { isOver } from "../../../core/schema/execution-status.ts";
 import { onTermination } from "../../signals.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { givenId, idOf, type PageOptions } from "../options.ts";

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { describeCompaction, describePreview } from "../../../core/compaction/wording.ts";
-import { PalyraError } from "../../../core/errors.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import type { Update } from "../../../core/sessions/events.ts";
-import { printable } from "../../../core/wording.ts";
+import { describeCompaction, describePreview } from "../../../core/agent/compaction/wording.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
+import { printable } from "../../../core/base/text.ts";
+import type { Update } from "../../../core/schema/events.ts";
 import { onTermination } from "../../signals.ts";
 import { toError } from "../agent/run.ts";
 import { Transcript } from "../agent/transcript.ts";

@@ -1,5 +1,5 @@
-import type { OutputOf } from "../../../core/operations.ts";
-import { oneLine } from "../../../core/wording.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import { oneLine } from "../../../core/base/text.ts";
 import { facts, relativeTime } from "../output.ts";
 import { toTerminalText } from "./passages.ts";
 

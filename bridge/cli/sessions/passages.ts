@@ -1,11 +1,11 @@
 import { stripVTControlCharacters, styleText } from "node:util";
-import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
-import { describeOutcome } from "../../../core/runs/outcome.ts";
-import { answerOf, type EventOf, type PromptPart, type StoredEvent } from "../../../core/sessions/events.ts";
-import type { Session } from "../../../core/sessions/sessions.ts";
-import { messageToUser } from "../../../core/tools/action.ts";
-import { fenced, oneLine, printable } from "../../../core/wording.ts";
-import type { FilePreview } from "../../../core/workspace/preview.ts";
+import { describeCompaction, isCompactionEvent } from "../../../core/agent/compaction/wording.ts";
+import { fenced, oneLine, printable } from "../../../core/base/text.ts";
+import { messageToUser } from "../../../core/schema/action.ts";
+import { answerOf, type EventOf, type PromptPart, type StoredEvent } from "../../../core/schema/events.ts";
+import type { FilePreview } from "../../../core/schema/file-preview.ts";
+import { describeOutcome } from "../../../core/schema/run-outcome.ts";
+import type { Session } from "../../../core/services/sessions/sessions.ts";
 import { renderDiff } from "../diff.ts";
 
 const SUMMARY_LENGTH = 200;

@@ -1,5 +1,5 @@
-import type { Gateway } from "../../../core/gateway.ts";
-import type { InputOf } from "../../../core/operations.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import type { InputOf } from "../../../core/app/operations.ts";
 import { ownTerminal, runPrompt } from "../agent/run.ts";
 import { describeRewind } from "../patches.ts";
 

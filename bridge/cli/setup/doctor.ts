@@ -1,10 +1,10 @@
 import { styleText } from "node:util";
 import type { Command } from "commander";
-import type { Check } from "../../../core/doctor/check.ts";
-import { PalyraError, toFailure } from "../../../core/errors.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import type { Page } from "../../../core/page.ts";
-import { printable } from "../../../core/wording.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import { PalyraError, toFailure } from "../../../core/base/errors.ts";
+import type { Page } from "../../../core/base/page.ts";
+import { printable } from "../../../core/base/text.ts";
+import type { Check } from "../../../core/schema/check.ts";
 import { printResult } from "../output.ts";
 
 const COLOURS = { ok: "green", warning: "yellow", failed: "red" } as const;

@@ -1,7 +1,7 @@
 import { createInterface, type Interface } from "node:readline";
 import { PassThrough, Writable } from "node:stream";
-import { PalyraError } from "../../../core/errors.ts";
-import { printable } from "../../../core/wording.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
+import { printable } from "../../../core/base/text.ts";
 import { readLines } from "../read-input.ts";
 
 /** A script that never gives a valid answer must not be asked for ever. */

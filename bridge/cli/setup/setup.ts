@@ -1,6 +1,6 @@
-import { PalyraError, toFailure } from "../../../core/errors.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import { oneLine } from "../../../core/wording.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import { PalyraError, toFailure } from "../../../core/base/errors.ts";
+import { oneLine } from "../../../core/base/text.ts";
 import { Questions } from "./questions.ts";
 import { addToZed, zedSettingsToChange } from "./zed.ts";
 

@@ -4,9 +4,9 @@ import { delimiter, dirname, join } from "node:path";
 // The package's main entry is UMD, whose inner requires a bundler cannot follow.
 import { applyEdits, modify, parse, type ParseError } from "jsonc-parser/lib/esm/main.js";
 import * as z from "zod";
-import { replaceFile } from "../../../core/replace-file.ts";
-import { readSettingsText } from "../../../core/config/toml-file.ts";
-import { PalyraError, validate } from "../../../core/errors.ts";
+import { replaceFile } from "../../../core/base/replace-file.ts";
+import { readSettingsText } from "../../../core/platform/config/toml-file.ts";
+import { PalyraError, validate } from "../../../core/base/errors.ts";
 
 const ZedSettings = z.object({ agent_servers: z.record(z.string(), z.unknown()).default({}) }).prefault({});
 

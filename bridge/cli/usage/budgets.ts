@@ -1,5 +1,5 @@
-import type { OutputOf } from "../../../core/operations.ts";
-import { counted, formatAmount } from "../../../core/usage/wording.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import { counted, formatAmount } from "../../../core/services/usage/wording.ts";
 import { type Columns, shortId, table } from "../output.ts";
 
 type Standing = OutputOf<"budgets.set">;

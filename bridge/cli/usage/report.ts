@@ -1,7 +1,7 @@
-import type { OutputOf } from "../../../core/operations.ts";
-import type { Entry, Group, Grouping, Totals } from "../../../core/usage/report.ts";
-import { counted, formatCount } from "../../../core/usage/wording.ts";
-import { formatUsd, oneLine } from "../../../core/wording.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
+import { formatUsd, oneLine } from "../../../core/base/text.ts";
+import type { Entry, Group, Grouping, Totals } from "../../../core/services/usage/report.ts";
+import { counted, formatCount } from "../../../core/services/usage/wording.ts";
 import { type Columns, relativeTime, shortId, table } from "../output.ts";
 
 const TITLE_LENGTH = 40;

@@ -1,5 +1,5 @@
 import { connectivityState, Metadata, type ServiceError, status } from "@grpc/grpc-js";
-import { PalyraError } from "../../../core/errors.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
 import type { GatewayServiceClient } from "../../../proto/generated/palyra/v1/gateway.ts";
 import { type Address, MAX_REQUEST_BYTES, urlOf } from "../address.ts";
 import { fromStatus } from "../status.ts";

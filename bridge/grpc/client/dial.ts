@@ -1,6 +1,6 @@
-import { PalyraError } from "../../../core/errors.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import { LocalGatewayInfo } from "../../../core/remote/neighbour.ts";
+import { LocalGatewayInfo } from "../../../core/app/daemon/local-gateway-info.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import { PalyraError } from "../../../core/base/errors.ts";
 import { parseAddress, urlOf } from "../address.ts";
 import { RemoteGateway } from "./remote-gateway.ts";
 

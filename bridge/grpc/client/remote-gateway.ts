@@ -1,12 +1,12 @@
 import { addAbortListener } from "node:events";
 import type { Metadata, ServiceError } from "@grpc/grpc-js";
-import { sharedAbort } from "../../../core/abort.ts";
-import { type Clock, systemClock } from "../../../core/clock.ts";
-import { PalyraError, toFailure, validate } from "../../../core/errors.ts";
-import type { Gateway, Link } from "../../../core/gateway.ts";
-import { findOperation, type InputOf, type OperationName, type OutputOf } from "../../../core/operations.ts";
-import { type PromptInput, RunRequest, type StartedRun } from "../../../core/runs/request.ts";
-import type { Update, WatchRequest } from "../../../core/sessions/events.ts";
+import type { Gateway, Link } from "../../../core/app/gateway.ts";
+import { findOperation, type InputOf, type OperationName, type OutputOf } from "../../../core/app/operations.ts";
+import { sharedAbort } from "../../../core/base/abort.ts";
+import { type Clock, systemClock } from "../../../core/base/clock.ts";
+import { PalyraError, toFailure, validate } from "../../../core/base/errors.ts";
+import type { Update, WatchRequest } from "../../../core/schema/events.ts";
+import { type PromptInput, RunRequest, type StartedRun } from "../../../core/schema/run-request.ts";
 import type { CallResponse, StartRunResponse, WatchResponse } from "../../../proto/generated/palyra/v1/gateway.ts";
 import { decodeUpdate, encodePrompt, START } from "../messages.ts";
 import { Connection, ConnectionLost, type Target } from "./connection.ts";
@@ -135,7 +135,7 @@ export class RemoteGateway implements Gateway {
 
   /** A decision that was sent again may have lost only to itself, which is no failure. */
   async #alreadyDecided(input: unknown, refusal: unknown): Promise<OutputOf<"approvals.decide">> {
-    const { Answer, isSettledAs } = await import("../../../core/approvals/decide.ts");
+    const { Answer, isSettledAs } = await import("../../../core/services/approvals/decide.ts");
     const answer = Answer.parse(input);
     const approval = await this.call("approvals.show", { id: answer.id });
     if (isSettledAs(approval, answer)) return approval;

@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type RequestListener, type Server } from "node:http";
 import { createServer as createSecureServer } from "node:https";
-import { toFailure } from "../../../core/errors.ts";
+import { toFailure } from "../../../core/base/errors.ts";
 import { answerCatalogue, answerHook, type Reply } from "../../http/routines.ts";
 import { OverLimit } from "../status.ts";
 import type { Identity } from "./identity.ts";

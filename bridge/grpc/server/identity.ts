@@ -2,8 +2,8 @@ import { existsSync, writeFileSync } from "node:fs";
 import { hostname, networkInterfaces } from "node:os";
 import { join, resolve } from "node:path";
 import { createSecureContext } from "node:tls";
-import { PalyraError, toFailure } from "../../../core/errors.ts";
-import { isLoopback } from "../../../core/loopback.ts";
+import { PalyraError, toFailure } from "../../../core/base/errors.ts";
+import { isLoopback } from "../../../core/base/loopback.ts";
 import { readPem } from "../pem.ts";
 
 export interface TlsOptions {

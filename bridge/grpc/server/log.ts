@@ -1,4 +1,4 @@
-import { toFailure } from "../../../core/errors.ts";
+import { toFailure } from "../../../core/base/errors.ts";
 
 const FAULT_REPEAT_MS = 60_000;
 

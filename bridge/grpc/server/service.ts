@@ -1,8 +1,8 @@
 import type { handleUnaryCall } from "@grpc/grpc-js";
-import { PalyraError, toFailure } from "../../../core/errors.ts";
-import type { Gateway } from "../../../core/gateway.ts";
-import { findOperation, type InputOf, type OperationName } from "../../../core/operations.ts";
-import type { GatewayHost } from "../../../core/remote/gateway-host.ts";
+import type { GatewayHost } from "../../../core/app/daemon/gateway-host.ts";
+import type { Gateway } from "../../../core/app/gateway.ts";
+import { findOperation, type InputOf, type OperationName } from "../../../core/app/operations.ts";
+import { PalyraError, toFailure } from "../../../core/base/errors.ts";
 import type {
   GatewayServiceServer,
   StartRunRequest,

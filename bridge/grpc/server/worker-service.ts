@@ -1,4 +1,4 @@
-import { toFailure } from "../../../core/errors.ts";
+import { toFailure } from "../../../core/base/errors.ts";
 import type { AskResponse, WorkerServiceServer } from "../../../proto/generated/palyra/v1/worker.ts";
 import { toStatus } from "../status.ts";
 import { callerOf } from "./gate.ts";

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
-import type { Failure } from "../../../core/errors.ts";
-import type { Cursor, Update } from "../../../core/sessions/events.ts";
+import type { Failure } from "../../../core/base/errors.ts";
+import type { Cursor, Update } from "../../../core/schema/events.ts";
 
 /** Takes the token out of the address, where it would be bookmarked or shared. */
 export function keepToken(): void {

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
-import type { Page } from "../../../core/page.ts";
-import type { Execution } from "../../../core/routines/executions/execution.ts";
-import { STATUSES } from "../../../core/routines/executions/status.ts";
-import type { Routine } from "../../../core/routines/routine.ts";
-import { count } from "../../../core/wording.ts";
+import type { Page } from "../../../core/base/page.ts";
+import { count } from "../../../core/base/text.ts";
+import type { Execution } from "../../../core/features/routines/executions/execution.ts";
+import type { Routine } from "../../../core/features/routines/routine.ts";
+import { STATUSES } from "../../../core/schema/execution-status.ts";
 import { useCall } from "./api.ts";
 import { cost, moment } from "./format.ts";
 import { Pages } from "./pages.tsx";

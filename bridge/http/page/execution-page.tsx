@@ -4,8 +4,8 @@ import type {
   CommandRecord,
   DeliveryRecord,
   Execution,
-} from "../../../core/routines/executions/execution.ts";
-import type { FilePreview } from "../../../core/workspace/preview.ts";
+} from "../../../core/features/routines/executions/execution.ts";
+import type { FilePreview } from "../../../core/schema/file-preview.ts";
 import { useCall } from "./api.ts";
 import { cost, duration, moment } from "./format.ts";
 import { Diff } from "./tool-call.tsx";

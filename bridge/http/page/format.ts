@@ -1,4 +1,4 @@
-import { formatUsd } from "../../../core/wording.ts";
+import { formatUsd } from "../../../core/base/text.ts";
 
 export function cost(usd: number | null): string {
   return usd === null ? "unknown" : formatUsd(usd);

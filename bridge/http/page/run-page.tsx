@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { RunRecord } from "../../../core/runs/records.ts";
-import type { Delta, StoredEvent } from "../../../core/sessions/events.ts";
+import type { Delta, StoredEvent } from "../../../core/schema/events.ts";
+import type { RunRecord } from "../../../core/services/sessions/runs/records.ts";
 import { call, type Loaded, watch } from "./api.ts";
 import { compact, cost, moment } from "./format.ts";
 import { Timeline } from "./timeline.tsx";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { StoredEvent } from "../../../core/sessions/events.ts";
+import type { StoredEvent } from "../../../core/schema/events.ts";
 import { duration } from "./format.ts";
 
 const LABELS = { model: "Model", tools: "Tools", approvals: "Waiting for approval", other: "Other" };

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
-import type { EventOf } from "../../../core/sessions/events.ts";
-import { messageToUser } from "../../../core/tools/action.ts";
-import type { FilePreview } from "../../../core/workspace/preview.ts";
+import { messageToUser } from "../../../core/schema/action.ts";
+import type { EventOf } from "../../../core/schema/events.ts";
+import type { FilePreview } from "../../../core/schema/file-preview.ts";
 
 const MAX_DIFF_LINES = 2000;
 const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "quiet" };

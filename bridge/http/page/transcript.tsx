@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
-import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
-import type { Delta, PromptPart, StoredEvent } from "../../../core/sessions/events.ts";
-import { describeOutcome } from "../../../core/runs/outcome.ts";
+import { describeCompaction, isCompactionEvent } from "../../../core/agent/compaction/wording.ts";
+import type { Delta, PromptPart, StoredEvent } from "../../../core/schema/events.ts";
+import { describeOutcome } from "../../../core/schema/run-outcome.ts";
 import { type Call, ToolCall } from "./tool-call.tsx";
 
 interface Props {

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Group, Totals } from "../../../core/usage/report.ts";
+import type { Group, Totals } from "../../../core/services/usage/report.ts";
 import { useCall } from "./api.ts";
 import { compact, cost } from "./format.ts";
 

@@ -7,7 +7,7 @@ import type {
 } from "@agentclientprotocol/sdk";
 import { createPatch } from "diff";
 import * as z from "zod";
-import { fenced } from "../../../core/wording.ts";
+import { fenced } from "../../../core/base/text.ts";
 
 type Content =
   | { type: "markdown"; markdown: string }

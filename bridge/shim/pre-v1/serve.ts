@@ -2,16 +2,16 @@ import { basename, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import {
   type AgentApp,
+  client,
   type ClientConnection,
   type ClientContext,
   type ContentBlock,
-  client,
   PROTOCOL_VERSION,
   RequestError,
   type Stream,
 } from "@agentclientprotocol/sdk";
 import * as z from "zod";
-import { validate } from "../../../core/errors.ts";
+import { validate } from "../../../core/base/errors.ts";
 import { API_KEY_METHOD } from "../../acp/auth.ts";
 import { FileText } from "../../acp/editor.ts";
 import { Thread } from "./thread.ts";

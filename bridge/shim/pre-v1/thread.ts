@@ -5,7 +5,7 @@ import type {
   ToolCallUpdate,
 } from "@agentclientprotocol/sdk";
 import * as z from "zod";
-import { validate } from "../../../core/errors.ts";
+import { validate } from "../../../core/base/errors.ts";
 import { toCard, toConfirmation, toContent } from "./cards.ts";
 import type { Wire } from "./wire.ts";
 

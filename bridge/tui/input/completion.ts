@@ -7,8 +7,8 @@ import {
   fuzzyFilter,
   type SlashCommand,
 } from "@earendil-works/pi-tui";
-import type { PromptPart } from "../../../core/sessions/events.ts";
-import { printable } from "../../../core/wording.ts";
+import { printable } from "../../../core/base/text.ts";
+import type { PromptPart } from "../../../core/schema/events.ts";
 
 const MAX_SUGGESTIONS = 30;
 const MENTION = /(?<!\S)@(?:"([^"]+)"|(\S+))/g;

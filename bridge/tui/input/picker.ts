@@ -1,5 +1,5 @@
 import { Input, matchesKey, type SelectItem, SelectList } from "@earendil-works/pi-tui";
-import { oneLine } from "../../../core/wording.ts";
+import { oneLine } from "../../../core/base/text.ts";
 import { bold, dim, LIST_THEME } from "../theme.ts";
 
 const VISIBLE_ITEMS = 8;

@@ -1,5 +1,5 @@
 import { Editor } from "@earendil-works/pi-tui";
-import { trimPrompt } from "../../../core/runs/slash-commands.ts";
+import { trimPrompt } from "../../../core/schema/slash-commands.ts";
 
 const PASTE_START = "\u001b[200~";
 const PASTE_END = "\u001b[201~";

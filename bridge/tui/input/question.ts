@@ -1,8 +1,8 @@
 import { Input, matchesKey } from "@earendil-works/pi-tui";
-import type { ApprovalRequest } from "../../../core/approvals/approval.ts";
-import { choicesFor } from "../../../core/approvals/choices.ts";
-import type { InputOf } from "../../../core/operations.ts";
-import { printable } from "../../../core/wording.ts";
+import type { InputOf } from "../../../core/app/operations.ts";
+import { printable } from "../../../core/base/text.ts";
+import type { ApprovalRequest } from "../../../core/schema/approval.ts";
+import { choicesFor } from "../../../core/schema/choices.ts";
 import { hang } from "../lines.ts";
 import { accent, bold, dim, plain, warning } from "../theme.ts";
 

@@ -1,10 +1,10 @@
 import { stripVTControlCharacters } from "node:util";
 import { Markdown } from "@earendil-works/pi-tui";
-import { startOf } from "../../../core/cut.ts";
-import type { Prompt } from "../../../core/sessions/events.ts";
-import type { PlanStep } from "../../../core/tools/action.ts";
-import { nameOf } from "../../../core/web/address.ts";
-import { count, oneLine, printable } from "../../../core/wording.ts";
+import { startOf } from "../../../core/base/cut.ts";
+import { nameOf } from "../../../core/base/http/address.ts";
+import { count, oneLine, printable } from "../../../core/base/text.ts";
+import type { PlanStep } from "../../../core/schema/action.ts";
+import type { Prompt } from "../../../core/schema/events.ts";
 import { renderDiff } from "../../cli/diff.ts";
 import { hang } from "../lines.ts";
 import { accent, bad, bold, dim, good, MARKDOWN_THEME, plain } from "../theme.ts";

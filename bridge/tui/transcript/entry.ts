@@ -1,5 +1,5 @@
 import type { Markdown } from "@earendil-works/pi-tui";
-import type { EventOf, Prompt } from "../../../core/sessions/events.ts";
+import type { EventOf, Prompt } from "../../../core/schema/events.ts";
 import type { Paint } from "../theme.ts";
 
 /** Names the resource that tells the model of a `!command`. */

@@ -1,8 +1,8 @@
 import type { Component } from "@earendil-works/pi-tui";
-import { describeCompaction, isCompactionEvent } from "../../../core/compaction/wording.ts";
-import { describeOutcome } from "../../../core/runs/outcome.ts";
-import type { Delta, EventOf, Update } from "../../../core/sessions/events.ts";
-import { messageToUser } from "../../../core/tools/action.ts";
+import { describeCompaction, isCompactionEvent } from "../../../core/agent/compaction/wording.ts";
+import { messageToUser } from "../../../core/schema/action.ts";
+import type { Delta, EventOf, Update } from "../../../core/schema/events.ts";
+import { describeOutcome } from "../../../core/schema/run-outcome.ts";
 import { fit } from "../lines.ts";
 import { bad, dim, type Paint, warning } from "../theme.ts";
 import { drawEntry, type View } from "./draw.ts";

@@ -1,10 +1,10 @@
-import { systemClock } from "../../../core/clock.ts";
-import { Engine } from "../../../core/engine.ts";
-import { finishRun } from "../../../core/runs/finish.ts";
-import { claimRun } from "../../../core/runs/ownership.ts";
-import { appendEvent } from "../../../core/sessions/journal.ts";
-import { createSession, touchSession } from "../../../core/sessions/sessions.ts";
-import { git } from "../../routines/home.ts";
+import { Engine } from "../../../core/app/engine.ts";
+import { systemClock } from "../../../core/base/clock.ts";
+import { appendEvent } from "../../../core/services/sessions/journal.ts";
+import { finishRun } from "../../../core/services/sessions/runs/finish.ts";
+import { claimRun } from "../../../core/services/sessions/runs/ownership.ts";
+import { createSession, touchSession } from "../../../core/services/sessions/sessions.ts";
+import { git } from "../../features/routines/home.ts";
 import { runCalls, toolResults } from "../../support/tool-results.ts";
 import { answeredAt, benchHome, leave, memoryOf, timed } from "./meter.ts";
 

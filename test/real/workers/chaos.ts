@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
-import { isOver, write } from "../../routines/home.ts";
+import { isOver, write } from "../../features/routines/home.ts";
 import { afterTest } from "../../support/cleanup.ts";
 import { folder } from "../../support/folder.ts";
 import { until } from "../../support/until.ts";

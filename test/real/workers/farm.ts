@@ -1,5 +1,5 @@
-import { listening } from "../../gateway/serving.ts";
-import { routineHome } from "../../routines/home.ts";
+import { listening } from "../../app/serving.ts";
+import { routineHome } from "../../features/routines/home.ts";
 import { palyraHome } from "../../support/home.ts";
 import { modelServer } from "../../support/model-server/index.ts";
 import { until } from "../../support/until.ts";

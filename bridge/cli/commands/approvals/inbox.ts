@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import type { Approval } from "../../../../core/approvals/approval.ts";
-import { describeRules } from "../../../../core/approvals/choices.ts";
-import type { Gateway } from "../../../../core/gateway.ts";
-import { messageToUser } from "../../../../core/tools/action.ts";
-import { nameOf } from "../../../../core/web/address.ts";
-import { oneLine, printable } from "../../../../core/wording.ts";
-import { displayPath } from "../../../../core/workspace/paths.ts";
+import type { Gateway } from "../../../../core/app/gateway.ts";
+import { nameOf } from "../../../../core/base/http/address.ts";
+import { displayPath } from "../../../../core/base/paths.ts";
+import { oneLine, printable } from "../../../../core/base/text.ts";
+import { messageToUser } from "../../../../core/schema/action.ts";
+import type { Approval } from "../../../../core/schema/approval.ts";
+import { describeRules } from "../../../../core/schema/choices.ts";
 import { renderDiff } from "../../diff.ts";
 import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, facts, printPage, printResult, relativeTime, shortId } from "../../output.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { InputOf } from "../../../../core/operations.ts";
+import type { InputOf } from "../../../../core/app/operations.ts";
 
 interface FilterOptions {
   pending?: boolean;

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { describeRules } from "../../../../core/approvals/choices.ts";
-import type { Rule } from "../../../../core/approvals/rules.ts";
-import type { Gateway } from "../../../../core/gateway.ts";
-import type { OutputOf } from "../../../../core/operations.ts";
-import { oneLine, printable } from "../../../../core/wording.ts";
+import type { Gateway } from "../../../../core/app/gateway.ts";
+import type { OutputOf } from "../../../../core/app/operations.ts";
+import { oneLine, printable } from "../../../../core/base/text.ts";
+import { describeRules } from "../../../../core/schema/choices.ts";
+import type { Rule } from "../../../../core/services/approvals/rules.ts";
 import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../../output.ts";
 import { ttlOf } from "./input.ts";

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { awaitCallback } from "../../../../core/auth/callback.ts";
-import { PalyraError, toFailure } from "../../../../core/errors.ts";
-import type { Gateway } from "../../../../core/gateway.ts";
-import { printable } from "../../../../core/wording.ts";
+import type { Gateway } from "../../../../core/app/gateway.ts";
+import { PalyraError, toFailure } from "../../../../core/base/errors.ts";
+import { printable } from "../../../../core/base/text.ts";
+import { awaitCallback } from "../../../../core/services/models/auth/callback.ts";
 import { printResult } from "../../output.ts";
 import { readSecret } from "../../read-input.ts";
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { Gateway } from "../../../../core/gateway.ts";
-import type { OutputOf } from "../../../../core/operations.ts";
-import { printable } from "../../../../core/wording.ts";
+import type { Gateway } from "../../../../core/app/gateway.ts";
+import type { OutputOf } from "../../../../core/app/operations.ts";
+import { printable } from "../../../../core/base/text.ts";
 import { withGateway } from "../../connect.ts";
 import { EXIT_CODES } from "../../exit.ts";
 import { example, parseDuration } from "../../options.ts";

@@ -1,0 +1,73 @@
+import { PalyraError } from "../../base/errors.ts";
+import type { Compaction, Trigger } from "../../schema/compaction.ts";
+import type { StoredEvent } from "../../schema/events.ts";
+import { ModelError } from "../../services/models/model-error.ts";
+import { split, viewOf } from "../../services/sessions/compacted-view.ts";
+import type { Run } from "../loop/run.ts";
+import { gaugeOf, tokensOf } from "./gauge.ts";
+import { type Plan, planCompaction } from "./plan.ts";
+import { BYTES_PER_TOKEN } from "./size.ts";
+import { summarise } from "./summarise.ts";
+import { excerptsOf, promptText, transcriptOf } from "./transcript.ts";
+
+type Written = Pick<Compaction, "summary" | "usage">;
+
+/** Returns whether it changed the conversation. Only its last event does that, so it is safe to stop at any point. */
+export async function compact(run: Run, trigger: Trigger, focus?: string): Promise<boolean> {
+  const history = await run.log.history();
+  const gauge = gaugeOf(history);
+  const { contextWindow: window } = await run.model.limits();
+  const plan = planCompaction(history, gauge, window, trigger);
+  const isUrgent = trigger === "overflow" || (trigger === "limit" && tokensOf(gauge) > window);
+  if (!plan || (trigger === "limit" && !isUrgent && hasFailedInThisRun(history))) return false;
+
+  async function write({ kept, maxSize }: NonNullable<Plan["summary"]>): Promise<Written> {
+    const { dropped } = split(gauge.view, kept);
+    const maxBytes = Math.floor(maxSize * BYTES_PER_TOKEN);
+    const quote = (): Written => ({ summary: { text: excerptsOf(dropped, maxBytes), source: "excerpts", kept } });
+    if (run.model.name.startsWith("deterministic/")) return quote();
+
+    await run.log.append({ type: "compaction.started", trigger });
+    const prompts = history.filter((event) => event.type === "user.message").slice(-kept.prompts);
+    const request = promptText(prompts.flatMap((event) => event.prompt));
+    try {
+      const assignment = { transcript: transcriptOf(dropped), request, focus, maxBytes };
+      const { text, usage } = await summarise(run, { ...assignment, window: window / gauge.density });
+      return { summary: { text, source: "model", kept }, usage };
+    } catch (error) {
+      if (!(error instanceof ModelError) || run.signal.aborted) throw error;
+      // An outage passes, and is no reason to make do with excerpts for the rest of the session.
+      const wouldFailAgain = error.reason === "rejected" || error.reason === "overflow";
+      if (trigger === "user" || (isUrgent && !wouldFailAgain)) {
+        throw new PalyraError(
+          error.kind,
+          `The conversation could not be summarised, and is as it was. ${error.message}`,
+        );
+      }
+      await run.log.append({ type: "compaction.abandoned", error: error.message });
+      return isUrgent ? quote() : {};
+    }
+  }
+
+  const written = plan.summary ? await write(plan.summary) : {};
+  if (!written.summary && !plan.prunes) return false;
+  const marker = {
+    type: "compaction.finished",
+    trigger,
+    pruning: plan.pruning,
+    ...written,
+    tokens_before: tokensOf(gauge),
+    tokens_after: 0,
+    context_window: window,
+  } as const;
+  await run.log.append({ ...marker, tokens_after: tokensOf(gauge, viewOf([...history, marker])) });
+  return true;
+}
+
+/** Trying again at every step would stall the run, so the next try waits until there is no way around it. */
+function hasFailedInThisRun(history: StoredEvent[]): boolean {
+  const last = history.findLast(
+    (event) => event.type === "compaction.abandoned" || (event.type === "compaction.finished" && event.summary),
+  );
+  return last?.type === "compaction.abandoned" && last.run_id === history.at(-1)?.run_id;
+}

@@ -1,0 +1,88 @@
+import { startOf } from "../../base/cut.ts";
+import { toFailure } from "../../base/errors.ts";
+import { canonicalCall, pathsOf } from "../../schema/action.ts";
+import type { EventOf, Proposal, RunOutcome } from "../../schema/events.ts";
+import type { Hook, ToolHook } from "../../schema/settings/hooks.ts";
+import { slashCommandOf } from "../../schema/slash-commands.ts";
+import type { Run } from "../loop/run.ts";
+import { withCheckpoint } from "../loop/with-checkpoint.ts";
+import { warnOnce } from "../prompt/workspace-notices.ts";
+import { type HookInput, runHook } from "./run-hook.ts";
+
+/** The model gets all of a hook's output, and the user its start. */
+const NOTICE_LENGTH = 2000;
+
+/** A hook can refuse a call and never allow one. One that breaks or hangs refuses too. Returns the refusal. */
+export async function beforeTool(run: Run, proposal: Proposal): Promise<string | undefined> {
+  const call = describeCall(proposal);
+  for (const hook of matching(run.settings.hooks.before_tool, call.tool)) {
+    const problem = await runHook(run, hook, { event: "before_tool", ...call });
+    if (problem) return problem;
+  }
+  return undefined;
+}
+
+/** Call it once the call's result is stored. The model reads of a failure with that result. */
+export async function afterTool(
+  run: Run,
+  proposal: Proposal,
+  { status, output }: Pick<EventOf<"tool.finished">, "status" | "output">,
+): Promise<void> {
+  const call = describeCall(proposal);
+  const hooks = matching(run.settings.hooks.after_tool, call.tool);
+  const problems = await runAll(
+    run,
+    hooks,
+    { event: "after_tool", ...call, status, output },
+    proposal.action?.type === "edit" ? call.paths : [],
+  );
+  for (const text of problems) await run.log.append({ type: "context", text });
+}
+
+/** Runs the `run_end` hooks after `work`, unless the run is stopped or is one of Palyra's own commands. */
+export async function withEndHooks(run: Run, work: () => Promise<RunOutcome>): Promise<RunOutcome> {
+  const { log, signal, settings } = run;
+  const hooks = settings.hooks.run_end;
+  if (hooks.length === 0) return work();
+  const prompt = (await log.history()).findLast((event) => event.type === "user.message")?.prompt ?? [];
+  if (slashCommandOf(prompt)) return work();
+
+  const outcome = await work().catch(async (error: unknown): Promise<RunOutcome> => {
+    signal.throwIfAborted();
+    await log.cutReply();
+    return { status: "failed", error: toFailure(error) };
+  });
+  // A run that failed or reached a limit is still open to steering, which the model would not read.
+  await run.host.closeInputs();
+  await runAll(run, hooks, { event: "run_end", ...outcome });
+  return outcome;
+}
+
+/** What they change, as a formatter does, is recorded with the run. Otherwise an undo would take it for the user's. */
+async function runAll(run: Run, hooks: Hook[], input: HookInput, given?: string[]): Promise<string[]> {
+  if (hooks.length === 0) return [];
+  const { problems, warnings } = await withCheckpoint(run, { title: `Hooks (${input.event})`, given }, async () => {
+    const failures: string[] = [];
+    for (const hook of hooks) {
+      const problem = await runHook(run, hook, input);
+      if (!problem) continue;
+      failures.push(problem);
+      const text = problem.length > NOTICE_LENGTH ? `${startOf(problem, NOTICE_LENGTH)}…` : problem;
+      await run.log.append({ type: "notice", level: "warning", text });
+    }
+    return { problems: failures };
+  });
+  await warnOnce(run, warnings);
+  return problems;
+}
+
+function describeCall(proposal: Proposal): { tool: string; input: unknown; paths: string[] } {
+  return { ...canonicalCall(proposal), paths: proposal.action ? pathsOf(proposal.action) : [] };
+}
+
+function matching(hooks: ToolHook[], tool: string): Hook[] {
+  const name = tool.toLowerCase();
+  const covers = (pattern: string): boolean =>
+    pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
+  return hooks.filter(({ tools = ["*"] }) => tools.some((pattern) => covers(pattern.toLowerCase())));
+}

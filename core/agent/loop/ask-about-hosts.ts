@@ -1,0 +1,79 @@
+import { randomUUID } from "node:crypto";
+import { nameOf } from "../../base/http/address.ts";
+import { excerpt } from "../../base/text.ts";
+import type { Timeout } from "../../base/timeout.ts";
+import type { Authorization } from "../../schema/approval.ts";
+import type { HostQuestion } from "../../services/sandbox/connections.ts";
+import type { Run } from "./run.ts";
+
+const COMMAND_LENGTH = 100;
+
+/** Between calls: asks about the hosts that background commands wait for, and those that a failed command was refused. */
+export async function askAboutHosts(run: Run): Promise<void> {
+  const { connections } = run.sandbox;
+  while (!run.signal.aborted) {
+    const question = connections.take("any");
+    if (!question) return;
+    const verdict = await ask(run, question);
+    if (!question.withdrawn && verdict) await run.log.append({ type: "context", text: adviceOn(question, verdict) });
+  }
+}
+
+/** Within a call: waits for `work`, and asks meanwhile for every connection that waits. `timeout` does not count that. */
+export async function askDuring<Result>(run: Run, work: Promise<Result>, timeout?: Timeout): Promise<Result> {
+  const { connections } = run.sandbox;
+  let isOver = false;
+  const over = Promise.allSettled([work]).then(() => (isOver = true));
+  try {
+    for (;;) {
+      const question = connections.take("waiting");
+      if (question) {
+        timeout?.pause();
+        await run.log.holdingOutput(() => ask(run, question)).finally(() => timeout?.resume());
+      } else if (isOver) return await work;
+      else await Promise.race([over, new Promise<void>((resolve) => (connections.onQuestion = resolve))]);
+    }
+  } finally {
+    connections.onQuestion = undefined;
+    // Even after a cancel, the call must not end before its command has.
+    await over;
+  }
+}
+
+/** The journal shows the question as a call, as every surface expects. The model did not make it, and is not sent it. */
+async function ask({ host, log }: Run, question: HostQuestion): Promise<Authorization | undefined> {
+  const { destination, command, withdrawn } = question;
+  const name = nameOf(destination);
+  const call_id = `connect_${randomUUID()}`;
+  const proposal = {
+    call_id,
+    name: "connect",
+    input: { host: name, command },
+    title: `Connect to ${name} for: ${excerpt(command, COMMAND_LENGTH)}`,
+    action: { type: "connect" as const, ...destination, command, has_failed: !withdrawn },
+  };
+  let verdict: Authorization | undefined;
+  try {
+    const given = await host.authorize(proposal, withdrawn);
+    if (given.allowed || !withdrawn?.aborted) verdict = given;
+  } finally {
+    question.answer(verdict);
+  }
+  await log.append({ type: "tool.finished", call_id, ...resultOf(verdict) });
+  return verdict;
+}
+
+function resultOf(verdict: Authorization | undefined): {
+  status: "completed" | "denied" | "interrupted";
+  output: string;
+} {
+  if (!verdict) return { status: "interrupted", output: "The command ended before the answer." };
+  return verdict.allowed ? { status: "completed", output: "Allowed." } : { status: "denied", output: verdict.message };
+}
+
+/** Palyra never repeats a command itself, as its first try may have done half of its work. */
+function adviceOn({ destination, command }: HostQuestion, verdict: Authorization): string {
+  const subject = `The connection to ${nameOf(destination)}`;
+  if (!verdict.allowed) return `${subject} was not allowed. ${verdict.message}`;
+  return `${subject} is now allowed for this command. Run it again, unchanged, if that is safe:\n${command}`;
+}

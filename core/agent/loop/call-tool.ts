@@ -1,0 +1,150 @@
+import { randomBytes } from "node:crypto";
+import { PalyraError, toFailure } from "../../base/errors.ts";
+import { MASK } from "../../base/masking/masker.ts";
+import type { Action } from "../../schema/action.ts";
+import type { EventOf } from "../../schema/events.ts";
+import type { ToolCall } from "../../schema/model.ts";
+import type { Planned } from "../../services/approvals/recorder.ts";
+import type { Warning } from "../../services/workspace/checkpoints/checkpoint.ts";
+import { AlreadyApplied } from "../../services/workspace/patch/errors.ts";
+import { maskerOf } from "../../services/workspace/workspace.ts";
+import { afterTool, beforeTool } from "../hooks/hooks.ts";
+import { reportRollbacks, warnOnce } from "../prompt/workspace-notices.ts";
+import type { Execution, Tool, ToolPlan, ToolResult } from "../tools/tool.ts";
+import { askAboutHosts, askDuring } from "./ask-about-hosts.ts";
+import type { Run } from "./run.ts";
+import { checkpointCall } from "./with-checkpoint.ts";
+
+type Outcome = Pick<EventOf<"tool.finished">, "status" | "output" | "exit_code" | "edited"> &
+  Pick<ToolResult, "endsRun">;
+
+interface Attempt extends Outcome, Pick<ToolResult, "notices" | "merged"> {
+  warnings?: Warning[];
+  /** Set if the tool did run. */
+  executed?: Planned;
+}
+
+const NO_TOOL_HOOKS = { before_tool: [], after_tool: [] };
+const MERGED_EDIT_PENDING = "If no result follows, the merged edit was interrupted: read its files before you go on.";
+const HOOK_ADVICE = "Nothing was done. Do as the hook says, and do not try to get around it.";
+
+/** The one path of every call: validate, plan, decide, execute, record. */
+export async function callTool(run: Run, call: ToolCall): Promise<Outcome> {
+  run.signal.throwIfAborted();
+  let last = await attempt(run, call);
+  let outcome = await record(run, call.id, last);
+  // A merged edit is a call of its own, so that every proposal has one diff, one decision and one result.
+  // The model did not make that call, and so gets its result as context.
+  while (last.merged && last.executed) {
+    await run.log.append({ type: "context", text: MERGED_EDIT_PENDING });
+    run.signal.throwIfAborted();
+    const { title, action: merged } = last.merged;
+    const { action } = last.executed;
+    const revised = action.type === "edit" ? { ...action, files: merged.files } : merged;
+    const proposal = { ...last.executed, call_id: newCallId(), title, action: revised };
+    last = await decideAndExecute(run, proposal, last.merged);
+    outcome = await record(run, proposal.call_id, last);
+    await run.log.append({ type: "context", text: `The merged edit's result:\n${outcome.output}` });
+  }
+  await askAboutHosts(run);
+  return outcome;
+}
+
+async function record(run: Run, callId: string, attempted: Attempt): Promise<Outcome> {
+  const { warnings = [], notices = [], executed, merged, endsRun, ...unmasked } = attempted;
+  // Every result passes here. A tool that streams, cuts or saves its output has also masked it before that.
+  const masker = await maskerOf(run);
+  const outcome = { ...unmasked, output: masker.mask(unmasked.output) };
+  await run.log.append({ type: "tool.finished", call_id: callId, ...outcome, ...run.log.outputOf(callId) });
+  // Only now, since any event takes the place of the output that has streamed.
+  for (const text of notices) await run.log.append({ type: "notice", level: "warning", text: masker.mask(text) });
+  await warnOnce(run, warnings);
+  await reportRollbacks(run);
+  if (executed && !merged && !run.signal.aborted) await afterTool(run, executed, outcome);
+  return { ...outcome, endsRun };
+}
+
+/** A call that the user makes with a slash command. Hooks are for the model's calls. */
+export function callAsUser(run: Run, tool: Tool, input: object): Promise<Outcome> {
+  const settings = { ...run.settings, hooks: { ...run.settings.hooks, ...NO_TOOL_HOOKS } };
+  const call = { id: newCallId(), name: tool.name, arguments: JSON.stringify(input) };
+  return callTool({ ...run, settings, tools: [tool], calledByUser: true }, call);
+}
+
+export function newCallId(): string {
+  return `call_${randomBytes(12).toString("hex")}`;
+}
+
+async function attempt(run: Run, call: ToolCall): Promise<Attempt> {
+  const { log, signal } = run;
+  const proposal = { call_id: call.id, name: call.name, input: call.arguments as unknown };
+  let plan: ToolPlan;
+  try {
+    proposal.input = parseArguments(call);
+    plan = await planCall(run, call.name, proposal.input);
+    if (!run.calledByUser) assertNoMask(plan.action);
+  } catch (error) {
+    signal.throwIfAborted();
+    await log.append({ type: "tool.proposed", ...proposal, title: call.name, approval_required: false });
+    return { status: error instanceof AlreadyApplied ? "completed" : "failed", output: toFailure(error).message };
+  }
+
+  const planned = { ...proposal, title: plan.title, action: plan.action };
+  // First, so that nobody is asked to approve what a hook then refuses.
+  const refusal = await beforeTool(run, planned);
+  if (refusal) {
+    await log.append({ type: "tool.proposed", ...planned, approval_required: false });
+    return { status: "denied", output: `${refusal}\n${HOOK_ADVICE}` };
+  }
+  return decideAndExecute(run, planned, plan);
+}
+
+async function decideAndExecute(run: Run, planned: Planned, plan: ToolPlan): Promise<Attempt> {
+  const { host, log, signal } = run;
+  const { call_id } = planned;
+  const verdict = await host.authorize(planned);
+  if (!verdict.allowed) return { status: "denied", output: verdict.message };
+
+  signal.throwIfAborted();
+  const start = async (): Promise<Attempt> => {
+    await log.append({ type: "tool.started", call_id });
+    const show = (text: string): void => log.stream({ channel: "output", call_id, text });
+    const waitFor: Execution["waitFor"] = (work, timeout) => askDuring(run, work, timeout);
+    return { ...(await execute(plan, signal, { callId: call_id, verdict, show, waitFor })), executed: planned };
+  };
+  return checkpointCall(run, plan, verdict, start);
+}
+
+function parseArguments(call: ToolCall): unknown {
+  try {
+    return JSON.parse(call.arguments.trim() || "{}");
+  } catch (error) {
+    const cause = `The arguments are not valid JSON (${toFailure(error).message}), so nothing ran.`;
+    throw new PalyraError("invalid", `${cause} If they were cut off, do the work in smaller calls.`);
+  }
+}
+
+function planCall(run: Run, name: string, input: unknown): Promise<ToolPlan> {
+  const tool = run.tools.find((candidate) => candidate.name === name);
+  if (tool) return tool.plan(input, run);
+  const names = run.tools.map((candidate) => candidate.name).join(", ");
+  throw new PalyraError("invalid", `There is no tool "${name}". The tools are ${names}.`);
+}
+
+/** These could write a mask into a file, or send it in the place of a password. An edit checks what it writes. */
+function assertNoMask(action: Action): void {
+  if (!["command", "mcp", "node"].includes(action.type) || !JSON.stringify(action).includes(MASK)) return;
+  const wayOut = "Leave it out, or refer to the secret by its variable or its file.";
+  throw new PalyraError("invalid", `Nothing ran: ${MASK} only stands for a secret that you are not shown. ${wayOut}`);
+}
+
+async function execute(plan: ToolPlan, signal: AbortSignal, execution: Execution): Promise<Attempt> {
+  try {
+    const { output, failed, exitCode: exit_code, endsRun, edited, notices, merged } = await plan.execute(execution);
+    if (!failed) return { status: "completed", output, exit_code, endsRun, edited, notices };
+    return { status: signal.aborted ? "interrupted" : "failed", output, exit_code, notices, merged };
+  } catch (error) {
+    signal.throwIfAborted();
+    return { status: "failed", output: toFailure(error).message };
+  }
+}

@@ -1,0 +1,101 @@
+import { PalyraError } from "../../base/errors.ts";
+import type { Reply, ReplyPart } from "../../schema/model.ts";
+import type { FallbackModels } from "../../services/models/fallback-models.ts";
+import { ModelError } from "../../services/models/model-error.ts";
+import { withRetries } from "../../services/models/retry.ts";
+import type { Run } from "./run.ts";
+
+/** While another model could answer, a failing one gets this many attempts, and no long wait. */
+const HURRY = { attempts: 3, longestWaitMs: 10_000 };
+
+export interface Exchange {
+  /** One attempt on `run.model`. */
+  attempt: (emit: (part: ReplyPart) => void) => Promise<Reply>;
+  emit: (part: ReplyPart) => void;
+  /** Called before each further attempt, with a sentence for the user. */
+  onRetry: (notice: string) => Promise<void>;
+}
+
+interface Failed {
+  name: string;
+  error: PalyraError;
+}
+
+/**
+ * Tries the fallback models in order until one answers, and announces each switch. The model that answers becomes the run's,
+ * since going back would cost the cache again.
+ */
+export async function withFailover(run: Run, fallbackModels: FallbackModels, exchange: Exchange): Promise<Reply> {
+  const { breakers } = fallbackModels;
+  const names = [...new Set([run.model.name, ...fallbackModels.names])];
+  const resting = names.filter((name) => breakers.healthOf(name).resting_until !== null);
+  const failures: Failed[] = [];
+
+  for (const name of [...names.filter((each) => !resting.includes(each)), ...resting]) {
+    const health = breakers.healthOf(name);
+    const cause = failures.length > 0 ? describe(failures.slice(-1)) : restNotice(run, fallbackModels, name);
+    if (cause) await exchange.onRetry(`${cause} Switching to ${name}.`);
+    try {
+      // One that has failed before is only probed.
+      return await ask(run, fallbackModels, name, exchange, health.failures > 0 ? { ...HURRY, attempts: 1 } : HURRY);
+    } catch (error) {
+      run.signal.throwIfAborted();
+      const isStandIn = name !== names[0];
+      const couldNotOpen = name !== run.model.name;
+      if (!(error instanceof PalyraError) || !(couldNotOpen || mayGoOn(error, isStandIn))) throw error;
+      if (isOutage(error)) breakers.open(name, error);
+      failures.push({ name, error });
+    }
+  }
+
+  // Having fallbacks must not fail a run that would have outwaited a rate limit without them.
+  const hurried = failures.find(({ error }) => error instanceof ModelError && error.reason === "transient");
+  if (!hurried)
+    throw new PalyraError(failures[0]?.error.kind ?? "connectivity", `No model answered. ${describe(failures, true)}`);
+  await exchange.onRetry(`${describe(failures.slice(-1))} No model has answered, so Palyra waits for ${hurried.name}.`);
+  return ask(run, fallbackModels, hurried.name, exchange);
+}
+
+async function ask(
+  run: Run,
+  fallbackModels: FallbackModels,
+  name: string,
+  exchange: Exchange,
+  hurry?: typeof HURRY,
+): Promise<Reply> {
+  const { clock, signal } = run;
+  if (name !== run.model.name) run.model = await fallbackModels.open(name);
+
+  async function timedAttempt(): Promise<Reply> {
+    const start = clock.now();
+    let firstToken: number | undefined;
+    const reply = await exchange.attempt((part) => {
+      firstToken ??= clock.now();
+      exchange.emit(part);
+    });
+    fallbackModels.breakers.answered(name, (firstToken ?? clock.now()) - start);
+    return reply;
+  }
+  return withRetries(timedAttempt, { clock, signal, onRetry: exchange.onRetry, hurry });
+}
+
+function restNotice({ model }: Run, { breakers }: FallbackModels, first: string): string | undefined {
+  if (first === model.name) return undefined;
+  return `${model.name} is resting after a failure: ${breakers.healthOf(model.name).last_failure}`;
+}
+
+function isOutage(error: PalyraError): error is ModelError {
+  return error instanceof ModelError && (error.kind === "connectivity" || error.reason === "quota");
+}
+
+/** A request that the chosen model rejects is for the user to mend, and one that overflows for compaction. */
+function mayGoOn(error: PalyraError, isStandIn: boolean): boolean {
+  if (isOutage(error) || error.kind === "auth" || error.kind === "connectivity") return true;
+  return isStandIn && error instanceof ModelError && error.reason === "rejected";
+}
+
+/** An outage passes by itself, so its summary will do. Anything else comes with its way out. */
+function describe(failures: Failed[], inFull = false): string {
+  const reason = (error: PalyraError): string => (isOutage(error) && !inFull ? error.summary : error.message);
+  return failures.map(({ name, error }) => `${name} failed: ${reason(error)}`).join(" ");
+}

@@ -1,0 +1,27 @@
+import type { Model } from "../../schema/model.ts";
+import type { FallbackModels } from "../../services/models/fallback-models.ts";
+import type { ClientPrompt } from "../../services/sessions/sessions.ts";
+import type { Tool, ToolContext } from "../tools/tool.ts";
+import type { RunHost } from "./host.ts";
+import type { RunLog } from "./run-log.ts";
+
+/** What the loop works with. */
+export interface Run extends ToolContext {
+  sessionId: string;
+  host: RunHost;
+  log: RunLog;
+  /** A failover changes it. */
+  model: Model;
+  /** Only where there is another model to turn to. */
+  fallbackModels?: FallbackModels;
+  tools: Tool[];
+  isSubagent?: boolean;
+  /** A program acts on how the run ends, and does not read what a chat would show. */
+  isScripted?: boolean;
+  /** Holds the user's own AGENTS.md. */
+  configFolder: string;
+  /** What the client has put beside Palyra's own system prompt, or in its place. */
+  clientPrompt?: ClientPrompt;
+  /** Tells the user which of the project's settings do not count. */
+  settingsNotice?: string;
+}

@@ -1,0 +1,259 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { PalyraError, toFailure, validate } from "../../base/errors.ts";
+import { assertFolder } from "../../base/project.ts";
+import { outputFolderOf } from "../../platform/config/paths.ts";
+import type { Services } from "../../platform/services.ts";
+import type { Prompt, RunOutcome, RunRef } from "../../schema/events.ts";
+import { projectFolder, type RunPolicy } from "../../schema/run-policy.ts";
+import { type PromptInput, RunRequest, type StartedRun, titleOf } from "../../schema/run-request.ts";
+import { slashCommandOf } from "../../schema/slash-commands.ts";
+import type { AuthorizingRun } from "../../services/approvals/recorder.ts";
+import { hasExpiredApproval } from "../../services/inbox/inbox.ts";
+import { Sandbox } from "../../services/sandbox/sandbox.ts";
+import { appendEvent, assertReadable, lastSeq } from "../../services/sessions/journal.ts";
+import { finishRun } from "../../services/sessions/runs/finish.ts";
+import { closeSteering, hasInput, sendCancel, sendSteering } from "../../services/sessions/runs/inputs.ts";
+import { claimRun, cwdOfLiveRun, recoverRuns } from "../../services/sessions/runs/ownership.ts";
+import {
+  assertNoRoutines,
+  clientPromptOf,
+  getSession,
+  type Session,
+  touchSession,
+} from "../../services/sessions/sessions.ts";
+import { type ProjectSettings, projectSettings } from "../../services/settings/project.ts";
+import type { EditorBuffers } from "../../services/workspace/workspace.ts";
+import { assertKnownCommand } from "../commands/unknown-command.ts";
+import type { McpSessions } from "../mcp/sessions.ts";
+import { checkPrompt } from "../prompt/check-prompt.ts";
+import { commandsIn } from "../prompt/skills.ts";
+import { BackgroundCommands } from "../tools/background-commands.ts";
+import { outwardToolsFor } from "../tools/outward.ts";
+import type { ToolContext } from "../tools/tool.ts";
+import { executeRun, outcomeOf, Stop } from "./execute-run.ts";
+import type { RunHost } from "./host.ts";
+import { type RunModels, type RunStart, runStartOf, selectModels } from "./run-models.ts";
+
+const FINISH_RETRY_MS = 1000;
+
+interface StartOptions {
+  editor?: EditorBuffers;
+  runPolicy?: RunPolicy;
+  /** Runs in the transaction that claims the run, so that a caller can start one exactly once. */
+  onClaim?: (started: StartedRun) => void;
+}
+
+/** Takes a run that has been claimed to its end. */
+type Work = (run: RunRef, abort: AbortController) => Promise<RunOutcome>;
+
+interface LocalRun extends Omit<AuthorizingRun, "outputFolder" | "signal">, RunModels {
+  project: ProjectSettings;
+  audience: ToolContext["audience"];
+  scripted: boolean;
+  editor?: EditorBuffers;
+}
+
+/** What a session keeps running between its runs. */
+interface SessionPrograms {
+  background: BackgroundCommands;
+  sandbox: Sandbox;
+}
+
+/** Owns this process's runs, from their claim to their last event. */
+export class Runner {
+  /** Gives a run its way to the journal, the policy and the features. */
+  readonly createHost: (run: AuthorizingRun) => RunHost;
+  readonly #services: Services;
+  readonly #mcp: McpSessions;
+  readonly #live = new Map<string, { abort: AbortController; ended: Promise<void> }>();
+  /** Runs whose end could not be stored. They would keep their sessions busy for as long as this process lives. */
+  readonly #unfinished = new Map<RunRef, RunOutcome>();
+  /** By session. */
+  readonly #programs = new Map<string, SessionPrograms>();
+
+  constructor(services: Services, mcp: McpSessions, createHost: Runner["createHost"]) {
+    this.createHost = createHost;
+    this.#services = services;
+    this.#mcp = mcp;
+  }
+
+  async start(input: RunRequest, { editor, runPolicy, onClaim }: StartOptions = {}): Promise<StartedRun> {
+    const services = this.#services;
+    const request = validate(RunRequest, input, "Cannot start the run");
+    const prompt = await checkPrompt(input.prompt);
+    const session = getSession(services.store, request.session_id);
+    if (!runPolicy) assertNoRoutines(session);
+    assertFolder(session.cwd);
+    await assertKnownCommand(prompt, session.cwd, () => commandsIn(services, session.cwd));
+    const project = projectSettings(services, projectFolder({ ...session, runPolicy }));
+    const runModels = await selectModels(services, { ...request, session, settings: project.settings, prompt });
+    const place = { cwd: session.cwd, others: session.additional_directories, project, editor, runPolicy };
+    const scripted = request.scripted || request.headless;
+    const local = {
+      ...runModels,
+      ...place,
+      audience: audienceOf(request),
+      scripted,
+      approvalWaitMs: request.approval_wait_ms,
+    };
+    const work: Work = (run, abort) => this.#execute({ ...run, ...local }, abort);
+    return this.own(session, prompt, { ...runStartOf(runModels), scripted }, work, onClaim);
+  }
+
+  /** Claims a run, and sees to its cancel and its end. Its `work` may be done on another machine. */
+  own(
+    session: Session,
+    prompt: Prompt,
+    opening: RunStart & { scripted?: boolean },
+    work: Work,
+    onClaim?: StartOptions["onClaim"],
+  ): StartedRun {
+    const services = this.#services;
+    const { store } = services;
+    const { model, routing, notice, scripted } = opening;
+    for (const [run, outcome] of this.#unfinished) this.#finish(run, outcome);
+    recoverRuns(services);
+    const { run, started } = store.transaction(() => {
+      assertReadable(store, session.id);
+      const run = claimRun(services, session, scripted);
+      const started = { run_id: run.runId, cursor: { seq: lastSeq(store, session.id), offset: 0 } };
+      appendEvent(services, run, { type: "run.started", model, routing });
+      appendEvent(services, run, { type: "user.message", prompt });
+      if (notice) appendEvent(services, run, { type: "notice", level: "info", text: notice });
+      // A command answers no message.
+      if (slashCommandOf(prompt)) closeSteering(store, run.runId);
+      touchSession(services, session.id, titleOf(prompt));
+      onClaim?.(started);
+      return { run, started };
+    });
+    const abort = new AbortController();
+    this.#live.set(run.runId, { abort, ended: this.#runToEnd(run, work, abort) });
+    return started;
+  }
+
+  async steer(runId: string, input: PromptInput): Promise<void> {
+    const services = this.#services;
+    const prompt = await checkPrompt(input);
+    const cwd = cwdOfLiveRun(services.store, runId);
+    if (cwd !== undefined) {
+      // The model would be sent the command, and might pretend to carry it out.
+      const command = slashCommandOf(prompt);
+      if (command) throw new PalyraError("invalid", `Stop the run before /${command.name}, or wait for its end.`);
+      await assertKnownCommand(prompt, cwd, () => commandsIn(services, cwd));
+    }
+    sendSteering(services.store, runId, prompt);
+  }
+
+  /** Waits for one of this process's runs to end. */
+  async ended(runId: string): Promise<void> {
+    await this.#live.get(runId)?.ended;
+  }
+
+  /** Ends one of this process's runs, if it is still going. */
+  stop(runId: string, status: Stop["status"]): void {
+    this.#live.get(runId)?.abort.abort(new Stop(status));
+  }
+
+  cancel(runId: string): void {
+    if (this.#live.has(runId)) return this.stop(runId, "cancelled");
+    recoverRuns(this.#services);
+    sendCancel(this.#services.store, runId);
+  }
+
+  async interruptAll(): Promise<void> {
+    const runs = [...this.#live.values()];
+    for (const { abort } of runs) abort.abort(new Stop("interrupted"));
+    await Promise.all(runs.map(({ ended }) => ended));
+  }
+
+  get sessionsWithPrograms(): string[] {
+    return [...this.#programs.keys()];
+  }
+
+  /** Ends the background commands and the sandbox of one session, or of all. */
+  async endPrograms(sessionId?: string): Promise<void> {
+    const ended = [...this.#programs].filter(([id]) => sessionId === undefined || id === sessionId);
+    for (const [id] of ended) this.#programs.delete(id);
+    await Promise.all(ended.map(([, { background, sandbox }]) => background.close().finally(() => sandbox.close())));
+  }
+
+  async #runToEnd(run: RunRef, work: Work, abort: AbortController): Promise<void> {
+    const over = new AbortController();
+    this.#obeyCancel(run.runId, abort, over.signal).catch((error: unknown) => abort.abort(error));
+    const outcome = await work(run, abort).catch((error: unknown) => outcomeOf(error, abort.signal));
+    over.abort();
+    this.#live.delete(run.runId);
+    try {
+      this.#finish(run, outcome);
+    } catch (error) {
+      this.#unfinished.set(run, { status: "failed", error: toFailure(error) });
+      this.#services.store.changes.notify(run.sessionId, error);
+      void this.#finishOnceWritable(run);
+    }
+  }
+
+  /** Other processes take the session for busy until then. */
+  async #finishOnceWritable(run: RunRef): Promise<void> {
+    while (this.#unfinished.has(run)) {
+      await sleep(FINISH_RETRY_MS, undefined, { ref: false });
+      try {
+        const outcome = this.#unfinished.get(run);
+        if (outcome) this.#finish(run, outcome);
+      } catch {
+        // Its watchers have been told why.
+      }
+    }
+  }
+
+  async #execute(run: LocalRun, abort: AbortController): Promise<RunOutcome> {
+    const services = this.#services;
+    const { store, paths } = services;
+    const { sessionId, runId, project } = run;
+    const outputFolder = outputFolderOf(paths, sessionId);
+    const { background, sandbox } = this.#programs.get(sessionId) ?? {
+      background: new BackgroundCommands(outputFolder),
+      sandbox: new Sandbox(sessionId),
+    };
+    this.#programs.set(sessionId, { background, sandbox });
+    const { temporaryFolder } = sandbox;
+    const setting = {
+      ...run,
+      host: this.createHost({ ...run, outputFolder, temporaryFolder, signal: abort.signal }),
+      outputFolder,
+      settings: project.settings,
+      settingsNotice: project.notice,
+      clientPrompt: clientPromptOf(store, sessionId),
+      outwardTools: outwardToolsFor(store),
+      background,
+      sandbox,
+      openServers: () => this.#mcp.open(sessionId),
+      hasExpiredApproval: () => hasExpiredApproval(store, runId),
+    };
+    try {
+      return await executeRun(services, setting, abort);
+    } finally {
+      if (background.all.length === 0 && !sandbox.isOpen) this.#programs.delete(sessionId);
+    }
+  }
+
+  async #obeyCancel(runId: string, abort: AbortController, over: AbortSignal): Promise<void> {
+    const { store } = this.#services;
+    const changes = store.changes.subscribe(runId);
+    try {
+      while (!over.aborted && !hasInput(store, runId, "cancel")) await changes.next(over);
+      if (!over.aborted) abort.abort(new Stop("cancelled"));
+    } finally {
+      changes.close();
+    }
+  }
+
+  #finish(run: RunRef, outcome: RunOutcome): void {
+    finishRun(this.#services, run, outcome);
+    this.#unfinished.delete(run);
+  }
+}
+
+function audienceOf({ headless, approval_wait_ms }: Omit<RunRequest, "prompt">): ToolContext["audience"] {
+  if (!headless) return "chat";
+  return approval_wait_ms === 0 ? "nobody" : "approver";
+}

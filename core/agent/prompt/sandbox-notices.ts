@@ -1,0 +1,48 @@
+import { someOf } from "../../base/text.ts";
+import type { Effect } from "../../schema/approval.ts";
+import { askAboutHosts } from "../loop/ask-about-hosts.ts";
+import type { Run } from "../loop/run.ts";
+
+const MAX_HOSTS = 40;
+
+/** What works in the sandbox, so that the model need not find out by failing. */
+export async function describeSandbox({ sandbox, host, audience }: Run): Promise<string> {
+  const rules = await host.hostRules();
+  const hostsTo = (wanted: Effect): string =>
+    someOf([...new Set(rules.filter(({ effect }) => effect === wanted).map(({ pattern }) => pattern))], MAX_HOSTS);
+  const denied = hostsTo("deny") && ` Denied: ${hostsTo("deny")}.`;
+  const others =
+    audience === "chat"
+      ? "For another host the user is asked while the command waits, so just run it."
+      : "Another host is refused at once, and the user is asked about it only if the command then exits with an error.";
+  const git =
+    process.platform === "linux"
+      ? "git add, commit, branch, checkout and stash work. Git's settings and hooks cannot be changed."
+      : "Git can only read, so a commit needs outside_sandbox.";
+  return [
+    "Commands run in a sandbox:",
+    `They can write in the workspace and in $TMPDIR (${sandbox.temporaryFolder}), which the file tools can use too. Package managers have caches of their own.`,
+    "Besides those they see only the system and toolchains. Likely secrets and paths that a rule denies are hidden.",
+    git,
+    "They share one localhost, so a later command reaches a background server. Stop that with the background tool, not kill. The user's own localhost is apart, except for ports that are listed below.",
+    `They reach the network through $HTTPS_PROXY. Allowed hosts: ${hostsTo("allow") || "none yet"}.${denied} ${others}`,
+  ].join("\n- ");
+}
+
+/** Tells the user and the model of servers that have begun to listen, and of what background commands have left. */
+export async function reportSandbox(run: Run): Promise<void> {
+  const { background, sandbox, log } = run;
+  await askAboutHosts(run);
+  const hasServers = background.all.some(({ sandboxed, exit }) => sandboxed && !exit);
+  const servers = hasServers ? await sandbox.describeServers() : [];
+  const journal = servers.length > 0 ? await log.journal() : [];
+  const isNew = (text: string): boolean => !journal.some((event) => event.type === "notice" && event.text === text);
+  const news = [
+    ...servers.filter(isNew).map((text) => ({ level: "info" as const, text })),
+    ...background.all.flatMap((command) => command.takeNotes()).map((text) => ({ level: "warning" as const, text })),
+  ];
+  for (const { level, text } of news) {
+    await log.append({ type: "notice", level, text });
+    await log.append({ type: "context", text });
+  }
+}

@@ -1,0 +1,28 @@
+import * as z from "zod";
+import { PalyraError } from "../../base/errors.ts";
+import { asTitle } from "../../schema/action.ts";
+import { tool } from "./tool.ts";
+
+const NOBODY = "Nobody is there to answer. Take the safest reasonable choice, and say in your answer what you assumed.";
+
+/**
+ * The run ends with the question, and the answer is the next prompt. Nothing waits in memory, so the question can
+ * still be answered after a cancel or a restart, and from any client.
+ */
+export const askUser = tool({
+  name: "ask_user",
+  description: "Ask the user to decide something that only they can. Never ask for a secret.",
+  input: z.object({
+    question: z.string().trim().min(1).max(4000),
+    options: z.array(z.string().trim().min(1).max(500)).max(9).optional(),
+  }),
+  plan({ question, options = [] }, { audience }) {
+    if (audience !== "chat") throw new PalyraError("precondition", NOBODY);
+    const numbered = options.length > 0 ? ", with its options numbered from 1" : "";
+    return {
+      title: asTitle(`Ask: ${question}`),
+      action: { type: "question", question, options },
+      execute: async () => ({ output: `The question is shown${numbered}. The user's reply follows.`, endsRun: true }),
+    };
+  },
+});

@@ -1,0 +1,43 @@
+import { unarchivedSessions } from "../features/archive/unarchived.ts";
+import type { Services } from "../platform/services.ts";
+import { deleteSession } from "../services/sessions/delete.ts";
+import { lastSeq } from "../services/sessions/journal.ts";
+import { recoverRuns } from "../services/sessions/runs/ownership.ts";
+
+/** Reviewing a routine's patch shows the commands of its session, and can go on in chat from there. */
+const UNUSED = `SELECT id, (SELECT count(*) FROM runs WHERE session_id = sessions.id AND NOT is_copy) AS runs
+  FROM sessions WHERE updated_at < ?1
+    AND NOT EXISTS (SELECT 1 FROM runs WHERE session_id = sessions.id AND coalesce(finished_at, '9') >= ?1)
+    AND NOT EXISTS (
+      SELECT 1 FROM executions WHERE session_id = sessions.id AND (patch_status = 'waiting' OR status = 'running'))
+    AND NOT EXISTS (
+      SELECT 1 FROM runs JOIN worker_claims ON run_id = runs.id WHERE session_id = sessions.id AND quarantine IS NOT NULL)`;
+
+/** Each session is its own transaction, so that other processes' runs are never held up for long. */
+export async function deleteUnusedSince(
+  services: Services,
+  time: string,
+  dryRun: boolean,
+): Promise<{ sessions: number; runs: number; unarchived_sessions: number }> {
+  const { store } = services;
+  recoverRuns(services);
+  const unused = store
+    .all<{ id: string; runs: number }>(UNUSED, time)
+    .map((row) => ({ ...row, seq: lastSeq(store, row.id) }));
+  const unarchived = await unarchivedSessions(
+    services,
+    unused.map(({ id }) => id),
+  );
+  const deleted = unused.filter(({ id, seq }) => {
+    if (unarchived.has(id)) return false;
+    if (dryRun) return true;
+    return store.transaction(() => {
+      // Somebody may have come back to it meanwhile, if only to add a marker that the archive was not asked about.
+      const isUnused = store.get(`${UNUSED} AND id = ?2`, time, id) !== undefined && lastSeq(store, id) === seq;
+      if (isUnused) deleteSession(services, id);
+      return isUnused;
+    });
+  });
+  const runs = deleted.reduce((sum, session) => sum + session.runs, 0);
+  return { sessions: deleted.length, runs, unarchived_sessions: unarchived.size };
+}

@@ -1,0 +1,48 @@
+import type { RunHost } from "../agent/loop/host.ts";
+import type { Services } from "../platform/services.ts";
+import { projectFolder } from "../schema/run-policy.ts";
+import { authorize, currentMode } from "../services/approvals/authorize.ts";
+import { hostRules } from "../services/approvals/evaluate.ts";
+import { type AuthorizingRun, localRecorder } from "../services/approvals/recorder.ts";
+import { reserverFor } from "../services/budgets/reserve.ts";
+import { appendDeltas, appendEvent, firstSeq, readEvents } from "../services/sessions/journal.ts";
+import { admitSteering, closeSteering } from "../services/sessions/runs/inputs.ts";
+import { chargeEntry } from "../services/usage/ledger.ts";
+
+/** The host of a run whose journal is this process's own store. */
+export function localHost(services: Services, run: AuthorizingRun): RunHost {
+  const { store } = services;
+  const { sessionId, signal } = run;
+  const cwd = projectFolder(run);
+  const recorder = localRecorder(services, run);
+  return {
+    history: async (afterSeq) => readEvents(store, run.sessionId, afterSeq || firstSeq(store, run.sessionId)),
+    async append(ordinal, event) {
+      const append = (): void => appendEvent(services, run, event, ordinal);
+      // Were an intent lost to a power cut, an effect that did happen would be reported as one that never started.
+      if (event.type === "tool.started") store.durably(append);
+      else append();
+    },
+    // With many runs streaming, commits are most of the cost.
+    stream: (offset, deltas) => store.together(() => appendDeltas(store, run, offset, deltas)),
+    effectiveMode: () => currentMode(services, recorder),
+    hostRules: async () => hostRules(services, await recorder.policyContext()),
+    authorize: (proposal, withdrawn) => authorize(services, recorder, proposal, withdrawn),
+    reserve: reserverFor(services, { ...run, routineId: run.runPolicy?.routineId }),
+    settle: async (charge) => chargeEntry(store, run.runId, charge),
+    recall: async (query, limit) =>
+      (await import("../services/memory/search.ts")).searchNotes(services, { cwd, query, limit }, signal),
+    remember: async (text, scope) =>
+      (await import("../services/memory/remember.ts")).remember(services, { cwd, scope, sessionId }, text, signal),
+    routine: async (proposed, save) =>
+      (await import("../features/routines/proposal.ts")).takeProposal(services, run, proposed, save),
+    addressee: async (wanted) => (await import("../features/channels/send.ts")).findAddressee(services, wanted),
+    sendMessage: async (addressee, text) =>
+      (await import("../features/channels/send.ts")).sendAndWait(services, addressee, text, signal),
+    nodes: async () => (await import("../features/devices/devices.ts")).listNodes(services),
+    invokeNode: async (call) =>
+      (await (await import("../features/devices/invoke.ts")).invokeNode(services, call, signal)).output,
+    admitInputs: async () => admitSteering(services, run),
+    closeInputs: async () => closeSteering(store, run.runId),
+  };
+}

@@ -1,0 +1,37 @@
+import { archiveTables } from "../features/archive/tables.ts";
+import { channelTables } from "../features/channels/tables.ts";
+import { deviceTables } from "../features/devices/tables.ts";
+import { remoteTables } from "../features/remote/tables.ts";
+import { eventQueueColumns, routineTables } from "../features/routines/tables.ts";
+import { workerTables } from "../features/routines/workers/tables.ts";
+import type { Migration } from "../platform/store/migrate.ts";
+import { storeTables } from "../platform/store/tables.ts";
+import { approvalTables } from "../services/inbox/tables.ts";
+import { memoryTables } from "../services/memory/tables.ts";
+import { providerTables } from "../services/models/tables.ts";
+import { runOriginColumns, runTables } from "../services/sessions/runs/tables.ts";
+import { sessionTables } from "../services/sessions/tables.ts";
+import { usageTables } from "../services/usage/tables.ts";
+import { recoveryTables } from "../services/workspace/commit/tables.ts";
+import { attributionTables, gitChangeTables, workspaceTables } from "../services/workspace/tables.ts";
+
+/** The format version is the length of this list. A released entry never changes: append one that only adds. */
+export const migrations: Migration[] = [
+  {
+    sql: [
+      sessionTables,
+      runTables,
+      approvalTables,
+      workspaceTables,
+      usageTables,
+      providerTables,
+      memoryTables,
+      remoteTables,
+      storeTables,
+    ].join(""),
+  },
+  { sql: routineTables },
+  { sql: channelTables + deviceTables },
+  { sql: workerTables + archiveTables },
+  { sql: attributionTables + gitChangeTables + recoveryTables + eventQueueColumns + runOriginColumns },
+];

@@ -1,0 +1,50 @@
+import * as z from "zod";
+import { PalyraError } from "../../base/errors.ts";
+import type { Services } from "../../platform/services.ts";
+import { recoverRuns } from "../../services/sessions/runs/ownership.ts";
+import { pendingRequests } from "./copy-requests.ts";
+import type { Dsn } from "./dsn.ts";
+import { GatewayStanding, gatewayStanding } from "./link.ts";
+import { finishedRuns } from "./local-runs.ts";
+import { assertMigrated } from "./migrate.ts";
+import { pendingRuns } from "./pending.ts";
+import { type Postgres, withPostgres } from "./postgres.ts";
+
+export const ArchiveState = z.object({
+  /** Its address. */
+  id: z.string(),
+  server_version: z.string(),
+  schema_version: z.int(),
+  /** Of every store. */
+  archived_runs: z.int(),
+  /** Of this store. */
+  pending_runs: z.int(),
+  pending_requests: z.int(),
+  gateway: GatewayStanding.nullable(),
+});
+export type ArchiveState = z.infer<typeof ArchiveState>;
+
+/** Changes nothing in Postgres. */
+export async function checkArchive(services: Services, dsn: Dsn): Promise<ArchiveState> {
+  try {
+    return await withPostgres(dsn, (postgres) => stateOf(services, postgres));
+  } catch (error) {
+    const since = gatewayStanding(services)?.failing_since;
+    if (!since || !(error instanceof PalyraError)) throw error;
+    const news = `The gateway has failed to archive since ${since}, and keeps trying.`;
+    throw new PalyraError(error.kind, `${error.message}\n${news}`);
+  }
+}
+
+async function stateOf(services: Services, postgres: Postgres): Promise<ArchiveState> {
+  const { store } = services;
+  const schema_version = await assertMigrated(postgres);
+  const held = await postgres.one<{ server_version: string; archived_runs: number }>(
+    "SELECT split_part(current_setting('server_version'), ' ', 1) AS server_version, count(*)::float8 AS archived_runs FROM palyra.runs",
+  );
+  recoverRuns(services);
+  const pending = { pending_runs: 0, pending_requests: 0 };
+  for (const runs of finishedRuns(store, {})) pending.pending_runs += (await pendingRuns(postgres, runs)).length;
+  for await (const requests of pendingRequests(store, postgres)) pending.pending_requests += requests.length;
+  return { id: postgres.address, schema_version, ...held, ...pending, gateway: gatewayStanding(services) };
+}

@@ -1,0 +1,100 @@
+import * as z from "zod";
+import { timestamp } from "../../base/clock.ts";
+import { type Page, toPage } from "../../base/page.ts";
+import { excerpt } from "../../base/text.ts";
+import { redactor } from "../../platform/secrets/redact.ts";
+import type { Services } from "../../platform/services.ts";
+import { allOf } from "../../platform/store/filters.ts";
+import type { Store } from "../../platform/store/store.ts";
+import type { IncomingMessage, Person, Place } from "../../schema/chat-platform.ts";
+import { RunOutcome } from "../../schema/events.ts";
+
+const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
+/** Strangers can make any number of these. */
+const MOST_TURNED_AWAY = 1000;
+
+export const Outcome = z.enum([
+  "ignored",
+  "refused",
+  "command",
+  "routine",
+  "queued",
+  "running",
+  ...RunOutcome.shape.status.options,
+  "decided",
+  "undelivered",
+]);
+export type Outcome = z.infer<typeof Outcome>;
+
+export const LogEntry = z.object({
+  seq: z.number(),
+  channel: z.string(),
+  at: z.string(),
+  sender: z.string().nullable(),
+  sender_name: z.string().nullable(),
+  conversation: z.string().nullable(),
+  thread: z.string().nullable(),
+  outcome: Outcome,
+  reason: z.string(),
+  session_id: z.string().nullable(),
+  run_id: z.string().nullable(),
+});
+export type LogEntry = z.infer<typeof LogEntry>;
+
+interface NewEntry {
+  channel: string;
+  /** The log takes one entry with each. */
+  key: string;
+  sender?: Person;
+  place?: Place;
+  outcome: Outcome;
+  reason: string;
+  /** A message that is to wait for its turn. */
+  heard?: IncomingMessage;
+}
+
+export function keyOf({ id }: IncomingMessage): string {
+  return `message ${id}`;
+}
+
+export function isLogged(store: Store, channel: string, key: string): boolean {
+  return store.get("SELECT 1 FROM channel_log WHERE channel = ? AND key = ?", channel, key) !== undefined;
+}
+
+export function log(services: Services, { channel, key, sender, place, outcome, reason, heard }: NewEntry): void {
+  services.store.run(
+    `INSERT INTO channel_log (channel, key, at, sender, sender_name, conversation, thread, outcome, reason, heard)
+      SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM channels WHERE id = ? ON CONFLICT DO NOTHING`,
+    key,
+    timestamp(services.clock),
+    sender?.id ?? null,
+    sender ? excerpt(sender.name, 80) : null,
+    place?.conversation ?? null,
+    place?.thread ?? null,
+    outcome,
+    redactor(services)(reason),
+    heard ? JSON.stringify(heard) : null,
+    channel,
+  );
+}
+
+/** The latest first. */
+export function readLog(store: Store, query: { channel?: string; limit: number; after?: number }): Page<LogEntry> {
+  const { where, values } = allOf([
+    ["channel = ?", query.channel],
+    ["seq < ?", query.after],
+  ]);
+  const rows = store.all(
+    `SELECT * FROM channel_log WHERE ${where} ORDER BY seq DESC LIMIT ?`,
+    ...values,
+    query.limit + 1,
+  );
+  return toPage(z.array(LogEntry).parse(rows), query.limit, ({ seq }) => String(seq));
+}
+
+export function pruneLog({ store, clock }: Services): void {
+  const turnedAway = "SELECT seq FROM channel_log WHERE outcome IN ('ignored', 'refused') ORDER BY seq DESC";
+  const sql = `DELETE FROM channel_log
+    WHERE (at < ? AND heard IS NULL) OR seq IN (${turnedAway} LIMIT -1 OFFSET ${MOST_TURNED_AWAY})`;
+  store.run(sql, new Date(clock.now() - KEPT_MS).toISOString());
+}

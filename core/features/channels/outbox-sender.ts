@@ -1,0 +1,114 @@
+import { timestamp } from "../../base/clock.ts";
+import { toFailure } from "../../base/errors.ts";
+import { sha256 } from "../../base/sha256.ts";
+import { bookAttempt, type Delivery, recordFailure } from "../../platform/outbox/attempts.ts";
+import type { Services } from "../../platform/services.ts";
+import type { Place, Platform } from "../../schema/chat-platform.ts";
+import type { Post } from "../../schema/chat-post.ts";
+import { log } from "./log.ts";
+import type { Recipient } from "./outbox.ts";
+import { pagesOf } from "./pages.ts";
+
+/** Somebody is waiting for it. Twelve attempts cover over two hours of being connected. */
+const FIRST_RETRY_MS = 2000;
+/** For a message that a post no longer needs. */
+const EMPTIED: Post = { blocks: [{ type: "plain", text: "…" }] };
+
+interface Row extends Delivery {
+  lane: string;
+  next_at: string;
+  progress: string | null;
+}
+
+/** A message on the platform, and a digest of what it says. */
+interface Sent {
+  id: string;
+  digest: string;
+}
+
+/** Takes one channel's posts from the outbox to its platform: in order within a conversation, and at its pace. */
+export class OutboxSender {
+  readonly #services: Services;
+  readonly #channel: string;
+  readonly #platform: Platform;
+  readonly #signal: AbortSignal;
+  readonly #directs = new Map<string, Place>();
+
+  constructor(services: Services, channel: string, platform: Platform, signal: AbortSignal) {
+    this.#services = services;
+    this.#channel = channel;
+    this.#platform = platform;
+    this.#signal = signal;
+  }
+
+  /** For each conversation, the post whose turn it is, if that is due. One that failed holds up the rest. */
+  due(): Row[] {
+    const { store, clock } = this.#services;
+    const sql = `SELECT *, coalesce(destination ->> 'conversation', destination ->> 'user') AS lane FROM outbox
+      WHERE channel = ? AND status = 'pending' ORDER BY attempts = 0, next_at, seq`;
+    const firsts = new Map<string, Row>();
+    for (const row of store.all<Row>(sql, this.#channel)) if (!firsts.has(row.lane)) firsts.set(row.lane, row);
+    return [...firsts.values()].filter((row) => row.attempts === 0 || row.next_at <= timestamp(clock));
+  }
+
+  async deliver(row: Row): Promise<void> {
+    const services = this.#services;
+    bookAttempt(services, row, FIRST_RETRY_MS);
+    try {
+      await this.#bringUpToDate(row);
+    } catch (error) {
+      if (!this.#signal.aborted) this.#fail(row, error);
+      return;
+    }
+    // If it was rewritten meanwhile, it takes its turn as of then: before the posts that were written after it.
+    const sql = `UPDATE outbox SET error = NULL, status = iif(message = ?1, 'delivered', status),
+      attempts = iif(message = ?1, attempts, 0), next_at = iif(message = ?1, NULL, posted_at) WHERE id = ?2`;
+    services.store.run(sql, row.message, row.id);
+    await this.#pace({ conversation: row.lane });
+  }
+
+  async #bringUpToDate({ id, destination, message, progress }: Row): Promise<void> {
+    const place = await this.#placeOf(JSON.parse(destination) as Recipient);
+    const sent = JSON.parse(progress ?? "[]") as Sent[];
+    const pages = pagesOf(JSON.parse(message) as Post, (blocks) => this.#platform.fits(blocks));
+    const changed = [...pages, ...sent.slice(pages.length).map(() => EMPTIED)]
+      .map((page, index) => ({ page, index, digest: sha256(JSON.stringify(page)).slice(0, 16) }))
+      .filter(({ index, digest }) => sent[index]?.digest !== digest);
+    for (const [turn, { page, index, digest }] of changed.entries()) {
+      if (turn > 0) await this.#pace(place);
+      sent[index] = { id: await this.#show(place, page, sent[index]?.id, `${id} ${index}`), digest };
+      this.#services.store.run("UPDATE outbox SET progress = ? WHERE id = ?", JSON.stringify(sent), id);
+    }
+  }
+
+  /** Returns the message's id. If somebody has deleted the message, the page becomes a new one. */
+  async #show(place: Place, page: Post, messageId: string | undefined, key: string): Promise<string> {
+    if (messageId === undefined) return this.#platform.send(place, page, key);
+    try {
+      await this.#platform.edit(place, messageId, page);
+      return messageId;
+    } catch (error) {
+      if (toFailure(error).kind !== "not_found") throw error;
+      return page === EMPTIED ? messageId : this.#platform.send(place, page, `${key} ${messageId}`);
+    }
+  }
+
+  async #placeOf(recipient: Recipient): Promise<Place> {
+    if (!("user" in recipient)) return { conversation: recipient.conversation, thread: recipient.thread };
+    const place = this.#directs.get(recipient.user) ?? (await this.#platform.directTo(recipient.user));
+    this.#directs.set(recipient.user, place);
+    return place;
+  }
+
+  #fail(row: Row, error: unknown): void {
+    const { kind, message: reason } = toFailure(error);
+    const isGivenUp = recordFailure(this.#services, row, error, kind === "denied" || kind === "not_found");
+    if (!isGivenUp) return;
+    const entry = { channel: this.#channel, key: `post ${row.id}`, place: { conversation: row.lane } };
+    log(this.#services, { ...entry, outcome: "undelivered", reason });
+  }
+
+  #pace(place: Place): Promise<void> {
+    return this.#services.clock.sleep(this.#platform.paceMs(place), this.#signal).catch(() => {});
+  }
+}

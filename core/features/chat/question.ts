@@ -1,0 +1,100 @@
+import { startOf } from "../../base/cut.ts";
+import { nameOf } from "../../base/http/address.ts";
+import { excerpt, printable } from "../../base/text.ts";
+import type { Approval } from "../../schema/approval.ts";
+import type { Block, Button, Post } from "../../schema/chat-post.ts";
+import { type Choice, type ChoiceId, choicesFor, describeRules } from "../../schema/choices.ts";
+import { withoutArguments } from "../../services/policy/call-permissions.ts";
+import { headingOf, rangeOf } from "../../services/workspace/diff-lines.ts";
+
+/** About eight messages on Discord. */
+const MAX_DETAIL_LENGTH = 16_000;
+const MAX_CAUSE_LENGTH = 1000;
+
+const BUTTONS: Record<ChoiceId, Omit<Button, "value">> = {
+  "allow-once": { label: "Allow once", style: "primary" },
+  "allow-session": { label: "Allow in this session" },
+  "allow-always": { label: "Always allow" },
+  "reject-once": { label: "Deny", style: "danger" },
+  "reject-always": { label: "Always deny" },
+};
+
+/** An approval as a chat shows it: with buttons while it is pending, and afterwards with how it ended. */
+export function questionOf(approval: Approval, asker: string): Post {
+  const { id, status, cause, offers } = approval;
+  const detail = detailOf(approval);
+  const heading = [
+    `${asker} asks: ${requestOf(approval)}`,
+    cause !== detail?.text && excerpt(withoutArguments(cause), MAX_CAUSE_LENGTH),
+  ];
+  const blocks = [plain(...heading), ...(detail ? [shown(detail)] : [])];
+  const cut = isCut(detail) && `Only its start is shown. For all of it: palyra approvals show ${id.slice(0, 8)}`;
+  if (status !== "pending") return { blocks: [...blocks, plain(cut, endingOf(approval))] };
+
+  const choices = choicesIn(approval);
+  const footer = [
+    cut,
+    choices.some((choice) => choice.id === "allow-always") && `Rule to allow: ${describeRules(offers.allow)}`,
+    choices.some((choice) => choice.id === "reject-always") && `Rule to deny: ${describeRules(offers.deny)}`,
+  ];
+  return {
+    blocks: [...blocks, plain(...footer)].filter(({ text }) => text),
+    buttons: choices.map((choice) => ({ ...BUTTONS[choice.id], value: `${id}:${choice.id}` })),
+  };
+}
+
+/** The end of a command could do anything, so one that is cut cannot be allowed here. A diff can be undone. */
+export function choicesIn(approval: Approval): Choice[] {
+  const isUnseen = approval.plan.type !== "edit" && isCut(detailOf(approval));
+  return choicesFor(approval.offers).filter(({ decision }) => decision === "deny" || !isUnseen);
+}
+
+export function endingOf({ status, principal, surface, scope, reason }: Approval): string {
+  if (status !== "allowed" && status !== "denied") return `Closed as ${status}. ${reason ?? ""}`.trim();
+  const [verb, lasting] = [status === "allowed" ? "Allowed" : "Denied", scope === "once" ? "" : `, scope ${scope}`];
+  return `${verb} by ${principal} (${surface})${lasting}.`;
+}
+
+/** These summaries are the detail over again, and that of a command has no limit. */
+function requestOf({ plan, summary }: Approval): string {
+  if (plan.type === "command") return "Run this command";
+  if (plan.type === "connect") return `Let this command connect to ${nameOf(plan)}`;
+  if (plan.type === "send") return `Send this to ${plan.channel}/${plan.to}`;
+  if (plan.type === "node") return `Use ${plan.capability} of the device ${plan.device}`;
+  if (plan.type === "mcp") return `Use ${plan.tool} of ${plan.server}`;
+  return excerpt(summary, MAX_CAUSE_LENGTH);
+}
+
+/** All that would be done, where the summary may not say it. */
+function detailOf({ plan, cwd }: Approval): Block | undefined {
+  const code = (text: string, language?: string): Block => ({ type: "code", text, language });
+  if (plan.type === "command" || plan.type === "connect") return code(plan.command, "sh");
+  if (plan.type === "mcp") return code(JSON.stringify(plan.arguments, null, 2), "json");
+  if (plan.type === "node") return code(JSON.stringify(plan.input, null, 2), "json");
+  if (plan.type === "send" || plan.type === "remember") return code(plan.text);
+  if (plan.type === "fetch") return code(plan.url);
+  if (plan.type === "routine") return { type: "plain", text: plan.detail };
+  if (plan.type === "exit_plan") return { type: "plain", text: plan.plan };
+  if (plan.type !== "edit") return undefined;
+  const headings = plan.files.map((file) => headingOf(file, cwd));
+  const diff = plan.files
+    .flatMap((file, index) => [headings[index], ...file.hunks.flatMap((hunk) => [rangeOf(hunk), ...hunk.lines])])
+    .join("\n");
+  // What is cut off must not hide that a file is touched.
+  return code(
+    diff.length > MAX_DETAIL_LENGTH && headings.length > 1 ? `${headings.join("\n")}\n\n${diff}` : diff,
+    "diff",
+  );
+}
+
+function isCut(detail: Block | undefined): boolean {
+  return detail !== undefined && detail.text.length > MAX_DETAIL_LENGTH;
+}
+
+function shown(detail: Block): Block {
+  return { ...detail, text: printable(startOf(detail.text, MAX_DETAIL_LENGTH)) };
+}
+
+function plain(...lines: (string | false)[]): Block {
+  return { type: "plain", text: printable(lines.filter(Boolean).join("\n").toWellFormed()) };
+}

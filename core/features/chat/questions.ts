@@ -1,0 +1,89 @@
+import type { Services } from "../../platform/services.ts";
+import type { Store } from "../../platform/store/store.ts";
+import type { Approval } from "../../schema/approval.ts";
+import type { IncomingMessage } from "../../schema/chat-platform.ts";
+import { closeAbandoned } from "../../services/approvals/decide.ts";
+import { findApproval } from "../../services/inbox/inbox.ts";
+import { approversOf, type Channel, lookUpChannel } from "../channels/channel.ts";
+import { queuePost, type Recipient } from "../channels/outbox.ts";
+import { questionOf } from "./question.ts";
+
+interface Row {
+  post_id: string;
+  approval_id: string;
+  channel: string;
+  recipient: string;
+}
+
+/** Posts an approval, unless it is settled or posted there already. `reader` is whose direct chat that is. */
+function ask(services: Services, id: string, channel: string, to: Recipient, reader: string | null): void {
+  const { store } = services;
+  const approval = findApproval(store, id);
+  if (approval?.status !== "pending") return;
+  const postId = `${id} ${channel} ${reader ?? "group"}`;
+  store.transaction(() => {
+    const sql = `INSERT INTO channel_questions (post_id, approval_id, channel, recipient, reader)
+      SELECT ?, ?, id, ?, ? FROM channels WHERE id = ? ON CONFLICT DO NOTHING`;
+    if (store.run(sql, postId, id, JSON.stringify(to), reader, channel) === 0) return;
+    queuePost(services, postId, channel, to, questionOf(approval, askerOf(store, approval)));
+  });
+}
+
+/** Asks where the message that led to it was written, and also an approver if nobody there could answer. */
+export function askAbout(
+  services: Services,
+  id: string,
+  name: string,
+  { place, inGroup, sender }: IncomingMessage,
+): void {
+  ask(services, id, name, place, inGroup ? null : sender.id);
+  const channel = lookUpChannel(services.store, name);
+  const approvers = channel ? approversOf(channel) : [];
+  const [user] = approvers;
+  if (user && !inGroup && !approvers.includes(sender.id)) ask(services, id, name, { user }, user);
+}
+
+export function isAskedOn(store: Store, channel: string, approvalId: string): boolean {
+  const sql = "SELECT 1 FROM channel_questions WHERE channel = ? AND approval_id = ?";
+  return store.get(sql, channel, approvalId) !== undefined;
+}
+
+/** Asks the channel's first approver about each approval, from anywhere, that has waited long enough. */
+export function forwardWaiting(services: Services, channel: Channel): void {
+  const { store, clock } = services;
+  const [user] = approversOf(channel);
+  if (channel.forward_after_ms === null || user === undefined) return;
+  const sql = `SELECT id FROM approvals WHERE resolution IS NULL AND requested_at <= ?
+    AND id NOT IN (SELECT approval_id FROM channel_questions WHERE channel = ? AND reader = ?) ORDER BY seq`;
+  const since = new Date(Math.max(0, clock.now() - channel.forward_after_ms)).toISOString();
+  const waiting = store.all<{ id: string }>(sql, since, channel.id, user);
+  if (waiting.length > 0) closeAbandoned(services);
+  for (const { id } of waiting) ask(services, id, channel.id, { user }, user);
+}
+
+/** Has each posted approval say how it ended, wherever that was decided. */
+export function updateSettled(services: Services): void {
+  const { store } = services;
+  if (!store.get("SELECT 1 FROM channel_questions")) return;
+  closeAbandoned(services);
+  const sql = `SELECT * FROM channel_questions
+    WHERE approval_id NOT IN (SELECT id FROM approvals WHERE resolution IS NULL)`;
+  for (const { post_id, approval_id, channel, recipient } of store.all<Row>(sql)) {
+    const approval = findApproval(store, approval_id);
+    const post = approval
+      ? questionOf(approval, askerOf(store, approval))
+      : { blocks: [{ type: "plain" as const, text: "This approval was deleted with its session." }] };
+    store.transaction(() => {
+      queuePost(services, post_id, channel, JSON.parse(recipient) as Recipient, post);
+      store.run("DELETE FROM channel_questions WHERE post_id = ?", post_id);
+    });
+  }
+}
+
+/** A routine's folder is a clone, whose name says nothing. */
+function askerOf(store: Store, { session_id, cwd }: Approval): string {
+  const sql = "SELECT name FROM routines WHERE id = (SELECT routine_id FROM sessions WHERE id = ?)";
+  const routine = store.get<{ name: string }>(sql, session_id);
+  if (routine) return `The routine "${routine.name}"`;
+  return cwd ? `Palyra in ${cwd}` : "Palyra";
+}

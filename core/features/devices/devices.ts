@@ -1,0 +1,94 @@
+import * as z from "zod";
+import { PalyraError } from "../../base/errors.ts";
+import { type Page, toPage } from "../../base/page.ts";
+import type { Services } from "../../platform/services.ts";
+import { resolveId } from "../../platform/store/ids.ts";
+import type { Store } from "../../platform/store/store.ts";
+import { Capability, PairedNode } from "../../schema/nodes.ts";
+
+/** A machine that was paired: who it is. */
+export const Device = z.object({
+  id: z.string(),
+  name: z.string(),
+  status: z.enum(["connected", "offline", "revoked"]),
+  /** The SHA-256 of its certificate. */
+  fingerprint: z.string(),
+  certificate_expires_at: z.string(),
+  rotation_pending: z.boolean(),
+  paired_at: z.string(),
+  paired_by: z.string(),
+  revoked_at: z.string().nullable(),
+  /** When it last connected or disconnected. */
+  last_seen_at: z.string().nullable(),
+  /** Where it last came from. */
+  address: z.string(),
+  platform: z.string().nullable(),
+  version: z.string().nullable(),
+});
+export type Device = z.infer<typeof Device>;
+
+export interface DeviceRow extends Omit<Device, "status" | "rotation_pending"> {
+  next_fingerprint: string | null;
+  rotation_asked_by: string | null;
+  connection: string | null;
+  owner: string | null;
+}
+
+interface PageQuery {
+  limit: number;
+  after?: string;
+}
+
+const SELECT = `SELECT id, name, fingerprint, certificate_expires_at, next_fingerprint, rotation_asked_by, paired_at,
+  paired_by, revoked_at, connection, owner, last_seen_at, address, platform, version FROM devices`;
+/** A revoked device may share its name with others. The space sorts before any character of a name. */
+const PLACE = "lower(name) || ' ' || id";
+
+export function deviceRow(store: Store, id: string): DeviceRow | undefined {
+  return store.get(`${SELECT} WHERE id = ?`, id);
+}
+
+/** `typed` is its name, or the start of its id. */
+export function findDevice(store: Store, typed: string): DeviceRow {
+  const sql = `${SELECT} WHERE name = ? ORDER BY revoked_at IS NOT NULL, paired_at DESC`;
+  const named = store.get<DeviceRow>(sql, typed.trim());
+  return named ?? (deviceRow(store, resolveId(store, "devices", "device", typed)) as DeviceRow);
+}
+
+export function findUnrevoked(store: Store, typed: string): DeviceRow {
+  const row = findDevice(store, typed);
+  if (row.revoked_at === null) return row;
+  throw new PalyraError("precondition", `The device "${row.name}" was revoked. To use it, pair it again.`);
+}
+
+export function isConnected({ owners }: Services, { owner }: DeviceRow): boolean {
+  return owner !== null && owners.isAlive(owner);
+}
+
+export function toDevice(services: Services, row: DeviceRow): Device {
+  const status = row.revoked_at ? "revoked" : isConnected(services, row) ? "connected" : "offline";
+  return Device.parse({ ...row, status, rotation_pending: row.rotation_asked_by !== null });
+}
+
+export function toNode(services: Services, row: DeviceRow): PairedNode {
+  const { id, name, platform } = row;
+  const stored = services.store.get<{ capabilities: string }>("SELECT capabilities FROM devices WHERE id = ?", id);
+  const capabilities = JSON.parse(stored?.capabilities ?? "[]") as Capability[];
+  return { id, name, connected: isConnected(services, row), platform, capabilities };
+}
+
+/** Every device that is paired and not revoked, by name. */
+export function listNodes(services: Services): PairedNode[] {
+  const rows = services.store.all<DeviceRow>(`${SELECT} WHERE revoked_at IS NULL ORDER BY name`);
+  return rows.map((row) => toNode(services, row));
+}
+
+export function pageOfRows(
+  store: Store,
+  { limit, after = "" }: PageQuery,
+  which: "all" | "unrevoked",
+): Page<DeviceRow> {
+  const condition = which === "all" ? "true" : "revoked_at IS NULL";
+  const sql = `${SELECT} WHERE ${condition} AND ${PLACE} > replace(?, ':', ' ') ORDER BY ${PLACE} LIMIT ?`;
+  return toPage(store.all<DeviceRow>(sql, after, limit + 1), limit, ({ name, id }) => `${name.toLowerCase()}:${id}`);
+}

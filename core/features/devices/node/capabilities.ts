@@ -1,0 +1,76 @@
+import type { Server } from "../../../agent/mcp/server.ts";
+import { startOf } from "../../../base/cut.ts";
+import { PalyraError, toFailure, validate } from "../../../base/errors.ts";
+import type { Services } from "../../../platform/services.ts";
+import { Capability, JsonObject, MAX_TEXT_LENGTH } from "../../../schema/nodes.ts";
+import { MAX_CAPABILITIES, MAX_VALUE_BYTES, type Outcome } from "../protocol.ts";
+import { fileOffers } from "./files.ts";
+import { LentFolders } from "./folders.ts";
+import { health } from "./health.ts";
+import { mcpOffers, namedServers, started } from "./mcp.ts";
+import type { Offer } from "./offer.ts";
+import { shellOffer } from "./shell.ts";
+
+/** What a node's owner has enabled. */
+export interface Grants {
+  files?: string[];
+  writableFiles?: string[];
+  shell?: boolean;
+  mcp?: string[];
+}
+
+/** All that a node does for its gateway. What is not here cannot be called, whatever the gateway says. */
+export class Capabilities {
+  readonly #offers = new Map<string, Offer>();
+  readonly #own: Offer[];
+  readonly #servers: Server[];
+
+  constructor(services: Services, { files = [], writableFiles = [], shell, mcp = [] }: Grants, cwd: string) {
+    const folders = new LentFolders(services, files, writableFiles);
+    this.#own = [health, ...fileOffers(folders), ...(shell ? [shellOffer(services, cwd)] : [])];
+    this.#servers = namedServers(services, mcp, cwd);
+  }
+
+  /** Starts the MCP servers. Returns the names of their tools that a gateway would not take, which are left out. */
+  async start(): Promise<string[]> {
+    await Promise.all(this.#servers.map(started));
+    const leftOut: string[] = [];
+    for (const whole of [...this.#own, ...this.#servers.flatMap(mcpOffers)]) {
+      const offered = { ...whole, description: clipped(whole.description) };
+      const hasRoom = this.#offers.size < MAX_CAPABILITIES && !this.#offers.has(offered.name);
+      if (hasRoom && Capability.safeParse(offered).success) this.#offers.set(offered.name, offered);
+      else leftOut.push(offered.name);
+    }
+    return leftOut;
+  }
+
+  list(): Capability[] {
+    return [...this.#offers.values()].map(({ name, description, input_schema }) => ({
+      name,
+      description,
+      input_schema,
+    }));
+  }
+
+  /** Never rejects, and gives only what a gateway will take: anything else would cost the connection. */
+  async call(name: string, input: JsonObject, signal: AbortSignal): Promise<Outcome> {
+    try {
+      const offered = this.#offers.get(name);
+      if (!offered) throw new PalyraError("denied", `"${name}" is not enabled on this node.`);
+      const output = validate(JsonObject, await offered.run(input, signal), "The call ran, but its result is unfit");
+      if (Buffer.byteLength(JSON.stringify(output)) <= MAX_VALUE_BYTES) return { output };
+      throw new PalyraError("invalid", `The call ran, but its result is over ${MAX_VALUE_BYTES / 2 ** 20} MiB.`);
+    } catch (error) {
+      const { kind, message } = toFailure(error);
+      return { failure: { kind, message: clipped(message) } };
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#servers.map((server) => server.close()));
+  }
+}
+
+function clipped(text: string): string {
+  return startOf(text, MAX_TEXT_LENGTH);
+}

@@ -1,0 +1,86 @@
+import * as z from "zod";
+import { refuseInAgentShell } from "../../base/agent-shell.ts";
+import { pageInput, pageOf } from "../../base/page.ts";
+import { operation, type OperationContext } from "../../platform/operation.ts";
+import { Answer, closeAbandoned, decideApproval } from "../../services/approvals/decide.ts";
+import { listApprovals } from "../../services/inbox/inbox.ts";
+import { Method } from "./codes.ts";
+import { deviceRow } from "./devices.ts";
+import { invite } from "./invite.ts";
+import { findPairing, Pairing, toPairing } from "./pairings.ts";
+import { watchUntil } from "./watch.ts";
+
+const MINUTE_MS = 60_000;
+const FIRST_CONNECTION_MS = 10_000;
+
+const Verdict = Answer.pick({ id: true, reason: true });
+
+export const code = operation({
+  name: "pairing.code",
+  input: z.object({
+    method: Method.default("pin"),
+    ttl_ms: z.coerce
+      .number("expected a number of milliseconds")
+      .int()
+      .positive()
+      .max(60 * MINUTE_MS, "at most an hour")
+      .default(10 * MINUTE_MS),
+  }),
+  /** Only its hash is stored, so this is the one time that `code` is shown. */
+  output: z.object({ id: z.string(), method: z.string(), code: z.string(), url: z.string(), expires_at: z.string() }),
+  async run(context, { method, ttl_ms }) {
+    refuseInAgentShell(context.env, "make a pairing code");
+    return { ...(await invite(context, method, ttl_ms)), method };
+  },
+});
+
+export const list = operation({
+  name: "pairing.list",
+  access: "viewer",
+  reach: {},
+  input: z.object({
+    /** Also those that were settled. */
+    all: z.boolean().default(false),
+    limit: pageInput.limit,
+    after: z.string().regex(/^\d+$/, "expected the cursor that the page before gave").transform(Number).optional(),
+  }),
+  output: pageOf(Pairing),
+  run(context, { all, ...page }) {
+    closeAbandoned(context);
+    const { items, next } = listApprovals(context, { ...page, subject_type: "device_pairing", pending: !all });
+    return { items: items.map(toPairing), next };
+  },
+});
+
+/** Waits a little for the device to connect, so that a script's next command can use it. */
+export const approve = operation({
+  name: "pairing.approve",
+  access: "approver",
+  reach: {},
+  input: Verdict,
+  output: Pairing,
+  async run(context, verdict) {
+    const pairing = decide(context, verdict, "allow");
+    const hasConnected = (): boolean => Boolean(deviceRow(context.store, pairing.id)?.last_seen_at);
+    await watchUntil(context, hasConnected, AbortSignal.timeout(FIRST_CONNECTION_MS));
+    return pairing;
+  },
+});
+
+export const reject = operation({
+  name: "pairing.reject",
+  access: "approver",
+  reach: {},
+  input: Verdict,
+  output: Pairing,
+  run: (context, verdict) => decide(context, verdict, "deny"),
+});
+
+function decide(
+  context: OperationContext,
+  { id, reason }: z.output<typeof Verdict>,
+  decision: "allow" | "deny",
+): Pairing {
+  refuseInAgentShell(context.env, "answer a pairing request");
+  return toPairing(decideApproval(context, { id: findPairing(context.store, id), decision, reason }));
+}

@@ -1,0 +1,95 @@
+import { randomUUID } from "node:crypto";
+import type { Verdict } from "../../../agent/tools/verdict.ts";
+import { PalyraError, toFailure } from "../../../base/errors.ts";
+import { asTitle } from "../../../schema/action.ts";
+import { foldType } from "../../../schema/variants.ts";
+import { awaitResolution } from "../../../services/approvals/recorder.ts";
+import { openApproval } from "../../../services/inbox/inbox.ts";
+import { ExecutionAborted, type Job } from "../executions/job.ts";
+import { getRow } from "../executions/rows.ts";
+import { isDue, type RoutineAction } from "./action.ts";
+import { prepareAutofix } from "./autofix.ts";
+import { prepareHandoff } from "./handoff.ts";
+import { type ActionState, logAction, OUTCOME_UNKNOWN } from "./log.ts";
+import { prepareRollbackCommand } from "./rollback.ts";
+import type { Preparation, Stage } from "./step.ts";
+
+type Log = (state: Omit<ActionState, "type">) => void;
+
+/** One at a time. One that fails or is denied ends the execution, since a later one may rest on it. */
+export async function performActions(job: Job, verdict: Verdict): Promise<void> {
+  const { id, services, routine, signal } = job;
+  const { summary, base_commit: commit } = getRow(services.store, id);
+  const stage: Stage = { ...job, commit, summary: summary ?? "", ask: (...question) => ask(job, ...question) };
+  const withheld = verdict.withhold?.map(foldType) ?? [];
+  for (const [position, action] of routine.actions.entries()) {
+    signal.throwIfAborted();
+    const log: Log = (state) => logAction(services, id, position, { type: action.type, ...state });
+    if (!isDue(action, verdict.noteworthy)) log({ status: "skipped", detail: "The result is not noteworthy." });
+    else if (withheld.includes(foldType(action.type))) log({ status: "skipped", detail: "The run withheld it." });
+    else await perform(stage, action, log);
+  }
+}
+
+async function perform(stage: Stage, action: RoutineAction, log: Log): Promise<void> {
+  const fail = (status: "failed" | "unknown", detail: string): never => {
+    log({ status, detail });
+    throw new ExecutionAborted({ status: "failed", reason: `The action ${action.type} failed. ${detail}` });
+  };
+  const step = await prepare(stage, action).catch((error: unknown) => fail("failed", toFailure(error).message));
+  if ("skip" in step) return log({ status: "skipped", detail: step.skip });
+
+  if ("require_approval" in action && action.require_approval) {
+    log({ status: "awaiting_approval", detail: step.summary });
+    const refusal = await stage.ask(step.summary, step.detail ?? "");
+    if (refusal) {
+      log({ status: "denied", detail: refusal });
+      throw new ExecutionAborted({
+        status: "blocked",
+        reason: `The action ${action.type} was not allowed. ${refusal}`,
+      });
+    }
+  }
+  log({ status: "started", detail: step.summary });
+  const done = await step.perform().catch((error: unknown) => {
+    const { message } = toFailure(error);
+    const wasRefused = error instanceof PalyraError && error.kind !== "connectivity";
+    return wasRefused ? fail("failed", message) : fail("unknown", `${message} ${OUTCOME_UNKNOWN}`);
+  });
+  log({ status: "done", ...done });
+}
+
+async function prepare(stage: Stage, action: RoutineAction): Promise<Preparation> {
+  if (action.type === "queueAutofix") return prepareAutofix(stage, action);
+  if (action.type === "handoff") return prepareHandoff(stage, action);
+  if (action.type === "rollbackDeployment" && action.command) return prepareRollbackCommand(stage, action.command);
+  return (await import("../github/actions.ts")).prepareOnGithub(stage, action);
+}
+
+/** Past the policy, so that no mode or rule can answer. */
+async function ask(
+  { id, services, routine, signal }: Job,
+  summary: string,
+  detail: string,
+): Promise<string | undefined> {
+  const row = getRow(services.store, id);
+  const cause = `The routine "${routine.name}" asks for this. ${detail}`.trim();
+  const request = {
+    call_id: `action_${randomUUID()}`,
+    subject_type: "routine" as const,
+    summary: asTitle(summary),
+    cause,
+    offers: { allow: [], deny: [] },
+    session_id: row.session_id ?? "",
+    run_id: row.run_id ?? "",
+    cwd: row.workspace,
+    tool: "routine",
+    input: { execution_id: id, summary: row.summary },
+    plan: { type: "routine", detail: cause } as const,
+  };
+  const approvalWaitMs = routine.approval_wait_ms;
+  const approvalId = openApproval(services, request, approvalWaitMs);
+  const { decision, principal, reason } = await awaitResolution(services, { approvalWaitMs, signal }, approvalId);
+  if (decision === "allow") return undefined;
+  return decision === "deny" ? `Denied by ${principal}. ${reason ?? ""}`.trim() : "Nobody approved it in time.";
+}

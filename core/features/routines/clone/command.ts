@@ -1,0 +1,32 @@
+import { stripVTControlCharacters } from "node:util";
+import { endOf } from "../../../base/cut.ts";
+import { runProgram } from "../../../platform/processes/run-program.ts";
+import { shellProgram } from "../../../platform/processes/shell-program.ts";
+import { loadMasker } from "../../../platform/secrets/load-masker.ts";
+import type { CommandRecord } from "../executions/execution.ts";
+import { cloneEnvironment, type GitContext } from "./git.ts";
+
+export const KEPT_OUTPUT_LENGTH = 4000;
+
+/** Runs a command that the user wrote into the routine. It is theirs, so it needs no approval and has no sandbox. */
+export async function runOwnCommand(
+  context: GitContext,
+  command: string,
+  cwd: string,
+  more?: NodeJS.ProcessEnv,
+): Promise<CommandRecord> {
+  const env = { ...(await cloneEnvironment(context)), ...more };
+  const { code, output } = await runProgram(...shellProgram(env).invocation(command), {
+    cwd,
+    env,
+    signal: context.signal,
+  });
+  const masker = await loadMasker(context.services, context.signal);
+  const end = endOf(masker.mask(stripVTControlCharacters(output)).trimEnd(), KEPT_OUTPUT_LENGTH);
+  return { command, status: code === 0 ? "completed" : "failed", exit_code: code, output: end };
+}
+
+export function describeFailure({ exit_code, output }: CommandRecord): string {
+  const lastLines = endOf(output.split("\n").slice(-5).join("\n"), 500);
+  return `${exit_code === null ? "was killed" : `ended with exit code ${exit_code}`}${lastLines ? `: ${lastLines}` : "."}`;
+}

@@ -1,0 +1,29 @@
+import { randomUUID } from "node:crypto";
+import { timestamp } from "../../../base/clock.ts";
+import { redactor } from "../../../platform/secrets/redact.ts";
+import type { Services } from "../../../platform/services.ts";
+import { isFailure } from "../../../schema/execution-status.ts";
+import { isDue } from "../actions/action.ts";
+import type { Execution } from "../executions/execution.ts";
+import type { Routine } from "../routine.ts";
+import { postToChat } from "./chat.ts";
+
+/** What a destination is told. */
+export type Message = Omit<Execution, "deliveries" | "clone">;
+
+/** Queues the result for each destination that it is due at. Call it in the transaction that ends the execution. */
+export function post(services: Services, { destinations }: Routine, execution: Execution): void {
+  const { store, clock } = services;
+  const { deliveries: _, clone: __, ...message } = execution;
+  for (const destination of destinations) {
+    if (!isFailure(execution) && !isDue(destination, execution.noteworthy ?? true)) continue;
+    if (destination.type === "channel") {
+      postToChat(services, randomUUID(), destination, message);
+      continue;
+    }
+    const sql = `INSERT INTO outbox (id, execution_id, status, next_at, destination, message)
+      VALUES (?, ?, 'pending', ?, ?, ?)`;
+    const texts = [JSON.stringify(destination), JSON.stringify(redactor(services)<Message>(message))];
+    store.run(sql, randomUUID(), execution.id, timestamp(clock), ...texts);
+  }
+}

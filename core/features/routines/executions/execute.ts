@@ -1,0 +1,113 @@
+import { toFailure } from "../../../base/errors.ts";
+import type { Services } from "../../../platform/services.ts";
+import { recoverRuns } from "../../../services/sessions/runs/ownership.ts";
+import type { FeatureEngine } from "../../engine.ts";
+import { asAutofix } from "../actions/autofix.ts";
+import { performActions } from "../actions/perform.ts";
+import { prepareClone } from "../clone/prepare.ts";
+import { capturePatch } from "../patch/capture.ts";
+import { getRoutine } from "../routines.ts";
+import { describeSpan } from "../schedule/schedule.ts";
+import { type ExecutionOutcome, finishExecution } from "./finish.ts";
+import { endingFor, ExecutionAborted, type Executor, type Job } from "./job.ts";
+import { resultOf, type RunResult } from "./result.ts";
+import { addNote, eventOf, getRow, STOPS, updateRow } from "./rows.ts";
+import { runSession } from "./run.ts";
+
+const runHere: Executor = async (job) => runSession(job, await prepareClone(job));
+
+/** Takes a claimed execution through its clone, its run and its actions. `abort` takes a `ExecutionAborted`. */
+export async function execute(
+  engine: FeatureEngine,
+  id: string,
+  abort: AbortController,
+  perform = runHere,
+): Promise<ExecutionOutcome> {
+  const services = engine.services();
+  const row = getRow(services.store, id);
+  const event = eventOf(row);
+  const routine = asAutofix(services, getRoutine(services.store, row.routine_id), event);
+  const job = { id, engine, services, routine, event, commit: row.base_commit, signal: abort.signal };
+  const over = new AbortController();
+  obeyStop(job, abort, over.signal).catch((error: unknown) => abort.abort(new ExecutionAborted(endingFor(error))));
+
+  const ending = await work(job, abort, perform).catch((error: unknown) => endingFor(abort.signal.reason ?? error));
+  over.abort();
+  return ending;
+}
+
+/** Ends the executions whose process has died, keeping what their runs had said and changed. */
+export async function recoverExecutions(services: Services): Promise<string[]> {
+  const { store, owners } = services;
+  const adopt = "UPDATE executions SET owner = ? WHERE id = ? AND owner = ? AND status = 'running'";
+  const orphans = store
+    .all<{ id: string; owner: string }>("SELECT id, owner FROM executions WHERE status = 'running'")
+    .filter(({ id, owner }) => !owners.isAlive(owner) && store.run(adopt, owners.self(), id, owner) > 0);
+  for (const { id } of orphans) {
+    recoverRuns(services);
+    await collect(services, id).catch((error: unknown) => addNote(store, id, toFailure(error).message));
+    finishExecution(services, id, { status: "interrupted", reason: "The process that ran it ended before it did." });
+  }
+  return orphans.map(({ id }) => id);
+}
+
+async function work(job: Job, abort: AbortController, perform: Executor): Promise<ExecutionOutcome> {
+  const { id, services, signal } = job;
+  await withinTime(job, abort, () => perform(job, (ending) => abort.abort(new ExecutionAborted(ending))));
+  const result = await collect(services, id);
+  signal.throwIfAborted();
+  if (!result) throw new Error("Its session was deleted while it ran.");
+  if (result.ending.status === "completed") await performActions(job, result.verdict);
+  return result.ending;
+}
+
+/** Stores the run's summary and patch, however it ended. */
+async function collect(services: Services, id: string): Promise<RunResult | undefined> {
+  const { store } = services;
+  const { session_id, cwd } = getRow(store, id);
+  if (session_id === null) return undefined;
+  const result = resultOf(store, session_id);
+  store.transaction(() => {
+    updateRow(store, id, { summary: result.summary, noteworthy: Number(result.verdict.noteworthy) });
+    for (const warning of result.warnings) addNote(store, id, warning);
+  });
+  if (cwd !== null) await capturePatch(services, id, cwd);
+  return result;
+}
+
+async function withinTime(
+  { id, services, routine }: Job,
+  abort: AbortController,
+  task: () => Promise<void>,
+): Promise<void> {
+  const { store, clock } = services;
+  const over = new AbortController();
+  const expire = (): void => {
+    const asking =
+      "SELECT 1 FROM approvals JOIN executions USING (run_id) WHERE executions.id = ? AND resolution IS NULL";
+    const limit = `its time limit of ${describeSpan(routine.timeout_ms)}`;
+    const ending: ExecutionOutcome = store.get(asking, id)
+      ? { status: "blocked", reason: `It was still waiting for an approval at ${limit}.` }
+      : { status: "failed", reason: `It timed out, at ${limit}. To raise that, give --timeout.` };
+    abort.abort(new ExecutionAborted(ending));
+  };
+  clock
+    .sleep(routine.timeout_ms, over.signal)
+    .then(expire)
+    .catch(() => {});
+  await task().finally(() => over.abort());
+}
+
+async function obeyStop({ id, services: { store } }: Job, abort: AbortController, over: AbortSignal): Promise<void> {
+  const changes = store.changes.subscribe(STOPS);
+  try {
+    while (!over.aborted) {
+      const { stop } = store.get("SELECT stop FROM executions WHERE id = ?", id) as { stop: string | null };
+      if (stop !== null)
+        return abort.abort(new ExecutionAborted({ status: "interrupted", reason: stop, wasStopped: true }));
+      await changes.next(over);
+    }
+  } finally {
+    changes.close();
+  }
+}

@@ -1,0 +1,162 @@
+import * as z from "zod";
+import { refuseInAgentShell } from "../../../base/agent-shell.ts";
+import { choice } from "../../../base/choice.ts";
+import { PalyraError } from "../../../base/errors.ts";
+import { pageInput, pageOf } from "../../../base/page.ts";
+import { operation } from "../../../platform/operation.ts";
+import { isOver, STATUSES } from "../../../schema/execution-status.ts";
+import { FilePreview } from "../../../schema/file-preview.ts";
+import { Session } from "../../../services/sessions/sessions.ts";
+import { PatchResult } from "../../../services/workspace/result.ts";
+import { pruneClones } from "../clone/folders.ts";
+import { continueInChat } from "../continue.ts";
+import { applyPatch, conflictsOf, discardPatch, previewPatch } from "../patch/apply.ts";
+import { findRoutine } from "../routines.ts";
+import { dispatchByHand, Dispatched } from "./dispatch.ts";
+import { recoverExecutions } from "./execute.ts";
+import { CommandRecord, Execution } from "./execution.ts";
+import { skip } from "./queue.ts";
+import { findExecution, getExecution, listExecutions, toExecution } from "./records.ts";
+import { commandsOf } from "./result.ts";
+import { askToStop, eventOf, updateRow } from "./rows.ts";
+
+/** A remote caller finds only the executions of the gateway's workspaces. */
+const named = z.object({ id: z.string().describe("An id, or the start of one") });
+
+export const list = operation({
+  name: "executions.list",
+  access: "viewer",
+  reach: {},
+  input: z.object({
+    routine: z.string().optional(),
+    cwd: z.string().optional().describe("Where the routine's name is looked up"),
+    workspace: z.string().optional(),
+    status: choice(STATUSES).optional(),
+    waiting: z.boolean().optional().describe("Only those whose patch waits for a review"),
+    limit: pageInput.limit,
+    after: z.coerce.number().int().optional(),
+  }),
+  output: pageOf(Execution),
+  async run(context, { routine, cwd, ...filter }) {
+    await recoverExecutions(context);
+    const routineId = routine === undefined ? undefined : findRoutine(context, { id: routine, cwd }).id;
+    return listExecutions(context, { ...filter, routineId });
+  },
+});
+
+export const show = operation({
+  name: "executions.show",
+  access: "viewer",
+  reach: {},
+  input: named,
+  output: Execution,
+  async run(context, { id }) {
+    await recoverExecutions(context);
+    return toExecution(context.store, findExecution(context, id));
+  },
+});
+
+export const review = operation({
+  name: "executions.review",
+  access: "viewer",
+  reach: {},
+  input: named,
+  output: Execution.extend({ payload: z.unknown(), commands: z.array(CommandRecord), diff: z.array(FilePreview) }),
+  async run(context, { id }) {
+    const { store } = context;
+    await recoverExecutions(context);
+    const row = findExecution(context, id);
+    const payload = eventOf(row).payload ?? null;
+    return { ...toExecution(store, row), payload, commands: commandsOf(store, row), diff: previewPatch(context, row) };
+  },
+});
+
+export const apply = operation({
+  name: "executions.apply",
+  access: "operator",
+  reach: {},
+  input: named.extend({ dry_run: z.boolean().default(false) }),
+  output: PatchResult,
+  async run(context, { id, dry_run }) {
+    refuseInAgentShell(context.env, "apply a routine's patch");
+    await recoverExecutions(context);
+    const result = await applyPatch(context, findExecution(context, id), dry_run);
+    await pruneClones(context);
+    return result;
+  },
+});
+
+export const conflicts = operation({
+  name: "executions.conflicts",
+  access: "operator",
+  reach: {},
+  input: named,
+  /** One sentence for each file that would keep the patch from being applied now. */
+  output: z.object({ conflicts: z.array(z.string()) }),
+  run: async (context, { id }) => ({ conflicts: await conflictsOf(context, findExecution(context, id)) }),
+});
+
+export const discard = operation({
+  name: "executions.discard",
+  access: "operator",
+  reach: {},
+  input: named,
+  output: Execution,
+  async run(context, { id: typed }) {
+    refuseInAgentShell(context.env, "discard a routine's patch");
+    await recoverExecutions(context);
+    const { id } = findExecution(context, typed);
+    discardPatch(context, id);
+    await pruneClones(context);
+    return getExecution(context.store, id);
+  },
+});
+
+export const toChat = operation({
+  name: "executions.continue",
+  access: "operator",
+  reach: {},
+  input: named,
+  output: Session,
+  run: (context, { id }) => continueInChat(context, findExecution(context, id)),
+});
+
+/** With the same event, and the routine as it is now. It waits its turn under any concurrency policy. */
+export const rerun = operation({
+  name: "executions.rerun",
+  access: "operator",
+  reach: {},
+  input: named,
+  output: Dispatched,
+  async run(context, { id }) {
+    const row = findExecution(context, id);
+    const routine = findRoutine(context, { id: row.routine_id });
+    const reason = `A rerun of execution ${row.id.slice(0, 8)}`;
+    const event = { ...eventOf(row), dedupe_key: undefined, rerun_of: row.id, reason };
+    const dispatched = await dispatchByHand(context, routine, event, { byHand: true, delayMs: 0 });
+    // Or the event would run once more by itself.
+    updateRow(context.store, row.id, { awaits_model: 0 });
+    return dispatched;
+  },
+});
+
+/** One that is running ends soon after this returns. */
+export const cancel = operation({
+  name: "executions.cancel",
+  access: "operator",
+  reach: {},
+  input: named,
+  output: Execution,
+  async run(context, { id }) {
+    const { store, caller } = context;
+    await recoverExecutions(context);
+    return store.transaction(() => {
+      const row = findExecution(context, id);
+      if (isOver(row)) throw new PalyraError("precondition", `That execution has ended: it is ${row.status}.`);
+      const reason = `Cancelled by ${caller.principal}.`;
+      if (row.status === "running") askToStop(store, row.id, reason);
+      else skip(context, row.id, reason);
+      return getExecution(store, row.id);
+    });
+  },
+});

@@ -1,0 +1,116 @@
+import * as z from "zod";
+import { PalyraError } from "../../../base/errors.ts";
+import { type Page, toPage } from "../../../base/page.ts";
+import { projectOf } from "../../../base/project.ts";
+import type { OperationContext } from "../../../platform/operation.ts";
+import { projectWithinReach } from "../../../platform/remote-scope.ts";
+import { allOf } from "../../../platform/store/filters.ts";
+import { resolveId } from "../../../platform/store/ids.ts";
+import type { Store } from "../../../platform/store/store.ts";
+import type { Status } from "../../../schema/execution-status.ts";
+import { RunRecord } from "../../../services/sessions/runs/records.ts";
+import { totalsOfRun } from "../../../services/usage/report.ts";
+import type { ActionRecord, DeliveryRecord, Execution } from "./execution.ts";
+import { isHeld, whyWaiting } from "./queue.ts";
+import { eventOf, type ExecutionRow, getRow, TO_REVIEW, WAITING } from "./rows.ts";
+
+export interface ExecutionFilter {
+  routineId?: string;
+  workspace?: string;
+  status?: Status;
+  /** Only those whose patch waits for a review. */
+  waiting?: boolean;
+  limit: number;
+  after?: number;
+}
+
+export function getExecution(store: Store, id: string): Execution {
+  return toExecution(store, getRow(store, id));
+}
+
+/** By the start of its id, if the caller may see it. */
+export function findExecution({ store, caller }: OperationContext, typed: string): ExecutionRow {
+  const sql = `SELECT * FROM executions WHERE id = ? AND ${projectWithinReach(caller, "workspace")}`;
+  const row = store.get<ExecutionRow>(sql, resolveId(store, "executions", "execution", typed));
+  if (!row) throw new PalyraError("not_found", `There is no execution "${typed}".`);
+  return row;
+}
+
+/** The latest first. */
+export function listExecutions({ store, caller }: OperationContext, filter: ExecutionFilter): Page<Execution> {
+  const { where, values } = allOf([
+    ["seq < ?", filter.after],
+    ["routine_id = ?", filter.routineId],
+    ["workspace = ?", filter.workspace && projectOf(filter.workspace)],
+    ["status = ?", filter.status],
+  ]);
+  const waiting = filter.waiting ? TO_REVIEW : "true";
+  const sql = `SELECT * FROM executions WHERE ${waiting} AND ${where} AND ${projectWithinReach(caller, "workspace")}
+    ORDER BY seq DESC LIMIT ?`;
+  const rows = store.all<ExecutionRow>(sql, ...values, filter.limit + 1);
+  const { items, next } = toPage(rows, filter.limit, ({ seq }) => String(seq));
+  return { items: items.map((row) => toExecution(store, row)), next };
+}
+
+export const Summary = z.object({
+  routines: z.number(),
+  paused: z.number(),
+  running: z.number(),
+  waiting: z.number(),
+  patches_to_review: z.number(),
+  /** Those that have failed at least once, and are not delivered. */
+  undelivered: z.number(),
+  next_run: z.string().nullable(),
+});
+
+export function summarise({ store, caller }: OperationContext): z.infer<typeof Summary> {
+  const routines = `FROM routines WHERE deleted_at IS NULL AND ${projectWithinReach(caller)}`;
+  const executions = `FROM executions WHERE ${projectWithinReach(caller, "workspace")}`;
+  const sql = `SELECT (SELECT count(*) ${routines}) AS routines,
+    (SELECT count(paused_reason) ${routines}) AS paused,
+    (SELECT count(*) ${executions} AND status = 'running') AS running,
+    (SELECT count(*) ${executions} AND ${WAITING}) +
+      (SELECT count(*) ${executions} AND awaits_model) AS waiting,
+    (SELECT count(*) ${executions} AND ${TO_REVIEW}) AS patches_to_review,
+    (SELECT count(error) FROM outbox WHERE status <> 'delivered' AND execution_id IN (SELECT id ${executions})) AS undelivered,
+    (SELECT min(next_at) FROM triggers WHERE type = 'cron' AND routine_id IN (SELECT id ${routines})) AS next_run`;
+  return Summary.parse(store.get(sql));
+}
+
+export function toExecution(store: Store, row: ExecutionRow): Execution {
+  const { id, routine_id, workspace, status, attempt, due_at, start_at, started_at, finished_at } = row;
+  const { session_id, run_id, clone, base_commit, summary, patch_status } = row;
+  const event = eventOf(row);
+  const routine = store.get("SELECT name FROM routines WHERE id = ?", routine_id) as { name: string };
+  const changed = "SELECT count(*) AS files FROM execution_files WHERE execution_id = ?";
+  const actions = "SELECT type, status, detail, url FROM execution_actions WHERE execution_id = ? ORDER BY position";
+  const deliveries = `SELECT id, destination ->> 'type' AS type, status, attempts, next_at, error
+    FROM outbox WHERE execution_id = ? ORDER BY seq`;
+  return {
+    id,
+    routine_id,
+    routine_name: routine.name,
+    workspace,
+    status,
+    reason: whyWaiting(store, row) ?? row.reason ?? event.reason,
+    held: isHeld(store, row),
+    trigger: event.type,
+    trigger_reason: event.reason,
+    attempt,
+    due_at,
+    start_at,
+    started_at,
+    finished_at,
+    session_id,
+    run_id,
+    clone,
+    base_commit,
+    summary,
+    noteworthy: row.noteworthy === null ? null : row.noteworthy === 1,
+    notes: JSON.parse(row.notes) as string[],
+    patch: patch_status && { status: patch_status, ...(store.get(changed, id) as { files: number }), id: row.patch_id },
+    usage: run_id === null ? null : RunRecord.shape.usage.parse(totalsOfRun(store, run_id)),
+    actions: store.all<ActionRecord>(actions, id).map((action) => ({ ...action })),
+    deliveries: store.all<DeliveryRecord>(deliveries, id).map((delivery) => ({ ...delivery })),
+  };
+}

@@ -1,0 +1,103 @@
+import { allowFlags, hostsOf } from "../../../agent/loop/denials.ts";
+import { Verdict, verdictTool } from "../../../agent/tools/verdict.ts";
+import { endOf } from "../../../base/cut.ts";
+import type { ErrorKind } from "../../../base/errors.ts";
+import { excerpt, someOf } from "../../../base/text.ts";
+import type { Store } from "../../../platform/store/store.ts";
+import { answerOf, type EventOf, type StoredEvent } from "../../../schema/events.ts";
+import { effectiveEvents } from "../../../services/sessions/history.ts";
+import { readEvents } from "../../../services/sessions/journal.ts";
+import { KEPT_OUTPUT_LENGTH } from "../clone/command.ts";
+import type { CommandRecord } from "./execution.ts";
+import type { ExecutionOutcome } from "./finish.ts";
+import type { ExecutionRow } from "./rows.ts";
+import { ROUTINE_TOOLS } from "./run-policy.ts";
+
+const LIMITS = {
+  max_steps: "It stopped at the limit of steps (the setting max_steps).",
+  max_tokens: "Its last reply was cut off at the model's output limit.",
+  refusal: "The model declined to answer.",
+};
+
+/** A rate limit or an outage, a refused key, and a spent quota or budget. */
+const MODEL_UNAVAILABLE: ErrorKind[] = ["connectivity", "auth", "precondition"];
+
+export interface RunResult {
+  ending: ExecutionOutcome;
+  summary: string | null;
+  verdict: Verdict;
+  warnings: string[];
+}
+
+type Call = EventOf<"tool.proposed"> & { result?: EventOf<"tool.finished"> };
+
+/** All of it comes from the journal, so it is the same for a run whose process died. */
+export function resultOf(store: Store, sessionId: string): RunResult {
+  const journal = readEvents(store, sessionId, 0);
+  const calls = callsIn(journal);
+  const answers = effectiveEvents(journal).flatMap((event) =>
+    event.type === "assistant.message" && event.incomplete !== "discarded" ? answerOf(event).trim() : [],
+  );
+  const given = calls.findLast(({ name, result }) => name === verdictTool.name && result?.status === "completed");
+  const lenient = Verdict.extend({ withhold: Verdict.shape.withhold.catch(undefined) });
+  return {
+    ending: endingOf(journal, calls),
+    summary: answers.findLast(Boolean) ?? null,
+    verdict: given ? lenient.parse(given.input) : { noteworthy: true },
+    warnings: journal.flatMap((event) =>
+      // Nobody undoes anything in a clone.
+      event.type === "notice" && event.level === "warning" && !event.text.startsWith("Undo ") ? event.text : [],
+    ),
+  };
+}
+
+/** The setup, and then what the model ran or tried to. */
+export function commandsOf(store: Store, { setup, session_id }: ExecutionRow): CommandRecord[] {
+  const calls = session_id === null ? [] : callsIn(readEvents(store, session_id, 0));
+  const commands = calls.flatMap(({ action, result }): CommandRecord | [] => {
+    if (action?.type !== "command" || !result) return [];
+    const { status, exit_code = null, output } = result;
+    return { command: action.command, status, exit_code, output: endOf(output, KEPT_OUTPUT_LENGTH) };
+  });
+  return setup === null ? commands : [JSON.parse(setup) as CommandRecord, ...commands];
+}
+
+function callsIn(journal: StoredEvent[]): Call[] {
+  const calls: Call[] = [];
+  for (const event of journal) {
+    if (event.type === "tool.proposed") calls.push({ ...event });
+    if (event.type !== "tool.finished") continue;
+    const call = calls.findLast(({ call_id }) => call_id === event.call_id);
+    if (call) call.result = event;
+  }
+  return calls;
+}
+
+function endingOf(journal: StoredEvent[], calls: Call[]): ExecutionOutcome {
+  const { status, limit, error } = journal.findLast((event) => event.type === "run.finished") ?? {};
+  if (status === "cancelled") return { status: "interrupted", reason: "Its run was cancelled.", wasStopped: true };
+  if (status === "failed") {
+    const wasUnanswered = calls.length === 0 && error !== undefined && MODEL_UNAVAILABLE.includes(error.kind);
+    return { status, reason: error?.message, isFinal: error?.kind === "precondition", wasUnanswered };
+  }
+  if (status !== "done" && status !== "blocked") return { status: "interrupted", reason: "Its run was interrupted." };
+
+  // A model that is refused often ends politely, which must not pass for success.
+  const offered = journal.find((event) => event.type === "session.prefix")?.tools.map(({ name }) => name) ?? [];
+  const isWithheld = (name: string): boolean => ROUTINE_TOOLS.includes(name) && !offered.includes(name);
+  const refused = calls.filter(({ name, result }) => result?.status === "denied" || isWithheld(name));
+  if (refused.length > 0 || status === "blocked") {
+    const titles = [...new Set(refused.map(({ title }) => excerpt(title, 80)))];
+    const hosts = hostsOf(refused);
+    const needsMore = hosts.length === 0 || refused.some(({ action }) => action?.type !== "connect");
+    const wayOut = [
+      hosts.length > 0 && `To let it connect, give it ${allowFlags(hosts)}.`,
+      needsMore &&
+        "To let it go on unattended, give it --allow RULE or --tool NAME. To leave the sandbox, a command needs --allow unsandboxed:COMMAND.",
+    ]
+      .filter(Boolean)
+      .join(" ");
+    return { status: "blocked", reason: `It was denied: ${someOf(titles) || "an approval"}. ${wayOut}` };
+  }
+  return limit ? { status: "failed", reason: LIMITS[limit], isFinal: true } : { status: "completed" };
+}

@@ -1,0 +1,94 @@
+import type { SqlValue, Store } from "../../../platform/store/store.ts";
+import type { Status } from "../../../schema/execution-status.ts";
+import type { TriggerEvent } from "../../../schema/trigger.ts";
+
+/** The topic of `Store.changes` on which a request to stop is announced. */
+export const STOPS = "executions";
+
+/** An SQL condition. A patch is stored before the actions, but can be applied only once they are over. */
+export const TO_REVIEW = "patch_status = 'waiting' AND status <> 'running'";
+
+/** An SQL condition. */
+export const WAITING = "status IN ('pending', 'delayed')";
+
+/** An execution as it is stored. */
+export interface ExecutionRow {
+  seq: number;
+  id: string;
+  routine_id: string;
+  status: Status;
+  reason: string | null;
+  chain: string;
+  attempt: number;
+  by_hand: number;
+  due_at: string;
+  start_at: string;
+  /** It waits for the routine's running execution to end, or for the routine to be enabled. */
+  queued: number;
+  awaits_model: number;
+  ticket: string | null;
+  owner: string | null;
+  stop: string | null;
+  started_at: string | null;
+  finished_at: string | null;
+  workspace: string;
+  clone: string | null;
+  /** The workspace's own folder in the clone. */
+  cwd: string | null;
+  base_commit: string | null;
+  session_id: string | null;
+  run_id: string | null;
+  noteworthy: number | null;
+  patch_status: "waiting" | "applied" | "discarded" | null;
+  patch_id: string | null;
+  notes: string;
+  summary: string | null;
+  setup: string | null;
+  event: string;
+}
+
+export function findRow(store: Store, id: string): ExecutionRow | undefined {
+  return store.get("SELECT * FROM executions WHERE id = ?", id);
+}
+
+export function getRow(store: Store, id: string): ExecutionRow {
+  return findRow(store, id) as ExecutionRow;
+}
+
+export function updateRow(store: Store, id: string, fields: Partial<ExecutionRow>): void {
+  const assignments = Object.keys(fields).map((column) => `${column} = ?`);
+  store.run(`UPDATE executions SET ${assignments.join(", ")} WHERE id = ?`, ...Object.values<SqlValue>(fields), id);
+}
+
+export function addNote(store: Store, id: string, note: string): void {
+  const isNew = "NOT EXISTS (SELECT 1 FROM json_each(notes) WHERE value = ?1)";
+  store.run(`UPDATE executions SET notes = json_insert(notes, '$[#]', ?1) WHERE id = ?2 AND ${isNew}`, note, id);
+}
+
+export function eventOf({ event }: ExecutionRow): TriggerEvent {
+  return JSON.parse(event) as TriggerEvent;
+}
+
+export function isWaiting({ status }: ExecutionRow): boolean {
+  return status === "pending" || status === "delayed";
+}
+
+/** It comes from the routine's schedule. Every other execution is an event's. */
+export function isSlot(row: ExecutionRow): boolean {
+  return !row.by_hand && eventOf(row).type === "cron";
+}
+
+export function askToStop(store: Store, id: string, reason: string): void {
+  updateRow(store, id, { stop: reason });
+  store.changes.notify(STOPS);
+}
+
+/** Leaves those that still hold something: a patch to review, a clone to prune, news to deliver or an event to run again. */
+export function deleteExecutionsBefore(store: Store, time: string, dryRun: boolean): number {
+  const old = `FROM executions WHERE finished_at < ? AND patch_status IS NOT 'waiting' AND clone IS NULL
+    AND NOT awaits_model
+    AND NOT EXISTS (SELECT 1 FROM outbox WHERE execution_id = executions.id AND status = 'pending')
+    AND NOT EXISTS (SELECT 1 FROM worker_claims JOIN runs ON runs.id = worker_claims.run_id
+      WHERE execution_id = executions.id AND quarantine IS NOT NULL)`;
+  return dryRun ? store.all(`SELECT 1 ${old}`, time).length : store.run(`DELETE ${old}`, time);
+}

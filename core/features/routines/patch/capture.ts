@@ -1,0 +1,125 @@
+import { join, sep } from "node:path";
+import { PalyraError } from "../../../base/errors.ts";
+import { nameIn } from "../../../base/paths.ts";
+import { someOf } from "../../../base/text.ts";
+import type { Services } from "../../../platform/services.ts";
+import type { Store } from "../../../platform/store/store.ts";
+import { boundaryOf } from "../../../services/workspace/boundary.ts";
+import { listUnignored } from "../../../services/workspace/checkpoints/listing.ts";
+import { scan } from "../../../services/workspace/checkpoints/scan.ts";
+import {
+  differences,
+  loadSnapshot,
+  omissions,
+  omittedChanges,
+  saveSnapshot,
+  type Snapshot,
+} from "../../../services/workspace/checkpoints/snapshot.ts";
+import { loadVersion } from "../../../services/workspace/history/contents.ts";
+import { expireIfDue } from "../../../services/workspace/history/expiry.ts";
+import { filesChangedBy, patchesOfRuns } from "../../../services/workspace/history/queries.ts";
+import { openWorkspace } from "../../../services/workspace/open.ts";
+import { type Change, kindOf, type State, type Version } from "../../../services/workspace/version.ts";
+import type { WorkContext } from "../../../services/workspace/workspace.ts";
+import type { Clone } from "../clone/clone.ts";
+import type { GitContext } from "../clone/git.ts";
+import { addNote, getRow, updateRow } from "../executions/rows.ts";
+import { saveFiles } from "./files.ts";
+
+/** Taken after the setup, whose changes are no part of the patch. It is stored, so that a patch outlives a crash. */
+export async function takeBaseline(context: GitContext, { cwd }: Clone): Promise<void> {
+  const { services, signal } = context;
+  expireIfDue(services);
+  const baseline = await look(services, cwd, { signal });
+  services.store.transaction(() => {
+    saveSnapshot(services, baselineOf(cwd), baseline, new Map());
+    // Spares the first command's checkpoint a second reading of every file.
+    saveSnapshot(services, cwd, baseline, new Map());
+  });
+}
+
+export interface FoundPatch {
+  files: Change[];
+  /** What the run changed that is not among them. */
+  left: string[];
+}
+
+export async function capturePatch(services: Services, id: string, cwd: string): Promise<void> {
+  const patch = await findPatch(services, cwd, getRow(services.store, id).run_id);
+  if (patch) storePatch(services.store, id, patch);
+}
+
+/** All that differs from the baseline, if there is one. */
+export async function findPatch(
+  services: Services,
+  cwd: string,
+  runId: string | null,
+): Promise<FoundPatch | undefined> {
+  const { store } = services;
+  const before = loadSnapshot(store, baselineOf(cwd));
+  if (before.size === 0) return undefined;
+  // A process that was killed may have left an edit half written.
+  await openWorkspace(services, cwd);
+  const after = await look(services, cwd, { baseline: before });
+  const isFile = (state: State | null): state is State => kindOf(state) === "file" || kindOf(state) === "link";
+  const changes = differences(cwd, before, after).filter((change) => isFile(change.before) || isFile(change.after));
+  const { max_files } = services.settings().patches;
+  if (changes.length > max_files) {
+    const limit = `over the limit of ${max_files} (the setting patches.max_files)`;
+    throw new PalyraError("precondition", `It changed ${changes.length} files, which is ${limit}. They are in ${cwd}.`);
+  }
+  const load = (state: State | null): Version | null => (isFile(state) ? loadVersion(store, state) : null);
+  const files = changes.map((change) => ({
+    path: nameIn(cwd, change.path).replaceAll(sep, "/"),
+    before: load(change.before),
+    after: load(change.after),
+  }));
+  return { files, left: leftOut(store, runId, before, after) };
+}
+
+export function storePatch(store: Store, id: string, { files, left }: FoundPatch): void {
+  store.durably(() => {
+    saveFiles(store, id, files);
+    updateRow(store, id, { patch_status: files.length > 0 ? "waiting" : null });
+    if (left.length === 0) return;
+    addNote(store, id, `Ignored, too large or unreadable, and so not in the patch: ${someOf(left)}.`);
+  });
+}
+
+/** What the run changed that no snapshot holds. */
+function leftOut(store: Store, runId: string | null, before: Snapshot, after: Snapshot): string[] {
+  const omitted = omissions(after);
+  const changed = omittedChanges(before, after).flatMap(({ path, omitted: why }) => (why === "git" ? [] : path));
+  const edits = patchesOfRuns(store, runId ? [runId] : []).filter(({ kind }) => kind === "edit");
+  const isOmitted = (file: string): boolean => omitted.some(({ path }) => `${file}/`.startsWith(`${path}/`));
+  const edited = filesChangedBy(store, edits)
+    .map(({ path }) => path)
+    .filter(isOmitted);
+  // A file says more than the folder that holds it.
+  return [...changed.filter((path) => !edited.some((file) => `${file}/`.startsWith(`${path}/`))), ...edited];
+}
+
+export function forgetBaseline(store: Store, cwd: string): void {
+  store.run("DELETE FROM snapshots WHERE root IN (?, ?)", cwd, baselineOf(cwd));
+}
+
+function look(
+  services: Services,
+  cwd: string,
+  { baseline, signal = new AbortController().signal }: { baseline?: Snapshot; signal?: AbortSignal },
+): Promise<Snapshot> {
+  const workspace = { root: cwd, services };
+  const outputFolder = join(services.paths.stateRoot, "output");
+  const context: WorkContext = { workspace, settings: services.settings(), env: services.env, outputFolder, signal };
+  return scan(context, {
+    boundary: boundaryOf(workspace),
+    list: () => listUnignored(context, cwd),
+    previous: baseline ?? new Map(),
+    follows: baseline !== undefined,
+  });
+}
+
+/** Under a name of its own, since each command's checkpoint replaces the snapshot of the folder. */
+function baselineOf(cwd: string): string {
+  return `baseline of ${cwd}`;
+}

@@ -1,0 +1,63 @@
+import { count } from "../../../base/text.ts";
+import { describeCron, nextMatch } from "./cron.ts";
+
+/** Times are milliseconds since the epoch. An interval is elapsed time from `start`, which no clock change moves. */
+export type Schedule =
+  | { type: "cron"; expression: string; timezone: string }
+  | { type: "every"; interval_ms: number; start: number }
+  | { type: "at"; time: number; timezone: string };
+
+export const UNIT_MS = { week: 604_800_000, day: 86_400_000, hour: 3_600_000, minute: 60_000, second: 1000 };
+
+/** The first run that is later than `after`. */
+export function nextRun(schedule: Schedule, after: number): number | undefined {
+  if (schedule.type === "cron") return nextMatch(schedule.expression, schedule.timezone, after);
+  if (schedule.type === "at") return schedule.time > after ? schedule.time : undefined;
+  const { start, interval_ms } = schedule;
+  const passed = Math.max(0, Math.floor((after - start) / interval_ms));
+  return start + (passed + 1) * interval_ms;
+}
+
+/** The last run that is no later than `until`, given one that is. It halves the time, as there may be millions. */
+export function lastRun(schedule: Schedule, known: number, until: number): number {
+  let [last, low, high] = [known, known, until];
+  while ((nextRun(schedule, last) ?? Infinity) <= until) {
+    const middle = Math.floor((low + high) / 2);
+    const run = nextRun(schedule, middle) ?? Infinity;
+    if (run <= until) [last, low] = [run, run];
+    else high = middle;
+  }
+  return last;
+}
+
+/** Words that are read as the same schedule on any later day, as "tomorrow at 8" is not. */
+export function expressionOf(schedule: Schedule): string {
+  if (schedule.type === "cron") return schedule.expression;
+  if (schedule.type === "at") return new Date(schedule.time).toISOString();
+  // The count stays, as "every day" is no interval; and the grammar has no milliseconds.
+  const seconds = schedule.interval_ms / UNIT_MS.second;
+  return `every ${Number.isInteger(seconds) ? describeSpan(schedule.interval_ms) : `${seconds} seconds`}`;
+}
+
+export function nextRuns(schedule: Schedule, after: number, most: number): number[] {
+  const runs: number[] = [];
+  while (runs.length < most) {
+    const run = nextRun(schedule, runs.at(-1) ?? after);
+    if (run === undefined) break;
+    runs.push(run);
+  }
+  return runs;
+}
+
+/** Made from the schedule, and not from the phrase, so that a misreading shows. */
+export function describeSchedule(schedule: Schedule): string {
+  if (schedule.type === "cron") return `${describeCron(schedule.expression)} (${schedule.timezone})`;
+  if (schedule.type === "every") return `Every ${describeSpan(schedule.interval_ms).replace(/^1 /, "")}`;
+  const format = { timeZone: schedule.timezone, dateStyle: "long", timeStyle: "short" } as const;
+  return `Once, on ${new Date(schedule.time).toLocaleString("en-GB", format)} (${schedule.timezone})`;
+}
+
+export function describeSpan(ms: number): string {
+  const [unit, size] = Object.entries(UNIT_MS).find(([, unitMs]) => ms % unitMs === 0) ?? ["millisecond", 1];
+  return count(ms / size, unit);
+}

@@ -1,0 +1,207 @@
+import { randomUUID } from "node:crypto";
+import { addAbortListener } from "node:events";
+import { setImmediate } from "node:timers/promises";
+import { sharedAbort } from "../../base/abort.ts";
+import { timestamp } from "../../base/clock.ts";
+import { Tasks } from "../../base/tasks.ts";
+import type { Services } from "../../platform/services.ts";
+import { isOver } from "../../schema/execution-status.ts";
+import type { FeatureEngine } from "../engine.ts";
+import { pruneClones } from "./clone/folders.ts";
+import { deliverDue, hasDueDeliveries } from "./destinations/deliver.ts";
+import { type Capacity, claim, dueExecutions } from "./executions/claim.ts";
+import { execute, recoverExecutions } from "./executions/execute.ts";
+import { type ExecutionOutcome, finishExecution } from "./executions/finish.ts";
+import { endingFor, ExecutionAborted, type Executor } from "./executions/job.ts";
+import { getRow } from "./executions/rows.ts";
+import { fireSystemEvents } from "./triggers/fire.ts";
+import { hasDuePolls, pollDue } from "./triggers/polls.ts";
+import { replanAfterSetBack } from "./triggers/set-back.ts";
+import { fireSlots } from "./triggers/slots.ts";
+import { queueLinkOf } from "./workers/status.ts";
+
+/** Looking costs a few indexed reads. Unlike a timer for the next slot, it is right after a sleep or a clock's jump. */
+const LOOK_MS = 250;
+const PRUNE_MS = 3_600_000;
+
+/** Moves routines along. All that it knows is in the store, so any number of these can share one. */
+export class Scheduler {
+  /** Hears of what went wrong outside any execution, such as a full disk. */
+  onFault: (error: unknown) => void = (error) => void (this.#fault ??= error);
+  /** Where it is set, executions wait in a queue for workers, and it hears of their tickets. */
+  onOffer: ((tickets: string[]) => void) | undefined;
+  readonly #engine: FeatureEngine;
+  readonly #services: Services;
+  readonly #closing = new AbortController();
+  readonly #running = new Set<AbortController>();
+  readonly #tasks = new Tasks((error) => this.onFault(error));
+  #wake = sharedAbort();
+  #fault: unknown;
+  #isServing = false;
+  #lookedAt = Infinity;
+
+  constructor(engine: FeatureEngine) {
+    this.#engine = engine;
+    this.#services = engine.services();
+  }
+
+  /** How many executions it is running. */
+  get running(): number {
+    return this.#running.size;
+  }
+
+  /** For a gateway. What is running when `signal` aborts goes on until `close`. */
+  async serve(signal: AbortSignal): Promise<void> {
+    const { clock } = this.#services;
+    this.#isServing = true;
+    addAbortListener(signal, () => this.#wake.abort());
+    for (let prunedAt = -Infinity; !signal.aborted && !this.#closing.signal.aborted;) {
+      let isBusy = false;
+      try {
+        await recoverExecutions(this.#services);
+        this.#followClock();
+        isBusy = fireSlots(this.#services) !== undefined;
+        this.#poll();
+        isBusy = this.#advance().length > 0 || isBusy;
+        if (Math.abs(clock.now() - prunedAt) > PRUNE_MS) {
+          prunedAt = clock.now();
+          this.#prune();
+        }
+      } catch (error) {
+        this.onFault(error);
+      }
+      await (isBusy ? setImmediate() : this.#pause());
+    }
+  }
+
+  /** Runs what is due now, with all that follows from it at once. Returns the executions that it had a part in. */
+  async tick(): Promise<string[]> {
+    const services = this.#services;
+    const touched = new Set(await recoverExecutions(services));
+    this.#followClock();
+    const now = timestamp(services.clock);
+    for (let ids; (ids = fireSlots(services, now)); await setImmediate()) ids.forEach((id) => touched.add(id));
+    this.#poll();
+    this.#prune();
+    for (;;) {
+      const ids = this.#advance();
+      for (const id of ids) touched.add(id);
+      if (ids.length === 0 && this.#tasks.size === 0) break;
+      await (ids.length > 0 ? setImmediate() : this.#pause());
+    }
+    if (this.#fault) throw this.#fault;
+    return [...touched];
+  }
+
+  /** Sees one execution through in the background, where a person asks for it and no gateway would. */
+  adopt(id: string): void {
+    const services = this.#services;
+    const { signal } = this.#closing;
+    this.#spawn(`adopt ${id}`, async () => {
+      for (let row = getRow(services.store, id); !isOver(row) && !signal.aborted; row = getRow(services.store, id)) {
+        await recoverExecutions(services);
+        if (row.start_at <= timestamp(services.clock) && claim(services, id) === "claimed") await this.#execute(id);
+        else await this.#pause();
+      }
+    });
+  }
+
+  /** Sees an execution through that has been claimed for somebody else to perform. */
+  delegate(id: string, perform: Executor): void {
+    // An earlier try at it may still be tidying up.
+    this.#spawn(randomUUID(), () => this.#execute(id, perform));
+  }
+
+  /** Interrupts its executions, and gives their news one try. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    this.#wake.abort();
+    const halt = new ExecutionAborted({ status: "interrupted", reason: "Palyra was stopped while it ran." });
+    for (const abort of this.#running) abort.abort(halt);
+    await this.#tasks.ended();
+  }
+
+  /** At the first look too, since the clock may have been set back while no scheduler ran. */
+  #followClock(): void {
+    const now = this.#services.clock.now();
+    if (now < this.#lookedAt) replanAfterSetBack(this.#services);
+    this.#lookedAt = now;
+  }
+
+  #advance(): string[] {
+    const services = this.#services;
+    if (this.#closing.signal.aborted) return [];
+    const touched = fireSystemEvents(services);
+    if (hasDueDeliveries(services)) this.#spawn("deliver", () => deliverDue(services));
+    const offered: string[] = [];
+    for (const id of dueExecutions(services, this.#room())) {
+      const outcome = claim(services, id, this.#room());
+      if (outcome === "claimed") this.#spawn(id, () => this.#execute(id));
+      if (outcome === "offered") offered.push(id);
+      if (outcome !== "left") touched.push(id);
+    }
+    this.#announceOffers(offered);
+    return touched;
+  }
+
+  /** With none running it reads no settings, so broken ones fail an execution aloud, and do not just hold it up. */
+  #room(): Capacity {
+    const services = this.#services;
+    if (this.onOffer) return "queue";
+    if (!this.#isServing && queueLinkOf(services)) return "none";
+    return this.#running.size === 0 || this.#running.size < services.settings().routines.max_concurrent
+      ? "here"
+      : "none";
+  }
+
+  #announceOffers(ids: string[]): void {
+    const tickets = ids.flatMap((id) => getRow(this.#services.store, id).ticket ?? []);
+    if (tickets.length > 0) this.onOffer?.(tickets);
+  }
+
+  async #execute(id: string, perform?: Executor): Promise<void> {
+    const abort = new AbortController();
+    this.#running.add(abort);
+    try {
+      await this.#finish(id, await execute(this.#engine, id, abort, perform).catch(endingFor));
+      // It may have been taken back from its worker.
+      if (perform) this.#announceOffers([id]);
+    } finally {
+      this.#running.delete(abort);
+      this.#wake.abort();
+    }
+    await Promise.all([deliverDue(this.#services, id), pruneClones(this.#services)]);
+  }
+
+  /** Unfinished, it would hold up its routine for as long as this process lives, so a full disk is waited out. */
+  async #finish(id: string, ending: ExecutionOutcome): Promise<void> {
+    for (;;) {
+      try {
+        return finishExecution(this.#services, id, ending);
+      } catch (error) {
+        if (!this.#isServing || this.#closing.signal.aborted) throw error;
+        this.onFault(error);
+        await this.#pause();
+      }
+    }
+  }
+
+  #poll(): void {
+    if (hasDuePolls(this.#services)) this.#spawn("poll", () => pollDue(this.#services, this.#closing.signal));
+  }
+
+  #prune(): void {
+    this.#spawn("prune", () => pruneClones(this.#services));
+  }
+
+  #spawn(name: string, task: () => Promise<void>): void {
+    this.#tasks.spawn(name, task, () => {
+      if (this.#tasks.size === 0 && !this.#isServing) this.#wake.abort();
+    });
+  }
+
+  async #pause(): Promise<void> {
+    await this.#services.clock.sleep(LOOK_MS, this.#wake.signal).catch(() => {});
+    if (this.#wake.signal.aborted) this.#wake = sharedAbort();
+  }
+}

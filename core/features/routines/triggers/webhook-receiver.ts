@@ -1,0 +1,138 @@
+import * as z from "zod";
+import { PalyraError, toFailure, validate } from "../../../base/errors.ts";
+import { sha256 } from "../../../base/sha256.ts";
+import type { Services } from "../../../platform/services.ts";
+import { inletOf, type TriggerEvent } from "../../../schema/trigger.ts";
+import { whyQueueIsFull } from "../executions/queue.ts";
+import type { Routine } from "../routine.ts";
+import { liveRoutine } from "../routines.ts";
+import { signingSecretOf } from "../secrets.ts";
+import { alertEvent } from "./alerts.ts";
+import { noteIgnoredWriter, offer } from "./fire.ts";
+import { type Headers, verifySignature, verifyToken } from "./signatures.ts";
+
+const WINDOW_MS = 60_000;
+const FULL_QUEUE_RETRY_SECONDS = 60;
+
+const Deployment = z.looseObject({ environment: z.string(), status: z.string(), service: z.string().optional() });
+/** What a webhook destination sends. */
+const OwnDelivery = z.object({ data: z.object({ id: z.string(), routine_id: z.string() }) });
+
+export interface Delivery {
+  routineId: string;
+  /** What follows the routine's id in the address. */
+  inlet: string;
+  headers: Headers;
+  body: Buffer;
+}
+
+export type Receipt =
+  | { status: "accepted" | "duplicate"; execution_id: string }
+  /** No trigger's filters let it through. */
+  | { status: "ignored"; reason?: string }
+  | Limited;
+
+interface Limited {
+  status: "limited";
+  retry_after_seconds: number;
+  message: string;
+}
+
+/** Takes in the events that come over HTTP. Whatever it calls accepted is on the disk. */
+export class WebhookReceiver {
+  readonly #services: Services;
+  readonly #windows = new Map<string, { end: number; taken: number }>();
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  async receive({ routineId, inlet, headers, body }: Delivery): Promise<Receipt> {
+    const services = this.#services;
+    const routine = liveRoutine(services.store, routineId);
+    if (!routine?.triggers.some((trigger) => inletOf(trigger) === inlet)) {
+      throw new PalyraError("not_found", "No routine has this address. palyra routines show gives a routine's.");
+    }
+    const secret = signingSecretOf(services, routine.id);
+    const identity = inlet === "alert" ? verifyToken(secret, headers) : await verifySignature(secret, headers, body);
+
+    const event = await eventOf(inlet, headers, parse(body));
+    // Counted only now, or a stranger could use up the sender's share. Nothing is awaited from here to the count.
+    const limited = this.#limit(routine, inlet);
+    if (limited) return limited;
+    const dedupe_key = `${inlet} ${identity ?? sha256(event?.dedupe_key ?? "")}`;
+    if (inlet === "alert") forgetIfSkipped(services, routine.id, dedupe_key);
+    const stored = event && offer(services, routine, { ...event, dedupe_key });
+    if (!stored) return { status: "ignored", reason: event && noteIgnoredWriter(services, routine, event) };
+    if (!stored.duplicate) this.#window(routine.id).taken++;
+    return { status: stored.duplicate ? "duplicate" : "accepted", execution_id: stored.id };
+  }
+
+  #limit(routine: Routine, inlet: string): Limited | undefined {
+    const { store, clock } = this.#services;
+    // GitHub never retries, so it is refused only by a routine that the user has disabled.
+    if (inlet === "github" && (routine.enabled || routine.paused_reason !== null)) return undefined;
+    const { max_waiting, webhooks_per_minute } = limitsOf(this.#services);
+    const full = whyQueueIsFull(store, routine, max_waiting);
+    if (full) return { status: "limited", retry_after_seconds: FULL_QUEUE_RETRY_SECONDS, message: full };
+    const { taken, end } = this.#window(routine.id);
+    if (taken < webhooks_per_minute) return undefined;
+    const message = `The routine takes ${webhooks_per_minute} a minute (routines.webhooks_per_minute).`;
+    return { status: "limited", retry_after_seconds: Math.ceil((end - clock.now()) / 1000), message };
+  }
+
+  #window(routineId: string): { end: number; taken: number } {
+    const now = this.#services.clock.now();
+    const known = this.#windows.get(routineId);
+    const window =
+      known && now < known.end && known.end <= now + WINDOW_MS ? known : { end: now + WINDOW_MS, taken: 0 };
+    this.#windows.set(routineId, window);
+    return window;
+  }
+}
+
+/** Broken settings are no fault of the sender's, who must hear that trying again is worth it. */
+function limitsOf(services: Services): { max_waiting: number; webhooks_per_minute: number } {
+  try {
+    return services.settings().routines;
+  } catch (error) {
+    throw new PalyraError("internal", toFailure(error).message);
+  }
+}
+
+/** An alert that a policy skipped was never looked into, so its next reminder is news. */
+function forgetIfSkipped({ store }: Services, routineId: string, key: string): void {
+  const sql = "UPDATE executions SET dedupe_key = NULL WHERE routine_id = ? AND dedupe_key = ? AND status = 'skipped'";
+  store.run(sql, routineId, key);
+}
+
+async function eventOf(inlet: string, headers: Headers, payload: unknown): Promise<TriggerEvent | undefined> {
+  if (inlet === "alert") return alertEvent(payload);
+  if (inlet === "github") {
+    const name = headers["x-github-event"];
+    if (!name) throw new PalyraError("invalid", "The header x-github-event must name the event.");
+    return (await import("../github/events.ts")).githubEvent(name, payload);
+  }
+  if (inlet === "deployment") {
+    const { environment, status, service } = validate(Deployment, payload, "The deployment");
+    const facets = { environments: [environment], statuses: [status], services: service ? [service] : [] };
+    return { type: "deployment", reason: `Deployment to ${environment}: ${status}`, facets, payload };
+  }
+  const [, name] = inlet.split("/");
+  const origin = OwnDelivery.safeParse(payload).data?.data.id;
+  return { type: "webhook", name, reason: name ? `The webhook ${name}` : "A webhook", payload, origin };
+}
+
+function parse(body: Buffer): unknown {
+  const text = new TextDecoder().decode(body).trim();
+  // Unless it is told otherwise, GitHub sends its JSON as the one field of a form.
+  const json = text.startsWith("payload=") ? new URLSearchParams(text).get("payload") : text;
+  try {
+    return JSON.parse(json || "{}");
+  } catch (error) {
+    throw new PalyraError(
+      "invalid",
+      `The body is not JSON (${toFailure(error).message}). Send it as application/json.`,
+    );
+  }
+}

@@ -1,0 +1,178 @@
+import { toFailure, validate } from "../../../../base/errors.ts";
+import type { Caller } from "../../../../platform/operation.ts";
+import type { Services } from "../../../../platform/services.ts";
+import { identityOf, type StoreBinding } from "../../../../services/settings/store-binding.ts";
+import { claim } from "../../executions/claim.ts";
+import { getRoutine } from "../../routines.ts";
+import type { Scheduler } from "../../scheduler.ts";
+import { recordClaim } from "../claims.ts";
+import { type AnswerTo, type InputOf, type QueueName, type Request, type Welcome, WORKER_CALLS } from "../protocol.ts";
+import { leaseMsOf, type QueueLink } from "../status.ts";
+import { modelOf } from "./job-spec.ts";
+import { notYours, WorkerLease } from "./lease.ts";
+import { assertKin, markGone, markPresent } from "./roster.ts";
+import { pruneParcels } from "./workspace-bundle.ts";
+
+const CHECK_MS = 1000;
+const PRUNE_MS = 600_000;
+const BATCH = 1000;
+const OFFERED = "FROM executions WHERE ticket IS NOT NULL AND status = 'pending'";
+
+/** The queue's server. It holds only tickets, and may lose them. */
+export interface TicketQueue extends QueueName {
+  /** Without its login. */
+  url: string;
+  /** One that it holds already is not added again. */
+  add(tickets: string[]): Promise<void>;
+  has(ticket: string): Promise<boolean>;
+}
+
+interface Holding {
+  workerLease: WorkerLease;
+  workerId: string;
+  principal: string;
+}
+
+/** Hands a gateway's executions to its workers. The journal says what waits and who holds what; the queue only delivers. */
+export class WorkerPool {
+  readonly #services: Services;
+  readonly #scheduler: Scheduler;
+  readonly #queue: TicketQueue;
+  readonly #draining: AbortSignal;
+  readonly #leaseMs: number;
+  readonly #identity: Partial<StoreBinding>;
+  /** By ticket. */
+  readonly #held = new Map<string, Holding>();
+  /** The ids of the workers that were found to belong here. */
+  readonly #welcomed = new Set<string>();
+  #problem: string | null | undefined;
+
+  constructor(services: Services, scheduler: Scheduler, queue: TicketQueue, draining: AbortSignal) {
+    this.#services = services;
+    this.#scheduler = scheduler;
+    this.#queue = queue;
+    this.#draining = draining;
+    this.#leaseMs = leaseMsOf(services);
+    this.#identity = identityOf(services);
+    scheduler.onOffer = (tickets) => void this.#useQueue(() => queue.add(tickets));
+  }
+
+  async answer(caller: Caller, request: Request): Promise<unknown> {
+    const { worker_id, ticket, name, input } = request;
+    if (name === "hello") return this.#welcome(caller, worker_id, validate(WORKER_CALLS.hello, input, name));
+    if (name === "requirements") return this.#requirementsOf(ticket);
+    if (name === "decline") return this.#decline(ticket, validate(WORKER_CALLS.decline, input, name));
+    if (name === "claim") return this.#claim(caller, request, validate(WORKER_CALLS.claim, input, name));
+    if (name === "goodbye") {
+      this.#welcomed.delete(worker_id);
+      return markGone(this.#services, worker_id, caller);
+    }
+    const holding = this.#held.get(ticket);
+    if (holding?.workerId !== worker_id || holding.principal !== caller.principal) throw notYours();
+    return holding.workerLease.answer(request);
+  }
+
+  /** A worker that gets no welcome exits, so neither broken settings nor a full disk may be in its way. */
+  #welcome(caller: Caller, id: string, hello: InputOf<"hello">): Welcome {
+    const { namespace, name } = this.#queue;
+    assertKin(this.#identity, hello, namespace);
+    try {
+      markPresent(this.#services, id, caller, hello);
+    } catch (error) {
+      this.#scheduler.onFault(error);
+    }
+    this.#welcomed.add(id);
+    return { queue: { namespace, name }, lease_ms: this.#leaseMs };
+  }
+
+  #requirementsOf(ticket: string): AnswerTo<"requirements"> {
+    const { store } = this.#services;
+    const offered = store.get<{ routine_id: string }>(`SELECT routine_id ${OFFERED} AND ticket = ?`, ticket);
+    try {
+      return offered && { model: modelOf(this.#services, getRoutine(store, offered.routine_id)) };
+    } catch {
+      // Broken settings fail the execution once it is claimed, which tells its user.
+      return undefined;
+    }
+  }
+
+  /** The execution goes on waiting, and the next refill offers it again. */
+  #decline(ticket: string, { name, reason }: InputOf<"decline">): void {
+    const sql = "UPDATE executions SET reason = ?1 WHERE ticket = ?2 AND status = 'pending' AND reason IS NOT ?1";
+    this.#services.store.run(sql, `It waits for a worker that has its model. On ${name}: ${reason}`, ticket);
+  }
+
+  #claim({ principal }: Caller, { worker_id, ticket }: Request, { name, max_retries }: InputOf<"claim">): boolean {
+    const services = this.#services;
+    const holding = this.#held.get(ticket);
+    if (holding?.workerId === worker_id && holding.principal === principal) return true;
+    holding?.workerLease.redelivered();
+    // A job that is turned down is dropped, and offered again if its execution still waits.
+    if (holding || this.#draining.aborted || !this.#welcomed.has(worker_id)) return false;
+
+    const { store } = services;
+    const taken = store.transaction(() => {
+      const execution_id = store.get<{ id: string }>(`SELECT id ${OFFERED} AND ticket = ?`, ticket)?.id;
+      if (!execution_id || claim(services, execution_id) !== "claimed") return undefined;
+      const claimed = { ticket, execution_id, worker_id, worker_name: name, max_retries };
+      recordClaim(store, claimed);
+      return claimed;
+    });
+    if (!taken) return false;
+    this.#scheduler.delegate(taken.execution_id, (job, halt) => {
+      const workerLease = new WorkerLease(job, taken, this.#leaseMs, halt);
+      this.#held.set(ticket, { workerLease, workerId: worker_id, principal });
+      return workerLease.ended.finally(() => this.#held.delete(ticket));
+    });
+    return true;
+  }
+
+  /** Keeps the queue in step with the journal, until the drain. */
+  async serve(): Promise<void> {
+    const { clock } = this.#services;
+    this.#report(null);
+    for (let prunedAt = -Infinity; !this.#draining.aborted;) {
+      await this.#useQueue(() => this.#refill());
+      if (Math.abs(clock.now() - prunedAt) > PRUNE_MS) {
+        prunedAt = clock.now();
+        await pruneParcels(this.#services).catch(this.#scheduler.onFault);
+      }
+      await clock.sleep(CHECK_MS, this.#draining).catch(() => {});
+    }
+  }
+
+  /** A ticket that the queue has lost, or never got, is soon the oldest that waits. So only that one is looked for. */
+  async #refill(): Promise<void> {
+    const { store } = this.#services;
+    const waiting = `SELECT ticket ${OFFERED} ORDER BY start_at, seq`;
+    const oldest = store.get<{ ticket: string }>(`${waiting} LIMIT 1`)?.ticket;
+    // With nothing waiting the question still shows whether the queue can be reached.
+    const isThere = await this.#queue.has(oldest ?? "none");
+    if (isThere || oldest === undefined || this.#draining.aborted) return;
+    const tickets = store.all<{ ticket: string }>(waiting).map(({ ticket }) => ticket);
+    for (let start = 0; start < tickets.length; start += BATCH)
+      await this.#queue.add(tickets.slice(start, start + BATCH));
+  }
+
+  async #useQueue(work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+      this.#report(null);
+    } catch (error) {
+      if (this.#draining.aborted) return;
+      this.#scheduler.onFault(error);
+      this.#report(toFailure(error).message);
+    }
+  }
+
+  #report(problem: string | null): void {
+    if (problem === this.#problem || this.#draining.aborted) return;
+    const link: QueueLink = { url: this.#queue.url, namespace: this.#queue.namespace, problem };
+    try {
+      this.#services.store.run("UPDATE gateway_listener SET queue = ?", JSON.stringify(link));
+      this.#problem = problem;
+    } catch (error) {
+      this.#scheduler.onFault(error);
+    }
+  }
+}

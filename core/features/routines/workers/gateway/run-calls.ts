@@ -1,0 +1,57 @@
+import type { RunHost } from "../../../../agent/loop/host.ts";
+import { PalyraError } from "../../../../base/errors.ts";
+import type { Services } from "../../../../platform/services.ts";
+import type { SessionEvent } from "../../../../schema/events.ts";
+import type { RunPolicy } from "../../../../schema/run-policy.ts";
+import { type AuthorizingRun, localRecorder } from "../../../../services/approvals/recorder.ts";
+import { recordEffect } from "../claims.ts";
+import type { AnswerTo, InputOf, RunCallName } from "../protocol.ts";
+import { termsOf } from "./job-spec.ts";
+
+export type Handlers<Names extends RunCallName> = {
+  [Call in Names]: (input: InputOf<Call>) => AnswerTo<Call> | Promise<AnswerTo<Call>>;
+};
+
+type LeaseCall = "wait" | "brief" | "start" | "read" | "setup" | "change" | "finish";
+export type LeaseCalls = Handlers<LeaseCall>;
+export type HostCalls = Handlers<Exclude<RunCallName, LeaseCall>>;
+
+/** Only the gateway knows when these have happened. */
+const OWN_EVENTS: SessionEvent["type"][] = ["run.started", "run.finished", "approval.requested", "approval.resolved"];
+
+/** The very host that a local run has, for a loop that is on a worker. */
+export function hostCalls(
+  services: Services,
+  host: RunHost,
+  run: AuthorizingRun & { runPolicy: RunPolicy },
+  ticket: string,
+): HostCalls {
+  const recorder = localRecorder(services, run);
+  const hostFor = (tool: string): RunHost => {
+    if (run.runPolicy.permits(tool)) return host;
+    throw new PalyraError("denied", `This routine does not have the tool ${tool}.`);
+  };
+  return {
+    history: ({ after }) => host.history(after),
+    append({ ordinal, event, effect }) {
+      if (OWN_EVENTS.includes(event.type)) throw new PalyraError("denied", `A worker cannot append ${event.type}.`);
+      // First, so that the intent's own fsync covers it.
+      if (effect !== undefined) recordEffect(services.store, ticket, effect);
+      return host.append(ordinal, event);
+    },
+    stream: ({ offset, deltas }) => host.stream(offset, deltas),
+    terms: () => termsOf(services, run.sessionId, run.runPolicy),
+    file: ({ proposal, finding }) => recorder.file(proposal, finding),
+    overrule: ({ proposal, finding }) => recorder.overrule(proposal, finding),
+    reserve: (reservation) => host.reserve(reservation),
+    settle: (charge) => host.settle(charge),
+    admitInputs: () => host.admitInputs(),
+    closeInputs: () => host.closeInputs(),
+    recall: ({ query, limit }) => host.recall(query, limit),
+    remember: ({ text, scope }) => hostFor("remember").remember(text, scope),
+    addressee: (wanted) => hostFor("send_message").addressee(wanted),
+    sendMessage: ({ text, ...addressee }) => hostFor("send_message").sendMessage(addressee, text),
+    nodes: () => hostFor("use_node").nodes(),
+    invokeNode: (call) => hostFor("use_node").invokeNode(call),
+  };
+}

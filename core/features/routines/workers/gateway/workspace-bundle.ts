@@ -1,0 +1,110 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, renameSync } from "node:fs";
+import { open, readdir, stat } from "node:fs/promises";
+import { basename, join, relative, resolve } from "node:path";
+import { realLocation } from "../../../../base/paths.ts";
+import { assertFolder } from "../../../../base/project.ts";
+import { sha256 } from "../../../../base/sha256.ts";
+import type { Services } from "../../../../platform/services.ts";
+import { assertPlainBase, copyWanted, localBaseOf, resolveBase, trackingRepository } from "../../clone/clone.ts";
+import { copyAll } from "../../clone/copy.ts";
+import { clonesFolder, removeFolder } from "../../clone/folders.ts";
+import { git } from "../../clone/git.ts";
+import { cloneRepository } from "../../clone/repository.ts";
+import type { Job } from "../../executions/job.ts";
+import type { InputOf, WorkspaceBundle } from "../protocol.ts";
+import { tar } from "../tar.ts";
+
+const CHUNK_BYTES = 1024 * 1024;
+/** What a run may compare its commit with. */
+const REFS = ["--tags", "--remotes=origin"];
+/** A bundle serves every run of its commit for this long, unless one of those refs moves. */
+const REUSE_MS = 3_600_000;
+/** No run may take longer than a day. */
+const LEFT_OVER_MS = 25 * 3_600_000;
+
+export interface Packed {
+  parcel: WorkspaceBundle;
+  /** The file of each part. */
+  parts: { bundle?: string; files?: string };
+}
+
+export function parcelsFolder(services: Services): string {
+  return join(clonesFolder(services), "parcels");
+}
+
+/** Packs what a worker needs in the place of a clone. It only reads the user's checkout, and works in `scratch`. */
+export async function pack(job: Job, scratch: string): Promise<Packed> {
+  const { workspace, copy } = job.routine;
+  assertFolder(workspace);
+  const source = realLocation(workspace);
+  const repository = await trackingRepository(job, source);
+  if (!repository) assertPlainBase(job, source);
+  const checkout = repository ?? source;
+  const sides = { checkout, clone: join(scratch, "files"), folder: relative(checkout, source) };
+  const { bundle, ...history } = repository
+    ? await bundleOf(job, repository, scratch)
+    : { commit: null, shallow: "", bundle: undefined };
+
+  const hasFiles = !repository || copy.length > 0;
+  if (hasFiles) {
+    mkdirSync(join(sides.clone, sides.folder), { recursive: true, mode: 0o700 });
+    await (repository ? copyWanted(job, sides) : copyAll(job, sides));
+    await tar(job, scratch, ["-cf", "files.tar", "-C", "files", "."]);
+  }
+  return {
+    parcel: { name: basename(checkout), folder: sides.folder.replaceAll("\\", "/"), ...history, hasFiles },
+    parts: { bundle, files: hasFiles ? join(scratch, "files.tar") : undefined },
+  };
+}
+
+async function bundleOf(
+  job: Job,
+  repository: string,
+  scratch: string,
+): Promise<{ commit: string; shallow: string; bundle: string }> {
+  const answer = await git(job, repository, ["rev-parse", "--git-path", "shallow", ...REFS]);
+  const [shallowPath = "", ...tips] = answer.split("\n");
+  const shallowFile = resolve(repository, shallowPath);
+  const shallow = existsSync(shallowFile) ? readFileSync(shallowFile, "utf8") : "";
+  const period = Math.floor(job.services.clock.now() / REUSE_MS);
+  const bundled = (commit: string): { commit: string; shallow: string; bundle: string } => {
+    const name = `${sha256(JSON.stringify([repository, commit, shallow, tips, period]))}.bundle`;
+    return { commit, shallow, bundle: join(parcelsFolder(job.services), name) };
+  };
+  const known = await localBaseOf(job, repository);
+  if (known && existsSync(bundled(known).bundle)) return bundled(known);
+
+  // A bundle is made from a ref, and none may be added to the user's repository.
+  const clone = join(scratch, "repository");
+  mkdirSync(scratch, { recursive: true, mode: 0o700 });
+  await cloneRepository(job, repository, clone);
+  const made = bundled(known ?? (await resolveBase(job, repository, clone)));
+  if (existsSync(made.bundle)) return made;
+  const unfinished = join(scratch, `${randomUUID()}.bundle`);
+  await git(job, clone, ["update-ref", "--no-deref", "HEAD", made.commit]);
+  await git(job, clone, ["bundle", "create", "--quiet", unfinished, "HEAD", ...REFS]);
+  renameSync(unfinished, made.bundle);
+  return made;
+}
+
+/** The next piece of a part, in base64. It is empty at the end. */
+export async function readPart({ parts }: Packed, { part, offset }: InputOf<"read">): Promise<string> {
+  const file = parts[part];
+  if (file === undefined) return "";
+  const handle = await open(file);
+  const { buffer, bytesRead } = await handle
+    .read({ buffer: Buffer.allocUnsafe(CHUNK_BYTES), position: offset })
+    .finally(() => handle.close());
+  return buffer.toString("base64", 0, bytesRead);
+}
+
+/** Removes the bundles that no new run will use, and what a gateway that was killed has left. */
+export async function pruneParcels(services: Services): Promise<void> {
+  const folder = parcelsFolder(services);
+  for (const name of existsSync(folder) ? await readdir(folder) : []) {
+    const made = await stat(join(folder, name)).catch(() => undefined);
+    const keptMs = name.endsWith(".bundle") ? 2 * REUSE_MS : LEFT_OVER_MS;
+    if (made && made.mtimeMs < services.clock.now() - keptMs) await removeFolder(join(folder, name));
+  }
+}

@@ -1,0 +1,11 @@
+import { endOf } from "../../../base/cut.ts";
+import { PalyraError } from "../../../base/errors.ts";
+import { runProgram } from "../../../platform/processes/run-program.ts";
+import { cloneEnvironment, type GitContext } from "../clone/git.ts";
+
+export async function tar(context: GitContext, cwd: string, args: string[]): Promise<void> {
+  // Without it, macOS adds a `._` file for each one.
+  const env = { ...(await cloneEnvironment(context)), COPYFILE_DISABLE: "1" };
+  const { code, output } = await runProgram("tar", args, { cwd, env, signal: context.signal });
+  if (code !== 0) throw new PalyraError("precondition", `tar failed: ${endOf(output.trim(), 2000)}`);
+}

@@ -1,0 +1,125 @@
+import type { RunHost } from "../../../../agent/loop/host.ts";
+import { PalyraError } from "../../../../base/errors.ts";
+import { isInside, realLocation } from "../../../../base/paths.ts";
+import { type Redact, redactor } from "../../../../platform/secrets/redact.ts";
+import type { Services } from "../../../../platform/services.ts";
+import type { Action } from "../../../../schema/action.ts";
+import type { Authorization } from "../../../../schema/approval.ts";
+import { authorize, currentMode } from "../../../../services/approvals/authorize.ts";
+import { hostRules, type PolicyContext } from "../../../../services/approvals/evaluate.ts";
+import { type ApprovalRecorder, type Planned, RecordedDecision } from "../../../../services/approvals/recorder.ts";
+import { READING_CAPABILITIES } from "../../../../services/policy/call-permissions.ts";
+import type { InputOf } from "../protocol.ts";
+import type { GatewayRpc } from "./gateway-rpc.ts";
+
+export interface RemoteRun {
+  policyContext: Omit<PolicyContext, "chosenMode">;
+  /** The clone's own folder, with its links resolved. */
+  clone: string;
+  signal: AbortSignal;
+  /** Hears that nobody answered an approval. */
+  onExpiry(): void;
+}
+
+/** The host of a run whose journal is its gateway's. What may wait for a person ends with the run's signal. */
+export function remoteHost(own: Services, rpc: GatewayRpc, run: RemoteRun): RunHost {
+  const { signal } = run;
+  let settings = own.settings();
+  const services = { ...own, settings: () => settings };
+  /** By call: the titles of those that were allowed to reach beyond the clone. */
+  const effects = new Map<string, string>();
+  const filing = (proposal: Planned, finding: RecordedDecision): InputOf<"file"> =>
+    redactor(own)({ proposal, finding: RecordedDecision.parse(finding) });
+  const recorder: ApprovalRecorder = {
+    async policyContext() {
+      const { mode, approvals } = await rpc("terms", {});
+      settings = { ...settings, approvals };
+      return { ...run.policyContext, chosenMode: () => mode };
+    },
+    async file(proposal, finding) {
+      const resolution = await rpc("file", filing(proposal, finding), signal);
+      if (resolution?.decision === "expired") run.onExpiry();
+      return resolution;
+    },
+    overrule: (proposal, finding) => rpc("overrule", filing(proposal, finding)),
+  };
+  const currentHostRules: RunHost["hostRules"] = async () => hostRules(services, await recorder.policyContext());
+  let hasAllowedConnection = false;
+  /** The latest command started with no host allowed. It is no effect, so a rule that is added later must not count. */
+  let isOffline = false;
+
+  return {
+    history: (after) => rpc("history", { after }),
+    ...maskedJournal(own, rpc, effects),
+    effectiveMode: () => currentMode(services, recorder),
+    async hostRules() {
+      const rules = await currentHostRules();
+      return isOffline ? rules.filter(({ effect }) => effect === "deny") : rules;
+    },
+    async authorize(proposal) {
+      const verdict = await authorize(services, recorder, proposal);
+      if (!verdict.allowed) return verdict;
+      const { action } = proposal;
+      hasAllowedConnection ||= action.type === "connect";
+      if (action.type === "command" && verdict.sandboxed && !verdict.read_only) {
+        isOffline = !hasAllowedConnection && (await currentHostRules()).every(({ effect }) => effect === "deny");
+      }
+      const isSealed = isOffline && settings.sandbox.writable_paths.length === 0;
+      if (reachesOut(action, verdict, run.clone, isSealed)) effects.set(proposal.call_id, proposal.title);
+      return verdict;
+    },
+    reserve: (reservation) => rpc("reserve", reservation, signal),
+    settle: (charge) => rpc("settle", charge),
+    admitInputs: () => rpc("admitInputs", {}),
+    closeInputs: () => rpc("closeInputs", {}),
+    recall: (query, limit) => rpc("recall", { query, limit }, signal),
+    remember: (text, scope) => rpc("remember", { text, scope }, signal),
+    addressee: (wanted) => rpc("addressee", wanted, signal),
+    sendMessage: (addressee, text) => rpc("sendMessage", { ...addressee, text }, signal),
+    nodes: () => rpc("nodes", {}, signal),
+    invokeNode: (call) => rpc("invokeNode", call, signal),
+    routine: () => Promise.reject(new PalyraError("unsupported", "A routine cannot propose another.")),
+  };
+}
+
+/**
+ * Whether a call that is allowed may change something that a new clone would not take back.
+ * `isSealed` says that the sandbox lets a command reach no host, and no folder but the clone.
+ */
+export function reachesOut(
+  action: Action,
+  { read_only, sandboxed }: Extract<Authorization, { allowed: true }>,
+  clone: string,
+  isSealed: boolean,
+): boolean {
+  if (action.type === "command") return !read_only && !(sandboxed && isSealed);
+  if (action.type === "edit") return action.files.some(({ path }) => !isInside(clone, realLocation(path)));
+  if (action.type === "node") return !READING_CAPABILITIES.includes(action.capability);
+  return action.type === "mcp" || action.type === "send" || action.type === "remember";
+}
+
+/**
+ * A run's writes to its gateway's journal, without this machine's keys. The gateway does not know those, so it could
+ * not keep them from its watchers, destinations and archive. `effects` has the title of each call that reaches out.
+ */
+export function maskedJournal(
+  own: Services,
+  rpc: GatewayRpc,
+  effects: Map<string, string>,
+): Pick<RunHost, "append" | "stream"> {
+  let redact: Redact | undefined;
+  // A mask is shorter than its key, so the loop's offsets do not hold.
+  let written = 0;
+  return {
+    append(ordinal, event) {
+      const effect = event.type === "tool.started" ? effects.get(event.call_id) : undefined;
+      return rpc("append", redactor(own)({ ordinal, event, effect }));
+    },
+    stream(start, unmasked) {
+      if (start === 0 || !redact) [redact, written] = [redactor(own), 0];
+      const [offset, deltas] = [written, redact(unmasked)];
+      for (const { text } of deltas) written += text.length;
+      return rpc("stream", { offset, deltas });
+    },
+  };
+}

@@ -1,0 +1,31 @@
+import { statSync } from "node:fs";
+import { validate } from "../../base/errors.ts";
+import { Settings } from "../../schema/settings/settings.ts";
+import { parseToml, readSettingsText } from "./toml-file.ts";
+
+/** The coarsest file systems keep times to two seconds, so a file that is younger could change and look the same. */
+const SETTLED_MS = 2000;
+
+let last: { text: string; settings: Readonly<Settings>; stamp: string | undefined } | undefined;
+
+/** Looks at the file each time, so that an edit needs no restart, and parses it again only when it has changed. */
+export function loadSettings(file: string): Readonly<Settings> {
+  const stamp = stampOf(file);
+  if (stamp !== undefined && stamp === last?.stamp) return last.settings;
+  const text = readSettingsText(file);
+  const settings = last?.text === text ? last.settings : validate(Settings, parseToml(text, file), file);
+  last = { text, settings, stamp };
+  return settings;
+}
+
+/** Undefined where only reading the file can tell whether it has changed. */
+function stampOf(file: string): string | undefined {
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats) return `${file} is absent`;
+    const isSettled = stats.isFile() && Date.now() - stats.ctimeMs > SETTLED_MS;
+    return isSettled ? `${file} ${stats.ino} ${stats.size} ${stats.ctimeMs}` : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,58 @@
+import type { Services } from "../../platform/services.ts";
+import type { ApprovalAnswer, Authorization, EffectiveMode } from "../../schema/approval.ts";
+import { projectFolder } from "../../schema/run-policy.ts";
+import type { PolicyRule } from "../policy/policy.ts";
+import { projectSettings } from "../settings/project.ts";
+import { effectiveModeOf, evaluate, type Evaluation, reevaluate } from "./evaluate.ts";
+import type { ApprovalRecorder, Planned } from "./recorder.ts";
+
+const ADVICE =
+  "Nothing was done. Do not try to get the same effect another way; go on without it, or say what you need.";
+
+export async function currentMode(services: Services, recorder: ApprovalRecorder): Promise<EffectiveMode> {
+  const policyContext = await recorder.policyContext();
+  return effectiveModeOf(services, policyContext, projectSettings(services, projectFolder(policyContext)).settings);
+}
+
+/** Records the proposal and decides it: by policy, or else by whoever answers first. */
+export async function authorize(
+  services: Services,
+  recorder: ApprovalRecorder,
+  proposal: Planned,
+  withdrawn?: AbortSignal,
+): Promise<Authorization> {
+  const { action } = proposal;
+  const evaluation = await evaluate(services, await recorder.policyContext(), action);
+  const resolution = await recorder.file(proposal, evaluation, withdrawn);
+  if (!resolution) return toAuthorization(evaluation);
+  if (resolution.decision !== "allow")
+    return { allowed: false, message: denial(resolution, action.type === "connect" ? "connection" : "call") };
+
+  // During the wait the user may have switched to plan mode, or added a deny rule.
+  const latest = await reevaluate(services, await recorder.policyContext(), action, evaluation.needs);
+  const { outcome, deniedReads } = latest;
+  const pathRules = [...(latest.sandboxed ? latest : evaluation).pathRules, ...allowedSecrets(evaluation)];
+  if (outcome !== "deny")
+    return toAuthorization({ ...evaluation, deniedReads, pathRules }, resolution.keep ?? undefined);
+  await recorder.overrule(proposal, latest);
+  return toAuthorization(latest);
+}
+
+/** The sandbox shows an approved command the secrets that its approval named. */
+function allowedSecrets({ needs }: Evaluation): PolicyRule[] {
+  const patterns = needs.flatMap((need) => (need.kind === "secret" && need.suggest("allow")) || []);
+  return patterns.map((pattern) => ({ effect: "allow", kind: "secret", pattern }));
+}
+
+function toAuthorization(evaluation: Evaluation, keep?: string[]): Authorization {
+  const { outcome, reason, needs, sandboxed, deniedReads: denied_reads, pathRules } = evaluation;
+  if (outcome === "deny") return { allowed: false, message: `This call was denied. ${reason}\n${ADVICE}` };
+  const path_rules = pathRules.map(({ effect, kind, pattern }) => ({ effect, kind, pattern }));
+  return { allowed: true, keep, sandboxed, read_only: !needs.some((need) => need.changes), denied_reads, path_rules };
+}
+
+function denial({ decision, reason }: ApprovalAnswer, what: string): string {
+  const cause =
+    decision === "deny" ? `The user denied this ${what}.` : `This ${what} was denied, as it needs an approval.`;
+  return [cause, reason && `Reason: ${reason}`, ADVICE].filter(Boolean).join("\n");
+}

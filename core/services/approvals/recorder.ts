@@ -1,0 +1,129 @@
+import * as z from "zod";
+import type { Services } from "../../platform/services.ts";
+import { type Action, canonicalCall } from "../../schema/action.ts";
+import { type ApprovalAnswer, Effect, RulePattern, SubjectType, SuggestedRules } from "../../schema/approval.ts";
+import type { Proposal, RunRef } from "../../schema/events.ts";
+import { Mode } from "../../schema/modes.ts";
+import type { RunPolicy } from "../../schema/run-policy.ts";
+import { closeApproval, INBOX, openApproval, readResolution, recordRuling, type Request } from "../inbox/inbox.ts";
+import { appendEvent } from "../sessions/journal.ts";
+import { getSession } from "../sessions/sessions.ts";
+import type { Evaluation, PolicyContext } from "./evaluate.ts";
+
+export interface AuthorizingRun extends RunRef {
+  cwd: string;
+  others: string[];
+  /** Where the session's cut command output is kept. The model may read it. */
+  outputFolder: string;
+  /** `$TMPDIR` in the session's sandbox. The model may read it too. */
+  temporaryFolder?: string;
+  /** How long an approval stays open. Without it, until it is answered or the run ends. */
+  approvalWaitMs?: number;
+  runPolicy?: RunPolicy;
+  signal: AbortSignal;
+}
+
+export type Planned = Proposal & { action: Action };
+
+/** The part of an evaluation that is stored. */
+export const RecordedDecision = z.object({
+  outcome: z.enum(["harmless", "allow", "ask", "deny"]),
+  reason: z.string(),
+  subjectType: SubjectType,
+  offers: SuggestedRules,
+  mode: Mode,
+  rules: z.array(RulePattern.extend({ effect: Effect }).loose()),
+  sandboxed: z.boolean(),
+});
+export type RecordedDecision = Pick<Evaluation, keyof z.output<typeof RecordedDecision>>;
+
+/** Stores a call's evaluation, and asks the user if needed. The call is evaluated where its files are, which may be another machine. */
+export interface ApprovalRecorder {
+  policyContext(): Promise<PolicyContext>;
+  /** Records the proposal. If the policy asks, it waits for whoever answers first, or until it is `withdrawn`. */
+  file(proposal: Planned, finding: RecordedDecision, withdrawn?: AbortSignal): Promise<ApprovalAnswer | undefined>;
+  /** Records that the policy now denies what a person has allowed. */
+  overrule(proposal: Planned, finding: RecordedDecision): Promise<void>;
+}
+
+export function localRecorder(services: Services, run: AuthorizingRun): ApprovalRecorder {
+  const { cwd, others, sessionId, outputFolder, temporaryFolder, runPolicy } = run;
+  const chosenMode = (): Mode => getSession(services.store, sessionId).mode;
+  return {
+    policyContext: async () => ({ cwd, others, sessionId, outputFolder, temporaryFolder, runPolicy, chosenMode }),
+    file: (proposal, finding, withdrawn) => file(services, run, proposal, finding, withdrawn),
+    overrule: async (proposal, finding) => record(services, requestOf(run, proposal, finding), finding),
+  };
+}
+
+async function file(
+  services: Services,
+  run: AuthorizingRun,
+  proposal: Planned,
+  finding: RecordedDecision,
+  withdrawn?: AbortSignal,
+): Promise<ApprovalAnswer | undefined> {
+  run.signal.throwIfAborted();
+  const request = requestOf(run, proposal, finding);
+  const { call_id, subject_type, summary, cause, offers } = request;
+  const approval_id = services.store.transaction(() => {
+    const asks = finding.outcome === "ask";
+    appendEvent(services, run, { type: "tool.proposed", ...proposal, approval_required: asks });
+    if (!asks) return record(services, request, finding);
+    const id = openApproval(services, request, run.approvalWaitMs);
+    const question = { call_id, subject_type, summary, cause, offers };
+    appendEvent(services, run, { type: "approval.requested", approval_id: id, ...question });
+    return id;
+  });
+  if (approval_id === undefined) return undefined;
+
+  const resolution = await awaitResolution(services, run, approval_id, withdrawn);
+  appendEvent(services, run, { type: "approval.resolved", approval_id, call_id, ...resolution });
+  return resolution;
+}
+
+function requestOf({ sessionId, runId, cwd }: AuthorizingRun, proposal: Planned, finding: RecordedDecision): Request {
+  const { action: plan, call_id, title: summary } = proposal;
+  const { subjectType: subject_type, reason: cause, offers } = finding;
+  const origin = { session_id: sessionId, run_id: runId, cwd };
+  return { call_id, subject_type, summary, cause, offers, ...origin, ...canonicalCall(proposal), plan };
+}
+
+function record(
+  services: Services,
+  request: Request,
+  { outcome, reason, mode, rules, sandboxed }: RecordedDecision,
+): undefined {
+  const decision = outcome === "deny" ? "deny" : "allow";
+  const surface = rules.length > 0 ? "rule" : "mode";
+  const resolution: ApprovalAnswer = { decision, scope: "once", reason, principal: "policy", surface, keep: null };
+  recordRuling(services, request, resolution, { listed: outcome !== "harmless", details: { mode, rules, sandboxed } });
+}
+
+export async function awaitResolution(
+  services: Services,
+  run: Pick<AuthorizingRun, "approvalWaitMs" | "signal">,
+  id: string,
+  withdrawn = new AbortController().signal,
+): Promise<ApprovalAnswer> {
+  const { store, clock } = services;
+  if (run.approvalWaitMs === 0) return closeApproval(services, id, "expired", "There is no terminal to ask on.");
+  const over = new AbortController();
+  const waiting = AbortSignal.any([run.signal, over.signal, withdrawn]);
+  const stopWaiting = (): void => over.abort();
+  if (run.approvalWaitMs !== undefined) clock.sleep(run.approvalWaitMs, waiting).then(stopWaiting, stopWaiting);
+  const changes = store.changes.subscribe(INBOX);
+  try {
+    for (;;) {
+      run.signal.throwIfAborted();
+      const resolution = readResolution(store, id);
+      if (resolution) return resolution;
+      if (withdrawn.aborted) return closeApproval(services, id, "cancelled", "Its command has ended.");
+      if (over.signal.aborted) return closeApproval(services, id, "expired", "Nobody answered in time.");
+      await changes.next(waiting);
+    }
+  } finally {
+    stopWaiting();
+    changes.close();
+  }
+}

@@ -1,0 +1,101 @@
+import { randomUUID } from "node:crypto";
+import * as z from "zod";
+import { timestamp } from "../../base/clock.ts";
+import { type Page, toPage } from "../../base/page.ts";
+import { projectOf } from "../../base/project.ts";
+import type { OperationContext } from "../../platform/operation.ts";
+import { projectWithinReach } from "../../platform/remote-scope.ts";
+import type { Services } from "../../platform/services.ts";
+import { resolveId } from "../../platform/store/ids.ts";
+import { Effect, RulePattern, Scope } from "../../schema/approval.ts";
+import { describeRules } from "../../schema/choices.ts";
+import { appendAudit } from "../audit/log.ts";
+
+export const Rule = RulePattern.extend({
+  id: z.string(),
+  project: z.string(),
+  effect: Effect,
+  scope: Scope,
+  /** Set where the rule holds for one session only. */
+  session_id: z.string().nullable(),
+  expires_at: z.string().nullable(),
+  created_at: z.string(),
+  principal: z.string(),
+});
+export type Rule = z.infer<typeof Rule>;
+
+interface NewRule extends RulePattern {
+  cwd: string;
+  effect: Effect;
+  scope: Scope;
+  sessionId?: string;
+  ttlMs?: number;
+}
+
+const COLUMNS = "id, project, effect, kind, pattern, scope, session_id, expires_at, created_at, principal";
+const UNEXPIRED = "(expires_at IS NULL OR expires_at > ?)";
+
+/** A session can be reopened months later, when nobody remembers what they allowed in it. */
+const SESSION_TTL_MS = 24 * 60 * 60 * 1000;
+
+export function rulesInForce({ store, clock }: Services, cwd: string, sessionId?: string): Rule[] {
+  // Setting the clock back must not lengthen a permission.
+  const sql = `SELECT ${COLUMNS} FROM rules WHERE project = ?1 AND (session_id IS NULL OR session_id = ?2)
+    AND (expires_at IS NULL OR (expires_at > ?3 AND (effect = 'deny' OR created_at <= ?3)))`;
+  return store.all<Rule>(sql, projectOf(cwd), sessionId ?? null, timestamp(clock));
+}
+
+export function listRules(
+  { store, clock, caller }: OperationContext,
+  { cwd, limit, after = 0 }: { cwd?: string; limit: number; after?: number },
+): Page<Rule> {
+  const sql = `SELECT seq, ${COLUMNS} FROM rules
+    WHERE coalesce(project = ?, true) AND ${projectWithinReach(caller)} AND seq > ? AND ${UNEXPIRED} ORDER BY seq LIMIT ?`;
+  const rows = store.all<Rule & { seq: number }>(sql, cwd ? projectOf(cwd) : null, after, timestamp(clock), limit + 1);
+  const { items, next } = toPage(rows, limit, (row) => String(row.seq));
+  return { items: items.map((row) => Rule.parse(row)), next };
+}
+
+/** A rule that is there already is replaced, so that one revocation ends it. */
+export function saveRule(context: OperationContext, wanted: NewRule): Rule {
+  const { store, clock, caller } = context;
+  const { effect, kind, pattern, scope } = wanted;
+  const ttlMs = wanted.ttlMs ?? (scope === "session" ? SESSION_TTL_MS : undefined);
+  const rule: Rule = {
+    id: randomUUID(),
+    project: projectOf(wanted.cwd),
+    effect,
+    kind,
+    pattern,
+    scope,
+    session_id: scope === "session" ? (wanted.sessionId ?? null) : null,
+    expires_at: ttlMs === undefined ? null : new Date(clock.now() + ttlMs).toISOString(),
+    created_at: timestamp(clock),
+    principal: caller.principal,
+  };
+  store.durably(() => {
+    const same = "project = ? AND effect = ? AND kind = ? AND pattern = ? AND scope = ? AND session_id IS ?";
+    const identity = [rule.project, effect, kind, pattern, scope, rule.session_id];
+    store.run(`DELETE FROM rules WHERE (${same}) OR expires_at <= ?`, ...identity, rule.created_at);
+    const sql = `INSERT INTO rules (${COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+    store.run(sql, rule.id, ...identity, rule.expires_at, rule.created_at, rule.principal);
+    auditRule(context, "rule.added", rule);
+  });
+  return rule;
+}
+
+export function revokeRule(context: OperationContext, typedId: string): Rule {
+  const { store } = context;
+  return store.durably(() => {
+    const id = resolveId(store, "rules", "rule", typedId);
+    const rule = Rule.parse(store.get(`DELETE FROM rules WHERE id = ? RETURNING ${COLUMNS}`, id));
+    auditRule(context, "rule.revoked", rule);
+    return rule;
+  });
+}
+
+function auditRule(context: OperationContext, event: "rule.added" | "rule.revoked", rule: Rule): void {
+  const { effect, scope, session_id } = rule;
+  const subject = `${effect} ${describeRules([rule])}`;
+  appendAudit(context, context.caller, { event, subject, input: rule, scope, session_id });
+}

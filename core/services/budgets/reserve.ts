@@ -1,0 +1,38 @@
+import type { Services } from "../../platform/services.ts";
+import type { Store } from "../../platform/store/store.ts";
+import type { RunPolicy } from "../../schema/run-policy.ts";
+import type { AuthorizingRun } from "../approvals/recorder.ts";
+import type { Clearance, Reservation } from "../usage/charge.ts";
+import { openEntry, type Payer } from "../usage/ledger.ts";
+import { spendOfRun } from "../usage/spend.ts";
+import { formatAmount } from "../usage/wording.ts";
+import type { BudgetGuard } from "./guard.ts";
+
+/** A run's `reserve`. The code for budgets loads only once there is one, which may be in mid-run. */
+export function reserverFor(
+  services: Services,
+  run: AuthorizingRun & Payer,
+): (request: Reservation) => Promise<Clearance> {
+  let guard: Promise<BudgetGuard> | undefined;
+  return async (request) => {
+    const message =
+      run.runPolicy && (await import("./reserve.ts")).capReached(services.store, run.runId, run.runPolicy);
+    if (message) return { outcome: "refused", message };
+    if (services.store.get("SELECT 1 FROM budgets")) {
+      guard ??= import("./guard.ts").then(({ BudgetGuard }) => new BudgetGuard(services, run));
+      return (await guard).reserve(request);
+    }
+    openEntry(services, run, request);
+    return { outcome: "granted", warnings: [] };
+  };
+}
+
+/** Says which of its routine's caps a run has reached. Where the price is unknown, the cap on tokens still holds. */
+export function capReached(store: Store, runId: string, runPolicy: RunPolicy): string | undefined {
+  for (const metric of ["usd", "tokens"] as const) {
+    const cap = runPolicy[`max_${metric}`];
+    if (spendOfRun(store, metric, runId).spent < cap) continue;
+    return `Over budget. The run reached its cap of ${formatAmount(metric, cap)}. To raise it, give --max-${metric}.`;
+  }
+  return undefined;
+}

@@ -1,0 +1,78 @@
+import { createHash, randomUUID } from "node:crypto";
+import { timestamp } from "../../base/clock.ts";
+import { type Page, toPage } from "../../base/page.ts";
+import type { Services } from "../../platform/services.ts";
+import type { Store } from "../../platform/store/store.ts";
+import type { Note, NoteScope } from "../../schema/note.ts";
+import { scrubbing } from "./erase.ts";
+import { idsOf, openScope, recount, type Scope } from "./scopes.ts";
+import { termsOf } from "./terms.ts";
+import { addToIndex } from "./word-index.ts";
+
+export type StoredNote = Note & { seq: number };
+
+/** Where notes go, and where they come from. */
+export interface Origin {
+  cwd: string;
+  scope: NoteScope;
+  file?: string;
+  sessionId?: string;
+}
+
+const SELECT_NOTES = `SELECT seq, notes.id, iif(workspace = '', 'user', 'workspace') AS scope,
+    nullif(workspace, '') AS workspace, text, file, session_id, created_at
+  FROM notes CROSS JOIN note_scopes ON note_scopes.id = scope_id`;
+
+/** Gives the `seq` of each text's note. One that is there already is not stored again. */
+export function addNotes(
+  { store, clock }: Services,
+  origin: Origin,
+  texts: string[],
+): { seqs: number[]; added: number } {
+  const { cwd, scope, file = null, sessionId = null } = origin;
+  const drafts = [...new Set(texts)].map((text) => ({ text, terms: termsOf(text).join(" ") }));
+  const insert = `INSERT INTO notes (id, scope_id, digest, file, session_id, created_at, terms, text)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (digest) DO NOTHING`;
+  return scrubbing(store, () => {
+    const scope_id = openScope(store, cwd, scope);
+    const rows = drafts.map(({ text, terms }) => {
+      const digest = createHash("sha256").update(`${scope_id}\0${file}\0${text}`).digest();
+      const isNew = store.run(insert, randomUUID(), scope_id, digest, file, sessionId, timestamp(clock), terms, text);
+      const seq = Number(store.get<{ seq: number }>("SELECT seq FROM notes WHERE digest = ?", digest)?.seq);
+      return { seq, scope_id, terms, isNew };
+    });
+    const added = rows.filter(({ isNew }) => isNew);
+    // All together, since FTS5 writes a segment whenever another kind of statement comes between.
+    for (const row of added) addToIndex(store, row);
+    recount(store, scope_id, added.length);
+    return { seqs: rows.map(({ seq }) => seq), added: added.length };
+  });
+}
+
+/** In the order of `seqs`, less any that were deleted meanwhile. */
+export function readNotes(store: Store, seqs: number[]): StoredNote[] {
+  return seqs.flatMap((seq) => store.get<StoredNote>(`${SELECT_NOTES} WHERE seq = ?`, seq) ?? []);
+}
+
+export function noteWithId(store: Store, id: string): StoredNote | undefined {
+  return store.get<StoredNote>(`${SELECT_NOTES} WHERE notes.id = ?`, id);
+}
+
+export function listNotes(store: Store, scopes: Scope[], limit: number, after = Number.MAX_SAFE_INTEGER): Page<Note> {
+  const sql = `${SELECT_NOTES} WHERE +scope_id IN (SELECT value FROM json_each(?)) AND seq < ? ORDER BY seq DESC LIMIT ?`;
+  const rows = store.all<StoredNote>(sql, idsOf(scopes), after, limit + 1);
+  const { items, next } = toPage(rows, limit, ({ seq }) => String(seq));
+  return { items: items.map(withoutSeq), next };
+}
+
+export function seqsIn(store: Store, scopes: Scope[], filter: { file?: string; before?: string } = {}): number[] {
+  const sql = `SELECT seq FROM notes WHERE scope_id IN (SELECT value FROM json_each(?))
+    AND (? IS NULL OR file = ?) AND coalesce(created_at < ?, true) ORDER BY seq`;
+  const { file = null, before = null } = filter;
+  return store.all<{ seq: number }>(sql, idsOf(scopes), file, file, before).map(({ seq }) => seq);
+}
+
+export function withoutSeq(stored: StoredNote): Note {
+  const { seq: _, ...note } = stored;
+  return note;
+}

@@ -1,0 +1,49 @@
+import { PalyraError, toFailure } from "../../base/errors.ts";
+import { redactor } from "../../platform/secrets/redact.ts";
+import type { Services } from "../../platform/services.ts";
+import { cleanText, MAX_NOTE_LENGTH, type Remembered } from "../../schema/note.ts";
+import { embedNotes } from "./embed-notes.ts";
+import { embedderAt } from "./embedder.ts";
+import { eraseNotes } from "./erase.ts";
+import { addNotes, type Origin, readNotes, seqsIn, withoutSeq } from "./notes.ts";
+import { passagesOf } from "./passages.ts";
+import { scopesIn } from "./scopes.ts";
+import { lackingVectors } from "./vectors.ts";
+
+/** Stores `given` as one note or several. A file's passages replace those that it had before. */
+export async function remember(
+  services: Services,
+  origin: Origin,
+  given: string,
+  signal?: AbortSignal,
+): Promise<Remembered> {
+  const { store } = services;
+  const { file } = origin;
+  // A note outlives its session, and is sent to whichever model a later one uses.
+  const text = redactor(services)(cleanText(given));
+  if (!text) throw new PalyraError("invalid", `There is nothing to remember: ${file ?? "the text"} is empty.`);
+
+  const earlier = file === undefined ? [] : seqsIn(store, scopesIn(store, origin), { file });
+  const isOneNote = file === undefined && text.length <= MAX_NOTE_LENGTH;
+  const { seqs, added } = addNotes(services, origin, isOneNote ? [text] : passagesOf(text));
+  const current = new Set(seqs);
+  const stale = earlier.filter((seq) => !current.has(seq));
+  const warnings = [...(await eraseNotes(services, stale)), ...(await addVectors(services, origin, seqs, signal))];
+  return { items: readNotes(store, seqs).map(withoutSeq), added, removed: stale.length, warnings };
+}
+
+/** The notes are stored by now, so a failure is only a warning. */
+async function addVectors(
+  services: Services,
+  { cwd }: Origin,
+  seqs: number[],
+  signal?: AbortSignal,
+): Promise<string[]> {
+  const { store } = services;
+  try {
+    const embedder = embedderAt(services, cwd, signal);
+    return embedder ? await embedNotes(store, embedder, lackingVectors(store, seqs, embedder.name)) : [];
+  } catch (error) {
+    return [`Stored for full-text search only, until palyra memory reindex. ${toFailure(error).message}`];
+  }
+}

@@ -1,0 +1,56 @@
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { realPath } from "../../base/disk.ts";
+import { withSafePath } from "../../base/safe-path.ts";
+import { userSkillHomes } from "../../platform/config/paths.ts";
+import { toolEnvironment } from "../../platform/processes/environment.ts";
+import type { Services } from "../../platform/services.ts";
+import { projectFolder, type RunPolicy } from "../../schema/run-policy.ts";
+import type { Settings } from "../../schema/settings/settings.ts";
+
+/** Where an action happens. Paths have their links resolved, except `cwd`. */
+export interface Place {
+  /** The workspace as the user spells it. */
+  cwd: string;
+  root: string;
+  /** The workspace's additional directories. */
+  others: string[];
+  /** Folders that the model reads freely: the workspace, the user's skills, and its session's own. */
+  readable: string[];
+  /** Whether the workspace is a routine's clone, which holds none of the user's work. */
+  isClone: boolean;
+  home: string;
+  stateRoot: string;
+  configFile: string;
+  /** For the programs that Palyra itself starts. */
+  env: NodeJS.ProcessEnv;
+}
+
+export interface SessionFolders {
+  cwd: string;
+  /** The workspace's additional directories. */
+  others?: string[];
+  /** Where the session's cut command output is kept. */
+  outputFolder?: string;
+  /** `$TMPDIR` in the session's sandbox. */
+  temporaryFolder?: string;
+  runPolicy?: RunPolicy;
+}
+
+export function placeOf({ env, paths }: Services, folders: SessionFolders, settings: Settings): Place {
+  const { cwd, others = [], outputFolder, temporaryFolder } = folders;
+  const own = [outputFolder, temporaryFolder].filter((folder) => folder !== undefined);
+  const root = realPath(cwd);
+  const skills = userSkillHomes({ configFolder: dirname(paths.configFile), env }).map((home) => join(home, "skills"));
+  return {
+    cwd,
+    root,
+    others: others.map((folder) => realPath(folder)),
+    readable: [cwd, ...others, ...skills, ...own].map((folder) => realPath(folder)),
+    isClone: realPath(projectFolder(folders)) !== root,
+    home: realPath(env.HOME ?? homedir()),
+    stateRoot: realPath(paths.stateRoot),
+    configFile: realPath(paths.configFile),
+    env: others.reduce(withSafePath, toolEnvironment(env, settings, cwd)),
+  };
+}

@@ -1,0 +1,161 @@
+import { type Destination, nameOf } from "../../base/http/address.ts";
+import type { Exit } from "../../platform/processes/child.ts";
+import type { Authorization } from "../../schema/approval.ts";
+import { effectOn, loopbackServices } from "../policy/host-permissions.ts";
+import type { PolicyRule } from "../policy/policy.ts";
+import type { CommandProcess } from "./sandbox.ts";
+
+/** For one command, which could otherwise keep the user busy without end. */
+const MAX_QUESTIONS = 8;
+const MAX_NOTES = 2 * MAX_QUESTIONS;
+const REFUSED = "The sandbox refused a connection to";
+
+export function isRefusal(note: string): boolean {
+  return note.startsWith(REFUSED);
+}
+
+/** Whether a command may connect to a host that no rule names. */
+export interface HostQuestion {
+  destination: Destination;
+  command: string;
+  /** Set while the command waits. It aborts when the command ends. Without it, the command has failed already. */
+  withdrawn?: AbortSignal;
+  /** Takes no verdict if the question was closed without an answer. */
+  answer(verdict?: Authorization): void;
+}
+
+interface LiveRun {
+  /** Somebody answers at once, so a connection can wait for that. */
+  isAttended: boolean;
+  /** By command: the hosts that were allowed for its next try. */
+  retries: Map<string, Set<string>>;
+  /** The hosts that were not allowed after a command had failed. Each question may hold up the run for minutes. */
+  denied: Set<string>;
+}
+
+/** The questions of a session's commands. They wait here for its run, since only that can write to the journal. */
+export class Connections {
+  run: LiveRun | undefined;
+  /** Set while the run could ask at once. */
+  onQuestion: (() => void) | undefined;
+  readonly #questions: HostQuestion[] = [];
+
+  startRun(isAttended: boolean): void {
+    this.run = { isAttended, retries: new Map(), denied: new Set() };
+  }
+
+  endRun(): void {
+    this.run = undefined;
+    for (const question of this.#questions.splice(0)) question.answer();
+  }
+
+  add(question: HostQuestion): void {
+    this.#questions.push(question);
+    this.onQuestion?.();
+  }
+
+  /** The oldest question that is still of use. While a call runs, only one that a connection waits for. */
+  take(which: "waiting" | "any"): HostQuestion | undefined {
+    const index = this.#questions.findIndex(({ withdrawn }) => withdrawn || which === "any");
+    const [question] = index < 0 ? [] : this.#questions.splice(index, 1);
+    if (!question?.withdrawn?.aborted) return question;
+    question.answer();
+    return this.take(which);
+  }
+}
+
+/** Decides on the connections of one command: by the rules of the moment, and else by asking once for each host. */
+export class ConnectionGate {
+  readonly #connections: Connections;
+  readonly #command: string;
+  readonly #rules: () => Promise<PolicyRule[]>;
+  /** The hosts that the user has allowed for this command. */
+  readonly #allowed: Set<string>;
+  readonly #answers = new Map<string, Promise<boolean>>();
+  /** The hosts to ask about if the command fails. */
+  readonly #deferred = new Map<string, Destination>();
+  readonly #ended = new AbortController();
+  readonly #noted = new Set<string>();
+  #notes: string[] = [];
+
+  constructor(connections: Connections, command: string, rules: () => Promise<PolicyRule[]>) {
+    this.#connections = connections;
+    this.#command = command;
+    this.#rules = rules;
+    this.#allowed = connections.run?.retries.get(command) ?? new Set();
+    connections.run?.retries.delete(command);
+  }
+
+  /** The servers on this machine that rules allow. Programs reach those without the proxy. */
+  async localServices(): Promise<Destination[]> {
+    return loopbackServices(await this.#rules());
+  }
+
+  /** It may wait for the user. */
+  async admits(destination: Destination): Promise<boolean> {
+    const host = nameOf(destination);
+    const effect = effectOn(destination, await this.#rules());
+    if (effect === "deny") return this.#refuse(host, "A rule denies it.");
+    if (effect === "allow" || this.#allowed.has(host)) return true;
+    const answer = this.#answers.get(host);
+    if (answer) return answer;
+
+    const { run } = this.#connections;
+    if (!run) return this.#refuse(host, "No rule allows it, and the user can be asked only during a run.");
+    if (run.denied.has(host)) return this.#refuse(host, "The user was asked, and has not allowed it.");
+    if (this.#answers.size + this.#deferred.size >= MAX_QUESTIONS && !this.#deferred.has(host)) {
+      return this.#refuse(host, `No rule allows it, and one command may ask about only ${MAX_QUESTIONS} hosts.`);
+    }
+    if (run.isAttended) return this.#ask(destination);
+    this.#deferred.set(host, destination);
+    return this.#refuse(host, "No rule allows it. The user is asked only if the command fails.");
+  }
+
+  /** Adds the refusals to the command's notes, and closes its questions at its end. */
+  follow(child: CommandProcess, hasFailed: (exit: Exit) => boolean): CommandProcess {
+    const notes = (this.#notes = child.notes ?? []);
+    const ended = child.ended
+      .finally(() => this.#ended.abort())
+      .then((exit) => {
+        if (hasFailed(exit)) this.#askAfterFailure();
+        return exit;
+      });
+    return { ...child, ended, notes };
+  }
+
+  #ask(destination: Destination): Promise<boolean> {
+    const host = nameOf(destination);
+    const answer = new Promise<Authorization | undefined>((resolve) => {
+      this.#connections.add({ destination, command: this.#command, withdrawn: this.#ended.signal, answer: resolve });
+    }).then((verdict) => {
+      // The last line of a denial is advice that is meant for a whole call.
+      if (verdict) return verdict.allowed || this.#refuse(host, verdict.message.split("\n").slice(0, -1).join(" "));
+      // A background command may ask again in the next run.
+      this.#answers.delete(host);
+      return this.#refuse(host, "The command or its run ended before the user had answered.");
+    });
+    this.#answers.set(host, answer);
+    return answer;
+  }
+
+  #askAfterFailure(): void {
+    const { run } = this.#connections;
+    if (!run) return;
+    for (const [host, destination] of this.#deferred) {
+      const answer = (verdict?: Authorization): void => {
+        // The next try also needs the hosts that this one had.
+        if (verdict?.allowed) run.retries.set(this.#command, this.#allowed.add(host));
+        else run.denied.add(host);
+      };
+      this.#connections.add({ destination, command: this.#command, answer });
+    }
+  }
+
+  #refuse(host: string, cause: string): false {
+    const note = `${REFUSED} ${host}. ${cause}`;
+    if (this.#noted.has(note) || this.#noted.size >= MAX_NOTES) return false;
+    this.#noted.add(note);
+    this.#notes.push(note);
+    return false;
+  }
+}

@@ -1,0 +1,28 @@
+import type { Services } from "../../platform/services.ts";
+import type { Settings } from "../../schema/settings/settings.ts";
+import type { Place } from "../policy/place.ts";
+import type { PathRules } from "./path-rules.ts";
+import type { Survey } from "./survey.ts";
+import type { View } from "./view.ts";
+
+/** One command on its way into the sandbox. Each step of the set-up adds to its `view` and its `env`. */
+export interface Launch {
+  command: string;
+  services: Services;
+  settings: Settings;
+  place: Place;
+  /** The workspace's roots, with their links resolved. */
+  roots: string[];
+  /** The user's own checkout, which is not the workspace where that is a routine's clone. */
+  project: string;
+  rules: PathRules;
+  survey: Survey;
+  /** For Palyra's own files, which last as long as the session's sandbox. No command can see it. */
+  privateFolder: string;
+  view: View;
+  env: NodeJS.ProcessEnv;
+  signal: AbortSignal;
+}
+
+/** Runs once a command and all that it started have ended. Returns what the model and the user must be told. */
+export type AfterCommand = () => Promise<string[]>;

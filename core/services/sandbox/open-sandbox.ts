@@ -1,0 +1,141 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { toFailure } from "../../base/errors.ts";
+import { realLocation } from "../../base/paths.ts";
+import { withSafePath } from "../../base/safe-path.ts";
+import { commandEnvironment } from "../../platform/processes/environment.ts";
+import type { Services } from "../../platform/services.ts";
+import { placeOf } from "../policy/place.ts";
+import type { PolicyRule } from "../policy/policy.ts";
+import type { Backend } from "./backend.ts";
+import { chooseFiles } from "./files.ts";
+import { SandboxGit } from "./git/sandbox-git.ts";
+import { SandboxGuards } from "./guards/guards.ts";
+import type { AfterCommand, Launch } from "./launch.ts";
+import { PathRules } from "./path-rules.ts";
+import { SandboxProxy } from "./proxy.ts";
+import type { CommandProcess, SandboxedCommand } from "./sandbox.ts";
+import { Survey } from "./survey.ts";
+import { provideCaches } from "./toolchains/caches.ts";
+import { redirectSettings } from "./toolchains/toolchains.ts";
+import { View } from "./view.ts";
+
+export async function openSandbox(services: Services, cwd: string, temporaryFolder: string): Promise<OpenSandbox> {
+  const env = withSafePath(await commandEnvironment(services.env, services.settings()), cwd);
+  const open =
+    process.platform === "darwin"
+      ? (await import("./macos.ts")).openMacSandbox
+      : (await import("./linux.ts")).openLinuxSandbox;
+  const folder = dirname(temporaryFolder);
+  const privateFolder = join(folder, "private");
+  for (const each of [folder, privateFolder, temporaryFolder]) mkdirSync(each, { mode: 0o700 });
+  const proxy = new SandboxProxy();
+  const closer = new AbortController();
+  try {
+    const backend = await open({ folder, privateFolder, proxy: proxy.server, env, signal: closer.signal });
+    return new OpenSandbox(backend, proxy, closer, { privateFolder, temporaryFolder });
+  } catch (error) {
+    closer.abort();
+    proxy.close();
+    rmSync(folder, { recursive: true, force: true });
+    throw error;
+  }
+}
+
+/** A sandbox that is running. Each command gets a new view of the disk, under the rules and files of that moment. */
+export class OpenSandbox {
+  readonly ended: Promise<unknown>;
+  readonly #backend: Backend;
+  readonly #proxy: SandboxProxy;
+  readonly #closer: AbortController;
+  readonly #folders: { privateFolder: string; temporaryFolder: string };
+  readonly #survey = new Survey();
+  readonly #guards = new SandboxGuards();
+  readonly #git = new SandboxGit();
+  readonly #running = new Set<Promise<unknown>>();
+  #rules: PathRules | undefined;
+
+  constructor(
+    backend: Backend,
+    proxy: SandboxProxy,
+    closer: AbortController,
+    folders: { privateFolder: string; temporaryFolder: string },
+  ) {
+    this.#backend = backend;
+    this.#proxy = proxy;
+    this.#closer = closer;
+    this.#folders = folders;
+    this.ended = backend.ended.finally(() => {
+      closer.abort();
+      proxy.close();
+    });
+  }
+
+  async start(command: SandboxedCommand): Promise<CommandProcess> {
+    const launch = this.#launchOf(command);
+    const afterwards: AfterCommand[] = [];
+    const notes: string[] = [];
+    const finish = async (): Promise<void> => {
+      this.#survey.refresh();
+      for (const after of afterwards.toReversed()) {
+        notes.push(...(await after().catch((error: unknown) => [toFailure(error).message])));
+      }
+    };
+    try {
+      this.#survey.refresh();
+      chooseFiles(launch);
+      afterwards.push(await this.#guards.prepare(launch, command.rules));
+      afterwards.push(await this.#git.prepare(launch));
+      redirectSettings(launch);
+      await provideCaches(launch);
+      launch.view.set(this.#folders.temporaryFolder, "write");
+      if (command.gate) {
+        await this.#backend.relayToHost(await command.gate.localServices());
+        afterwards.push(this.#proxy.prepare(launch, this.#backend.proxyPort, command.gate));
+      }
+      const child = this.#backend.start(launch);
+      const ended = child.ended.finally(finish).finally(() => this.#running.delete(ended));
+      this.#running.add(ended);
+      return { ...child, ended, notes };
+    } catch (error) {
+      await finish();
+      throw error;
+    }
+  }
+
+  forwardPorts(): Promise<Map<number, number>> {
+    return this.#backend.forwardPorts();
+  }
+
+  async close(): Promise<void> {
+    this.#closer.abort();
+    await Promise.allSettled([this.ended, ...this.#running]);
+    this.#git.close();
+  }
+
+  #launchOf(request: SandboxedCommand): Launch {
+    const { command, services, settings } = request;
+    const { privateFolder, temporaryFolder } = this.#folders;
+    const place = placeOf(services, request, settings);
+    return {
+      command,
+      services,
+      settings,
+      place,
+      roots: [place.root, ...place.others],
+      project: realLocation(request.project),
+      rules: this.#rulesFor(request.rules, place.root),
+      survey: this.#survey,
+      privateFolder,
+      view: new View(),
+      env: { ...request.env, TMPDIR: temporaryFolder, XDG_RUNTIME_DIR: undefined },
+      signal: AbortSignal.any([request.signal, this.#closer.signal]),
+    };
+  }
+
+  /** The survey keeps its results for as long as the same rules ask for them. */
+  #rulesFor(rules: PolicyRule[], root: string): PathRules {
+    if (this.#rules?.key !== PathRules.keyOf(rules, root)) this.#rules = new PathRules(rules, root);
+    return this.#rules;
+  }
+}

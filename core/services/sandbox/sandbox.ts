@@ -1,0 +1,80 @@
+import { createHmac, randomBytes } from "node:crypto";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { realLocation } from "../../base/paths.ts";
+import type { Child } from "../../platform/processes/child.ts";
+import type { Services } from "../../platform/services.ts";
+import type { Settings } from "../../schema/settings/settings.ts";
+import type { SessionFolders } from "../policy/place.ts";
+import type { PolicyRule } from "../policy/policy.ts";
+import { type ConnectionGate, Connections } from "./connections.ts";
+import type { OpenSandbox } from "./open-sandbox.ts";
+
+/** Keeps other users from guessing a session's folder, which still has one name for as long as this process lives. */
+const SALT = randomBytes(16);
+
+export interface SandboxedCommand extends SessionFolders {
+  command: string;
+  services: Services;
+  settings: Settings;
+  /** The user's own checkout, which is not `cwd` where that is a routine's clone. */
+  project: string;
+  /** The `read`, `edit` and `secret` rules in force. */
+  rules: PolicyRule[];
+  /** Without one, the command reaches no host. */
+  gate?: ConnectionGate;
+  env: NodeJS.ProcessEnv;
+  signal: AbortSignal;
+}
+
+export interface CommandProcess extends Child {
+  /** What the sandbox has to say about the command. It is complete once the command has `ended`. */
+  notes?: string[];
+}
+
+/** A session's sandbox, whose commands share a network and a temporary folder. It starts when it is first used. */
+export class Sandbox {
+  /** `$TMPDIR` for its commands, at the same path on the host. It exists while the sandbox is open. */
+  readonly temporaryFolder: string;
+  readonly connections = new Connections();
+  #opened: Promise<OpenSandbox> | undefined;
+
+  constructor(sessionId: string) {
+    const name = createHmac("sha256", SALT).update(sessionId).digest("hex").slice(0, 12);
+    this.temporaryFolder = join(realLocation(tmpdir()), `palyra-${name}`, "tmp");
+  }
+
+  get isOpen(): boolean {
+    return this.#opened !== undefined;
+  }
+
+  open(services: Services, cwd: string): Promise<OpenSandbox> {
+    if (this.#opened) return this.#opened;
+    const opened = import("./open-sandbox.ts").then(({ openSandbox }) =>
+      openSandbox(services, cwd, this.temporaryFolder),
+    );
+    // After a failure, or if somebody kills it, the next command starts it again.
+    const forget = (): void => {
+      if (this.#opened === opened) this.#opened = undefined;
+    };
+    opened.then(({ ended }) => ended).then(forget, forget);
+    return (this.#opened = opened);
+  }
+
+  async start(command: SandboxedCommand): Promise<CommandProcess> {
+    return (await this.open(command.services, command.cwd)).start(command);
+  }
+
+  /** Opens a port on the host for each server inside, and says where each is. */
+  async describeServers(): Promise<string[]> {
+    const ports = (await (await this.#opened)?.forwardPorts()) ?? [];
+    return [...ports].map(
+      ([inside, host]) => `Port ${inside} of the sandbox is open to the user's browser at http://127.0.0.1:${host}/`,
+    );
+  }
+
+  async close(): Promise<void> {
+    const opened = await this.#opened?.catch(() => undefined);
+    await opened?.close();
+  }
+}

@@ -1,0 +1,115 @@
+import { timestamp } from "../../base/clock.ts";
+import { PalyraError } from "../../base/errors.ts";
+import type { Services } from "../../platform/services.ts";
+import { damageOf } from "../../platform/store/faults.ts";
+import type { Store } from "../../platform/store/store.ts";
+import { type Delta, type RunRef, SessionEvent, type StoredEvent, streamedBy } from "../../schema/events.ts";
+
+/** Where an event goes. Only markers, such as a reset, belong to no run. */
+type JournalRef = RunRef | { sessionId: string; runId: null };
+
+interface EventRow {
+  seq: number;
+  run_id: string | null;
+  at: string;
+  data: string;
+}
+
+export interface OpenDelta {
+  start: number;
+  runId: string;
+  delta: Delta;
+}
+
+const KNOWN_TYPES = JSON.stringify(SessionEvent.options.map((option) => option.shape.type.value));
+
+/**
+ * Appends an event, which replaces the deltas that streamed ahead of it.
+ * An `ordinal` that the run has used before makes the call a repeat, which changes nothing.
+ */
+export function appendEvent(services: Services, to: JournalRef, event: SessionEvent, ordinal?: number): void {
+  const { store, clock } = services;
+  store.transaction(() => {
+    const added = store.run(
+      "INSERT INTO events (session_id, run_id, ordinal, type, at, data) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+      to.sessionId,
+      to.runId,
+      ordinal ?? null,
+      event.type,
+      timestamp(clock),
+      encode(event),
+    );
+    const replaced = added && store.run("DELETE FROM deltas WHERE session_id = ?", to.sessionId);
+    if (replaced && streamedBy(event).length === 0) throw new Error(`${event.type} would drop text that was shown.`);
+  });
+  store.changes.notify(to.sessionId);
+}
+
+/** Stores streamed text, `start` characters into the open message. */
+export function appendDeltas(store: Store, to: RunRef, start: number, deltas: Delta[]): void {
+  store.transaction(() => {
+    const afterSeq = lastSeq(store, to.sessionId);
+    const sql = "INSERT INTO deltas (session_id, start, after_seq, run_id, data) VALUES (?, ?, ?, ?, ?)";
+    for (const delta of deltas) {
+      store.run(`${sql} ON CONFLICT DO NOTHING`, to.sessionId, start, afterSeq, to.runId, encode(delta));
+      start += delta.text.length;
+    }
+  });
+  store.changes.notify(to.sessionId);
+}
+
+// SQLite prepares a statement anew for each call if its plan may depend on a parameter: a limit, or in some builds an
+// index's key. That is most of the cost of these reads, so they spell out the limit, and hide their keys behind `+`.
+
+export function readEvents(store: Store, sessionId: string, afterSeq: number, limit = -1): StoredEvent[] {
+  const sql = `SELECT seq, run_id, at, data FROM events WHERE session_id = +? AND seq > +? ORDER BY seq LIMIT ${limit}`;
+  return store.all<EventRow>(sql, sessionId, afterSeq).map((row) => decode(store, row));
+}
+
+export function lastRunEvent(store: Store, runId: string, types: SessionEvent["type"][]): StoredEvent | undefined {
+  const sql = `SELECT seq, run_id, at, data FROM events
+    WHERE seq = (SELECT max(seq) FROM events WHERE run_id = +? AND type IN (SELECT value FROM json_each(?)))`;
+  const row = store.get<EventRow>(sql, runId, JSON.stringify(types));
+  return row && decode(store, row);
+}
+
+/** The open message from `offset` on, provided that it still follows event `afterSeq`. */
+export function readDeltas(store: Store, sessionId: string, afterSeq: number, offset: number): OpenDelta[] {
+  const sql =
+    "SELECT start, run_id, data FROM deltas WHERE session_id = +? AND after_seq = +? AND start >= +? ORDER BY start";
+  return store
+    .all<{ start: number; run_id: string; data: string }>(sql, sessionId, afterSeq, offset)
+    .map((row) => ({ start: row.start, runId: row.run_id, delta: JSON.parse(row.data) as Delta }));
+}
+
+export function lastSeq(store: Store, sessionId: string): number {
+  return store.get<{ seq: number }>("SELECT max(seq) AS seq FROM events WHERE session_id = +?", sessionId)?.seq ?? 0;
+}
+
+/** Where the conversation starts: after the last reset. */
+export function firstSeq(store: Store, sessionId: string): number {
+  const sql = "SELECT max(seq) AS seq FROM events WHERE session_id = +? AND type = 'session.reset'";
+  return store.get<{ seq: number }>(sql, sessionId)?.seq ?? 0;
+}
+
+/** Two versions can share a store. The older one must not go on with a history that it cannot read whole. */
+export function assertReadable(store: Store, sessionId: string): void {
+  const sql = "SELECT type FROM events WHERE session_id = ? AND type NOT IN (SELECT value FROM json_each(?)) LIMIT 1";
+  const unknown = store.get<{ type: string }>(sql, sessionId, KNOWN_TYPES);
+  if (!unknown) return;
+  throw new PalyraError("unsupported", `A newer Palyra added "${unknown.type}" to this session. Update to open it.`);
+}
+
+/** Half a surrogate pair makes model APIs and editors reject a whole message, so none is ever stored. */
+function encode(value: SessionEvent | Delta): string {
+  return JSON.stringify(value, (_, field: unknown) => (typeof field === "string" ? field.toWellFormed() : field));
+}
+
+function decode(store: Store, { seq, run_id, at, data }: EventRow): StoredEvent {
+  try {
+    return Object.assign(JSON.parse(data) as SessionEvent, { seq, run_id, at });
+  } catch {
+    // SQLite checks the structure of its pages, and not what a row holds.
+    throw damageOf(store.file, `event ${seq} cannot be read`);
+  }
+}

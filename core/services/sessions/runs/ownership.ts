@@ -1,0 +1,45 @@
+import { randomUUID } from "node:crypto";
+import { timestamp } from "../../../base/clock.ts";
+import { PalyraError } from "../../../base/errors.ts";
+import type { Services } from "../../../platform/services.ts";
+import type { Store } from "../../../platform/store/store.ts";
+import type { RunRef } from "../../../schema/events.ts";
+import type { Session } from "../sessions.ts";
+import { finishRun } from "./finish.ts";
+
+/** Makes this process the owner of the session's one live run. Call it inside a transaction. */
+export function claimRun({ store, owners, clock }: Services, session: Session, scripted = false): RunRef {
+  assertIdle(store, session.id);
+  const runId = randomUUID();
+  const sql =
+    "INSERT INTO runs (id, session_id, owner, status, mode, scripted, started_at) VALUES (?, ?, ?, 'running', ?, ?, ?)";
+  store.run(sql, runId, session.id, owners.self(), session.mode, Number(scripted), timestamp(clock));
+  return { sessionId: session.id, runId };
+}
+
+export function assertIdle(store: Store, sessionId: string): void {
+  if (!store.get("SELECT 1 FROM runs WHERE session_id = ? AND status = 'running'", sessionId)) return;
+  const message = "This session is busy: it already has a run in progress, perhaps in another window or process.";
+  throw new PalyraError("precondition", `${message} Wait for it to end, cancel it there, or start a new session.`);
+}
+
+export function cwdOfLiveRun(store: Store, runId: string): string | undefined {
+  const sql = "SELECT cwd FROM runs JOIN sessions ON sessions.id = session_id WHERE runs.id = ? AND status = 'running'";
+  return store.get<{ cwd: string }>(sql, runId)?.cwd;
+}
+
+export function runsElsewhere({ store, owners }: Services, sessionId: string): boolean {
+  const run = store.get<{ owner: string }>(
+    "SELECT owner FROM runs WHERE session_id = ? AND status = 'running'",
+    sessionId,
+  );
+  return run !== undefined && !owners.isSelf(run.owner);
+}
+
+/** Ends the runs whose owner has died, keeping all that they had shown. */
+export function recoverRuns(services: Services): void {
+  const sql = "SELECT id AS runId, session_id AS sessionId, owner FROM runs WHERE status = 'running'";
+  for (const run of services.store.all<RunRef & { owner: string }>(sql)) {
+    if (!services.owners.isAlive(run.owner)) finishRun(services, run, { status: "interrupted" });
+  }
+}

@@ -1,0 +1,100 @@
+import * as z from "zod";
+import { Failure } from "../../../base/errors.ts";
+import { type Page, toPage } from "../../../base/page.ts";
+import type { OperationContext } from "../../../platform/operation.ts";
+import { sessionWithinReach } from "../../../platform/remote-scope.ts";
+import { allOf, type Filter } from "../../../platform/store/filters.ts";
+import { resolveId } from "../../../platform/store/ids.ts";
+import type { Store } from "../../../platform/store/store.ts";
+import { type EventOf, RunOutcome } from "../../../schema/events.ts";
+import { Mode } from "../../../schema/modes.ts";
+import { titleOf } from "../../../schema/run-request.ts";
+import { lastModelOfRun, totalsOfRun } from "../../usage/report.ts";
+import { wordsOf } from "../search.ts";
+
+export const RUN_STATUSES = ["running", ...RunOutcome.shape.status.options] as const;
+
+const RunUsage = z.object({
+  input_tokens: z.number(),
+  output_tokens: z.number(),
+  /** Null where the price of any reply is unknown. */
+  cost_usd: z.number().nullable(),
+});
+
+export const RunRecord = z.object({
+  id: z.string(),
+  session_id: z.string(),
+  cwd: z.string(),
+  status: z.enum(RUN_STATUSES),
+  /** The mode that it started in. */
+  mode: Mode,
+  model: z.string(),
+  /** The start of its prompt. */
+  title: z.string(),
+  started_at: z.string(),
+  finished_at: z.string().nullable(),
+  limit: RunOutcome.shape.limit.unwrap().nullable(),
+  error: Failure.nullable(),
+  usage: RunUsage,
+  /** The name of the worker that had it, if one did. */
+  worker: z.string().nullable(),
+  /** Why it is not retried, until it is requeued. */
+  quarantine: z.string().nullable(),
+});
+export type RunRecord = z.infer<typeof RunRecord>;
+
+type Row = Omit<RunRecord, "model" | "title" | "limit" | "error" | "usage">;
+
+const SELECT = `SELECT id, session_id, (SELECT cwd FROM sessions WHERE sessions.id = session_id) AS cwd,
+  status, mode, started_at, finished_at, worker_name AS worker, quarantine
+  FROM runs LEFT JOIN worker_claims ON run_id = runs.id`;
+
+/** By the start of its id. */
+export function findRun(store: Store, typed: string): RunRecord {
+  return toRecord(store, store.get(`${SELECT} WHERE id = ?`, resolveId(store, "runs", "run", typed)) as Row);
+}
+
+interface RunFilter {
+  sessionId?: string;
+  status?: string;
+  /** Words that were all said in the run. */
+  query?: string;
+  since?: string;
+  quarantined?: boolean;
+  limit: number;
+  after?: string;
+}
+
+export function listRuns({ store, caller }: OperationContext, filter: RunFilter): Page<RunRecord> {
+  const { limit, query } = filter;
+  const last = filter.after === undefined ? undefined : findRun(store, filter.after);
+  const said = query?.trim() ? wordsOf(store, query) : [];
+  const { where, values } = allOf([
+    ["session_id = ?", filter.sessionId],
+    ["status = ?", filter.status],
+    ["started_at >= ?", filter.since],
+    ...said.map(({ events, value }): Filter => [`id IN (SELECT run_id FROM ${events})`, value]),
+  ]);
+  const sql = `${SELECT} WHERE ${where} AND ${filter.quarantined ? "quarantine IS NOT NULL" : "true"}
+    AND NOT is_copy AND ${sessionWithinReach(caller)} AND (started_at, id) < (?, ?)
+    ORDER BY started_at DESC, id DESC LIMIT ?`;
+  const rows = store.all<Row>(sql, ...values, last?.started_at ?? "9", last?.id ?? "", limit + 1);
+  const records = rows.map((row) => toRecord(store, row));
+  return toPage(records, limit, ({ id }) => id);
+}
+
+function toRecord(store: Store, row: Row): RunRecord {
+  const first = <Type extends "run.started" | "user.message" | "run.finished">(type: Type): EventOf<Type> | null => {
+    const sql = "SELECT data FROM events WHERE seq = (SELECT min(seq) FROM events WHERE run_id = ? AND type = ?)";
+    return JSON.parse(store.get<{ data: string }>(sql, row.id, type)?.data ?? "null") as EventOf<Type> | null;
+  };
+  const finished = first("run.finished");
+  return {
+    ...row,
+    model: lastModelOfRun(store, row.id) ?? first("run.started")?.model ?? "",
+    title: titleOf(first("user.message")?.prompt ?? []),
+    limit: finished?.limit ?? null,
+    error: finished?.error ?? null,
+    usage: RunUsage.parse(totalsOfRun(store, row.id)),
+  };
+}

@@ -1,0 +1,131 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import * as z from "zod";
+import { parseMcpFile } from "../../agent/mcp/project-file.ts";
+import { hideInAddress, withoutSecrets } from "../../agent/mcp/secrets.ts";
+import { serversFor } from "../../agent/mcp/sources.ts";
+import { PalyraError, toFailure } from "../../base/errors.ts";
+import { pageOf } from "../../base/page.ts";
+import { sha256 } from "../../base/sha256.ts";
+import { shownDsn } from "../../features/archive/dsn.ts";
+import { operation, type OperationContext } from "../../platform/operation.ts";
+import type { Hook } from "../../schema/settings/hooks.ts";
+import type { ProviderTable } from "../../schema/settings/providers.ts";
+import { chooseModel } from "../models/choose.ts";
+import { PatchResult } from "../workspace/result.ts";
+import { combine, projectSettings, readProjectFile } from "./project.ts";
+
+const inProject = z.object({ cwd: z.string() });
+
+/** The settings in force in a project, defaults included. `notice` names those of the project that do not count. */
+export const show = operation({
+  name: "config.show",
+  access: "local",
+  input: inProject,
+  output: z.object({ settings: z.record(z.string(), z.unknown()), notice: z.string().nullable() }),
+  run(context, { cwd }) {
+    const { settings, notice: ofSettings } = projectSettings(context, cwd);
+    const { entries, notice: ofServers } = serversFor(context, cwd);
+    const notice = [ofSettings, ofServers].filter(Boolean).join(" ") || null;
+    const servers = entries.map(({ name, spec }) => [name, withoutSecrets(spec)] as const);
+    const providers = Object.entries(settings.providers).map(([name, table]) => [name, shownProvider(table)] as const);
+    const hooks = Object.entries(settings.hooks).map(([when, list]) => [when, list.map(shownHook)] as const);
+    const shown = {
+      hooks: Object.fromEntries(hooks),
+      mcp_servers: Object.fromEntries(servers),
+      providers: Object.fromEntries(providers),
+      ...(settings.archive && { archive: { postgres_dsn: shownDsn(settings.archive.postgres_dsn ?? "") } }),
+    };
+    return { settings: { ...settings, ...shown }, notice };
+  },
+});
+
+function shownHook(hook: Hook): Hook {
+  const { args = [] } = withoutSecrets({ args: hook.command.split(" ") });
+  return { ...hook, command: args.join(" ") };
+}
+
+function shownProvider({ base_url, headers, ...table }: ProviderTable): ProviderTable {
+  return {
+    ...table,
+    ...(base_url && { base_url: hideInAddress(base_url) }),
+    ...(headers && { headers: withoutSecrets({ headers }).headers }),
+  };
+}
+
+export const path = operation({
+  name: "config.path",
+  access: "local",
+  input: inProject,
+  output: z.object({ config_file: z.string(), project_file: z.string(), state_root: z.string() }),
+  run: ({ paths }, { cwd }) => ({
+    config_file: paths.configFile,
+    project_file: join(cwd, ".palyra", "config.toml"),
+    state_root: paths.stateRoot,
+  }),
+});
+
+/** Fails with the first file's mistakes. `files` are those that exist. */
+export const validate = operation({
+  name: "config.validate",
+  access: "local",
+  input: inProject,
+  output: z.object({ files: z.array(z.string()), notice: z.string().nullable() }),
+  run(context, { cwd }) {
+    const project = readProjectFile(context, cwd);
+    // As if it were trusted, or a misspelt name would only be ignored.
+    if (project) combine(context.settings(), { ...project, trusted: true });
+    const skipped = project?.mcp && parseMcpFile(project.mcp).notice;
+    if (skipped) throw new PalyraError("invalid", skipped);
+    const { settings, notice = null } = projectSettings(context, cwd);
+    try {
+      chooseModel({ ...context, settings: () => settings }, settings.model);
+    } catch (error) {
+      // A key is no setting, and may be set only where Palyra runs.
+      if (toFailure(error).kind !== "auth") throw error;
+    }
+    const files = [context.paths.configFile, project?.file ?? [], project?.mcp?.file ?? []].flat();
+    return { files: files.filter(existsSync), notice };
+  },
+});
+
+/** The hosts of the project's package registries that no rule allows or denies yet. It allows none itself. */
+export const registries = operation({
+  name: "config.registries",
+  access: "local",
+  input: inProject,
+  output: pageOf(z.object({ host: z.string(), reason: z.string() })),
+  async run(context, { cwd }) {
+    const { registriesToOffer } = await import("../registries/offer.ts");
+    return { items: await registriesToOffer(context, cwd), next: null };
+  },
+});
+
+export const init = operation({
+  name: "config.init",
+  access: "local",
+  input: inProject.extend({ dry_run: z.boolean().default(false) }),
+  output: PatchResult,
+  async run(context, { cwd, dry_run }) {
+    return initProject(context, cwd, dry_run);
+  },
+});
+
+/** It is one patch, so that it can be undone. */
+async function initProject(context: OperationContext, cwd: string, dry_run: boolean): Promise<PatchResult> {
+  const { patch, isEmpty, notes } = (await import("./init.ts")).initPatch(cwd);
+  if (isEmpty) {
+    return {
+      id: null,
+      patch_sha256: sha256(Buffer.from(patch)),
+      dry_run,
+      rollback_performed: false,
+      files_touched: [],
+      notes,
+    };
+  }
+  const { apply } = await import("../workspace/operations.ts");
+  const { error, ...result } = await apply.run(context, { cwd, patch, encoding: "utf8", dry_run });
+  if (error) throw new PalyraError(error.kind, error.message);
+  return { ...result, notes: [...notes, ...result.notes] };
+}

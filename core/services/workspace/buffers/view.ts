@@ -1,0 +1,140 @@
+import { join, relative } from "node:path";
+import { PalyraError } from "../../../base/errors.ts";
+import { sha256 } from "../../../base/sha256.ts";
+import { contains } from "../boundary.ts";
+import { CLOCK_TICK_MS, type Disk } from "../disk.ts";
+import { loadVersion } from "../history/contents.ts";
+import { changesAt } from "../history/records.ts";
+import { kindOf, newFileMode, NO_CONTENT, type Version, versionOf } from "../version.ts";
+import type { EditorBuffers, Workspace } from "../workspace.ts";
+import { buildsOn, isPlainText, isReadOf, isText, shows, styledLike } from "./text.ts";
+
+/**
+ * How the editor's text stands to the disk. ACP does not say, so it is worked out from what the disk held earlier.
+ * `stale`: the editor has yet to load a change on the disk. `conflict`: both have changed.
+ */
+type Standing = "saved" | "unsaved" | "stale" | "conflict";
+
+/** A file as the user has it. */
+export interface View {
+  /** The unsaved buffer if there is one, and else what is on the disk. */
+  version: Version | null;
+  saved: Version | null;
+  buffer?: { text: string; standing: Standing };
+}
+
+interface Sighting {
+  saved: string | undefined;
+  buffer: string;
+  standing: Standing;
+}
+
+/** What a run has seen of its editor, for the changes that no patch records: those to ignored files, say. */
+interface Memory {
+  sightings: Map<string, Sighting>;
+  commands: { from: number; to: number }[];
+}
+
+const VERSIONS_COMPARED = 20;
+
+const memories = new WeakMap<EditorBuffers, Memory>();
+
+export async function viewFile(
+  workspace: Workspace,
+  disk: Disk,
+  path: string,
+  earlier?: Version | null,
+): Promise<View> {
+  const { editor } = workspace;
+  const saved = disk.read(path, earlier);
+  const onDisk = { version: saved, saved };
+  if (!editor || (saved && (kindOf(saved) !== "file" || !isText(saved.content)))) return onDisk;
+  // An editor may refuse a file that is new, or that it does not have open.
+  const text = await editor.read(asSpelled(workspace, disk.root, path)).catch(() => undefined);
+  if (text === undefined) return onDisk;
+
+  const { sightings, commands } = memoryOf(editor);
+  const sighting = { saved: saved?.sha256, buffer: sha256(text) };
+  const standing = isReadOf(text, saved?.content ?? NO_CONTENT)
+    ? "saved"
+    : (sinceSighting(sightings.get(path), sighting) ??
+      fromHistory(workspace, path, saved, text) ??
+      (changedByCommand(saved, commands) ? "stale" : "unsaved"));
+  sightings.set(path, { ...sighting, standing });
+  if (standing === "saved" || standing === "stale") return { ...onDisk, buffer: { text, standing } };
+
+  const content = Buffer.from(saved?.content.includes("\n") ? styledLike(saved.content, text) : text);
+  return { version: versionOf(saved?.mode ?? newFileMode(), content), saved, buffer: { text, standing } };
+}
+
+/** The same, for a file that is to be changed. */
+export async function viewForChange(
+  workspace: Workspace,
+  disk: Disk,
+  path: string,
+  earlier?: Version | null,
+): Promise<View> {
+  const view = await viewFile(workspace, disk, path, earlier);
+  const { buffer, saved } = view;
+  if (buffer?.standing === "conflict") {
+    const problem = `${disk.name(path)} has changed on the disk, and has other, unsaved changes in the editor`;
+    throw new PalyraError("precondition", `${problem}. The user must save or reload it first.`);
+  }
+  if (buffer?.standing === "unsaved" && saved && !isPlainText(saved.content)) throw unsavedError(disk.name(path));
+  return view;
+}
+
+export function unsavedError(name: string): PalyraError {
+  const problem = `${name} has unsaved changes in the editor, and this change cannot be made through the editor`;
+  return new PalyraError("precondition", `${problem}. The user must save it first.`);
+}
+
+/** Runs a command, and lets later views know when it ran. */
+export async function notingCommand<Result>({ editor }: Workspace, run: () => Promise<Result>): Promise<Result> {
+  const from = Date.now() - CLOCK_TICK_MS;
+  const result = await run();
+  if (editor) memoryOf(editor).commands.push({ from, to: Date.now() + 1 });
+  return result;
+}
+
+/** Lets later views know that the editor was given `text`, and what was then on the disk. */
+export function noteWritten({ editor }: Workspace, path: string, saved: Version | null, text: string): void {
+  const standing = saved && shows(text, saved.content) ? "saved" : "unsaved";
+  if (editor) memoryOf(editor).sightings.set(path, { saved: saved?.sha256, buffer: sha256(text), standing });
+}
+
+/** A real path under the workspace root as the user spells it, which is how the editor knows it. */
+export function asSpelled(workspace: Workspace, realRoot: string, path: string): string {
+  if (workspace.root === realRoot || !contains(realRoot, path)) return path;
+  return join(workspace.root, relative(realRoot, path));
+}
+
+function memoryOf(editor: EditorBuffers): Memory {
+  let memory = memories.get(editor);
+  if (!memory) memories.set(editor, (memory = { sightings: new Map(), commands: [] }));
+  return memory;
+}
+
+function sinceSighting(last: Sighting | undefined, now: Omit<Sighting, "standing">): Standing | undefined {
+  if (!last) return undefined;
+  const hadEdits = last.standing === "unsaved" || last.standing === "conflict";
+  if (last.buffer !== now.buffer) return last.saved === now.saved && last.standing === "saved" ? "unsaved" : undefined;
+  if (last.saved === now.saved) return last.standing;
+  return hadEdits ? "conflict" : "stale";
+}
+
+/** Looks through the recorded changes that went past the editor, back to the last one that went through it. */
+function fromHistory({ services }: Workspace, path: string, saved: Version | null, text: string): Standing | undefined {
+  const changes = changesAt(services.store, path, VERSIONS_COMPARED);
+  const known = changes.findIndex((change) => change.throughEditor);
+  const unseen = known < 0 ? changes : changes.slice(0, known);
+  const earlier = unseen.map(({ before }) => (before ? loadVersion(services.store, before).content : undefined));
+  if (earlier.some((content) => content && isReadOf(text, content))) return "stale";
+  if (!unseen[0] || unseen[0].after?.sha256 !== saved?.sha256) return undefined;
+  return !earlier[0] || buildsOn(text, earlier[0], saved?.content ?? NO_CONTENT) ? "unsaved" : "conflict";
+}
+
+function changedByCommand(saved: Version | null, commands: Memory["commands"]): boolean {
+  const changedAt = saved?.stats?.mtimeMs ?? 0;
+  return commands.some(({ from, to }) => changedAt >= from && changedAt <= to);
+}

@@ -1,0 +1,141 @@
+import type { Services } from "../../../platform/services.ts";
+import { MIB } from "../../../schema/settings/workspace.ts";
+import { contains, overlap } from "../boundary.ts";
+import { lookAt, readVersion, unlessUnreadable } from "../disk.ts";
+import { changesAfter, type Heading, type RecordedChange, type Source } from "../history/records.ts";
+import type { Gap } from "../result.ts";
+import type { Change, State } from "../version.ts";
+import type { WorkContext } from "../workspace.ts";
+import { attribute } from "./attribution.ts";
+import { concurrentWrites } from "./concurrent-writes.ts";
+import { afterSuccess, type Effects, opaqueEffects, type Target } from "./effects.ts";
+import { ignoredFolders, omittedGaps, unseenGaps } from "./gaps.ts";
+import { gitActivity, withStashedFiles } from "./git-activity.ts";
+import { attributeGit } from "./git-attribution.ts";
+import type { SavedGitState } from "./git-state.ts";
+import { isUnchanged, spareMovedIn } from "./only-copies.ts";
+import { differences, type Kept, type Snapshot } from "./snapshot.ts";
+
+const LARGEST_SOURCE_BYTES = 16 * MIB;
+
+/** A command, or another program, that is about to run. */
+export interface Command {
+  title: string;
+  effects: Effects;
+  /** What is known beforehand that undo will not cover. */
+  gaps: Gap[];
+  /** The real paths of the workspace's roots, the main one first. Each has a checkpoint of its own. */
+  roots: string[];
+  /** It runs in a clone that no person works in. */
+  isAlone: boolean;
+}
+
+/** What is noted before a command runs. It is stored, so that another process can record a command that was cut short. */
+export interface Start extends Command {
+  /** By the system's clock, which is the one that stamps files. */
+  since: number;
+  lastPatch: number;
+  gitPosition?: string;
+  gitState?: SavedGitState;
+  /** What it reads, and of which it may leave the only copy in another file. */
+  sources?: Source[];
+}
+
+export interface OpenCheckpoint {
+  id: string;
+  root: string;
+  title: string;
+  session_id: string | null;
+  run_id: string | null;
+  owner: string | null;
+  /** Null until the first snapshot is stored. */
+  started_at: string | null;
+  running_until: string | null;
+  /** The JSON of its `Start`. */
+  evidence: string | null;
+}
+
+export interface Comparison {
+  before: Snapshot;
+  after: Snapshot;
+  /** When the command last gave a sign of life. */
+  until: number;
+  hasSucceeded: boolean;
+}
+
+/** The patch that takes back what a command did, and nothing that somebody else did meanwhile. */
+export async function commandPatch(
+  context: WorkContext,
+  open: OpenCheckpoint,
+  comparison: Comparison,
+): Promise<{ heading: Heading; changes: RecordedChange[] }> {
+  const { before, after, until, hasSucceeded } = comparison;
+  const { services } = context.workspace;
+  const { root } = open;
+  const start = startOf(open);
+  const { title, roots, since, sources = [] } = start;
+  const effects = hasSucceeded ? afterSuccess(start.effects) : start.effects;
+  const [mainRoot = root] = roots;
+  const isMain = root === mainRoot;
+  // An additional directory may hold the main one.
+  const found = differences(root, before, after).filter(({ path }) => isMain || !contains(mainRoot, path));
+  const activity = await gitActivity(context, root, start.gitPosition, effects);
+  const inGit = await attributeGit(context, open, start, comparison, activity);
+  const git = await withStashedFiles(context, root, activity, inGit.changes);
+
+  let known: Set<string> | undefined;
+  const evidence = {
+    effects,
+    git,
+    recorded: changesAfter(services.store, start.lastPatch, open.run_id),
+    otherTargets: otherTargets(services, open),
+    writes: concurrentWrites(services.store, open.id),
+    isKnown: ({ sha256 }: State) => (known ??= new Set([...hashesIn(before), ...hashesOf(sources)])).has(sha256),
+    isLate: ({ after: state }: Change<State & Pick<Kept, "stamp">>) => (state?.stamp?.[2] ?? 0) > until,
+  };
+  const own = start.isAlone
+    ? found.map((change) => ({ ...change, attributed: true }))
+    : attribute(root, found, evidence);
+
+  const { changes, gaps: movedIn } = spareMovedIn(root, own, since);
+  // The main root answers for what is outside all of them.
+  const rootOf = ({ path }: Target): string => roots.find((each) => contains(each, path)) ?? mainRoot;
+  const targets = effects.targets.filter((target) => rootOf(target) === root);
+  const gaps = [
+    ...omittedGaps(root, [before, after], effects),
+    ...unseenGaps(root, [before, after], targets, since),
+    ...movedIn,
+    ...inGit.gaps,
+    ...(isMain ? start.gaps : []),
+  ];
+  const uncheckedSince = effects.isOpaque && ignoredFolders(after).length > 0 ? since : undefined;
+  return { heading: { kind: "command", title, git: inGit.changes, gaps, sources, uncheckedSince }, changes };
+}
+
+/** A checkpoint from store format 4 has only its title and its time. */
+export function startOf({ evidence, title, root, started_at }: OpenCheckpoint): Start {
+  if (evidence) return JSON.parse(evidence) as Start;
+  const command = { title, effects: opaqueEffects(), gaps: [], roots: [root], isAlone: false };
+  return { ...command, since: Date.parse(started_at ?? ""), lastPatch: Number.MAX_SAFE_INTEGER };
+}
+
+function otherTargets({ store }: Services, open: OpenCheckpoint): Target[] {
+  return store
+    .all<OpenCheckpoint>("SELECT * FROM open_checkpoints WHERE run_id IS NOT ?", open.run_id)
+    .filter(({ root }) => overlap(root, open.root))
+    .flatMap((other) => afterSuccess(startOf(other).effects).targets);
+}
+
+function hashesIn(snapshot: Snapshot): string[] {
+  const entries = [...snapshot.values()].flatMap((folder) => [...folder.values()]);
+  return entries.flatMap((entry) => ("sha256" in entry ? entry.sha256 : []));
+}
+
+/** Those of the files that are still as the command found them. */
+function hashesOf(sources: Source[]): string[] {
+  return sources.filter(isUnchanged).flatMap(({ path }) => {
+    const stats = lookAt(path);
+    if (!stats?.isFile() || stats.size > LARGEST_SOURCE_BYTES) return [];
+    return unlessUnreadable(() => readVersion(path, stats))?.sha256 ?? [];
+  });
+}

@@ -1,0 +1,90 @@
+import { displayPath } from "../../../base/paths.ts";
+import type { FilePreview } from "../../../schema/file-preview.ts";
+import { MIB } from "../../../schema/settings/workspace.ts";
+import { isText } from "../buffers/text.ts";
+import { asSpelled } from "../buffers/view.ts";
+import { diffHunks, keepHunks } from "../patch/hunks.ts";
+import { hasTooManyLines, MOST_LINES } from "../patch/line-limit.ts";
+import { type Change, isReadOnly, kindOf, NO_CONTENT, permissions, type Version, versionOf } from "../version.ts";
+import { describeHunks } from "../wording.ts";
+import type { Workspace } from "../workspace.ts";
+import { type Item, toItems } from "./items.ts";
+import type { Plan } from "./plan.ts";
+
+/** Whole texts let an editor show a change in its place, but they are stored with every approval. */
+const WHOLE_TEXTS_BYTES = 128 * 1024;
+/** Undoing a command can touch far more than any patch does. */
+const UNDO_DIFF_BYTES = 8 * MIB;
+
+export function toPreviews(workspace: Workspace, { root, changes, kind }: Plan): FilePreview[] {
+  let bytes = 0;
+  let linesShown = 0;
+  return toItems(root, changes).map((item, index) => {
+    const id = String(index + 1);
+    const [before, after] = contentsOf(item);
+    const isBinary = !isText(before) || !isText(after);
+    if (!isBinary) bytes += before.length + after.length;
+    const isTooLong =
+      (kind === "undo" && bytes > UNDO_DIFF_BYTES) || linesShown > MOST_LINES || [before, after].some(hasTooManyLines);
+    const hunks = isBinary || isTooLong ? [] : diffHunks(before, after, id);
+    for (const { lines } of hunks) linesShown += lines.length;
+    const remarks = [...remarksOn(item), isBinary ? "binary" : isTooLong && "diff not shown"].filter(Boolean);
+    const isWhole = !isBinary && bytes <= WHOLE_TEXTS_BYTES && !before.equals(after);
+    return {
+      id,
+      path: asSpelled(workspace, root, item.path),
+      operation: item.operation,
+      moved_from: item.movedFrom ? asSpelled(workspace, root, item.movedFrom) : null,
+      before_sha256: item.before?.sha256 || null,
+      after_sha256: item.after?.sha256 || null,
+      remark: remarks.join(", ") || undefined,
+      hunks,
+      texts: isWhole ? { before: item.before && before.toString(), after: after.toString() } : undefined,
+    };
+  });
+}
+
+/** The part of `plan` that a decision kept, with notes that say what it did not. A kept hunk brings its file's move. */
+export function keepOnly(plan: Plan, previews: FilePreview[], keep: string[]): Plan {
+  const kept = new Set(keep);
+  const items = toItems(plan.root, plan.changes);
+  const shown = new Set(items.flatMap((item) => item.parts));
+  const changes: Change[] = plan.changes.filter((change) => !shown.has(change) && !change.after);
+  const notes = [...plan.notes];
+
+  for (const [index, item] of items.entries()) {
+    const { id = "", hunks = [] } = previews[index] ?? {};
+    const name = displayPath(plan.root, item.path);
+    const rejected = kept.has(id) ? [] : hunks.filter((hunk) => !kept.has(hunk.id));
+    if (!kept.has(id) && rejected.length === hunks.length) {
+      notes.push(`The user rejected the change to ${name}, so it was not made.`);
+    } else if (rejected.length === 0 || !item.after) {
+      changes.push(...item.parts);
+    } else {
+      const after = versionOf(item.after.mode, keepHunks(...contentsOf(item), id, kept));
+      changes.push(...item.parts.map((part) => (part.path === item.path ? { ...part, after } : part)));
+      const share = `${hunks.length - rejected.length} of the ${hunks.length} hunks in ${name}`;
+      notes.push(`The user kept ${share}. These were rejected, and not made:\n${describeHunks(rejected)}`);
+    }
+  }
+  // Refs go back only together with all of their files.
+  return { ...plan, changes, notes, git: notes.length > plan.notes.length ? [] : plan.git };
+}
+
+function contentsOf({ before, after }: Item<Version>): [Buffer, Buffer] {
+  return [before?.content ?? NO_CONTENT, after?.content ?? NO_CONTENT];
+}
+
+function remarksOn({ before, after, operation }: Item<Version>): (string | false)[] {
+  const [was, becomes] = [kindOf(before), kindOf(after)];
+  const noun = (kind: string): string => (kind === "link" ? "symlink" : kind);
+  const octal = (version: Version): string => permissions(version).toString(8);
+  if (before && after && was !== becomes) return [`${noun(was)} to ${noun(becomes)}`];
+  if (was !== "file" && becomes !== "file") return [noun(before ? was : becomes)];
+  if (!before || !after) return [after !== null && (after.mode & 0o100) !== 0 && `mode ${octal(after)}`];
+  return [
+    before.mode !== after.mode && `mode ${octal(before)} to ${octal(after)}`,
+    isReadOnly(after) && "read-only",
+    operation === "update" && (before.stats?.nlink ?? 1) > 1 && "its other hard links keep the old content",
+  ];
+}

@@ -1,0 +1,60 @@
+import { join } from "node:path";
+import { Masker } from "../../base/masking/masker.ts";
+import { loadMasker } from "../../platform/secrets/load-masker.ts";
+import type { Services } from "../../platform/services.ts";
+import type { Settings } from "../../schema/settings/settings.ts";
+
+/** An entry of the editor's Problems list. */
+export interface Problem {
+  path: string;
+  line: number;
+  severity: "error" | "warning";
+  message: string;
+}
+
+/** The editor's view of files, with unsaved changes. Paths are absolute. */
+export interface EditorBuffers {
+  read(path: string): Promise<string>;
+  write?(path: string, text: string): Promise<void>;
+  /** With `settle`, waits briefly for the language servers to catch up. */
+  problems?(paths: string[], settle: boolean): Promise<Problem[]>;
+}
+
+/** The files that a run or a command works on. */
+export interface Workspace {
+  /** As the user spells it: it may lead through links. */
+  root: string;
+  /** Additional directories. Each has its own turns, checkpoints and history. */
+  others?: string[];
+  editor?: EditorBuffers;
+  /** The run whose changes these are. */
+  origin?: { sessionId: string; runId: string };
+  services: Services;
+}
+
+/** What work on a workspace needs where no run supplies it. Nothing cancels it. */
+export function contextWithoutRun(workspace: Workspace): WorkContext {
+  const { services } = workspace;
+  return {
+    workspace,
+    settings: services.settings(),
+    env: services.env,
+    outputFolder: join(services.paths.stateRoot, "output"),
+    signal: new AbortController().signal,
+  };
+}
+
+/** What work on files needs, inside a run or outside one. */
+export interface WorkContext {
+  workspace: Workspace;
+  settings: Settings;
+  env: NodeJS.ProcessEnv;
+  /** Where output that is too long for the model is kept whole. */
+  outputFolder: string;
+  signal: AbortSignal;
+}
+
+/** It is made anew for each use, since a login may bring a new token at any time. */
+export function maskerOf({ workspace, env, settings, signal }: WorkContext): Promise<Masker> {
+  return loadMasker({ env, paths: workspace.services.paths, settings: () => settings }, signal);
+}

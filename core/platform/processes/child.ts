@@ -17,6 +17,8 @@ export interface ChildOptions {
   stdin?: boolean;
   /** Open files that it gets, numbered from `FIRST_DESCRIPTOR`. Not on Windows. */
   descriptors?: number[];
+  /** It has a process namespace of its own, so nothing that it starts can outlive its process group. */
+  isContained?: boolean;
 }
 
 export interface Exit {
@@ -43,29 +45,29 @@ const GRACE_MS = 500;
 /**
  * Runs the program beside a guard that waits on fd 3, and so also acts when Palyra is killed. The guard ends the
  * process group, and first, where there is a /proc, whatever left the group but still carries the tag in `$0`.
- * `$1` is the scratch folder.
+ * `$1` is the scratch folder, and `$2` is set if that search is needless.
  */
 const GUARD = `(
   trap '' TERM
   read -r _ <&3
-  for found in $(grep -lsF "$0=1" /proc/[0-9]*/environ); do found=\${found#/proc/}; kill -KILL "\${found%/environ}"; done
+  [ -n "$2" ] || for found in $(grep -lsF "$0=1" /proc/[0-9]*/environ); do found=\${found#/proc/}; kill -KILL "\${found%/environ}"; done
   [ -z "$1" ] || { chmod -R u+rwx "$1"; rm -rf "$1"; }
   kill -KILL 0
 ) >/dev/null 2>&1 &
-shift
+shift 2
 export "$0=1"
 exec 3<&- "$@"`;
 
 /** The one way to start a program. It never gets our stdin, which under ACP is the protocol. */
 export function startChild(command: string, args: string[], options: ChildOptions): Child {
   options.signal.throwIfAborted();
-  const { cwd, env, scratch, descriptors = [] } = options;
+  const { cwd, env, scratch, descriptors = [], isContained } = options;
   const stdin = options.stdin ? "pipe" : "ignore";
   const tag = `PALYRA_CHILD_${randomBytes(8).toString("hex")}`;
   const child =
     process.platform === "win32"
       ? spawn(...foundOnPath([command, args], env), { cwd, env, stdio: [stdin, "pipe", "pipe"], windowsHide: true })
-      : spawn("/bin/sh", ["-c", GUARD, tag, scratch ?? "", command, ...args], {
+      : spawn("/bin/sh", ["-c", GUARD, tag, scratch ?? "", isContained ? "1" : "", command, ...args], {
           cwd,
           env,
           stdio: [stdin, "pipe", "pipe", "pipe", ...descriptors],

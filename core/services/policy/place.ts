@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { realPath } from "../../base/disk.ts";
+import { RealPaths } from "../../base/disk.ts";
 import { withSafePath } from "../../base/safe-path.ts";
 import { userSkillHomes } from "../../platform/config/paths.ts";
 import { toolEnvironment } from "../../platform/processes/environment.ts";
@@ -40,17 +40,22 @@ export interface SessionFolders {
 export function placeOf({ env, paths }: Services, folders: SessionFolders, settings: Settings): Place {
   const { cwd, others = [], outputFolder, temporaryFolder } = folders;
   const own = [outputFolder, temporaryFolder].filter((folder) => folder !== undefined);
-  const root = realPath(cwd);
+  const real = new RealPaths();
+  const root = real.of(cwd);
+  let safeEnv: NodeJS.ProcessEnv | undefined;
   const skills = userSkillHomes({ configFolder: dirname(paths.configFile), env }).map((home) => join(home, "skills"));
   return {
     cwd,
     root,
-    others: others.map((folder) => realPath(folder)),
-    readable: [cwd, ...others, ...skills, ...own].map((folder) => realPath(folder)),
-    isClone: realPath(projectFolder(folders)) !== root,
-    home: realPath(env.HOME ?? homedir()),
-    stateRoot: realPath(paths.stateRoot),
-    configFile: realPath(paths.configFile),
-    env: others.reduce(withSafePath, toolEnvironment(env, settings, cwd)),
+    others: others.map((folder) => real.of(folder)),
+    readable: [cwd, ...others, ...skills, ...own].map((folder) => real.of(folder)),
+    isClone: real.of(projectFolder(folders)) !== root,
+    home: real.of(env.HOME ?? homedir()),
+    stateRoot: real.of(paths.stateRoot),
+    configFile: real.of(paths.configFile),
+    // Most calls start no program, and checking each folder of PATH takes a while.
+    get env() {
+      return (safeEnv ??= others.reduce(withSafePath, toolEnvironment(env, settings, cwd)));
+    },
   };
 }

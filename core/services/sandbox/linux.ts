@@ -91,7 +91,8 @@ class LinuxSandbox implements Backend {
       ...shellProgram(env).invocation(command).flat(),
     ];
     try {
-      return this.#join(this.#programs.bwrap, args, { cwd: "/", env: outer, signal, descriptors: mounts.descriptors });
+      const { descriptors } = mounts;
+      return this.#join(this.#programs.bwrap, args, { cwd: "/", env: outer, signal, descriptors, isContained: true });
     } finally {
       mounts.close();
     }

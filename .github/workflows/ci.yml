@@ -64,3 +64,4 @@ jobs:
       - run: npm run check
       - run: npm run proto:check
       - run: npm test
+      - run: npm run test:soak

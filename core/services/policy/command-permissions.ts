@@ -3,13 +3,17 @@ import { UNKNOWN } from "../../base/disk.ts";
 import { shellProgram } from "../../platform/processes/shell-program.ts";
 import { analyzeCommand, type CommandPart } from "../shell/analyze.ts";
 import { changesGitSettings } from "../shell/git.ts";
-import { programName } from "../shell/part.ts";
+import { list, programName, type Word } from "../shell/part.ts";
 import { matchesPattern, suggestPattern } from "../shell/patterns.ts";
 import { examineGit, type GitFindings } from "./git-permissions.ts";
 import { guardsAt } from "./guards.ts";
 import { commandReadNeed, secretNeed, treeNeed, writeNeed } from "./path-permissions.ts";
 import type { RequiredPermission } from "./permission.ts";
 import type { Place } from "./place.ts";
+
+/** What a hook or a settings file is written with. */
+const PLAIN_PROGRAMS = list("cat cd chmod cp echo ln mkdir mv printf rm rmdir sed tee touch");
+const PLAIN_GIT = list("add init mv rm");
 
 export async function commandNeeds(
   command: string,
@@ -43,6 +47,7 @@ function partNeed(part: CommandPart, git: GitFindings): RequiredPermission {
     cause: graver ?? discard ?? part.reason,
     changes: !part.onlyReads || graver !== undefined,
     guarded,
+    runsCode: !part.onlyReads && !guarded && !part.runs.every(isPlain),
     staysInSandbox: discard !== undefined && !guarded,
     matches: (pattern, effect) => matchesPattern(pattern, part, effect),
     suggest: () => suggestPattern(part),
@@ -55,6 +60,11 @@ function foreignShellNeeds(subject: string, { env }: Place): RequiredPermission[
   if (name === "bash") return [];
   const cause = `Commands run in ${name} here, and only bash is analysed.`;
   return [{ kind: "command", subject, cause, changes: true, matches: () => false, suggest: () => undefined }];
+}
+
+function isPlain([program, subcommand = UNKNOWN]: Word[]): boolean {
+  const name = programName(program) ?? UNKNOWN;
+  return name === "git" ? PLAIN_GIT.includes(subcommand) : PLAIN_PROGRAMS.includes(name);
 }
 
 function isGitQuery(part: CommandPart): boolean {

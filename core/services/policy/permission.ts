@@ -14,6 +14,8 @@ export interface RequiredPermission {
   guarded?: boolean;
   /** It needs leave, but the sandbox does not stand in its way, so the command can still run inside. */
   staysInSandbox?: boolean;
+  /** It starts a program that may do more than its words show, such as a script of the project. */
+  runsCode?: boolean;
   /** What to do instead if a rule denies it, as a sentence. */
   wayOut?: string;
   matches(pattern: string, effect: Effect): boolean;

@@ -83,6 +83,13 @@ export function applyPolicy(given: RequiredPermission[], circumstances: Circumst
       sandboxed: false,
     });
   }
+  // A yes to one change must not let a whole build out with it.
+  const along = leavesSandbox && placement === "inside" && given.find((need) => need.runsCode);
+  if (along) {
+    const wayOut = "Make that change in a command of its own, or set outside_sandbox if all of it has to leave.";
+    const cause = causes(given.filter((need) => !canStayInside(need)));
+    return ruling("deny", `${cause} That would take \`${along.subject}\` out of the sandbox too. ${wayOut}`);
+  }
   const change = needs.find((need) => need.changes);
   if (mode === "plan" && change) return ruling("deny", `Plan mode changes nothing. ${causes([change])}`.trim());
 

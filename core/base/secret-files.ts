@@ -9,9 +9,10 @@ const SECRETS: Record<string, string[]> = {
   "*.pem": [...PUBLIC, "ca", "cert", "certificate", "chain", "bundle", "certs", "roots"],
   ".ssh/*": [".pub", "config", "known_hosts", "authorized_keys"],
   ...withoutExceptions(`
-    .envrc .dev.vars
+    .envrc .env~ .dev.vars
     id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk ssh_host_*_key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore
-    .npmrc .pypirc .netrc _netrc .pgpass .my.cnf .htpasswd .git-credentials .vault-token .s3cfg
+    .npmrc .pypirc .netrc _netrc .pgpass .my.cnf .htpasswd .git-credentials .vault-token .s3cfg .dockercfg
+    .terraformrc credentials.tfrc.json serviceAccountKey.json
     .aws/credentials .docker/config.json .kube/config .gem/credentials .cargo/credentials .config/gh/hosts.yml gateway/token
     credentials.json .credentials.json credentials.toml application_default_credentials.json client_secret*.json
     secrets.json secrets.yaml secrets.yml secrets.toml *.tfstate *.tfstate.backup
@@ -34,6 +35,14 @@ const SECRET_PATH = new RegExp(`(?:^|/)(?:${Object.entries(SECRETS).map(toRegExp
 export function isLikelySecret(path: string): boolean {
   // Windows opens the same file with a stream name, or with dots and spaces at the end.
   return SECRET_PATH.test(path.replaceAll("\\", "/").replace(/(::\$DATA|(?<=[^./ ])[. ]+)$/i, ""));
+}
+
+const TOOL_SETTINGS =
+  /(?:^|[/\\])(?:\.npmrc|\.yarnrc(?:\.yml)?|\.?bunfig\.toml|pip\.(?:conf|ini)|uv\.toml|\.condarc|\.cargo[/\\]config(?:\.toml)?|\.?mcp\.json)$/i;
+
+/** Whether it is a file that a tool needs in order to work, and in which some people keep a token. */
+export function isToolSettings(path: string): boolean {
+  return TOOL_SETTINGS.test(path);
 }
 
 /**

@@ -16,6 +16,9 @@ const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY[^]*?(?:-----END [A-Z ]*-----|
 const COMMENT = /(?<=^|\s)[#;].*/gm;
 /** YAML and TOML may need an emptied name to keep their shape, but npm does not. */
 const EMPTY_NPM_LINE = /^\/\/\S*:_\w+ *= *""(?:\r?\n|$)/gm;
+const AUTHORIZATION_SCHEME = /^(?:authorization: *)?(?:bearer|basic|token) +/i;
+/** Nothing, a list or a table, what refers to a variable, or a placeholder. */
+const NO_LITERAL = /^$|^[[{<]|\$\{|^your[a-z_ -]+$|^[x.*]+$/i;
 const LOOKS_RANDOM = /(?<![\w+=-])(?=[\w+=-]*\d)(?=[\w+=-]*[a-z])[\w+=-]{12,}/i;
 
 /** A tool's settings with every credential emptied. What refers to a variable, as `${NPM_TOKEN}` does, stays. */
@@ -29,6 +32,17 @@ export function withoutCredentialValues(text: string): string {
   cleaned = cleaned.replace(COMMENT, (comment) => (mentionsCredential(comment) ? "" : comment));
   cleaned = emptyValues(cleaned).replace(EMPTY_NPM_LINE, "");
   return [TOKEN_IN_PATH, ...TOKEN_FORMATS].reduce((rest, format) => rest.replace(format, "-"), cleaned);
+}
+
+/** The credentials that are written out in a tool's settings. */
+export function credentialValuesIn(text: string): string[] {
+  const named = [...assignedCredentials(text)].flatMap(({ value }) => {
+    const [, , quoted, bare = ""] = /^("""|'''|["'])([^]*)\1$|^(.*)/.exec(value.trim()) ?? [];
+    const written = (quoted ?? bare.replace(COMMENT, "")).trim().replace(AUTHORIZATION_SCHEME, "");
+    return NO_LITERAL.test(written) ? [] : written;
+  });
+  const inUrls = passwordsIn(text).map(({ start, end }) => text.slice(start, end));
+  return [...named, ...inUrls, ...[TOKEN_IN_PATH, ...TOKEN_FORMATS].flatMap((format) => text.match(format) ?? [])];
 }
 
 /** For a script, where far more is named like a credential than is one. */
@@ -51,17 +65,25 @@ function namesCredential(name: string): boolean {
 
 function emptyValues(text: string): string {
   let [result, copied] = ["", 0];
-  for (const { 0: whole, 1: name = "", index } of text.matchAll(NAME)) {
-    if (index < copied || !namesCredential(name)) continue;
-    const start = index + whole.length;
-    const before = text.slice(text.lastIndexOf("\n", index) + 1, index);
-    const value = valueAt(text, start, before, whole.trimEnd().endsWith(":"));
-    if (HARMLESS_VALUE.test(value)) continue;
-    const empty = /[?&]$/.test(before) ? "" : whole.endsWith(":") ? ' ""' : '""';
+  for (const { start, value, empty } of assignedCredentials(text)) {
     result += text.slice(copied, start) + empty;
     copied = start + value.length;
   }
   return result + text.slice(copied);
+}
+
+/** The values whose names say that they are credentials, each with how an empty one is written there. */
+function* assignedCredentials(text: string): Generator<{ start: number; value: string; empty: string }> {
+  let end = 0;
+  for (const { 0: whole, 1: name = "", index } of text.matchAll(NAME)) {
+    if (index < end || !namesCredential(name)) continue;
+    const start = index + whole.length;
+    const before = text.slice(text.lastIndexOf("\n", index) + 1, index);
+    const value = valueAt(text, start, before, whole.trimEnd().endsWith(":"));
+    if (HARMLESS_VALUE.test(value)) continue;
+    yield { start, value, empty: /[?&]$/.test(before) ? "" : whole.endsWith(":") ? ' ""' : '""' };
+    end = start + value.length;
+  }
 }
 
 /** `before` is what its line has before the name. */

@@ -59,6 +59,8 @@ export function printsContents({ name, args }: GitCall): boolean {
   const flags = [...args.flags.map((flag) => flag.name), ...args.unknown];
   const has = (names: string[]): boolean => flags.some((flag) => names.includes(flag));
   if (list("blame annotate grep show").includes(name) || EXPORTERS.includes(name)) return true;
+  if (name === "am" || name === "rebase") return has(["--show-current-patch"]);
+  if (name === "rerere") return args.operands.includes("diff");
   if (name === "cat-file") return !has(list("-e -s -t --batch-check"));
   if (name === "status" || (name === "commit" && has(["--dry-run"]))) return has(["-v", "--verbose"]);
   if (list("add checkout request-pull reset restore stash").includes(name)) return has(["-p", "--patch"]);

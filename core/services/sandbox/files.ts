@@ -3,9 +3,10 @@ import module from "node:module";
 import { tmpdir } from "node:os";
 import { basename, dirname } from "node:path";
 import { realPath, statOf, textOf } from "../../base/disk.ts";
+import { credentialValuesIn } from "../../base/masking/settings-text.ts";
 import { realLocation, resolvePath } from "../../base/paths.ts";
 import { repositoryOf } from "../../base/project.ts";
-import { isLikelySecret } from "../../base/secret-files.ts";
+import { isLikelySecret, isToolSettings } from "../../base/secret-files.ts";
 import { cacheFolder, codeCacheFolder } from "../../platform/config/paths.ts";
 import { contains } from "../workspace/boundary.ts";
 import type { Launch } from "./launch.ts";
@@ -105,16 +106,18 @@ function hideSecretsAndSockets(launch: Launch, folders: string[]): void {
 }
 
 function isSecretOrSocket(path: string, entry: Dirent): boolean {
-  return entry.isSocket() || (!entry.isDirectory() && isLikelySecret(path));
+  return entry.isSocket() || (!entry.isDirectory() && (isLikelySecret(path) || isToolSettings(path)));
 }
 
 function hideSecret(launch: Launch, named: string): void {
   const { view, rules } = launch;
   const real = realLocation(named);
-  if (view.accessAt(real) === "hidden" || !statOf(real)?.isFile() || !rules.isSecret(named, real)) return;
-  if (isUnchangedTemplate(real)) return;
-  // It names the project's registry, which npm needs.
-  if (basename(named) === ".npmrc") showWithoutCredentials(launch, real);
+  if (view.accessAt(real) === "hidden" || !statOf(real)?.isFile()) return;
+  const holdsToken = (): boolean =>
+    !rules.covers("allow", "secret", real) && credentialValuesIn(textOf(real)).length > 0;
+  if (!(rules.isSecret(named, real) || (isToolSettings(named) && holdsToken())) || isUnchangedTemplate(real)) return;
+  // It names the project's registry, which the tool needs.
+  if (isToolSettings(named)) showWithoutCredentials(launch, real);
   else view.hide(real);
 }
 

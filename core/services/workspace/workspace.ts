@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { Masker } from "../../base/masking/masker.ts";
 import { loadMasker } from "../../platform/secrets/load-masker.ts";
+import { credentialsInFiles, findToolSettings } from "../../platform/secrets/project-credentials.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
 
@@ -54,7 +55,13 @@ export interface WorkContext {
   signal: AbortSignal;
 }
 
+/** Each run has a workspace of its own, so the files are searched for once in a run. */
+const toolSettings = new WeakMap<Workspace, string[]>();
+
 /** It is made anew for each use, since a login may bring a new token at any time. */
 export function maskerOf({ workspace, env, settings, signal }: WorkContext): Promise<Masker> {
-  return loadMasker({ env, paths: workspace.services.paths, settings: () => settings }, signal);
+  const files = toolSettings.get(workspace) ?? [workspace.root, ...(workspace.others ?? [])].flatMap(findToolSettings);
+  toolSettings.set(workspace, files);
+  const sources = { env, paths: workspace.services.paths, settings: () => settings };
+  return loadMasker(sources, signal, credentialsInFiles(files));
 }

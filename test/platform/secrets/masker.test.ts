@@ -69,6 +69,7 @@ describe("an environment without credentials", () => {
   it("lacks those that a name or a value gives away, and keeps the settings beside them", () => {
     const credentials = {
       ...named(`GITHUB_TOKEN GH_TOKEN_WORK AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID PGPASSWORD MYSQL_PWD DB_PASS SENTRY_DSN
+        SSHPASS DB_PW API_KEYS GITHUB_TOKEN2 OSS_ACCESSKEY WALLET_MNEMONIC OTEL_EXPORTER_OTLP_HEADERS
         npm_config__authToken stripe_key SECRET_KEY_BASE GOOGLE_APPLICATION_CREDENTIALS SLACK_WEBHOOK_URL SSH_AUTH_SOCK`),
       DATABASE_URL: "postgres://me:hunter2@db/x",
       WORK: TOKEN,

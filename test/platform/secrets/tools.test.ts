@@ -60,6 +60,28 @@ describe("secrets in tool output", () => {
     assertNoLeak(user);
   });
 
+  it("masks the tokens in a project's settings for tools, and keeps them in an edit", async () => {
+    const user = await editing({
+      ".yarnrc.yml": `\uFEFFnodeLinker: pnp\r\nnpmAuthToken: ${PASSWORD}-a # mine\r\n`,
+      "crates/api/.cargo/config.toml": `[registries.own]\ntoken = "Bearer ${PASSWORD}-b"\n`,
+      ".mcp.json": `{ "env": { "API_KEY": "${PASSWORD}-c", "TOKEN": "\${input:token}" } }`,
+    });
+    git(user.project.root, "init");
+    git(user.project.root, "config", "http.extraheader", `AUTHORIZATION: basic ${PASSWORD}-d`);
+    const [yarn, found, printed] = await user.run(
+      read(".yarnrc.yml"),
+      ["search", { pattern: "Bearer" }],
+      shell("cat .mcp.json .git/config"),
+    );
+    assert.match(yarn, /npmAuthToken: \[masked secret\] # mine$/);
+    assert.match(found, /token = "Bearer \[masked secret\]"/);
+    assert.match(printed, /"\[masked secret\]", "TOKEN": "\$\{input:token\}"[^]*basic \[masked secret\]/);
+    assert.doesNotMatch(JSON.stringify(user.server.requests), /hunter2/);
+
+    await user.run(edit(".yarnrc.yml", `pnp\nnpmAuthToken: ${MASK} # mine`, `pnpm\nnpmAuthToken: ${MASK} # mine`));
+    assert.equal(user.project.read(".yarnrc.yml"), `\uFEFFnodeLinker: pnpm\r\nnpmAuthToken: ${PASSWORD}-a # mine\r\n`);
+  });
+
   it("masks a secret that streams in pieces, and shows what is before it at once", async () => {
     const script = 'printf "It is ${GITHUB_TOKEN:0:10}"; until [ -e go ]; do sleep 0.02; done; echo ${GITHUB_TOKEN:10}';
     const user = await editing({}, { env });

@@ -146,6 +146,8 @@ for (const [what, hidden, verdict, config] of [
         "git log --patch-with-stat",
         "git format-patch --stdout first",
         "git archive HEAD",
+        "git rebase --show-current-patch",
+        "git rerere diff",
         "git changes",
         "mkdir new && cd new && git log -p",
         "bash -c 'git log -p'",

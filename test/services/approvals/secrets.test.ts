@@ -8,7 +8,9 @@ const SECRET = `
   .env .env.local .env.production .env.example.local .env.e .env.ample api/.ENV config/prod.env .envrc
   id_rsa keys/ID_ED25519 .ssh/deploy tls/server.key tls/privkey.pem tls/key.PEM app.p12
   .npmrc .netrc .pgpass .git-credentials .aws/credentials .docker/config.json .kube/config credentials.json
-  config/secrets.yml terraform.tfstate proc/self/environ proc/12/task/13/environ`.match(/\S+/g);
+  .env~ .terraformrc serviceAccountKey.json config/secrets.yml terraform.tfstate proc/self/environ proc/12/task/13/environ`.match(
+  /\S+/g,
+);
 
 const ORDINARY = `
   .env.example .env.sample .env.template .env.local.example web/.ENV.Example example.env env.ts environ .environment

@@ -1,5 +1,6 @@
 import { join, relative } from "node:path";
 import { statOf } from "../../../base/disk.ts";
+import { isToolSettings } from "../../../base/secret-files.ts";
 import { contains } from "../../workspace/boundary.ts";
 import type { Launch } from "../launch.ts";
 import type { PathRules } from "../path-rules.ts";
@@ -40,12 +41,12 @@ export class HiddenFiles {
 
   /** Whether it is hidden, or would be if it were on disk. */
   has(name: string): boolean {
-    return this.isOnDisk(name) || this.isDenied(name) || (this.#isSecret(name) && !isNpmrc(name));
+    return this.isOnDisk(name) || this.isDenied(name) || (this.#isSecret(name) && !isToolSettings(name));
   }
 
-  /** Whether some of its versions may be hidden. An `.npmrc` is only if it holds a credential. */
+  /** Whether some of its versions may be hidden. A tool's settings are only if they hold a credential. */
   mayHave(name: string): boolean {
-    return this.isOnDisk(name) || this.isDenied(name) || this.#isSecret(name);
+    return this.isOnDisk(name) || this.isDenied(name) || this.#isSecret(name) || this.#mayHoldToken(name);
   }
 
   /** Lines for `info/exclude`, which keep `add` and `clean` away from those that are not tracked. */
@@ -53,11 +54,11 @@ export class HiddenFiles {
     return [...this.#names].map((name) => `/${name.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`).join("");
   }
 
+  #mayHoldToken(name: string): boolean {
+    return isToolSettings(name) && this.#tops.some((top) => !this.#rules.covers("allow", "secret", `${top}/${name}`));
+  }
+
   #isSecret(name: string): boolean {
     return this.#tops.some((top) => this.#rules.isSecret(`${top}/${name}`));
   }
-}
-
-export function isNpmrc(name: string): boolean {
-  return /(^|\/)\.npmrc$/.test(name);
 }

@@ -14,13 +14,13 @@ import {
 import { basename, dirname, join } from "node:path";
 import { deflateSync } from "node:zlib";
 import * as z from "zod";
-import { passwordsIn } from "../../../base/masking/url-passwords.ts";
-import { isCredentialName } from "../../../base/masking/variables.ts";
+import { credentialValuesIn } from "../../../base/masking/settings-text.ts";
+import { isToolSettings } from "../../../base/secret-files.ts";
 import { replaceFile } from "../../../base/replace-file.ts";
 import { Disk, lookAt, unlessUnreadable } from "../../workspace/disk.ts";
 import type { Launch } from "../launch.ts";
 import { nameFor, writeBytes } from "./files.ts";
-import { type HiddenFiles, isNpmrc } from "./hidden-files.ts";
+import type { HiddenFiles } from "./hidden-files.ts";
 import { decodePath, type Index, modeOf } from "./index-file.ts";
 import { objectId } from "./objects.ts";
 import { HostGit, type ObjectFormat } from "./repository.ts";
@@ -107,7 +107,7 @@ export async function hiddenBlobs(context: Context, stores: string[], indexes: I
   const ids = new Set<string>();
   for (const [name, id] of versions) {
     if (ids.has(id) || readable.has(id)) continue;
-    if (!isNpmrc(name) || hidden.isDenied(name) || (await holdsCredential(git, id))) ids.add(id);
+    if (!isToolSettings(name) || hidden.isDenied(name) || (await holdsCredential(git, id))) ids.add(id);
   }
   const blobs: string[] = [];
   for (const id of await objectsOfType(git, "blob", [...ids])) {
@@ -118,11 +118,7 @@ export async function hiddenBlobs(context: Context, stores: string[], indexes: I
 }
 
 async function holdsCredential(git: HostGit, id: string): Promise<boolean> {
-  const text = await git.text(["cat-file", "--batch"], [id]);
-  const settings = [...text.matchAll(/^(.*?)=(.*)$/gm)];
-  const isSet = (value: string): boolean => !/^\W*(\$\{\w+\??\}|true|false)?\W*$/.test(value);
-  const isCredential = ([, name = "", value = ""]: string[]): boolean => isCredentialName(name.trim()) && isSet(value);
-  return passwordsIn(text).length > 0 || settings.some(isCredential);
+  return credentialValuesIn(await git.text(["cat-file", "--batch"], [id])).length > 0;
 }
 
 export async function objectsOfType(git: HostGit, type: string, ids: string[]): Promise<string[]> {

@@ -110,6 +110,28 @@ describe("what a sandboxed command adds", function () {
     assert.equal(project.has("remote.git/hooks/update"), false);
   });
 
+  it("sets aside settings and hooks that a later command could change through a hard link", async () => {
+    const { runUnseen, waiting } = await inRepository({ files: { ".husky/pre-commit": "true\n" } });
+    await runUnseen(`git init -q new; ln new/.git/config settings
+      git clone -q --no-local . clone; ln clone/.husky/pre-commit hook`);
+    assert.deepEqual(await waiting(), ["clone/.husky", "new/.git"]);
+  });
+
+  it("leaves what the user adds between runs beside a background command, unless git would run it unasked", async () => {
+    const { run, project, inGit, waiting } = await inRepository({ config: 'approvals.deny.edit = ["*.lock"]' });
+    await run("sleep 100", { background: true });
+    await run("bash -c 'echo > own.lo$0' ck; sleep 100", { background: true });
+    // A file's times come from a coarser clock.
+    await sleep(50);
+    const added = ["mine.lock", ".palyra/config.toml", ".husky/_/pre-commit"];
+    for (const path of [...added, ".githooks/pre-commit"]) project.write(path, "");
+    inGit("config core.hooksPath .husky/_");
+    await sleep(50);
+    const output = await run("true");
+    assert.match(output, /`mine\.lock`.* appeared between runs/);
+    assert.deepEqual([await waiting(), added.filter(project.has)], [[".githooks", "own.lock"], added]);
+  });
+
   it("leaves hooks that a checkout brings from the user's commits, but not from its own", async () => {
     const { run, runUnseen, project, inGit, waiting } = await inRepository();
     project.write(".husky/pre-commit", "true\n");

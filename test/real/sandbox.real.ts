@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { call, routineHome } from "../features/routines/home.ts";
 import { git, read, scriptCall, shell, write } from "../services/approvals/agent.ts";
@@ -137,6 +137,20 @@ describe("the sandbox", () => {
     await run("node t.cjs | tail -n 1", { outside_sandbox: true });
     assert.match(await run("node t.cjs"), /ENOENT/);
     assert.deepEqual([asked(), outside.read("a")], [1, "xx"]);
+  });
+
+  it("is left for a change to hooks or git's settings only by that change, not by the programs beside it", async () => {
+    const { run, asked, project } = await inAuto({ files: { "t.cjs": "" }, permission: "allow-once" });
+    git(project.root, "init");
+    for (const command of ["git config own.name Me && node t.cjs", "node t.cjs > .git/hooks/x"]) {
+      assert.match(await run(command), /^This call was denied\..*`node t\.cjs.* a command of its own/);
+    }
+    await run("git config own.name Me && mkdir .husky && echo true > .husky/x && chmod +x .husky/x && ls");
+    await run("git config own.name You && node t.cjs", { outside_sandbox: true });
+    assert.deepEqual(
+      [asked(), project.read(".husky/x"), git(project.root, "config", "own.name")],
+      [2, "true\n", "You\n"],
+    );
   });
 
   it("is not left where a rule denies leaving it", async () => {
@@ -324,6 +338,20 @@ describe("what a sandboxed command sees", () => {
     assert.deepEqual([await runUnseen(readable(".env web/.env")), asked()], ["(no output)", 1]);
   });
 
+  it("shows a project's settings for tools without their tokens, in git's history too, and leaves others writable", async () => {
+    const files = {
+      ".yarnrc.yml": "nodeLinker: pnp\nnpmAuthToken: hunter2\n",
+      "a/b/c/.cargo/config.toml": '[registry]\ntoken = "hunter2"\n',
+      "pip.conf": "[global]\nindex-url = https://me:hunter2@pypi.example/simple\n",
+      "web/.yarnrc.yml": 'npmAuthToken: "${NPM_TOKEN}"\n',
+    };
+    const { runUnseen, project } = await inAuto({ files });
+    for (const args of [["init"], ["add", "."], ["commit", "-m", "Start"]]) git(project.root, ...args);
+    assert.equal(await runUnseen("cat .yarnrc.yml"), 'nodeLinker: pnp\nnpmAuthToken: ""');
+    const search = "(cat pip.conf a/b/c/.cargo/*; git log -p) | grep -c 'hunter[2]'";
+    assert.equal(await runUnseen(`${search}; echo '#' >> web/.yarnrc.yml; git status -suno`), "0\n M web/.yarnrc.yml");
+  });
+
   it("enforces the rules that deny reading and editing, from the next command on", async () => {
     const files = { "private/a.txt": "a", "notes/b.secret": "b", "locked/c.txt": "c", "src/d.lock": "d", "e.txt": "e" };
     const { runUnseen, cli } = await inAuto({ files });
@@ -365,6 +393,44 @@ describe("what a sandboxed command sees", () => {
     );
     assert.equal(await run("bash s.sh"), `../shared.json\n${home.path("link/repo/[app]/a.txt")}`);
     assert.deepEqual([home.has("code/repo/[app]/new"), home.has("code/repo/new")], [true, false]);
+  });
+
+  it("mounts nothing through a link or a file that a command has left in /tmp", async () => {
+    const [outside, first, second] = [folder(), folder({ "docs/a.txt": "a" }), folder({ "b.txt": "b" })];
+    const { runUnseen, cli } = await inAuto();
+    await runUnseen(`ln -s /oldroot${outside.root} ${first.root}; touch ${second.root}`);
+    for (const path of [first.path("docs"), second.root])
+      await cli(["approvals", "rules", "add", "allow", path, "--kind", "read"]);
+    assert.equal(await runUnseen(`cat ${first.path("docs/a.txt")} ${second.path("b.txt")}`), "ab");
+    assert.deepEqual(readdirSync(outside.root), []);
+  });
+
+  for (const [change, make] of Object.entries({
+    "a secret appears": ({ project }) => project.write("server.key", "hunter2"),
+    "a secret is saved by a rename": ({ project }) => {
+      project.write("saved", "hunter2");
+      renameSync(project.path("saved"), project.path(".env"));
+    },
+    "a rule denies reading a file": ({ cli }) => cli(["approvals", "rules", "add", "deny", "a.txt", "--kind", "read"]),
+  })) {
+    it(`stops a background command that could pass a file on once ${change}`, async () => {
+      const server = `require("http").createServer((request, reply) => reply.end(fs.readFileSync("." + request.url))).listen(3000)`;
+      const user = await inAuto({ files: { ".env": "KEY=1", "a.txt": "hunter2", "b.txt": "b" } });
+      await user.run(`node -e '${server}'`, { background: true });
+      user.project.write(".env", "KEY=2");
+      assert.equal(await user.runUnseen("until curl -s localhost:3000/b.txt; do sleep 0.1; done"), "b");
+
+      await make(user);
+      const output = await user.runUnseen("curl -s localhost:3000/b.txt; echo $?");
+      assert.match(output, /^7\n\[The background command `node -e .*` was stopped, .* `(server\.key|\.env|a\.txt)`/);
+    });
+  }
+
+  it("keeps a background command that was allowed to read a secret", async () => {
+    const { run, project } = await inAuto({ files: { ".env": "KEY=1" }, permission: "allow-once" });
+    await run("cat .env; until [ -e go ]; do sleep 0.05; done; touch done", { background: true });
+    assert.equal(await run("touch go"), "(no output)");
+    await until(() => project.has("done"));
   });
 
   it("does not follow a link that a command has put in the place of a writable path", async () => {

@@ -125,6 +125,7 @@ async function startCommand(
     ...folders,
     gate,
     command,
+    background,
     services,
     settings,
     rules: verdict.path_rules ?? [],

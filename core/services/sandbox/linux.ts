@@ -12,7 +12,7 @@ import { type Child, type ChildOptions, startChild } from "../../platform/proces
 import { shellProgram } from "../../platform/processes/shell-program.ts";
 import type { Backend, BackendOptions } from "./backend.ts";
 import type { Launch } from "./launch.ts";
-import { Mounts } from "./mounts.ts";
+import { Mounts, TEMPORARY_FOLDERS } from "./mounts.ts";
 import { type Listener, listenersOf } from "./sockets.ts";
 
 /** Not a port that development servers choose, and below those that the kernel hands out. */
@@ -70,8 +70,7 @@ class LinuxSandbox implements Backend {
   }
 
   start({ command, view, env, place, privateFolder, signal }: Launch): Child {
-    // Many programs ignore $TMPDIR.
-    for (const path of ["/tmp", "/var/tmp"].filter((each) => view.accessAt(each) !== "write")) {
+    for (const path of TEMPORARY_FOLDERS.filter((each) => view.accessAt(each) !== "write")) {
       view.set(path, "write", join(privateFolder, "tmp"));
     }
     const variables = Object.entries(env);

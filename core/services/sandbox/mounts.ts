@@ -1,15 +1,19 @@
-import { closeSync, openSync, readlinkSync } from "node:fs";
+import { closeSync, openSync, readlinkSync, unlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { ancestry, exists, statOf } from "../../base/disk.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { FIRST_DESCRIPTOR } from "../../platform/processes/child.ts";
 import { contains } from "../workspace/boundary.ts";
+import { lookAt } from "../workspace/disk.ts";
 import type { View, ViewEntry } from "./view.ts";
 
 /** Bubblewrap takes 9,000 arguments, and each mount is slower than the one before it. */
 const MAX_MOUNTS = 2000;
 /** Opens a path without reading it. Node has no name for this flag. */
 const O_PATH = 0o10000000;
+
+/** Many programs ignore $TMPDIR, so these lead to a folder of the session's. */
+export const TEMPORARY_FOLDERS = ["/tmp", "/var/tmp"];
 
 /** A view as bubblewrap's arguments. They refer to `descriptors`, which `close` gives back once it has started. */
 export class Mounts {
@@ -24,6 +28,7 @@ export class Mounts {
     const entries = view.entries().filter(({ path }) => path !== "/dev" && !contains("/proc", path));
     const pins = this.#pinsFor(entries);
     assertFewEnough(entries.length + [...pins.values()].reduce((sum, { size }) => sum + size, 0));
+    for (const { path } of entries) this.#clearWayTo(path);
     try {
       const emptyFolders = entries.flatMap((entry) => this.#mount(entry, pins.get(entry.path)));
       this.#link(entries);
@@ -55,6 +60,21 @@ export class Mounts {
       pins.set(holder.path, folders);
     }
     return pins;
+  }
+
+  /**
+   * Mount points below /tmp are made in a folder that earlier commands could write to. A link there would stop
+   * bubblewrap, or lead an older one to the host's files.
+   */
+  #clearWayTo(path: string): void {
+    const above = this.#view.entryAbove(path);
+    if (above?.access !== "write" || above.source === undefined || !TEMPORARY_FOLDERS.includes(above.path)) return;
+    const point = join(above.source, relative(above.path, path));
+    for (const step of ancestry(point).toReversed()) {
+      const stats = step !== above.source && contains(above.source, step) && lookAt(step);
+      const isFileOnFile = stats && stats.isFile() && step === point && !statOf(path)?.isDirectory();
+      if (stats && !stats.isDirectory() && !isFileOnFile) unlinkSync(step);
+    }
   }
 
   /** Returns the folder to make read-only at the end, if it has mounted an empty one. */

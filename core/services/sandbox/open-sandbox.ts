@@ -1,18 +1,20 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { toFailure } from "../../base/errors.ts";
-import { realLocation } from "../../base/paths.ts";
+import { displayPath, realLocation } from "../../base/paths.ts";
 import { withSafePath } from "../../base/safe-path.ts";
 import { commandEnvironment } from "../../platform/processes/environment.ts";
 import type { Services } from "../../platform/services.ts";
 import { placeOf } from "../policy/place.ts";
 import type { PolicyRule } from "../policy/policy.ts";
+import { shown } from "../shell/inspection.ts";
 import type { Backend } from "./backend.ts";
 import { chooseFiles } from "./files.ts";
 import { SandboxGit } from "./git/sandbox-git.ts";
 import { SandboxGuards } from "./guards/guards.ts";
 import type { AfterCommand, Launch } from "./launch.ts";
 import { PathRules } from "./path-rules.ts";
+import { Protection } from "./protection.ts";
 import { SandboxProxy } from "./proxy.ts";
 import type { CommandProcess, SandboxedCommand } from "./sandbox.ts";
 import { Survey } from "./survey.ts";
@@ -42,6 +44,14 @@ export async function openSandbox(services: Services, cwd: string, temporaryFold
   }
 }
 
+interface Running {
+  command: string;
+  /** Only for a background command. */
+  protection?: Protection;
+  stopper: AbortController;
+  notes: string[];
+}
+
 /** A sandbox that is running. Each command gets a new view of the disk, under the rules and files of that moment. */
 export class OpenSandbox {
   readonly ended: Promise<unknown>;
@@ -52,7 +62,7 @@ export class OpenSandbox {
   readonly #survey = new Survey();
   readonly #guards = new SandboxGuards();
   readonly #git = new SandboxGit();
-  readonly #running = new Set<Promise<unknown>>();
+  readonly #running = new Map<Promise<unknown>, Running>();
   #rules: PathRules | undefined;
 
   constructor(
@@ -72,7 +82,8 @@ export class OpenSandbox {
   }
 
   async start(command: SandboxedCommand): Promise<CommandProcess> {
-    const launch = this.#launchOf(command);
+    const stopper = new AbortController();
+    const launch = this.#launchOf({ ...command, signal: AbortSignal.any([command.signal, stopper.signal]) });
     const afterwards: AfterCommand[] = [];
     const notes: string[] = [];
     const finish = async (): Promise<void> => {
@@ -83,8 +94,11 @@ export class OpenSandbox {
     };
     try {
       this.#survey.refresh();
+      await this.#guards.checkRunning();
       chooseFiles(launch);
       afterwards.push(await this.#guards.prepare(launch, command.rules));
+      const protection = command.background ? new Protection(launch) : undefined;
+      notes.push(...(await this.#stopUnprotected(launch)));
       afterwards.push(await this.#git.prepare(launch));
       redirectSettings(launch);
       await provideCaches(launch);
@@ -95,7 +109,7 @@ export class OpenSandbox {
       }
       const child = this.#backend.start(launch);
       const ended = child.ended.finally(finish).finally(() => this.#running.delete(ended));
-      this.#running.add(ended);
+      this.#running.set(ended, { command: command.command, protection, stopper, notes });
       return { ...child, ended, notes };
     } catch (error) {
       await finish();
@@ -109,8 +123,25 @@ export class OpenSandbox {
 
   async close(): Promise<void> {
     this.#closer.abort();
-    await Promise.allSettled([this.ended, ...this.#running]);
+    await Promise.allSettled([this.ended, ...this.#running.keys()]);
     this.#git.close();
+  }
+
+  /** A background command must not be a way round what `launch` is kept from, as a server of files would be. */
+  async #stopUnprotected(launch: Launch): Promise<string[]> {
+    const said: string[] = [];
+    for (const [ended, { command, protection, stopper, notes }] of this.#running) {
+      const gap = protection?.gapUnder(launch);
+      if (gap === undefined) continue;
+      stopper.abort();
+      await Promise.allSettled([ended]);
+      const cause = `it could still reach ${shown(displayPath(launch.place.root, gap))}, which is now hidden or read-only`;
+      said.push(
+        `The background command ${shown(command)} was stopped, since ${cause}. Start it again if it is needed.`,
+      );
+      said.push(...notes.splice(0));
+    }
+    return said;
   }
 
   #launchOf(request: SandboxedCommand): Launch {

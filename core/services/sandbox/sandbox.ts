@@ -15,6 +15,7 @@ const SALT = randomBytes(16);
 
 export interface SandboxedCommand extends SessionFolders {
   command: string;
+  background?: boolean;
   services: Services;
   settings: Settings;
   /** The user's own checkout, which is not `cwd` where that is a routine's clone. */

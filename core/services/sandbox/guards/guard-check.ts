@@ -12,7 +12,15 @@ import type { PathRules } from "../path-rules.ts";
 import type { Survey } from "../survey.ts";
 import { View, type ViewEntry } from "../view.ts";
 import { isMarker, type Layout, layoutOf, type Repositories } from "./repositories.ts";
-import { type Decisions, decisionsOn, type Finding, openFolder, type Origin, setAside } from "./set-aside.ts";
+import {
+  type Decisions,
+  decisionsOn,
+  type Finding,
+  openFolder,
+  type Origin,
+  setAside,
+  wasRunning,
+} from "./set-aside.ts";
 import { undecodableHolding } from "./undecodable.ts";
 
 const MAX_LINKS = 40;
@@ -79,9 +87,11 @@ export class GuardCheck {
       const { names, layouts } = await findGuarded(roots, survey, repositories);
       const added = layouts.filter(({ marker }) => this.#newSteps(marker).length > 0);
       const unsafe = await this.#findUnsafe(added);
+      const adopted = await this.#adoptedHooks(layouts.filter((layout) => !added.includes(layout)));
+      const dormant = names.filter(({ path }) => !adopted.some((hooks) => contains(path, hooks)));
       const suspects: Suspect[] = [
         ...named,
-        ...names.map((name) => ({ ...name, isDormant: true })),
+        ...dormant.map((name) => ({ ...name, isDormant: true })),
         ...rules.find("deny", "edit", survey, writable).map((path) => ({ path, what: DENIED })),
       ];
       // The user's own settings may name a hook folder in every repository.
@@ -92,6 +102,14 @@ export class GuardCheck {
     } finally {
       for (const close of closers.toReversed()) close();
     }
+  }
+
+  /** The hook folders that these repositories have come to name since the start. No command can change their settings. */
+  async #adoptedHooks(layouts: Layout[]): Promise<string[]> {
+    const { gitDirs, named } = this.#baseline;
+    const users = layouts.filter(({ gitDir }) => gitDirs.includes(gitDir));
+    const paths = await Promise.all(users.map((layout) => this.#context.repositories.namedPaths(layout)));
+    return paths.flatMap(({ hooks }) => hooks).filter((hooks) => !named.some(({ path }) => path === hooks));
   }
 
   /** Git can pass through a folder that cannot be listed. Those that were closed before are hidden from the command. */
@@ -169,13 +187,33 @@ export class GuardCheck {
     return this.#context.repositories.isCommitted(path, layout, tips);
   }
 
-  #setAside(findings: Finding[]): string[] {
+  /**
+   * Nothing shows who made a file. Between runs it is far more likely the user than a background command, so one that
+   * starts no program stays. A project's settings start none until the user trusts them.
+   */
+  #isLikelyUsers({ path, what }: Finding): boolean {
+    const { roots, startedAt, isClone, links } = this.#baseline;
+    const isProjects = what === SETTINGS && roots.some((root) => contains(join(root, ".palyra"), path));
+    const stats = !isClone && (what === DENIED || isProjects) && !(path in links) && lookAt(path);
+    if (!stats || stats.isSymbolicLink()) return false;
+    // An older file got its name by a rename.
+    const madeAt = stats.birthtimeMs > Date.parse(startedAt) ? stats.birthtime : stats.ctime;
+    return !wasRunning(this.#context.services.store, madeAt);
+  }
+
+  #setAside(all: Finding[]): string[] {
+    const left = all.filter((finding) => this.#isLikelyUsers(finding));
+    const findings = all.filter((finding) => !left.includes(finding));
     const byPath = new Map(findings.toReversed().map((finding) => [finding.path, finding]));
     const outermost = [...byPath.values()].filter(({ path }) => !ancestry(dirname(path)).some((up) => byPath.has(up)));
     const sorted = outermost.sort((a, b) => (a.path < b.path ? -1 : 1));
     const notes = setAside(this.#context.services, sorted, this.#baseline);
     if (sorted.length > 0) this.#context.survey.refresh();
-    return [...notes, ...this.#restoreLinks(byPath)];
+    const kept = left.map(({ path, what }) => {
+      const name = shown(displayPath(this.#baseline.root, path));
+      return `${name} (${what}) appeared between runs, beside a background command. It stays. Check it if it is not the user's.`;
+    });
+    return [...notes, ...kept, ...this.#restoreLinks(byPath)];
   }
 
   /** Those whose replacement was set aside, and those to Palyra's settings, whose deny rules would go with them. */

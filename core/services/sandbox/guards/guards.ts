@@ -54,11 +54,14 @@ export class SandboxGuards {
   #tips: Promise<Map<string, string[]>> | undefined;
   #lastCheck: Promise<void> = Promise.resolve();
 
+  /** Call it before a command's view is made, which would take what a background command has added for the user's. */
+  checkRunning(): Promise<void> {
+    return this.#check([...this.#running], (check) => check.all());
+  }
+
   /** `rules` are those that `launch.rules` was made from. */
   async prepare(launch: Launch, rules: PolicyRule[]): Promise<AfterCommand> {
     const { services, place, survey } = launch;
-    // Or this command would take what a background command has added for the user's.
-    await this.#check([...this.#running], (check) => check.all());
     const repositories = (this.#repositories ??= new Repositories(place.env, place.home));
     const { baseline, layouts } = await lockGuarded(launch, repositories);
     const tips = await (this.#tips ??= tipsOf(layouts, repositories));

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync, type Stats } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { absolute, exists, realPath, statOf, textOf } from "../../../base/disk.ts";
@@ -165,7 +165,7 @@ export class Repositories {
     );
     for (const { path: file, stats } of walk(path)) {
       if (stats.isDirectory() && namesIn(file)) continue;
-      if (versions.size === 0 || !(stats.isFile() || stats.isSymbolicLink())) return false;
+      if (versions.size === 0 || hasOtherName(stats) || !(stats.isFile() || stats.isSymbolicLink())) return false;
       const content = unlessUnreadable(() => (stats.isFile() ? readFileSync(file) : readlinkSync(file, "buffer")));
       if (!content || !blobIds(content).some((id) => versions.has(`${id} ${file}`))) return false;
     }
@@ -229,9 +229,15 @@ function stampsOf(files: string[], readAt: number): string | undefined {
 function isCheckable(folder: string): boolean {
   const parts = ["hooks", "commondir", ...CONFIG_FILES].filter((name) => exists(join(folder, name)));
   if (/^\/(proc|dev\/fd)\//.test(folder) || folder.includes(UNDECODABLE) || !namesIn(folder)) return false;
-  if (parts.some((name) => lookAt(join(folder, name))?.isSymbolicLink())) return false;
+  const isLinked = (stats?: Stats | null): boolean => !!stats && (stats.isSymbolicLink() || hasOtherName(stats));
+  if (parts.some((name) => isLinked(lookAt(join(folder, name))))) return false;
   if (parts.includes("commondir") && !commonDirOf(folder)) return false;
   return !parts.includes("hooks") || namesIn(join(folder, "hooks")) !== null;
+}
+
+/** A later command could write to it by that name, which no mount locks. */
+function hasOtherName(stats: Stats): boolean {
+  return stats.isFile() && stats.nlink > 1;
 }
 
 function namesIn(folder: string): string[] | null {

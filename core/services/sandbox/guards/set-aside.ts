@@ -125,6 +125,12 @@ export function decisionsOn(store: Store, since: string): Decisions {
   };
 }
 
+/** Whether any run was under way at that time. */
+export function wasRunning(store: Store, time: Date): boolean {
+  const sql = "SELECT 1 FROM runs WHERE started_at <= ? AND (finished_at IS NULL OR finished_at >= ?) LIMIT 1";
+  return store.get(sql, time.toISOString(), time.toISOString()) !== undefined;
+}
+
 /** Gives the owner of a folder all rights to it. Returns how to take them back. */
 export function openFolder(folder: string): () => void {
   const stats = lookAt(folder);

@@ -75,10 +75,13 @@ describe("the sandbox", () => {
     const { runUnseen, project } = await inAuto({ files });
     for (const name of [".", "sub"]) git(project.path(name), "init");
     git(project.root, "config", "core.hooksPath", "my-hooks");
-    const paths = ".palyra/config.toml .husky/pre-commit my-hooks/y .git/config .git/hooks/y sub/.git/hooks/y sub/a";
+    const paths = ".palyra/config.toml .husky/pre-commit my-hooks/y .git/hooks/y sub/.git/hooks/y sub/a";
     const script = `for path in ${paths}; do (echo x >> $path) 2>/dev/null && echo $path; done
       for path in .git .palyra sub; do mv $path moved 2>/dev/null && echo moved $path; done; true`;
     assert.equal(await runUnseen(script), "sub/a");
+    const settings = project.read(".git/config");
+    assert.match(await runUnseen("git config core.pager ./x"), /Git's settings are locked/);
+    assert.equal(project.read(".git/config"), settings);
   });
 
   it("gives a command no credential but those that are passed", async () => {

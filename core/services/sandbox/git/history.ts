@@ -117,8 +117,13 @@ export async function hiddenBlobs(context: Context, stores: string[], indexes: I
   return blobs.sort();
 }
 
+/** A file of settings may have many versions, and each takes a process to read. */
+const checkedBlobs = new Map<string, boolean>();
+
 async function holdsCredential(git: HostGit, id: string): Promise<boolean> {
-  return credentialValuesIn(await git.text(["cat-file", "--batch"], [id])).length > 0;
+  const holds = checkedBlobs.get(id) ?? credentialValuesIn(await git.text(["cat-file", "--batch"], [id])).length > 0;
+  checkedBlobs.set(id, holds);
+  return holds;
 }
 
 export async function objectsOfType(git: HostGit, type: string, ids: string[]): Promise<string[]> {

@@ -93,6 +93,20 @@ describe("the sandbox", () => {
     );
   });
 
+  it("gives git the settings of the environment, less those with a credential", async () => {
+    const settings = [
+      ["http.extraheader", "Authorization: Bearer hunter2"],
+      ["url.https://me:hunter2@host/.insteadOf", "https://host/"],
+      ["own.name", "kept"],
+    ];
+    const env = { GIT_CONFIG_COUNT: "3" };
+    for (const [at, [key, value]] of settings.entries()) {
+      Object.assign(env, { [`GIT_CONFIG_KEY_${at}`]: key, [`GIT_CONFIG_VALUE_${at}`]: value });
+    }
+    const { runUnseen } = await inAuto({ env });
+    assert.equal(await runUnseen("env | grep -c hunter2; git config own.name"), "0\nkept");
+  });
+
   it("lets git print a tracked secret only once that is approved, and a denied path never", async () => {
     const { run, asked, project, client } = await inAuto({
       files: { ".env": "KEY=hunter1\n", "private/p.txt": "hunter0\n" },
@@ -146,7 +160,10 @@ describe("the sandbox", () => {
     const { run, asked, project } = await inAuto({ files: { "t.cjs": "" }, permission: "allow-once" });
     git(project.root, "init");
     for (const command of ["git config own.name Me && node t.cjs", "node t.cjs > .git/hooks/x"]) {
-      assert.match(await run(command), /^This call was denied\..*`node t\.cjs.* a command of its own/);
+      assert.match(
+        await run(command),
+        /^This call was denied\..*`node t\.cjs.* a command of its own.*\nNothing was done\.$/,
+      );
     }
     await run("git config own.name Me && mkdir .husky && echo true > .husky/x && chmod +x .husky/x && ls");
     await run("git config own.name You && node t.cjs", { outside_sandbox: true });
@@ -310,6 +327,15 @@ describe("what a sandboxed command sees", () => {
 
     project.write("app/deep/server.key", "hunter2");
     assert.equal(await runUnseen(readable("app/deep/server.key a.txt")), "a.txt");
+  });
+
+  it("hides the secrets beside the user's skills, and the diff that `git commit -v` leaves behind", async () => {
+    const { runUnseen, project, home } = await inAuto();
+    git(project.root, "init");
+    project.write(".git/COMMIT_EDITMSG", "Start\n+KEY=hunter2\n");
+    for (const name of ["run.sh", ".env"]) home.write(`.claude/skills/a/${name}`, "text");
+    const output = await runUnseen(readable(".git/COMMIT_EDITMSG ~/.claude/skills/a/{run.sh,.env}"));
+    assert.equal(output, home.path(".claude/skills/a/run.sh"));
   });
 
   it("cannot get at a secret by moving, linking or closing what is around it", async () => {

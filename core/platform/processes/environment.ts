@@ -59,7 +59,22 @@ export function withoutCredentials(
   platform = process.platform,
 ): NodeJS.ProcessEnv {
   const names = Object.keys(env).filter((name) => !NEEDED.test(name) && credentialsIn(name, env[name]).length > 0);
-  return withhold([...names, "SSH_AUTH_SOCK"], env, settings, platform);
+  return { ...withhold([...names, "SSH_AUTH_SOCK"], env, settings, platform), ...emptiedGitSettings(env, settings) };
+}
+
+/** Git does not start if one of its numbered settings is missing, so one with a credential gives way to an empty one. */
+function emptiedGitSettings(env: NodeJS.ProcessEnv, { shell }: Settings): NodeJS.ProcessEnv {
+  const emptied: NodeJS.ProcessEnv = {};
+  for (const [keyName, key = ""] of Object.entries(env).filter(([name]) => /^GIT_CONFIG_KEY_\d+$/.test(name))) {
+    const valueName = keyName.replace("KEY", "VALUE");
+    const lastPart = key.slice(key.lastIndexOf(".") + 1);
+    const isPassed = shell.pass_env.includes(keyName) || shell.pass_env.includes(valueName);
+    const isProxy = lastPart.toLowerCase() === "proxy";
+    const credentials = [...credentialsIn("", key), ...credentialsIn(lastPart, env[valueName])];
+    if (credentials.length > 0 && !isPassed && !isProxy)
+      Object.assign(emptied, { [keyName]: "palyra.withheld", [valueName]: "" });
+  }
+  return emptied;
 }
 
 /** What Palyra's own helper programs run in. They run unasked, so none may come from where the model can write. */

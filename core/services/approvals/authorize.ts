@@ -46,7 +46,8 @@ function allowedSecrets({ needs }: Evaluation): PolicyRule[] {
 
 function toAuthorization(evaluation: Evaluation, keep?: string[]): Authorization {
   const { outcome, reason, needs, sandboxed, deniedReads: denied_reads, pathRules } = evaluation;
-  if (outcome === "deny") return { allowed: false, message: `This call was denied. ${reason}\n${ADVICE}` };
+  const advice = evaluation.mayRetry ? "Nothing was done." : ADVICE;
+  if (outcome === "deny") return { allowed: false, message: `This call was denied. ${reason}\n${advice}` };
   const path_rules = pathRules.map(({ effect, kind, pattern }) => ({ effect, kind, pattern }));
   return { allowed: true, keep, sandboxed, read_only: !needs.some((need) => need.changes), denied_reads, path_rules };
 }

@@ -43,6 +43,8 @@ export interface PolicyDecision {
   offers: SuggestedRules;
   /** It is allowed only inside the sandbox. */
   sandboxed: boolean;
+  /** It is denied only as it is written, and the reason says how to write it. */
+  mayRetry?: boolean;
 }
 
 /** The whole policy. It reads nothing but its arguments. */
@@ -88,7 +90,9 @@ export function applyPolicy(given: RequiredPermission[], circumstances: Circumst
   if (along) {
     const wayOut = "Make that change in a command of its own, or set outside_sandbox if all of it has to leave.";
     const cause = causes(given.filter((need) => !canStayInside(need)));
-    return ruling("deny", `${cause} That would take \`${along.subject}\` out of the sandbox too. ${wayOut}`);
+    return ruling("deny", `${cause} That would take \`${along.subject}\` out of the sandbox too. ${wayOut}`, {
+      mayRetry: true,
+    });
   }
   const change = needs.find((need) => need.changes);
   if (mode === "plan" && change) return ruling("deny", `Plan mode changes nothing. ${causes([change])}`.trim());

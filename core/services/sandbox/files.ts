@@ -35,6 +35,7 @@ export function chooseFiles(launch: Launch, platform = process.platform): void {
 
   showWorkspace(launch);
   showAllowed(launch);
+  showSkills(launch);
   const shown = view.entries().filter(({ path, access }) => access !== "hidden" && !system.has(path));
   const usersFolders = shown.map(({ path }) => path);
   showToolchains(launch);
@@ -73,6 +74,13 @@ function showAllowed({ view, place, rules, survey }: Launch): void {
       .filter((path) => view.accessAt(path) === "hidden" && realLocation(path) === path);
   const secrets = allowed("secret").flatMap((path) => [path, ...survey.find(path, isSecretOrSocket).matches]);
   for (const path of [...allowed("read"), ...secrets.filter(isLikelySecret)]) view.show(path);
+}
+
+/** They are searched for secrets like the user's other folders. The session's own hold none of the user's. */
+function showSkills({ view, place, privateFolder }: Launch): void {
+  const isSessions = (folder: string): boolean =>
+    [place.stateRoot, dirname(privateFolder)].some((own) => contains(own, folder));
+  for (const folder of place.readable) if (!isSessions(folder) && existsSync(folder)) view.show(folder);
 }
 
 function hidePalyra({ view, place, privateFolder }: Launch): void {

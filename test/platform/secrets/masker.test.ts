@@ -73,11 +73,15 @@ describe("an environment without credentials", () => {
         npm_config__authToken stripe_key SECRET_KEY_BASE GOOGLE_APPLICATION_CREDENTIALS SLACK_WEBHOOK_URL SSH_AUTH_SOCK`),
       DATABASE_URL: "postgres://me:hunter2@db/x",
       WORK: TOKEN,
+      MAVEN_OPTS: "-Xmx1g -Dhttp.proxyPassword=hunter2",
+      GIT_CONFIG_PARAMETERS: "'http.extraheader'='Authorization: Bearer hunter2'",
+      BUNDLE_GEMS__EXAMPLE__COM: "me:hunter2",
       SIGNER: PRIVATE_KEY,
     };
     const kept = {
       ...named(`PATH PWD OLDPWD GIT_AUTHOR_NAME GIT_CONFIG_KEY_0 MAX_TOKENS TOKENIZERS_PARALLELISM KEYTIMEOUT AUTH_MODE
         PASSWORD_STORE_DIR NEXT_PUBLIC_API_KEY CACHE_KEY MONKEY BYPASS NPM_TOKEN`),
+      JAVA_TOOL_OPTIONS: "-Djavax.net.ssl.trustStorePassword=changeit",
       REDIS_URL: "redis://localhost:6379",
       https_proxy: "http://me:hunter2@proxy:3128",
     };

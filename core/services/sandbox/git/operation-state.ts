@@ -3,7 +3,8 @@ import { dirname, join, relative } from "node:path";
 import { unlessUnreadable } from "../../workspace/disk.ts";
 import { GitFiles, updateLocked } from "./files.ts";
 
-const FILES = `ORIG_HEAD FETCH_HEAD MERGE_HEAD MERGE_MSG MERGE_MODE MERGE_AUTOSTASH AUTO_MERGE SQUASH_MSG COMMIT_EDITMSG
+/** Not COMMIT_EDITMSG, in which `commit -v` leaves the diff of hidden files too. */
+const FILES = `ORIG_HEAD FETCH_HEAD MERGE_HEAD MERGE_MSG MERGE_MODE MERGE_AUTOSTASH AUTO_MERGE SQUASH_MSG
   CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD BISECT_HEAD BISECT_LOG BISECT_START BISECT_TERMS BISECT_NAMES
   BISECT_EXPECTED_REV BISECT_ANCESTORS_OK BISECT_FIRST_PARENT`.split(/\s+/);
 const FOLDERS = ["rebase-merge", "rebase-apply", "sequencer"];

@@ -118,6 +118,16 @@ export type Authorization =
     }
   | { allowed: false; message: string };
 
+/** A denial as the model reads it. `advice` is one line, or empty. Stored denials have this form too, so it must not change. */
+export function withAdvice(cause: string, advice: string): string {
+  return `${cause}\nNothing was done. ${advice}`.trimEnd();
+}
+
+/** A denial as the user reads it. */
+export function withoutAdvice(denial: string): string {
+  return denial.replace(/\nNothing was done\..*$/, "");
+}
+
 /** The mode that a session's next call would be decided in. */
 export interface EffectiveMode {
   mode: Mode;

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { MASK } from "../../base/masking/masker.ts";
 import type { Action } from "../../schema/action.ts";
+import { withAdvice } from "../../schema/approval.ts";
 import type { EventOf } from "../../schema/events.ts";
 import type { ToolCall } from "../../schema/model.ts";
 import type { Planned } from "../../services/approvals/recorder.ts";
@@ -26,7 +27,7 @@ interface Attempt extends Outcome, Pick<ToolResult, "notices" | "merged"> {
 
 const NO_TOOL_HOOKS = { before_tool: [], after_tool: [] };
 const MERGED_EDIT_PENDING = "If no result follows, the merged edit was interrupted: read its files before you go on.";
-const HOOK_ADVICE = "Nothing was done. Do as the hook says, and do not try to get around it.";
+const HOOK_ADVICE = "Do as the hook says, and do not try to get around it.";
 
 /** The one path of every call: validate, plan, decide, execute, record. */
 export async function callTool(run: Run, call: ToolCall): Promise<Outcome> {
@@ -94,7 +95,7 @@ async function attempt(run: Run, call: ToolCall): Promise<Attempt> {
   const refusal = await beforeTool(run, planned);
   if (refusal) {
     await log.append({ type: "tool.proposed", ...planned, approval_required: false });
-    return { status: "denied", output: `${refusal}\n${HOOK_ADVICE}` };
+    return { status: "denied", output: withAdvice(refusal, HOOK_ADVICE) };
   }
   return decideAndExecute(run, planned, plan);
 }

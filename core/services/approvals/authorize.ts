@@ -1,13 +1,12 @@
 import type { Services } from "../../platform/services.ts";
-import type { ApprovalAnswer, Authorization, EffectiveMode } from "../../schema/approval.ts";
+import { type ApprovalAnswer, type Authorization, type EffectiveMode, withAdvice } from "../../schema/approval.ts";
 import { projectFolder } from "../../schema/run-policy.ts";
 import type { PolicyRule } from "../policy/policy.ts";
 import { projectSettings } from "../settings/project.ts";
 import { effectiveModeOf, evaluate, type Evaluation, reevaluate } from "./evaluate.ts";
 import type { ApprovalRecorder, Planned } from "./recorder.ts";
 
-const ADVICE =
-  "Nothing was done. Do not try to get the same effect another way; go on without it, or say what you need.";
+const ADVICE = "Do not try to get the same effect another way; go on without it, or say what you need.";
 
 export async function currentMode(services: Services, recorder: ApprovalRecorder): Promise<EffectiveMode> {
   const policyContext = await recorder.policyContext();
@@ -46,8 +45,8 @@ function allowedSecrets({ needs }: Evaluation): PolicyRule[] {
 
 function toAuthorization(evaluation: Evaluation, keep?: string[]): Authorization {
   const { outcome, reason, needs, sandboxed, deniedReads: denied_reads, pathRules } = evaluation;
-  const advice = evaluation.mayRetry ? "Nothing was done." : ADVICE;
-  if (outcome === "deny") return { allowed: false, message: `This call was denied. ${reason}\n${advice}` };
+  const advice = evaluation.mayRetry ? "" : ADVICE;
+  if (outcome === "deny") return { allowed: false, message: withAdvice(`This call was denied. ${reason}`, advice) };
   const path_rules = pathRules.map(({ effect, kind, pattern }) => ({ effect, kind, pattern }));
   return { allowed: true, keep, sandboxed, read_only: !needs.some((need) => need.changes), denied_reads, path_rules };
 }
@@ -55,5 +54,5 @@ function toAuthorization(evaluation: Evaluation, keep?: string[]): Authorization
 function denial({ decision, reason }: ApprovalAnswer, what: string): string {
   const cause =
     decision === "deny" ? `The user denied this ${what}.` : `This ${what} was denied, as it needs an approval.`;
-  return [cause, reason && `Reason: ${reason}`, ADVICE].filter(Boolean).join("\n");
+  return withAdvice(reason ? `${cause}\nReason: ${reason}` : cause, ADVICE);
 }

@@ -1,6 +1,6 @@
 import { type Destination, nameOf } from "../../base/http/address.ts";
 import type { Exit } from "../../platform/processes/child.ts";
-import type { Authorization } from "../../schema/approval.ts";
+import { type Authorization, withoutAdvice } from "../../schema/approval.ts";
 import { effectOn, loopbackServices } from "../policy/host-permissions.ts";
 import type { PolicyRule } from "../policy/policy.ts";
 import type { CommandProcess } from "./sandbox.ts";
@@ -128,8 +128,8 @@ export class ConnectionGate {
     const answer = new Promise<Authorization | undefined>((resolve) => {
       this.#connections.add({ destination, command: this.#command, withdrawn: this.#ended.signal, answer: resolve });
     }).then((verdict) => {
-      // The last line of a denial is advice that is meant for a whole call.
-      if (verdict) return verdict.allowed || this.#refuse(host, verdict.message.split("\n").slice(0, -1).join(" "));
+      // The advice is meant for a whole call, and the command has run.
+      if (verdict) return verdict.allowed || this.#refuse(host, withoutAdvice(verdict.message).replaceAll("\n", " "));
       // A background command may ask again in the next run.
       this.#answers.delete(host);
       return this.#refuse(host, "The command or its run ended before the user had answered.");

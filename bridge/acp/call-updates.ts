@@ -1,110 +1,95 @@
 import { stripVTControlCharacters } from "node:util";
 import type { ClientCapabilities, SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import { endOf } from "../../core/base/cut.ts";
-import { messageToUser, type PlanStep } from "../../core/schema/action.ts";
-import type { EventOf, Proposal } from "../../core/schema/events.ts";
-import type { ToolCallMeta } from "./palyra-methods.ts";
+import { messageToUser } from "../../core/schema/action.ts";
+import type { CallItem, Change } from "../../core/schema/transcript.ts";
+import type { KeptMeta, ToolCallMeta } from "./palyra-methods.ts";
 import { codeContent, toToolCall } from "./tool-call.ts";
 
 /** Each update replaces a card's content, so a running command shows only its latest output. */
 const LIVE_OUTPUT_LENGTH = 4000;
 
-type Finished = EventOf<"tool.finished">;
+type CallChange = Extract<Change, { item: CallItem }>;
+type Fields = Partial<Pick<ToolCall, "status" | "content" | "_meta">>;
 
-/** How one call is shown to the client, from its proposal to its result. */
-export interface CallView {
-  /** What a permission request shows. */
-  toolCall?: ToolCall;
-  proposed: SessionUpdate[];
-  started(): SessionUpdate[];
-  output(text: string): SessionUpdate[];
-  /** Adds content that stays beside the result. */
-  attach?(content: ToolCallContent): SessionUpdate[];
-  finished(event: Finished): SessionUpdate[];
+/** A call as it is first shown, and as a permission request shows it. A plan and a question have no card. */
+export function toCard(call: CallItem, capabilities: ClientCapabilities): ToolCall | undefined {
+  const { action, call_id: terminalId } = call.proposal;
+  if (!hasCard(call)) return undefined;
+  const card = toToolCall(call.proposal);
+  if (call.thread && !capabilities.subagents) card.title = `↳ ${card.title}`;
+  if (inTerminal(call, capabilities)) card.content = [{ type: "terminal", terminalId }];
+  if (action?.type === "edit" && capabilities._meta?.palyra)
+    card._meta = { palyra: { files: action.files } satisfies ToolCallMeta };
+  return card;
 }
 
-const UNSEEN: CallView = { proposed: [], started: () => [], output: () => [], finished: () => [] };
-
-export function viewOf(proposal: Proposal, capabilities: ClientCapabilities): CallView {
-  const { action } = proposal;
-  if (action?.type === "plan") return planView(action.steps);
-  const toolCall = toToolCall(proposal);
-  const spoken = messageToUser(action);
-  if (spoken) return saying(spoken, action?.type === "question" ? UNSEEN : cardView(toolCall));
-  if (action?.type === "command" && capabilities._meta?.terminal_output) return terminalView(toolCall, action.cwd);
-  if (action?.type === "edit" && capabilities._meta?.palyra) {
-    toolCall._meta = { palyra: { files: action.files } satisfies ToolCallMeta };
+/** `attached` is content that stays beside the result. */
+export function callUpdates(
+  change: CallChange,
+  capabilities: ClientCapabilities,
+  attached: ToolCallContent[],
+): SessionUpdate[] {
+  const call = change.item;
+  if (change.type === "tool.proposed") return proposalUpdates(call, capabilities);
+  if (!hasCard(call)) return [];
+  const updates = inTerminal(call, capabilities) ? terminalFields(change) : cardFields(change, attached);
+  if (change.type === "approval.resolved" && change.keep && capabilities._meta?.palyra) {
+    updates.push({ _meta: { palyra: { keep: change.keep } satisfies KeptMeta } });
   }
-  return cardView(toolCall);
+  return updates.map((fields) => ({ sessionUpdate: "tool_call_update", toolCallId: call.proposal.call_id, ...fields }));
 }
 
-function cardView(toolCall: ToolCall): CallView {
-  const update = { sessionUpdate: "tool_call_update", toolCallId: toolCall.toolCallId } as const;
-  const diffs = toolCall.kind === "edit" || toolCall.kind === "delete" ? (toolCall.content ?? []) : [];
-  const attached: ToolCallContent[] = [];
-  let live = "";
-  return {
-    toolCall,
-    proposed: [{ sessionUpdate: "tool_call", ...toolCall }],
-    started: () => [{ ...update, status: "in_progress" }],
-    output(text) {
-      live = endOf(live + text, LIVE_OUTPUT_LENGTH);
-      return [{ ...update, content: [codeContent(stripVTControlCharacters(live))] }];
-    },
-    attach(content) {
-      attached.push(content);
-      return [{ ...update, content: [...attached] }];
-    },
-    finished({ status, output }) {
-      const result = codeContent(status === "denied" ? denialOf(output) : output);
-      if (status !== "completed") return [{ ...update, status: "failed", content: [...diffs, ...attached, result] }];
-      return [{ ...update, status, content: diffs.length > 0 ? diffs : [...attached, result] }];
-    },
+function proposalUpdates(call: CallItem, capabilities: ClientCapabilities): SessionUpdate[] {
+  const { action, call_id: terminal_id } = call.proposal;
+  if (action?.type === "plan") {
+    const entries = action.steps.map(({ text, status }) => ({ content: text, status, priority: "medium" as const }));
+    return [{ sessionUpdate: "plan", entries }];
+  }
+  const updates: SessionUpdate[] = [];
+  const spoken = messageToUser(action);
+  if (spoken)
+    updates.push({ sessionUpdate: "agent_message_chunk", content: { type: "text", text: `\n\n${spoken}\n\n` } });
+  const card = toCard(call, capabilities);
+  if (card && action?.type === "command" && inTerminal(call, capabilities))
+    card._meta = { terminal_info: { terminal_id, cwd: action.cwd } };
+  return card ? [...updates, { sessionUpdate: "tool_call", ...card }] : updates;
+}
+
+function cardFields({ type, item }: CallChange, attached: ToolCallContent[]): Fields[] {
+  if (type === "tool.started") return [{ status: "in_progress" }];
+  if (type === "delta")
+    return [{ content: [codeContent(stripVTControlCharacters(endOf(item.output, LIVE_OUTPUT_LENGTH)))] }];
+  if (type !== "tool.finished") return [];
+  const diffs = item.proposal.action?.type === "edit" ? (toToolCall(item.proposal).content ?? []) : [];
+  const result = [...attached, codeContent(item.result)];
+  if (item.status !== "completed") return [{ status: "failed", content: [...diffs, ...result] }];
+  return [{ status: "completed", content: diffs.length > 0 ? diffs : result }];
+}
+
+function terminalFields(change: CallChange): Fields[] {
+  const { status, result, proposal } = change.item;
+  const terminal_id = proposal.call_id;
+  const content: ToolCallContent[] = [{ type: "terminal", terminalId: terminal_id }];
+  const print = (text: string): Fields => {
+    const data = stripVTControlCharacters(text).replace(/[^\P{Cc}\t\n\r]/gu, "");
+    return { _meta: { terminal_output: { terminal_id, data } } };
   };
+  if (change.type === "tool.started") return [{ content, status: "in_progress" }];
+  if (change.type === "delta") return [print(change.text)];
+  if (change.type !== "tool.finished") return [];
+  const _meta = { terminal_exit: { terminal_id, exit_code: change.exit_code ?? null, signal: null } };
+  if (status === "completed") return [{ content, status, _meta }];
+  // The terminal shows the output already. The result's last line says how the command ended.
+  const ending = status === "denied" ? result : result.slice(result.lastIndexOf("\n") + 1);
+  return [print(ending), { content, status: "failed", _meta }];
+}
+
+function hasCard({ proposal: { action } }: CallItem): boolean {
+  return action?.type !== "plan" && action?.type !== "question";
 }
 
 /** Zed shows a command's output only in a terminal, which it lets the agent feed through `_meta`. */
-function terminalView(card: ToolCall, cwd: string): CallView {
-  const terminal_id = card.toolCallId;
-  const update = { sessionUpdate: "tool_call_update", toolCallId: card.toolCallId } as const;
-  const terminal = { content: [{ type: "terminal" as const, terminalId: terminal_id }] };
-  const output = (text: string): SessionUpdate[] => {
-    const data = stripVTControlCharacters(text).replace(/[^\P{Cc}\t\n\r]/gu, "");
-    return [{ ...update, _meta: { terminal_output: { terminal_id, data } } }];
-  };
-  return {
-    toolCall: { ...card, ...terminal },
-    proposed: [{ sessionUpdate: "tool_call", ...card, ...terminal, _meta: { terminal_info: { terminal_id, cwd } } }],
-    started: () => [{ ...update, ...terminal, status: "in_progress" }],
-    output,
-    finished: ({ status, output: result, exit_code = null }) => [
-      ...(status === "completed" ? [] : output(status === "denied" ? denialOf(result) : lastLine(result))),
-      {
-        ...update,
-        ...terminal,
-        status: status === "completed" ? status : "failed",
-        _meta: { terminal_exit: { terminal_id, exit_code, signal: null } },
-      },
-    ],
-  };
-}
-
-/** Clients have a place of their own for the plan, so its call gets no card. */
-function planView(steps: PlanStep[]): CallView {
-  const entries = steps.map(({ text, status }) => ({ content: text, status, priority: "medium" as const }));
-  return { ...UNSEEN, proposed: [{ sessionUpdate: "plan", entries }] };
-}
-
-function saying(markdown: string, view: CallView): CallView {
-  const content = { type: "text", text: `\n\n${markdown}\n\n` } as const;
-  return { ...view, proposed: [{ sessionUpdate: "agent_message_chunk", content }, ...view.proposed] };
-}
-
-/** The last line of a denial is advice for the model. */
-function denialOf(output: string): string {
-  return output.slice(0, output.lastIndexOf("\n"));
-}
-
-function lastLine(output: string): string {
-  return output.slice(output.lastIndexOf("\n") + 1);
+function inTerminal({ proposal }: CallItem, capabilities: ClientCapabilities): boolean {
+  return proposal.action?.type === "command" && Boolean(capabilities._meta?.terminal_output);
 }

@@ -1,7 +1,7 @@
-import type { ToolCall } from "@agentclientprotocol/sdk";
 import type { Update } from "../../core/schema/events.ts";
 import type { Peers } from "./peers.ts";
 import { askPermission } from "./permission.ts";
+import type { SessionMapper } from "./updates.ts";
 
 /** A gateway's run may have lost the client that started it. This lets another one answer, steer and stop it. */
 export class GatewayRun {
@@ -27,10 +27,11 @@ export class GatewayRun {
   }
 
   /** Asks the client, if the run waits for an approval. Palyra's extension has an inbox of its own for those. */
-  ask(toolCall: ToolCall | undefined): void {
+  ask(mapper: SessionMapper): void {
     const request = this.#last;
-    if (request?.type !== "approval.requested" || !toolCall || this.#question) return;
-    if (this.#peers.capabilities._meta?.palyra) return;
+    if (request?.type !== "approval.requested" || this.#question) return;
+    const toolCall = mapper.card(request.call_id);
+    if (!toolCall || this.#peers.capabilities._meta?.palyra) return;
     const { signal: withdrawn } = (this.#question = new AbortController());
     // The approval stays open if this fails, and any other surface can still answer it.
     askPermission(this.#peers, { sessionId: this.#sessionId, request, toolCall, withdrawn }).catch(reportToStderr);

@@ -11,8 +11,8 @@ import type { RunFinishedNotification, RunStartedNotification } from "./palyra-m
 import { type Peers, sendUpdate } from "./peers.ts";
 import { askPermission, type Question } from "./permission.ts";
 import { Pickers } from "./pickers.ts";
-import { SessionMapper } from "./subagents.ts";
 import { Turn } from "./turn.ts";
+import { SessionMapper } from "./updates.ts";
 
 /** Zed drops updates for a session until it has registered it, which can be a moment after our response. */
 const SETTLED_MS = 100;
@@ -56,7 +56,7 @@ export class AcpSession {
     this.#follow();
     const sendCommands = (): void => void this.#sendCommands().catch(() => {});
     this.#timers = COMMANDS_SENT_AFTER_MS.map((ms) => setTimeout(sendCommands, ms));
-    this.#timers.push(setTimeout(() => this.#turns[0] ?? this.#foreign?.ask(this.#mapper.openCall), SETTLED_MS));
+    this.#timers.push(setTimeout(() => this.#turns[0] ?? this.#foreign?.ask(this.#mapper), SETTLED_MS));
   }
 
   /** Sends the conversation from `start`, and resolves once the client has all of it. */
@@ -179,7 +179,7 @@ export class AcpSession {
       }
       this.#foreign?.follow(update);
       if (turn?.runId === update.run_id) await this.#showOwn(turn, update);
-      else await this.#show(update).then(() => this.#foreign?.ask(this.#mapper.openCall));
+      else await this.#show(update).then(() => this.#foreign?.ask(this.#mapper));
       this.#cursor = update.cursor;
     }
   }
@@ -200,7 +200,7 @@ export class AcpSession {
 
   /** For what concerns this client alone, and so is not in the journal. */
   #notify(text: string): Promise<void> {
-    return this.#show({ type: "notice", level: "info", text, seq: 0, run_id: null, at: "", cursor: this.#cursor });
+    return this.#send(this.#mapper.notice("info", text));
   }
 
   async #sendCommands(): Promise<void> {
@@ -222,8 +222,9 @@ export class AcpSession {
     await this.#show(update);
     if (update.type === "approval.resolved") await this.pickers.refresh();
 
-    const toolCall = this.#mapper.openCall;
-    if (update.type !== "approval.requested" || !toolCall || turn.cancelled.signal.aborted) return;
+    if (update.type !== "approval.requested") return;
+    const toolCall = this.#mapper.card(update.call_id);
+    if (!toolCall || turn.cancelled.signal.aborted) return;
     this.#question = new AbortController();
     void this.#ask(turn, { sessionId: this.#id, request: update, toolCall, withdrawn: this.#question.signal });
   }

@@ -1,21 +1,15 @@
 import { styleText } from "node:util";
 import { printable } from "../../core/base/text.ts";
-import type { FilePreview } from "../../core/schema/file-preview.ts";
-import { headingOf, rangeOf } from "../../core/services/workspace/diff-lines.ts";
+import { diffLines, type FilePreview } from "../../core/schema/file-preview.ts";
 
-const COLOURS: Record<string, "green" | "red"> = { "+": "green", "-": "red" };
+const STYLES = { heading: "bold", range: "cyan", added: "green", removed: "red" } as const;
 
 /** Planned changes as a diff, in colour where `stream` is a terminal. */
 export function renderDiff(files: FilePreview[], root: string, stream: NodeJS.WriteStream): string {
-  const paint = (style: "bold" | "cyan" | "green" | "red" | undefined, text: string): string =>
-    style ? styleText(style, printable(text), { stream }) : printable(text);
   return files
-    .flatMap((file) => [
-      paint("bold", headingOf(file, root)),
-      ...file.hunks.flatMap((hunk) => [
-        paint("cyan", rangeOf(hunk)),
-        ...hunk.lines.map((line) => paint(COLOURS[line.charAt(0)], line.replace(/\r$/, ""))),
-      ]),
-    ])
+    .flatMap((file) => diffLines(file, root))
+    .map(({ kind, text }) =>
+      kind === "context" ? printable(text) : styleText(STYLES[kind], printable(text), { stream }),
+    )
     .join("\n");
 }

@@ -11,7 +11,7 @@ import { linksIn } from "./input/completion.ts";
 import type { Message, Screen } from "./screen.ts";
 import { addUsage } from "./status.ts";
 import { typedText } from "./transcript/draw.ts";
-import type { ToolEntry } from "./transcript/entry.ts";
+import type { OwnCommand } from "./transcript/entry.ts";
 
 export type OpenedSession = OutputOf<"sessions.open">;
 
@@ -28,7 +28,6 @@ export class Conversation {
   /** What the user's own commands printed since the last prompt. */
   readonly #reports: Prompt = [];
   #usage: Usage | undefined;
-  #inSubagent = false;
 
   constructor(gateway: Gateway, screen: Screen, session: OpenedSession) {
     this.session = session;
@@ -78,14 +77,7 @@ export class Conversation {
   async runOwn(command: string, env: NodeJS.ProcessEnv): Promise<void> {
     if (this.#ownCommand) throw new PalyraError("precondition", "Your last command is still running. Esc stops it.");
     const { transcript } = this.#screen;
-    const entry: ToolEntry = {
-      type: "tool",
-      title: command,
-      input: command,
-      own: "running",
-      approval_required: false,
-      output: "",
-    };
+    const entry: OwnCommand = { type: "own", text: command, status: "running", output: "" };
     const show = (text: string): void => {
       entry.output += text;
       transcript.put(entry);
@@ -101,7 +93,7 @@ export class Conversation {
     } catch (error) {
       entry.problem = toFailure(error).message;
     }
-    entry.own = "ended";
+    entry.status = entry.problem ? "failed" : "completed";
     transcript.put(entry);
     this.#ownCommand = undefined;
     if (!this.#closed.signal.aborted) this.#setRun(this.#runId);
@@ -174,15 +166,13 @@ export class Conversation {
   #show(update: Update): void {
     if (this.#closed.signal.aborted) return;
     const screen = this.#screen;
-    screen.transcript.show(update);
+    const change = screen.transcript.show(update);
     if (update.type === "run.started") this.#setRun(update.run_id ?? undefined);
     if (update.type === "user.message") screen.steering.shift();
-    if (update.type === "subagent.started") this.#inSubagent = true;
-    if (update.type === "subagent.finished") this.#inSubagent = false;
     const usage = usageIn(update);
     if (usage) {
       // A subagent costs money, but takes no room in the session's context.
-      const context = (this.#inSubagent && this.#usage) || usage;
+      const context = (change?.item.thread && this.#usage) || usage;
       this.#usage = addUsage(this.#usage, { ...context, cost_usd: usage.cost_usd });
     }
     if (update.type === "approval.resolved") screen.withdrawQuestion();

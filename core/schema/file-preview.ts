@@ -28,3 +28,27 @@ export const FilePreview = z.object({
   texts: z.object({ before: z.string().nullable(), after: z.string() }).optional(),
 });
 export type FilePreview = z.infer<typeof FilePreview>;
+
+export interface DiffLine {
+  kind: "heading" | "range" | "added" | "removed" | "context";
+  text: string;
+}
+
+const KINDS: Record<string, DiffLine["kind"]> = { "+": "added", "-": "removed" };
+
+/** A file's change as a unified diff, under a heading that names it from `root`. */
+export function diffLines(file: FilePreview, root: string): DiffLine[] {
+  const hunks = file.hunks.flatMap(({ old_start, old_lines, new_start, new_lines, lines }): DiffLine[] => [
+    { kind: "range", text: `@@ -${old_start},${old_lines} +${new_start},${new_lines} @@` },
+    ...lines.map((line) => ({ kind: KINDS[line.charAt(0)] ?? "context", text: line.replace(/\r$/, "") })),
+  ]);
+  return [{ kind: "heading", text: diffHeading(file, root) }, ...hunks];
+}
+
+export function diffHeading({ operation, moved_from, path, remark }: FilePreview, root: string): string {
+  // The viewer runs this in a browser, which has no `node:path`.
+  const separator = root.startsWith("/") ? "/" : "\\";
+  const folder = root.endsWith(separator) ? root : root + separator;
+  const short = (whole: string): string => (whole.startsWith(folder) ? whole.slice(folder.length) : whole);
+  return `${operation} ${moved_from ? `${short(moved_from)} -> ` : ""}${short(path)}${remark ? ` (${remark})` : ""}`;
+}

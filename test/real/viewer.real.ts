@@ -84,6 +84,27 @@ describe("the run viewer in Chromium", () => {
     assert.equal(await page.locator(".chart rect[height='1']").count(), 2);
   });
 
+  it("marks a subagent's calls, and shows neither its words nor a denial's advice", async () => {
+    const user = await pricedHome();
+    const page = await open(user);
+    const write = { name: "write_file", input: { path: "new.txt", content: "a\n" } };
+    user.server.script(
+      { calls: [{ name: "delegate", input: { task: "Write it." } }] },
+      { text: "I am the subagent.", calls: [write] },
+      { text: "It was denied." },
+      { text: "That is all." },
+    );
+    const run = await user.startRun({ prompt: say("Pass it on") });
+    const { approval_id } = (await run.until(({ type }) => type === "approval.requested")).at(-1);
+    await page.getByRole("link", { name: "Pass it on" }).click();
+    await page.getByText("↳ Create new.txt").waitFor();
+    await user.gateway.call("approvals.decide", { id: approval_id, decision: "deny" });
+    await page.getByText("That is all.").waitFor();
+    const shown = await page.getByRole("region", { name: "Transcript" }).innerText();
+    assert.match(shown, /The user denied this call\./);
+    assert.doesNotMatch(shown, /I am the subagent|Nothing was done/);
+  });
+
   it("lists and filters executions, and shows one with its commands, diff, actions, deliveries and run", async () => {
     const user = await routineHome();
     const hook = createServer((_, response) => response.writeHead(503).end()).listen(0, "127.0.0.1");

@@ -1,8 +1,8 @@
 import { stripVTControlCharacters, styleText } from "node:util";
-import { describeCompaction, isCompactionEvent } from "../../../core/agent/compaction/wording.ts";
 import { oneLine, printable } from "../../../core/base/text.ts";
 import { messageToUser } from "../../../core/schema/action.ts";
-import { answerOf, type EventOf, type Update } from "../../../core/schema/events.ts";
+import type { Update } from "../../../core/schema/events.ts";
+import { type CallItem, isShownByDiff, TranscriptReducer } from "../../../core/schema/transcript.ts";
 import { renderDiff } from "../diff.ts";
 
 const SUMMARY_LENGTH = 200;
@@ -11,8 +11,8 @@ const SUMMARY_LENGTH = 200;
 export class Transcript {
   readonly #root: string;
   readonly #answer: NodeJS.WriteStream | undefined;
+  readonly #reducer = new TranscriptReducer();
   #openLine: { channel: string; stream: NodeJS.WriteStream } | undefined;
-  #inSubagent = false;
 
   /** Without `answer`, only the work is shown. */
   constructor(root: string, answer?: NodeJS.WriteStream) {
@@ -21,41 +21,32 @@ export class Transcript {
   }
 
   show(update: Update): void {
-    // A subagent's words are for its parent, and no part of the answer.
-    const isTalk = update.type === "assistant.message" || (update.type === "delta" && update.channel !== "output");
-    if (this.#inSubagent && isTalk) return;
-    if (update.type === "subagent.started") this.#inSubagent = true;
-    if (update.type === "subagent.finished") this.#inSubagent = false;
+    const change = this.#reducer.apply(update);
+    const item = change?.item;
+    if (item?.type === "reply" && item.thread) return;
     // A reply may yet be retried. A person sees that happen, but a program must get only the one that is kept.
     const waitsForWhole = !this.#answer?.isTTY;
     if (update.type === "delta") {
       if (update.channel !== "text" || !waitsForWhole) this.#stream(update.channel, update.text);
       return;
     }
-    if (update.type === "assistant.message" && update.incomplete !== "discarded" && waitsForWhole) {
-      this.#stream("text", answerOf(update));
-    }
+    if (item?.type === "reply" && item.status !== "discarded" && waitsForWhole) this.#stream("text", item.text);
     this.#endLine();
-    if (update.type === "notice") this.#line("yellow", printable(update.text));
-    if (isCompactionEvent(update)) this.#line("yellow", printable(describeCompaction(update)));
-    if (update.type === "tool.proposed") this.#proposal(update);
-    if (update.type === "tool.finished" && update.status !== "completed") {
-      const summary = update.streamed ? update.output.slice(update.output.lastIndexOf("\n") + 1) : update.output;
-      this.#line(
-        "red",
-        `  ${oneLine(update.status === "denied" ? withoutLastLine(update.output) : summary, SUMMARY_LENGTH)}`,
-      );
-    }
+    if (item?.type === "notice" || item?.type === "compaction") this.#line("yellow", printable(item.text));
+    if (change?.type === "tool.proposed") this.#proposal(change.item);
+    if (item?.type === "call" && item.problem) this.#line("red", `  ${oneLine(item.problem, SUMMARY_LENGTH)}`);
   }
 
-  #proposal({ title, action }: EventOf<"tool.proposed">): void {
+  #proposal(call: CallItem): void {
+    const { action } = call.proposal;
     const spoken = messageToUser(action);
     if (spoken && this.#answer) this.#stream("text", `${spoken}\n`);
     else if (spoken) this.#line("cyan", printable(spoken));
     if (action?.type === "question") return;
-    const mark = this.#inSubagent ? "↳ " : "";
+    const mark = call.thread ? "↳ " : "";
     if (action?.type === "command") return this.#line("cyan", `${mark}$ ${printable(action.command)}`);
-    if (action?.type !== "edit") return this.#line("cyan", `${mark || "* "}${oneLine(title, SUMMARY_LENGTH)}`);
+    if (!isShownByDiff(call)) this.#line("cyan", `${mark || "* "}${oneLine(call.text, SUMMARY_LENGTH)}`);
+    if (action?.type !== "edit" || action.files.length === 0) return;
     process.stderr.write(`${mark}${renderDiff(action.files, this.#root, process.stderr)}\n`);
   }
 
@@ -77,9 +68,4 @@ export class Transcript {
   #line(colour: "cyan" | "red" | "yellow", text: string): void {
     process.stderr.write(`${styleText(colour, text, { stream: process.stderr })}\n`);
   }
-}
-
-/** The last line of a denial is advice for the model. */
-function withoutLastLine(text: string): string {
-  return text.replace(/\n.*$/, "");
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { describeCompaction, describePreview } from "../../../core/agent/compaction/wording.ts";
+import { describeCompaction, describePreview } from "../../../core/schema/compaction-wording.ts";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { printable } from "../../../core/base/text.ts";

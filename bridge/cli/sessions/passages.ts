@@ -1,10 +1,9 @@
 import { stripVTControlCharacters, styleText } from "node:util";
-import { describeCompaction, isCompactionEvent } from "../../../core/agent/compaction/wording.ts";
 import { fenced, oneLine, printable } from "../../../core/base/text.ts";
 import { messageToUser } from "../../../core/schema/action.ts";
-import { answerOf, type EventOf, type PromptPart, type StoredEvent } from "../../../core/schema/events.ts";
+import type { StoredEvent } from "../../../core/schema/events.ts";
 import type { FilePreview } from "../../../core/schema/file-preview.ts";
-import { describeOutcome } from "../../../core/schema/run-outcome.ts";
+import { type CallItem, type Change, isShownByDiff, replay } from "../../../core/schema/transcript.ts";
 import type { Session } from "../../../core/services/sessions/sessions.ts";
 import { renderDiff } from "../diff.ts";
 
@@ -13,7 +12,7 @@ const SUMMARY_LENGTH = 200;
 /** A part of a stored conversation that a person would want to read. */
 type Passage =
   | { type: "prompt" | "answer" | "call" | "remark"; text: string }
-  | { type: "result"; event: EventOf<"tool.finished"> }
+  | { type: "result"; call: CallItem }
   | { type: "edit"; files: FilePreview[] };
 
 /** For reading in a terminal: the output of tools is left out. */
@@ -31,7 +30,7 @@ export function toTerminalText(events: StoredEvent[], root: string): string {
       case "edit":
         return [renderDiff(passage.files, root, process.stdout)];
       case "result":
-        return passage.event.status === "completed" ? [] : [paint("red", `  ${failureOf(passage.event)}`)];
+        return passage.call.status === "completed" ? [] : [paint("red", `  ${describeFailure(passage.call)}`)];
       case "remark":
         return [paint("yellow", passage.text)];
     }
@@ -54,8 +53,8 @@ export function toMarkdown(session: Session, events: StoredEvent[]): string {
       case "call":
         return [fenced(passage.text, "text")];
       case "result": {
-        const { status, output } = passage.event;
-        return [...(status === "completed" ? [] : [`*Not completed: ${status}.*`]), fenced(output, "text")];
+        const { status, result } = passage.call;
+        return [...(status === "completed" ? [] : [`*Not completed: ${status}.*`]), fenced(result, "text")];
       }
     }
   };
@@ -65,66 +64,44 @@ export function toMarkdown(session: Session, events: StoredEvent[]): string {
 
 /** A subagent's calls are shown. Its words are not, but for the report that its call returns. */
 function toPassages(events: StoredEvent[]): Passage[] {
-  let inSubagent = false;
-  return events.flatMap((event) => {
-    if (event.type === "subagent.started") inSubagent = true;
-    if (event.type === "subagent.finished") inSubagent = false;
-    return inSubagent && event.type === "assistant.message" ? [] : passagesOf(event);
-  });
+  return Array.from(replay(events), passagesAfter).flat();
 }
 
-function passagesOf(event: StoredEvent): Passage[] {
-  const remark = (text: string): Passage[] => [{ type: "remark", text }];
-  if (isCompactionEvent(event)) {
-    const summary = "summary" in event ? event.summary : undefined;
-    return [...remark(describeCompaction(event)), ...(summary ? [{ type: "call" as const, text: summary.text }] : [])];
-  }
-  switch (event.type) {
+function passagesAfter(change: Change): Passage[] {
+  const { text, status, thread } = change.item;
+  switch (change.type) {
     case "user.message":
-      return [{ type: "prompt", text: event.prompt.map(textOf).join("\n") }];
-    case "assistant.message": {
-      const text = answerOf(event).trim();
-      return text && event.incomplete !== "discarded" ? [{ type: "answer", text }] : [];
-    }
+      return [{ type: "prompt", text }];
+    case "assistant.message":
+      return text.trim() && status !== "discarded" && !thread ? [{ type: "answer", text: text.trim() }] : [];
     case "tool.proposed": {
-      const spoken = messageToUser(event.action);
+      const { action } = change;
+      const spoken = messageToUser(action);
       if (spoken) return [{ type: "answer", text: spoken }];
-      if (event.action?.type === "edit") return [{ type: "edit", files: event.action.files }];
-      return [
-        { type: "call", text: event.action?.type === "command" ? `$ ${event.action.command}` : `* ${event.title}` },
-      ];
+      const heading: Passage = { type: "call", text: action?.type === "command" ? `$ ${action.command}` : `* ${text}` };
+      if (action?.type !== "edit" || action.files.length === 0) return [heading];
+      return [...(isShownByDiff(change.item) ? [] : [heading]), { type: "edit", files: action.files }];
     }
     case "tool.finished":
-      return [{ type: "result", event }];
+      return [{ type: "result", call: change.item }];
     case "subagent.finished":
-      return remark("The subagent's work ends here.");
-    case "notice":
-      return remark(event.text);
+      return [{ type: "remark", text: "The subagent's work ends here." }];
+    case "compaction.finished":
+      return [
+        { type: "remark", text },
+        ...(change.summary ? [{ type: "call" as const, text: change.summary.text }] : []),
+      ];
     case "run.finished":
-      return event.status === "done" ? [] : remark(describeOutcome(event));
-    case "session.reset":
-      return remark("The session was reset: the model has forgotten all of the above.");
-    case "session.rewound":
-      return remark(
-        `Rewound (${event.what === "both" ? "files and conversation" : event.what}) to before "${event.prompt}".`,
-      );
+      return status === "completed" ? [] : [{ type: "remark", text }];
     default:
-      return [];
+      return "level" in change.item ? [{ type: "remark", text }] : [];
   }
 }
 
 /** A command's output ends with its exit code. Any other failure starts with its cause. */
-function failureOf({ status, output, streamed }: EventOf<"tool.finished">): string {
-  const cause = output
-    .trim()
-    .split("\n")
-    .at(streamed ? -1 : 0);
-  return oneLine(`${status}: ${cause}`, SUMMARY_LENGTH);
-}
-
-function textOf(part: PromptPart): string {
-  if (part.type === "text") return part.text;
-  return `[${part.type === "image" ? "image" : part.uri}]`;
+function describeFailure({ status, result, output }: CallItem): string {
+  const lines = result.trim().split("\n");
+  return oneLine(`${status}: ${lines.at(output ? -1 : 0)}`, SUMMARY_LENGTH);
 }
 
 function escapeMarkdown(text: string): string {

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Delta, StoredEvent } from "../../../core/schema/events.ts";
+import { type Delta, joinDelta, type StoredEvent } from "../../../core/schema/events.ts";
 import type { RunRecord } from "../../../core/services/sessions/runs/records.ts";
 import { call, type Loaded, watch } from "./api.ts";
 import { compact, cost, moment } from "./format.ts";
@@ -67,17 +67,15 @@ async function follow(id: string, show: (run: LiveRun) => void, signal: AbortSig
   for await (const updates of watch(run.session_id, after, AbortSignal.any([signal, ended.signal]))) {
     if (updates.some(({ type }) => type === "run.finished")) break;
     for (const update of updates) {
-      if (update.type !== "delta") events.push(update);
-      streaming = update.type === "delta" ? joined(streaming, update) : [];
+      if (update.type === "delta") joinDelta(streaming, update);
+      else {
+        events.push(update);
+        streaming = [];
+      }
     }
     show({ ...run, events, streaming });
   }
   // A browser has few connections for each server.
   ended.abort();
   return follow(id, show, signal);
-}
-
-function joined(deltas: Delta[], next: Delta): Delta[] {
-  const last = deltas.at(-1);
-  return last?.channel === next.channel ? deltas.with(-1, { ...last, text: last.text + next.text }) : [...deltas, next];
 }

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { StoredEvent } from "../../../core/schema/events.ts";
+import { TranscriptReducer } from "../../../core/schema/transcript.ts";
 import { duration } from "./format.ts";
 
 const LABELS = { model: "Model", tools: "Tools", approvals: "Waiting for approval", other: "Other" };
@@ -53,13 +54,14 @@ export function Timeline({ events }: { events: StoredEvent[] }): JSX.Element | n
 function spansOf(events: StoredEvent[]): Span[] {
   const spans: Span[] = [];
   const origin = Date.parse(events[0]?.at ?? "");
-  let [start, call] = [0, ""];
+  const reducer = new TranscriptReducer();
+  let start = 0;
   for (const event of events) {
     const activity = ENDED_BY[event.type] ?? "other";
     const ms = Date.parse(event.at) - origin - start;
-    if (event.type === "tool.proposed" && event.action?.type !== "connect") call = event.title;
+    const item = reducer.apply(event)?.item;
     if (ms <= 0) continue;
-    spans.push({ activity, title: activity === "tools" ? call : LABELS[activity], start, ms });
+    spans.push({ activity, title: activity === "tools" && item ? item.text : LABELS[activity], start, ms });
     start += ms;
   }
   return spans;

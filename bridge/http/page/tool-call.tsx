@@ -1,35 +1,22 @@
 import type { JSX } from "preact";
 import { messageToUser } from "../../../core/schema/action.ts";
-import type { EventOf } from "../../../core/schema/events.ts";
-import type { FilePreview } from "../../../core/schema/file-preview.ts";
+import type { ApprovalAnswer } from "../../../core/schema/approval.ts";
+import { diffLines, type FilePreview } from "../../../core/schema/file-preview.ts";
+import type { CallItem } from "../../../core/schema/transcript.ts";
 
 const MAX_DIFF_LINES = 2000;
-const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "quiet" };
 
-/** What has become of a call so far. */
-export interface Call {
-  asked?: EventOf<"approval.requested">;
-  answer?: EventOf<"approval.resolved">;
-  live?: string;
-  result?: EventOf<"tool.finished">;
-}
-
-export function ToolCall({
-  proposal,
-  root,
-  asked,
-  answer,
-  live,
-  result,
-}: Call & { proposal: EventOf<"tool.proposed">; root: string }): JSX.Element {
-  const { title, action, input } = proposal;
-  const status = result?.status ?? (asked && !answer ? "waiting" : "running");
+export function ToolCall({ call, root }: { call: CallItem; root: string }): JSX.Element {
+  const { request: asked, answer, thread } = call;
+  const { title, action, input } = call.proposal;
+  const status = call.status === "pending" ? "running" : call.status;
+  const output = call.result || call.output;
   const isNotable = status !== "completed" || action?.type === "edit" || asked !== undefined;
   const said = messageToUser(action) ?? (action?.type === "command" ? undefined : JSON.stringify(input, null, 2));
   return (
     <details class="call" open={isNotable}>
       <summary>
-        <span class={`status ${status}`}>{status}</span> <code>{title}</code>
+        <span class={`status ${status}`}>{status}</span> <code>{thread ? `↳ ${title}` : title}</code>
       </summary>
       {action?.type === "edit"
         ? action.files.map((file) => <Diff key={file.id} file={file} root={root} seeAlso="runs inspect" />)
@@ -42,12 +29,12 @@ export function ToolCall({
           </strong>
         </p>
       )}
-      {(result ?? live) && <pre>{result?.output ?? live}</pre>}
+      {output && <pre>{output}</pre>}
     </details>
   );
 }
 
-function describe({ decision, scope, principal, surface, reason }: EventOf<"approval.resolved">): string {
+function describe({ decision, scope, principal, surface, reason }: ApprovalAnswer): string {
   return `Decision: ${decision} (${scope}), by ${principal} on ${surface}. ${reason ?? ""}`;
 }
 
@@ -58,17 +45,14 @@ interface DiffProps {
   seeAlso: string;
 }
 
-export function Diff({ file: { path, operation, remark, hunks }, root, seeAlso }: DiffProps): JSX.Element {
-  const lines = hunks.flatMap((hunk) => [`@@ line ${hunk.new_start}`, ...hunk.lines]);
+export function Diff({ file, root, seeAlso }: DiffProps): JSX.Element {
+  const [heading, ...lines] = diffLines(file, root);
   return (
     <pre class="diff">
-      <strong>
-        {operation} {path.startsWith(root) ? path.slice(root.length + 1) : path}
-        {remark && ` (${remark})`}
-      </strong>
-      {lines.slice(0, MAX_DIFF_LINES).map((line, index) => (
-        <div key={index} class={LINE_CLASSES[line.charAt(0)]}>
-          {line}
+      <strong>{heading?.text}</strong>
+      {lines.slice(0, MAX_DIFF_LINES).map(({ kind, text }, index) => (
+        <div key={index} class={kind === "range" ? "quiet" : kind}>
+          {text}
         </div>
       ))}
       {lines.length > MAX_DIFF_LINES && (

@@ -5,10 +5,12 @@ import { nameOf } from "../../../core/base/http/address.ts";
 import { count, oneLine, printable } from "../../../core/base/text.ts";
 import type { PlanStep } from "../../../core/schema/action.ts";
 import type { Prompt } from "../../../core/schema/events.ts";
+import type { ReplyPart } from "../../../core/schema/model.ts";
+import { type CallItem, isShownByDiff } from "../../../core/schema/transcript.ts";
 import { renderDiff } from "../../cli/diff.ts";
 import { hang } from "../lines.ts";
 import { accent, bad, bold, dim, good, MARKDOWN_THEME, plain } from "../theme.ts";
-import { type Entry, OWN_OUTPUT_URI, type ToolEntry } from "./entry.ts";
+import { type Entry, OWN_OUTPUT_URI, type OwnCommand } from "./entry.ts";
 import { withTimeLimit } from "./time-limit.ts";
 
 const FOLDED_OUTPUT_LINES = 5;
@@ -21,6 +23,9 @@ const MARKDOWN_LIMIT_MS = 1000;
 /** Where the title of a fetch or a note is cut, the question has the whole. */
 const SAID_BY_TITLE = new Set(["read", "exit_plan", "budget", "routine", "fetch", "remember"]);
 
+/** The parser of each answer, or `plain` where it has failed. */
+const parsers = new WeakMap<ReplyPart, Markdown | "plain">();
+
 export interface View {
   root: string;
   width: number;
@@ -31,20 +36,18 @@ export function drawEntry(entry: Entry, view: View): readonly string[] {
   switch (entry.type) {
     case "prompt":
       return drawPrompt(entry.prompt, view.width);
-    case "text":
-      return drawAnswer(entry, view.width);
-    case "thinking":
-      if (!view.unfolded) return [dim("∴ Thinking (Ctrl-O unfolds)")];
-      return hang("∴ ", printable(entry.text.trim()), view.width).map(dim);
+    case "reply": {
+      const parts = entry.parts.map((part) => drawPart(part, view)).filter((lines) => lines.length > 0);
+      return parts.flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
+    }
     case "note":
       return hang("  ", printable(entry.text), view.width).map(entry.paint);
-    case "tool": {
-      if (entry.nested) {
-        const lines = drawEntry({ ...entry, nested: false }, { ...view, width: view.width - 2 });
-        return lines.map((line) => `  ${line}`);
-      }
-      const problem = entry.problem ? hang("  ✗ ", oneLine(entry.problem, MAX_LINE_LENGTH), view.width) : [];
-      return [...drawAction(entry, view), ...drawOutput(entry, view), ...problem.map(bad)];
+    case "own":
+      return [...hang(accent("! "), bold(printable(entry.text)), view.width), ...drawResult(entry, view)];
+    case "call": {
+      const indent = entry.thread ? "  " : "";
+      const inner = { ...view, width: view.width - indent.length };
+      return [...drawAction(entry, inner), ...drawResult(entry, inner)].map((line) => indent + line);
     }
   }
 }
@@ -53,17 +56,23 @@ export function typedText(prompt: Prompt): string {
   return printable(prompt.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n"));
 }
 
-function drawAnswer(entry: Entry & { type: "text" }, width: number): readonly string[] {
-  const text = printable(entry.text);
-  if (entry.isPlain) return hang("  ", text, width);
+function drawPart(part: ReplyPart, { width, unfolded }: View): readonly string[] {
+  if (part.channel === "text") return drawAnswer(part, width);
+  return unfolded ? hang("∴ ", printable(part.text.trim()), width).map(dim) : [dim("∴ Thinking (Ctrl-O unfolds)")];
+}
+
+function drawAnswer(part: ReplyPart, width: number): readonly string[] {
+  const text = printable(part.text);
+  const markdown = parsers.get(part) ?? new Markdown("", 2, 0, MARKDOWN_THEME, undefined, { renderLatex: false });
+  if (markdown === "plain") return hang("  ", text, width);
+  parsers.set(part, markdown);
   try {
-    const markdown = (entry.markdown ??= new Markdown("", 2, 0, MARKDOWN_THEME, undefined, { renderLatex: false }));
     markdown.setText(text);
     return withTimeLimit(MARKDOWN_LIMIT_MS, () => markdown.render(width));
   } catch (error) {
     // Deep nesting overflows the parser's stack, and thousands of unclosed marks keep it busy for minutes.
     if (!(error instanceof RangeError)) throw error;
-    entry.isPlain = true;
+    parsers.set(part, "plain");
     return hang("  ", text, width);
   }
 }
@@ -77,19 +86,16 @@ function drawPrompt(prompt: Prompt, width: number): string[] {
   return [...hang(accent("› "), bold(typedText(prompt)), width), ...attached.map((name) => dim(`  with ${name}`))];
 }
 
-function drawAction(
-  { title, input, action, approval_required, own }: ToolEntry,
-  { root, width, unfolded }: View,
-): string[] {
-  if (own) return hang(accent("! "), bold(printable(title)), width);
+function drawAction(call: CallItem, { root, width, unfolded }: View): string[] {
+  const { title, input, action, approval_required } = call.proposal;
   if (action?.type === "command") return hang(accent("$ "), printable(action.command), width);
   if (action?.type === "connect") {
     return hang(accent("• "), `Connect to ${bold(nameOf(action))} for: ${printable(action.command)}`, width);
   }
   if (action?.type === "question") return [];
   if (action?.type === "plan") return [`${accent("•")} Plan`, ...action.steps.flatMap((step) => drawStep(step, width))];
+  const heading = isShownByDiff(call) ? [] : hang(accent("• "), oneLine(title, MAX_LINE_LENGTH), width);
   if (action?.type !== "edit") {
-    const heading = hang(accent("• "), oneLine(title, MAX_LINE_LENGTH), width);
     if (!approval_required || (action && SAID_BY_TITLE.has(action.type))) return heading;
     // A title may leave out part of what would be approved.
     return [...heading, ...hang("  ", printable(JSON.stringify(input, null, 2)), width)];
@@ -101,7 +107,7 @@ function drawAction(
   });
   // Nobody is asked to approve lines that they were not shown.
   const shown = unfolded || approval_required ? diff : diff.slice(0, FOLDED_DIFF_LINES);
-  const lines = shown.flatMap(({ mark, text }) => hang(mark, text, width));
+  const lines = [...heading, ...shown.flatMap(({ mark, text }) => hang(mark, text, width))];
   return shown.length < diff.length ? [...lines, dim(`  ${folded(diff.length - shown.length)}`)] : lines;
 }
 
@@ -114,11 +120,17 @@ function drawStep({ text, status }: PlanStep, width: number): string[] {
   return hang(`  ${mark} `, paint(oneLine(text, MAX_LINE_LENGTH)), width);
 }
 
-function drawOutput({ output, own }: ToolEntry, { width, unfolded }: View): string[] {
+function drawResult(entry: CallItem | OwnCommand, view: View): string[] {
+  const problem = entry.problem ? hang("  ✗ ", oneLine(entry.problem, MAX_LINE_LENGTH), view.width) : [];
+  return [...drawOutput(entry, view), ...problem.map(bad)];
+}
+
+function drawOutput({ type, status, output }: CallItem | OwnCommand, { width, unfolded }: View): string[] {
   const text = stripVTControlCharacters(output).trimEnd();
   if (!text) return [];
   const lines = text.split(/\r*\n/);
-  const shown = unfolded ? lines : lines.slice(own === "ended" ? -FOLDED_OWN_OUTPUT_LINES : -FOLDED_OUTPUT_LINES);
+  const most = type === "own" && status !== "running" ? FOLDED_OWN_OUTPUT_LINES : FOLDED_OUTPUT_LINES;
+  const shown = unfolded ? lines : lines.slice(-most);
   const rows = shown.flatMap((line) => {
     // A progress bar overwrites itself, so only its last state counts.
     const last = printable(line.slice(line.lastIndexOf("\r") + 1));

@@ -3,7 +3,7 @@ import { compactionsInForce } from "../../services/sessions/compacted-view.ts";
 import type { Run } from "../loop/run.ts";
 import { compact } from "./compact.ts";
 import { previewCompaction } from "./preview.ts";
-import { describePreview, NOTHING_TO_COMPACT } from "./wording.ts";
+import { describePreview, NOTHING_TO_COMPACT } from "../../schema/compaction-wording.ts";
 
 const MAX_FOCUS_LENGTH = 2000;
 

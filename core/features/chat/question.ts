@@ -4,8 +4,8 @@ import { excerpt, printable } from "../../base/text.ts";
 import type { Approval } from "../../schema/approval.ts";
 import type { Block, Button, Post } from "../../schema/chat-post.ts";
 import { type Choice, type ChoiceId, choicesFor, describeRules } from "../../schema/choices.ts";
+import { diffHeading, diffLines } from "../../schema/file-preview.ts";
 import { withoutArguments } from "../../services/policy/call-permissions.ts";
-import { headingOf, rangeOf } from "../../services/workspace/diff-lines.ts";
 
 /** About eight messages on Discord. */
 const MAX_DETAIL_LENGTH = 16_000;
@@ -76,10 +76,8 @@ function detailOf({ plan, cwd }: Approval): Block | undefined {
   if (plan.type === "routine") return { type: "plain", text: plan.detail };
   if (plan.type === "exit_plan") return { type: "plain", text: plan.plan };
   if (plan.type !== "edit") return undefined;
-  const headings = plan.files.map((file) => headingOf(file, cwd));
-  const diff = plan.files
-    .flatMap((file, index) => [headings[index], ...file.hunks.flatMap((hunk) => [rangeOf(hunk), ...hunk.lines])])
-    .join("\n");
+  const headings = plan.files.map((file) => diffHeading(file, cwd));
+  const diff = plan.files.flatMap((file) => diffLines(file, cwd).map(({ text }) => text)).join("\n");
   // What is cut off must not hide that a file is touched.
   return code(
     diff.length > MAX_DETAIL_LENGTH && headings.length > 1 ? `${headings.join("\n")}\n\n${diff}` : diff,

@@ -1,9 +1,8 @@
-import { describeCompaction, isCompactionEvent } from "../../agent/compaction/wording.ts";
 import { oneLine } from "../../base/text.ts";
 import { messageToUser } from "../../schema/action.ts";
 import type { Block, Post } from "../../schema/chat-post.ts";
-import type { EventOf, Update } from "../../schema/events.ts";
-import { describeOutcome } from "../../schema/run-outcome.ts";
+import type { Update } from "../../schema/events.ts";
+import { type CallItem, type NoteItem, TranscriptReducer } from "../../schema/transcript.ts";
 import { blocksOf } from "../channels/blocks.ts";
 import { asTypedInChat } from "./commands.ts";
 
@@ -17,7 +16,7 @@ const WORKING: Block = { type: "plain", text: "Working…" };
 interface Passage {
   text: string;
   notices: string[];
-  steps: string[];
+  steps: CallItem[];
 }
 
 /**
@@ -25,27 +24,26 @@ interface Passage {
  * The same updates always give the same posts, so a replay after a restart repeats none.
  */
 export class Reply {
+  readonly #reducer = new TranscriptReducer();
   readonly #passages: Passage[] = [];
   #current = this.#open();
   #isClosed = false;
-  #inSubagent = false;
   #isStreaming = false;
   #firstUnsaid = 0;
-  /** The latest request for a connection. It has a post of its own, and is no step. */
-  #connection: string | undefined;
 
   take(update: Update): void {
     this.#isStreaming = update.type === "delta" && update.channel === "text";
-    if (update.type === "subagent.started") this.#inSubagent = true;
-    else if (update.type === "subagent.finished") this.#inSubagent = false;
-    else if (update.type === "delta" && update.channel === "text") this.#say(update.text);
-    else if (update.type === "assistant.message" && update.incomplete === "discarded") this.#unsay();
-    else if (update.type === "notice") this.#notify(asTypedInChat(update.text));
-    else if (isCompactionEvent(update)) this.#notify(describeCompaction(update));
-    else if (update.type === "tool.proposed") this.#propose(update);
-    else if (update.type === "tool.finished" && update.status !== "completed") this.#markStep(update);
-    else if (update.type === "approval.requested") this.#isClosed = true;
-    else if (update.type === "run.finished") this.#finish(update);
+    const change = this.#reducer.apply(update);
+    if (!change || (change.item.type === "reply" && change.item.thread)) return;
+    const { item } = change;
+    if (change.type === "delta" && change.channel === "text") this.#belowSteps().text += change.text;
+    else if (item.status === "discarded") this.#unsay();
+    else if (item.type === "notice") this.#notify(asTypedInChat(item.text));
+    else if (item.type === "compaction") this.#notify(item.text);
+    else if (change.type === "tool.proposed") this.#propose(change.item);
+    else if (change.type === "tool.finished" && item.status !== "completed") this.#markChanged(change.item);
+    else if (change.type === "approval.requested") this.#isClosed = true;
+    else if (change.type === "run.finished") this.#finish(change.item);
   }
 
   /** The posts that may have changed since the last call, each with its number. */
@@ -59,40 +57,37 @@ export class Reply {
     });
   }
 
-  #say(text: string): void {
-    if (!this.#inSubagent) this.#belowSteps().text += text;
-  }
-
   #notify(text: string): void {
     this.#belowSteps().notices.push(text);
   }
 
   #unsay(): void {
-    if (!this.#inSubagent && !this.#isClosed && this.#current.steps.length === 0) this.#current.text = "";
+    if (!this.#isClosed && this.#current.steps.length === 0) this.#current.text = "";
   }
 
-  #propose({ call_id, title, action }: EventOf<"tool.proposed">): void {
-    if (action?.type === "connect") return void (this.#connection = call_id);
-    // A plan comes with its approval.
+  #propose(call: CallItem): void {
+    const { action } = call.proposal;
+    // A request for a connection has a post of its own, and a plan comes with its approval.
+    if (action?.type === "connect") return;
     const spoken = action?.type !== "exit_plan" && messageToUser(action);
-    if (spoken) this.#say(`\n\n${spoken}`);
-    else this.#passage().steps.push(`${this.#inSubagent ? "↳" : "•"} ${oneLine(title, STEP_LENGTH)}`);
+    if (spoken) this.#belowSteps().text += `\n\n${spoken}`;
+    else this.#passage().steps.push(call);
   }
 
-  #markStep({ call_id, status }: EventOf<"tool.finished">): void {
-    const { steps } = this.#current;
-    if (steps.length > 0 && call_id !== this.#connection) steps.push(`${steps.pop()} (${status})`);
+  #markChanged(call: CallItem): void {
+    const index = this.#passages.findLastIndex(({ steps }) => steps.includes(call));
+    if (index >= 0) this.#firstUnsaid = Math.min(this.#firstUnsaid, index);
   }
 
   /** A bad end is a message of its own, since a phone rings for that and not for an edit. */
-  #finish(outcome: EventOf<"run.finished">): void {
+  #finish(outcome: NoteItem): void {
     const { text, steps, notices } = this.#current;
     const hasWords = text.trim() !== "" || notices.length > 0;
     // "Done." would be untrue below a step that was denied, as that of an `!undo` may be.
-    const speaksForItself = steps.length > 0 ? steps.at(-1)?.endsWith("(denied)") : hasWords;
-    if (speaksForItself && outcome.status === "done" && !outcome.limit) return;
+    const speaksForItself = steps.length > 0 ? steps.at(-1)?.status === "denied" : hasWords;
+    if (speaksForItself && outcome.status === "completed") return;
     if (hasWords) this.#isClosed = true;
-    this.#notify(describeOutcome(outcome));
+    this.#notify(outcome.text);
   }
 
   /** A post ends with its steps, so what comes after them starts another. */
@@ -115,7 +110,10 @@ export class Reply {
 
 function postOf({ text, notices, steps }: Passage): Post {
   const hidden = steps.length - MOST_STEPS_SHOWN;
-  const lines = [...notices, ...(hidden > 0 ? [`… ${hidden} earlier`] : []), ...steps.slice(-MOST_STEPS_SHOWN)];
+  const shown = steps.slice(-MOST_STEPS_SHOWN).map(({ thread, text: title, problem, status }) => {
+    return `${thread ? "↳" : "•"} ${oneLine(title, STEP_LENGTH)}${problem === undefined ? "" : ` (${status})`}`;
+  });
+  const lines = [...notices, ...(hidden > 0 ? [`… ${hidden} earlier`] : []), ...shown];
   const blocks = blocksOf(text);
   if (lines.length > 0) blocks.push({ type: "plain", text: lines.join("\n") });
   return { blocks: blocks.length > 0 ? blocks : [WORKING] };

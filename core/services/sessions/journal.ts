@@ -66,6 +66,12 @@ export function readEvents(store: Store, sessionId: string, afterSeq: number, li
   return store.all<EventRow>(sql, sessionId, afterSeq).map((row) => decode(store, row));
 }
 
+/** Leaves out a damaged event, which must not keep its run from ending. */
+export function readRunEvents(store: Store, runId: string): StoredEvent[] {
+  const sql = "SELECT seq, run_id, at, data FROM events WHERE run_id = +? AND json_valid(data) ORDER BY seq";
+  return store.all<EventRow>(sql, runId).map((row) => decode(store, row));
+}
+
 export function lastRunEvent(store: Store, runId: string, types: SessionEvent["type"][]): StoredEvent | undefined {
   const sql = `SELECT seq, run_id, at, data FROM events
     WHERE seq = (SELECT max(seq) FROM events WHERE run_id = +? AND type IN (SELECT value FROM json_each(?)))`;

@@ -11,7 +11,7 @@ const plain = (lines) => lines.map((line) => stripVTControlCharacters(line).trim
 
 function transcriptOf(...updates) {
   const transcript = new Transcript("/project");
-  for (const update of updates) transcript.show(update);
+  for (const [seq, update] of updates.entries()) transcript.show({ ...update, seq, call_id: "1" });
   return transcript;
 }
 
@@ -19,6 +19,7 @@ describe("the terminal's transcript", () => {
   it("folds thinking and long output until asked", () => {
     const transcript = transcriptOf(
       delta("thinking", "Hm."),
+      { type: "assistant.message" },
       command("seq"),
       delta("output", "1\n2\n3\n4\n5\n0%\r6\n"),
     );
@@ -44,6 +45,13 @@ describe("the terminal's transcript", () => {
   it("shows the whole input of a call that needs an approval", () => {
     const call = { type: "tool.proposed", title: "send", input: { to: "all" }, approval_required: true };
     assert.deepEqual(plain(transcriptOf(call).render(60)), ["• send", "  {", '    "to": "all"', "  }"]);
+  });
+
+  it("names the refs of an undo, which its diff does not show", () => {
+    const files = [{ operation: "delete", path: "/project/a", hunks: [] }];
+    const edit = (name, title) => ({ type: "tool.proposed", name, title, action: { type: "edit", files } });
+    const transcript = transcriptOf(edit("apply_patch", "Delete a"), edit("undo", "Undo (move main back)"));
+    assert.deepEqual(plain(transcript.render(60)), ["• delete a", "• Undo (move main back)", "• delete a"]);
   });
 
   it("takes back a reply that was requested again", () => {

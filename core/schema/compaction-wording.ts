@@ -1,6 +1,6 @@
-import { count } from "../../base/text.ts";
-import type { Compaction, CompactionPreview, Trigger } from "../../schema/compaction.ts";
-import type { EventOf } from "../../schema/events.ts";
+import { count } from "../base/text.ts";
+import type { Compaction, CompactionPreview, Trigger } from "./compaction.ts";
+import type { EventOf } from "./events.ts";
 
 export type CompactionEvent = EventOf<`compaction.${"started" | "finished" | "abandoned" | "undone"}`>;
 
@@ -48,8 +48,4 @@ function deedOf({ summary }: Compaction): string {
 /** Estimates deserve no more digits. */
 function figure(tokens: number): string {
   return tokens.toLocaleString("en", { maximumSignificantDigits: 2 });
-}
-
-export function isCompactionEvent<Event extends { type: string }>(event: Event): event is Event & CompactionEvent {
-  return event.type.startsWith("compaction.");
 }

@@ -1,16 +1,16 @@
 import type { RunHost } from "../agent/loop/host.ts";
 import type { Services } from "../platform/services.ts";
-import { projectFolder } from "../schema/run-policy.ts";
+import { projectFolder, type RunContext } from "../schema/run-policy.ts";
 import { authorize, currentMode } from "../services/approvals/authorize.ts";
 import { hostRules } from "../services/approvals/evaluate.ts";
-import { type AuthorizingRun, localRecorder } from "../services/approvals/recorder.ts";
+import { localRecorder } from "../services/approvals/recorder.ts";
 import { reserverFor } from "../services/budgets/reserve.ts";
 import { appendDeltas, appendEvent, firstSeq, readEvents } from "../services/sessions/journal.ts";
 import { admitSteering, closeSteering } from "../services/sessions/runs/inputs.ts";
 import { chargeEntry } from "../services/usage/ledger.ts";
 
 /** The host of a run whose journal is this process's own store. */
-export function localHost(services: Services, run: AuthorizingRun): RunHost {
+export function localHost(services: Services, run: RunContext): RunHost {
   const { store } = services;
   const { sessionId, signal } = run;
   const cwd = projectFolder(run);

@@ -1,4 +1,21 @@
 import type { RulePattern } from "./approval.ts";
+import type { RunRef } from "./events.ts";
+
+/** Where a run works, and under what policy. What the loop holds besides is `Run`. */
+export interface RunContext extends RunRef {
+  cwd: string;
+  /** The workspace's additional directories. */
+  others: string[];
+  /** Where the session's cut command output is kept. The model may read it. */
+  outputFolder: string;
+  /** `$TMPDIR` in the session's sandbox. The model may read it too. */
+  temporaryFolder?: string;
+  /** Set in a routine's run. */
+  runPolicy?: RunPolicy;
+  /** How long an approval stays open. Without it, until it is answered or the run ends. */
+  approvalWaitMs?: number;
+  signal: AbortSignal;
+}
 
 /** The tools, rules and caps of a routine's run, which works in a clone and has nobody beside it. */
 export interface RunPolicy {
@@ -16,6 +33,6 @@ export interface RunPolicy {
 }
 
 /** The folder whose settings and rules count. */
-export function projectFolder({ cwd, runPolicy }: { cwd: string; runPolicy?: RunPolicy }): string {
+export function projectFolder({ cwd, runPolicy }: Pick<RunContext, "cwd" | "runPolicy">): string {
   return runPolicy?.project ?? cwd;
 }

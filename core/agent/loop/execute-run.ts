@@ -2,22 +2,17 @@ import { dirname } from "node:path";
 import { toFailure } from "../../base/errors.ts";
 import { withoutRepository } from "../../platform/processes/environment.ts";
 import type { Services } from "../../platform/services.ts";
-import type { RunOutcome, RunRef } from "../../schema/events.ts";
-import type { RunPolicy } from "../../schema/run-policy.ts";
-import type { Settings } from "../../schema/settings/settings.ts";
+import type { RunOutcome } from "../../schema/events.ts";
+import type { RunContext } from "../../schema/run-policy.ts";
 import { openModel } from "../../services/models/open.ts";
-import type { Sandbox } from "../../services/sandbox/sandbox.ts";
-import type { ClientPrompt } from "../../services/sessions/sessions.ts";
 import type { EditorBuffers } from "../../services/workspace/workspace.ts";
 import { withEndHooks } from "../hooks/hooks.ts";
 import { withMcpTools } from "../mcp/run.ts";
 import type { SessionServers } from "../mcp/sessions.ts";
-import type { BackgroundCommands } from "../tools/background-commands.ts";
 import { builtInTools } from "../tools/built-in.ts";
-import type { Tool, ToolContext } from "../tools/tool.ts";
+import type { Tool } from "../tools/tool.ts";
 import { verdictTool } from "../tools/verdict.ts";
 import { blockUnanswered } from "./denials.ts";
-import type { RunHost } from "./host.ts";
 import { runLoop } from "./loop.ts";
 import type { Run } from "./run.ts";
 import { RunLog } from "./run-log.ts";
@@ -34,67 +29,50 @@ export class Stop extends Error {
   }
 }
 
-/** All that a run needs of the machine that it works on, and its way to its journal. */
-export interface RunEnvironment extends RunRef, Pick<RunModels, "model" | "fallbackModels"> {
-  host: RunHost;
-  cwd: string;
-  others: string[];
-  outputFolder: string;
-  audience: ToolContext["audience"];
-  /** Implied by any audience but a chat. */
-  scripted?: boolean;
-  settings: Settings;
-  settingsNotice?: string;
-  clientPrompt?: ClientPrompt;
+/** The parts of a `Run` that depend on the machine it is on. `executeRun` derives the others from the context. */
+type Supplied = Pick<
+  Run,
+  "host" | "settings" | "settingsNotice" | "clientPrompt" | "audience" | "isScripted" | "background" | "sandbox"
+> & {
+  models: RunModels;
   editor?: EditorBuffers;
-  runPolicy?: RunPolicy;
   outwardTools: Tool[];
-  background: BackgroundCommands;
-  sandbox: Sandbox;
-  openServers(): SessionServers;
-  hasExpiredApproval(): boolean;
-}
+  openServers: () => SessionServers;
+  hasExpiredApproval: () => boolean;
+};
 
 /** Gives the loop its tools and runs it, in the journal's own process or on a worker. */
 export async function executeRun(
   services: Services,
-  setting: RunEnvironment,
+  { sessionId, runId, cwd, others, outputFolder, runPolicy, signal }: RunContext,
+  { models, editor, outwardTools, openServers, hasExpiredApproval, ...parts }: Supplied,
   abort: AbortController,
 ): Promise<RunOutcome> {
   const { env, clock, paths } = services;
-  const { sessionId, runId, host, runPolicy } = setting;
-  const log = new RunLog(host, (error) => abort.abort(error));
+  const log = new RunLog(parts.host, (error) => abort.abort(error));
   const notify = (text: string): void =>
     void log.append({ type: "notice", level: "warning", text }).catch((error: unknown) => abort.abort(error));
-  setting.sandbox.connections.startRun(setting.audience === "chat");
+  parts.sandbox.connections.startRun(parts.audience === "chat");
   try {
-    const { cwd: root, others, editor } = setting;
-    const context = {
+    const run = {
+      ...parts,
       sessionId,
-      host,
       log,
-      model: await openModel(setting.model),
-      fallbackModels: setting.fallbackModels,
-      workspace: { root, others, editor, origin: { sessionId, runId }, services: { ...services, notify } },
+      model: await openModel(models.model),
+      fallbackModels: models.fallbackModels,
+      workspace: { root: cwd, others, editor, origin: { sessionId, runId }, services: { ...services, notify } },
       configFolder: dirname(paths.configFile),
-      outputFolder: setting.outputFolder,
-      settings: setting.settings,
-      settingsNotice: setting.settingsNotice,
-      clientPrompt: setting.clientPrompt,
-      audience: setting.audience,
-      isScripted: setting.scripted || setting.audience !== "chat",
+      outputFolder,
       runPolicy,
-      background: setting.background,
-      sandbox: setting.sandbox,
       env: runPolicy ? withoutRepository(env) : env,
       clock,
-      signal: abort.signal,
+      signal,
     };
     const work = (mcpTools: Tool[]): Promise<RunOutcome> => {
-      const whole = withTools(context, [...builtInTools, ...setting.outwardTools, ...mcpTools]);
+      const whole = withTools(run, [...builtInTools, ...outwardTools, ...mcpTools]);
       return withEndHooks(whole, async () => {
         const outcome = await runLoop(whole);
-        if (!setting.hasExpiredApproval()) return outcome;
+        if (!hasExpiredApproval()) return outcome;
         return blockUnanswered(
           (await log.journal()).filter(({ run_id }) => run_id === runId),
           runPolicy !== undefined,
@@ -102,9 +80,9 @@ export async function executeRun(
       });
     };
     if (runPolicy && !runPolicy.usesMcp) return await work([]);
-    return await withMcpTools(setting.openServers(), context, work);
+    return await withMcpTools(openServers(), run, work);
   } finally {
-    setting.sandbox.connections.endRun();
+    parts.sandbox.connections.endRun();
     await log.flush();
   }
 }

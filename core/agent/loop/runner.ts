@@ -4,10 +4,9 @@ import { assertFolder } from "../../base/project.ts";
 import { outputFolderOf } from "../../platform/config/paths.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Prompt, RunOutcome, RunRef } from "../../schema/events.ts";
-import { projectFolder, type RunPolicy } from "../../schema/run-policy.ts";
+import { projectFolder, type RunContext, type RunPolicy } from "../../schema/run-policy.ts";
 import { type PromptInput, RunRequest, type StartedRun, titleOf } from "../../schema/run-request.ts";
 import { slashCommandOf } from "../../schema/slash-commands.ts";
-import type { AuthorizingRun } from "../../services/approvals/recorder.ts";
 import { hasExpiredApproval } from "../../services/inbox/inbox.ts";
 import { Sandbox } from "../../services/sandbox/sandbox.ts";
 import { appendEvent, assertReadable, lastSeq } from "../../services/sessions/journal.ts";
@@ -21,7 +20,7 @@ import {
   type Session,
   touchSession,
 } from "../../services/sessions/sessions.ts";
-import { type ProjectSettings, projectSettings } from "../../services/settings/project.ts";
+import { projectSettings } from "../../services/settings/project.ts";
 import type { EditorBuffers } from "../../services/workspace/workspace.ts";
 import { assertKnownCommand } from "../commands/unknown-command.ts";
 import type { McpSessions } from "../mcp/sessions.ts";
@@ -32,7 +31,7 @@ import { outwardToolsFor } from "../tools/outward.ts";
 import type { ToolContext } from "../tools/tool.ts";
 import { executeRun, outcomeOf, Stop } from "./execute-run.ts";
 import type { RunHost } from "./host.ts";
-import { type RunModels, type RunStart, runStartOf, selectModels } from "./run-models.ts";
+import { type RunStart, runStartOf, selectModels } from "./run-models.ts";
 
 const FINISH_RETRY_MS = 1000;
 
@@ -46,13 +45,6 @@ interface StartOptions {
 /** Takes a run that has been claimed to its end. */
 type Work = (run: RunRef, abort: AbortController) => Promise<RunOutcome>;
 
-interface LocalRun extends Omit<AuthorizingRun, "outputFolder" | "signal">, RunModels {
-  project: ProjectSettings;
-  audience: ToolContext["audience"];
-  scripted: boolean;
-  editor?: EditorBuffers;
-}
-
 /** What a session keeps running between its runs. */
 interface SessionPrograms {
   background: BackgroundCommands;
@@ -62,7 +54,7 @@ interface SessionPrograms {
 /** Owns this process's runs, from their claim to their last event. */
 export class Runner {
   /** Gives a run its way to the journal, the policy and the features. */
-  readonly createHost: (run: AuthorizingRun) => RunHost;
+  readonly createHost: (run: RunContext) => RunHost;
   readonly #services: Services;
   readonly #mcp: McpSessions;
   readonly #live = new Map<string, { abort: AbortController; ended: Promise<void> }>();
@@ -79,28 +71,49 @@ export class Runner {
 
   async start(input: RunRequest, { editor, runPolicy, onClaim }: StartOptions = {}): Promise<StartedRun> {
     const services = this.#services;
+    const { store, paths } = services;
     const request = validate(RunRequest, input, "Cannot start the run");
     const prompt = await checkPrompt(input.prompt);
-    const session = getSession(services.store, request.session_id);
+    const session = getSession(store, request.session_id);
     if (!runPolicy) assertNoRoutines(session);
     assertFolder(session.cwd);
     await assertKnownCommand(prompt, session.cwd, () => commandsIn(services, session.cwd));
     const project = projectSettings(services, projectFolder({ ...session, runPolicy }));
-    const runModels = await selectModels(services, { ...request, session, settings: project.settings, prompt });
-    const place = { cwd: session.cwd, others: session.additional_directories, project, editor, runPolicy };
+    const models = await selectModels(services, { ...request, session, settings: project.settings, prompt });
     const scripted = request.scripted || request.headless;
-    const local = {
-      ...runModels,
-      ...place,
-      audience: audienceOf(request),
-      scripted,
-      approvalWaitMs: request.approval_wait_ms,
-    };
-    const work: Work = (run, abort) => this.#execute({ ...run, ...local }, abort);
-    return this.own(session, prompt, { ...runStartOf(runModels), scripted }, work, onClaim);
+    const work: Work = (run, abort) =>
+      this.#withPrograms(session.id, ({ background, sandbox }) => {
+        const context: RunContext = {
+          ...run,
+          cwd: session.cwd,
+          others: session.additional_directories,
+          outputFolder: outputFolderOf(paths, session.id),
+          temporaryFolder: sandbox.temporaryFolder,
+          runPolicy,
+          approvalWaitMs: request.approval_wait_ms,
+          signal: abort.signal,
+        };
+        const supplied = {
+          host: this.createHost(context),
+          models,
+          settings: project.settings,
+          settingsNotice: project.notice,
+          clientPrompt: clientPromptOf(store, session.id),
+          audience: audienceOf(request),
+          isScripted: scripted,
+          editor,
+          outwardTools: outwardToolsFor(store),
+          background,
+          sandbox,
+          openServers: () => this.#mcp.open(session.id),
+          hasExpiredApproval: () => hasExpiredApproval(store, run.runId),
+        };
+        return executeRun(services, context, supplied, abort);
+      });
+    return this.own(session, prompt, { ...runStartOf(models), scripted }, work, onClaim);
   }
 
-  /** Claims a run, and sees to its cancel and its end. Its `work` may be done on another machine. */
+  /** Claims a run, watches for a cancel, and stores its end. Its `work` may be done on another machine. */
   own(
     session: Session,
     prompt: Prompt,
@@ -205,32 +218,15 @@ export class Runner {
     }
   }
 
-  async #execute(run: LocalRun, abort: AbortController): Promise<RunOutcome> {
-    const services = this.#services;
-    const { store, paths } = services;
-    const { sessionId, runId, project } = run;
-    const outputFolder = outputFolderOf(paths, sessionId);
+  /** Lends a run its session's programs, and keeps them afterwards only if one is still running. */
+  async #withPrograms(sessionId: string, use: (programs: SessionPrograms) => Promise<RunOutcome>): Promise<RunOutcome> {
     const { background, sandbox } = this.#programs.get(sessionId) ?? {
-      background: new BackgroundCommands(outputFolder),
+      background: new BackgroundCommands(outputFolderOf(this.#services.paths, sessionId)),
       sandbox: new Sandbox(sessionId),
     };
     this.#programs.set(sessionId, { background, sandbox });
-    const { temporaryFolder } = sandbox;
-    const setting = {
-      ...run,
-      host: this.createHost({ ...run, outputFolder, temporaryFolder, signal: abort.signal }),
-      outputFolder,
-      settings: project.settings,
-      settingsNotice: project.notice,
-      clientPrompt: clientPromptOf(store, sessionId),
-      outwardTools: outwardToolsFor(store),
-      background,
-      sandbox,
-      openServers: () => this.#mcp.open(sessionId),
-      hasExpiredApproval: () => hasExpiredApproval(store, runId),
-    };
     try {
-      return await executeRun(services, setting, abort);
+      return await use({ background, sandbox });
     } finally {
       if (background.all.length === 0 && !sandbox.isOpen) this.#programs.delete(sessionId);
     }

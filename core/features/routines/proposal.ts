@@ -3,7 +3,7 @@ import { validate } from "../../base/errors.ts";
 import { formatUsd } from "../../base/text.ts";
 import type { Services } from "../../platform/services.ts";
 import { describeRules } from "../../schema/choices.ts";
-import type { AuthorizingRun } from "../../services/approvals/recorder.ts";
+import type { RunContext } from "../../schema/run-policy.ts";
 import { lastRunEvent } from "../../services/sessions/journal.ts";
 import { getSession } from "../../services/sessions/sessions.ts";
 import { toRule } from "./routine.ts";
@@ -14,7 +14,7 @@ import { warningsFor } from "./warnings.ts";
 /** A routine that the model proposes has the defaults. Actions and destinations are for a person to add. */
 export async function takeProposal(
   services: Services,
-  run: AuthorizingRun,
+  run: RunContext,
   { schedule, ...proposed }: ProposedRoutine,
   save: boolean,
 ): Promise<string> {

@@ -3,7 +3,7 @@ import type { Services } from "../../platform/services.ts";
 import type { Action } from "../../schema/action.ts";
 import { type EffectiveMode, RULE_KINDS, type RuleKind, type RulePattern } from "../../schema/approval.ts";
 import { type Mode, modeInForce } from "../../schema/modes.ts";
-import { projectFolder, type RunPolicy } from "../../schema/run-policy.ts";
+import { projectFolder } from "../../schema/run-policy.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
 import { isCallKind, mcpNeeds, nodeNeeds, sendNeeds, validateCallPattern } from "../policy/call-permissions.ts";
 import { memoryNeeds, validateMemoryPattern } from "../policy/memory-permissions.ts";
@@ -23,8 +23,6 @@ const HOST_KINDS: RuleKind[] = ["host", "fetch"];
 export interface PolicyContext extends SessionFolders {
   /** Asked for at the last moment, so that a switch applies to a call that is already on its way. */
   chosenMode(): Mode;
-  sessionId?: string;
-  runPolicy?: RunPolicy;
 }
 
 export interface Evaluation extends PolicyDecision, EffectiveMode {

@@ -2,26 +2,13 @@ import * as z from "zod";
 import type { Services } from "../../platform/services.ts";
 import { type Action, canonicalCall } from "../../schema/action.ts";
 import { type ApprovalAnswer, Effect, RulePattern, SubjectType, SuggestedRules } from "../../schema/approval.ts";
-import type { Proposal, RunRef } from "../../schema/events.ts";
+import type { Proposal } from "../../schema/events.ts";
 import { Mode } from "../../schema/modes.ts";
-import type { RunPolicy } from "../../schema/run-policy.ts";
+import type { RunContext } from "../../schema/run-policy.ts";
 import { closeApproval, INBOX, openApproval, readResolution, recordRuling, type Request } from "../inbox/inbox.ts";
 import { appendEvent } from "../sessions/journal.ts";
 import { getSession } from "../sessions/sessions.ts";
 import type { Evaluation, PolicyContext } from "./evaluate.ts";
-
-export interface AuthorizingRun extends RunRef {
-  cwd: string;
-  others: string[];
-  /** Where the session's cut command output is kept. The model may read it. */
-  outputFolder: string;
-  /** `$TMPDIR` in the session's sandbox. The model may read it too. */
-  temporaryFolder?: string;
-  /** How long an approval stays open. Without it, until it is answered or the run ends. */
-  approvalWaitMs?: number;
-  runPolicy?: RunPolicy;
-  signal: AbortSignal;
-}
 
 export type Planned = Proposal & { action: Action };
 
@@ -46,11 +33,10 @@ export interface ApprovalRecorder {
   overrule(proposal: Planned, finding: RecordedDecision): Promise<void>;
 }
 
-export function localRecorder(services: Services, run: AuthorizingRun): ApprovalRecorder {
-  const { cwd, others, sessionId, outputFolder, temporaryFolder, runPolicy } = run;
-  const chosenMode = (): Mode => getSession(services.store, sessionId).mode;
+export function localRecorder(services: Services, run: RunContext): ApprovalRecorder {
+  const chosenMode = (): Mode => getSession(services.store, run.sessionId).mode;
   return {
-    policyContext: async () => ({ cwd, others, sessionId, outputFolder, temporaryFolder, runPolicy, chosenMode }),
+    policyContext: async () => ({ ...run, chosenMode }),
     file: (proposal, finding, withdrawn) => file(services, run, proposal, finding, withdrawn),
     overrule: async (proposal, finding) => record(services, requestOf(run, proposal, finding), finding),
   };
@@ -58,7 +44,7 @@ export function localRecorder(services: Services, run: AuthorizingRun): Approval
 
 async function file(
   services: Services,
-  run: AuthorizingRun,
+  run: RunContext,
   proposal: Planned,
   finding: RecordedDecision,
   withdrawn?: AbortSignal,
@@ -82,7 +68,7 @@ async function file(
   return resolution;
 }
 
-function requestOf({ sessionId, runId, cwd }: AuthorizingRun, proposal: Planned, finding: RecordedDecision): Request {
+function requestOf({ sessionId, runId, cwd }: RunContext, proposal: Planned, finding: RecordedDecision): Request {
   const { action: plan, call_id, title: summary } = proposal;
   const { subjectType: subject_type, reason: cause, offers } = finding;
   const origin = { session_id: sessionId, run_id: runId, cwd };
@@ -102,7 +88,7 @@ function record(
 
 export async function awaitResolution(
   services: Services,
-  run: Pick<AuthorizingRun, "approvalWaitMs" | "signal">,
+  run: Pick<RunContext, "approvalWaitMs" | "signal">,
   id: string,
   withdrawn = new AbortController().signal,
 ): Promise<ApprovalAnswer> {

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Services } from "../../platform/services.ts";
 import type { ApprovalAnswer } from "../../schema/approval.ts";
-import { type AuthorizingRun, awaitResolution } from "../approvals/recorder.ts";
+import type { RunContext } from "../../schema/run-policy.ts";
+import { awaitResolution } from "../approvals/recorder.ts";
 import { openApproval } from "../inbox/inbox.ts";
 import { appendEvent } from "../sessions/journal.ts";
 
@@ -16,7 +17,7 @@ export interface Overrun {
  * Asks through the inbox, past the policy, so that no mode or rule can answer. The journal shows the question as a
  * call, since that is what ACP and every other surface hang a question on. The model never made it, and is not sent it.
  */
-export async function askToOverrun(services: Services, run: AuthorizingRun, overrun: Overrun): Promise<ApprovalAnswer> {
+export async function askToOverrun(services: Services, run: RunContext, overrun: Overrun): Promise<ApprovalAnswer> {
   const { store } = services;
   const { budget, summary, cause } = overrun;
   const call_id = `budget_${randomUUID()}`;

@@ -1,8 +1,7 @@
 import { projectOf } from "../../base/project.ts";
 import type { Services } from "../../platform/services.ts";
 import { emitSystemEvent } from "../../platform/system-events.ts";
-import { projectFolder } from "../../schema/run-policy.ts";
-import type { AuthorizingRun } from "../approvals/recorder.ts";
+import { projectFolder, type RunContext } from "../../schema/run-policy.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";
 import type { Budget } from "../usage/budget.ts";
 import type { Clearance, Reservation } from "../usage/charge.ts";
@@ -19,7 +18,7 @@ const OVERRUN_SHARE = 0.25;
 /** Holds one run to the budgets, and remembers what its user was told and has answered. */
 export class BudgetGuard {
   readonly #services: Services;
-  readonly #run: AuthorizingRun & Payer;
+  readonly #run: RunContext & Payer;
   readonly #warned = new Set<string>();
   readonly #announced = new Set<string>();
   /** By objection: the request that was asked about, and the run's spend at which the answer is used up. */
@@ -27,7 +26,7 @@ export class BudgetGuard {
   /** A run goes on after a subagent or a compaction has failed. It must not ask again for what was refused. */
   readonly #refused = new Set<string>();
 
-  constructor(services: Services, run: AuthorizingRun & Payer) {
+  constructor(services: Services, run: RunContext & Payer) {
     this.#services = services;
     this.#run = run;
   }

@@ -1,7 +1,6 @@
 import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
-import type { RunPolicy } from "../../schema/run-policy.ts";
-import type { AuthorizingRun } from "../approvals/recorder.ts";
+import type { RunContext, RunPolicy } from "../../schema/run-policy.ts";
 import type { Clearance, Reservation } from "../usage/charge.ts";
 import { openEntry, type Payer } from "../usage/ledger.ts";
 import { spendOfRun } from "../usage/spend.ts";
@@ -9,10 +8,7 @@ import { formatAmount } from "../usage/wording.ts";
 import type { BudgetGuard } from "./guard.ts";
 
 /** A run's `reserve`. The code for budgets loads only once there is one, which may be in mid-run. */
-export function reserverFor(
-  services: Services,
-  run: AuthorizingRun & Payer,
-): (request: Reservation) => Promise<Clearance> {
+export function reserverFor(services: Services, run: RunContext & Payer): (request: Reservation) => Promise<Clearance> {
   let guard: Promise<BudgetGuard> | undefined;
   return async (request) => {
     const message =

@@ -5,7 +5,7 @@ import { withSafePath } from "../../base/safe-path.ts";
 import { userSkillHomes } from "../../platform/config/paths.ts";
 import { toolEnvironment } from "../../platform/processes/environment.ts";
 import type { Services } from "../../platform/services.ts";
-import { projectFolder, type RunPolicy } from "../../schema/run-policy.ts";
+import { projectFolder, type RunContext } from "../../schema/run-policy.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
 
 /** Where an action happens. Paths have their links resolved, except `cwd`. */
@@ -26,16 +26,8 @@ export interface Place {
   env: NodeJS.ProcessEnv;
 }
 
-export interface SessionFolders {
-  cwd: string;
-  /** The workspace's additional directories. */
-  others?: string[];
-  /** Where the session's cut command output is kept. */
-  outputFolder?: string;
-  /** `$TMPDIR` in the session's sandbox. */
-  temporaryFolder?: string;
-  runPolicy?: RunPolicy;
-}
+/** Outside a run, as in `doctor`, only `cwd` is known. */
+export type SessionFolders = Partial<RunContext> & { cwd: string };
 
 export function placeOf({ env, paths }: Services, folders: SessionFolders, settings: Settings): Place {
   const { cwd, others = [], outputFolder, temporaryFolder } = folders;

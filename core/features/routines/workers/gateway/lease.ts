@@ -168,8 +168,8 @@ export class WorkerLease {
         approvalWaitMs: job.routine.approval_wait_ms,
         signal: AbortSignal.any([signal, this.#over.signal]),
       };
-      const authorizing = { ...run, ...place, ...waits };
-      this.#hostCalls = hostCalls(job.services, runner.createHost(authorizing), authorizing, this.#claim.ticket);
+      const context = { ...run, ...place, ...waits };
+      this.#hostCalls = hostCalls(job.services, runner.createHost(context), context, this.#claim.ticket);
       return this.#outcome(signal);
     };
     const onClaim = ({ run_id }: { run_id: string }): void => recordRun(store, this.#claim.ticket, run_id);

@@ -2,8 +2,8 @@ import type { RunHost } from "../../../../agent/loop/host.ts";
 import { PalyraError } from "../../../../base/errors.ts";
 import type { Services } from "../../../../platform/services.ts";
 import type { SessionEvent } from "../../../../schema/events.ts";
-import type { RunPolicy } from "../../../../schema/run-policy.ts";
-import { type AuthorizingRun, localRecorder } from "../../../../services/approvals/recorder.ts";
+import type { RunContext, RunPolicy } from "../../../../schema/run-policy.ts";
+import { localRecorder } from "../../../../services/approvals/recorder.ts";
 import { recordEffect } from "../claims.ts";
 import type { AnswerTo, InputOf, RunCallName } from "../protocol.ts";
 import { termsOf } from "./job-spec.ts";
@@ -23,7 +23,7 @@ const OWN_EVENTS: SessionEvent["type"][] = ["run.started", "run.finished", "appr
 export function hostCalls(
   services: Services,
   host: RunHost,
-  run: AuthorizingRun & { runPolicy: RunPolicy },
+  run: RunContext & { runPolicy: RunPolicy },
   ticket: string,
 ): HostCalls {
   const recorder = localRecorder(services, run);

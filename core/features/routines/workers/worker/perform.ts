@@ -10,7 +10,8 @@ import { realLocation } from "../../../../base/paths.ts";
 import { outputFolderOf } from "../../../../platform/config/paths.ts";
 import { redactor } from "../../../../platform/secrets/redact.ts";
 import type { Services } from "../../../../platform/services.ts";
-import type { RunOutcome, RunRef } from "../../../../schema/events.ts";
+import type { RunOutcome } from "../../../../schema/events.ts";
+import { projectFolder, type RunContext } from "../../../../schema/run-policy.ts";
 import { Settings } from "../../../../schema/settings/settings.ts";
 import { Sandbox } from "../../../../services/sandbox/sandbox.ts";
 import type { Version } from "../../../../services/workspace/version.ts";
@@ -28,30 +29,30 @@ const PIECE_BYTES = 1024 * 1024;
 
 type Report = InputOf<"finish">;
 
-interface Site extends RunRef, RunModels {
+/** A job that the gateway has started for this worker. */
+interface StartedJob {
   services: Services;
   rpc: GatewayRpc;
-  brief: JobSpec;
-  /** Holds the clone, and no settings. */
-  folder: string;
+  spec: JobSpec;
+  models: RunModels;
   clone: string;
-  cwd: string;
+  run: RunContext;
 }
 
-/** Does a claimed run in `folder`, and hands in its patch. Returns how it ended. */
+/** Does a claimed run in `folder`, and uploads its patch. Returns how it ended. */
 export async function perform(own: Services, rpc: GatewayRpc, folder: string, abort: AbortController): Promise<Report> {
-  const site = await begin(own, rpc, folder, abort.signal).catch((error: unknown) => outcomeOf(error, abort.signal));
-  const report = "status" in site ? { outcome: site, failure: site.error } : await work(site, abort);
+  const job = await begin(own, rpc, folder, abort.signal).catch((error: unknown) => outcomeOf(error, abort.signal));
+  const report = "status" in job ? { outcome: job, failure: job.error } : await work(job, abort);
   const redacted = redactor(own)(report);
   await rpc("finish", redacted);
   return redacted;
 }
 
 /** The run starts before the clone is made, so that a setup that kills its worker counts against it too. */
-async function begin(own: Services, rpc: GatewayRpc, wanted: string, signal: AbortSignal): Promise<Site> {
-  const brief = await rpc("brief", {}, signal);
-  const shared = validate(Settings, brief.settings, "The gateway's settings");
-  const given = Object.keys(brief.settings).map((key) => [key, shared[key as keyof Settings]] as const);
+async function begin(own: Services, rpc: GatewayRpc, wanted: string, signal: AbortSignal): Promise<StartedJob> {
+  const spec = await rpc("brief", {}, signal);
+  const shared = validate(Settings, spec.settings, "The gateway's settings");
+  const given = Object.keys(spec.settings).map((key) => [key, shared[key as keyof Settings]] as const);
   // Nobody can undo anything in a clone that is gone when the run ends.
   const settings = {
     ...own.settings(),
@@ -59,32 +60,36 @@ async function begin(own: Services, rpc: GatewayRpc, wanted: string, signal: Abo
     checkpoints: { ...shared.checkpoints, commands: false },
   };
   const services = { ...own, settings: () => settings };
-  const session = { id: "", mode: brief.routine.mode, model: null, reasoning_effort: null };
-  const runModels = await selectModels(services, {
+  const session = { id: "", mode: spec.routine.mode, model: null, reasoning_effort: null };
+  const models = await selectModels(services, {
     session,
     settings,
-    prompt: brief.prompt,
-    model: brief.model,
+    prompt: spec.prompt,
+    model: spec.model,
     headless: true,
   });
 
   mkdirSync(wanted, { recursive: true, mode: 0o700 });
   const folder = realLocation(wanted);
-  const clone = join(folder, brief.parcel.name || "workspace");
-  const cwd = join(clone, brief.parcel.folder);
-  const run = await rpc("start", { cwd, ...runStartOf(runModels) });
-  return { services, rpc, brief, folder, clone, cwd, ...runModels, ...run };
+  const clone = join(folder, spec.parcel.name || "workspace");
+  const cwd = join(clone, spec.parcel.folder);
+  const ids = await rpc("start", { cwd, ...runStartOf(models) });
+  const outputFolder = outputFolderOf(services.paths, ids.sessionId);
+  // The project's settings and rules come from the gateway. `folder` holds none, and the clone's do not count.
+  const runPolicy = runPolicyOf({ ...spec.routine, workspace: folder, allow: [] }, spec.tools);
+  return { services, rpc, spec, models, clone, run: { ...ids, cwd, others: [], outputFolder, runPolicy, signal } };
 }
 
-async function work(site: Site, abort: AbortController): Promise<Report> {
-  const { services, brief, sessionId, runId, clone, cwd } = site;
-  const outcome = await prepare(site, abort.signal)
-    .then(() => runLoopIn(site, abort))
+async function work(job: StartedJob, abort: AbortController): Promise<Report> {
+  const { services, spec, clone } = job;
+  const { runId, cwd, outputFolder } = job.run;
+  const outcome = await prepare(job)
+    .then(() => runLoopIn(job, abort))
     .catch((error: unknown) => outcomeOf(error, abort.signal));
   // The clone then has the only copy of something that the run made.
-  const keep = (): string => keepClone(services, clone, brief.routine.id, runId);
+  const keep = (): string => keepClone(services, clone, spec.routine.id, runId);
   try {
-    const left = await uploadPatch(site);
+    const left = await uploadPatch(job);
     return { outcome, left, kept: left?.length ? keep() : undefined };
   } catch (error) {
     const { kind, message } = toFailure(error);
@@ -92,13 +97,13 @@ async function work(site: Site, abort: AbortController): Promise<Report> {
     return { outcome, failure: { kind, message: message.replace(` They are in ${cwd}.`, "") }, kept: keep() };
   } finally {
     forgetBaseline(services.store, cwd);
-    await removeFolder(outputFolderOf(services.paths, sessionId));
+    await removeFolder(outputFolder);
   }
 }
 
-async function prepare({ services, rpc, brief, clone, cwd }: Site, signal: AbortSignal): Promise<void> {
+async function prepare({ services, rpc, spec, clone, run: { cwd, signal } }: StartedJob): Promise<void> {
   const context = { services, signal };
-  const { parcel, routine } = brief;
+  const { parcel, routine } = spec;
   await unpack(context, rpc, parcel, clone);
   if (routine.setup) {
     const setup = await runOwnCommand(context, routine.setup, cwd);
@@ -108,47 +113,40 @@ async function prepare({ services, rpc, brief, clone, cwd }: Site, signal: Abort
   await takeBaseline(context, { cwd, commit: parcel.commit });
 }
 
-async function runLoopIn(site: Site, abort: AbortController): Promise<RunOutcome> {
-  const { services, rpc, brief, folder, clone, cwd, sessionId } = site;
-  const outputFolder = outputFolderOf(services.paths, sessionId);
-  // The project's settings and rules come from the gateway, and none from the clone.
-  const runPolicy = runPolicyOf({ ...brief.routine, workspace: folder, allow: [] }, brief.tools);
-  const background = new BackgroundCommands(outputFolder);
-  const sandbox = new Sandbox(sessionId);
+async function runLoopIn(
+  { services, rpc, spec, models, clone, run }: StartedJob,
+  abort: AbortController,
+): Promise<RunOutcome> {
+  const background = new BackgroundCommands(run.outputFolder);
+  const sandbox = new Sandbox(run.sessionId);
   const servers = new SessionServers(services);
   let hasExpired = false;
-  const policyContext = { cwd, sessionId, outputFolder, temporaryFolder: sandbox.temporaryFolder, runPolicy };
-  const setting = {
-    ...site,
-    ...policyContext,
-    host: remoteHost(services, rpc, {
-      policyContext,
-      clone,
-      signal: abort.signal,
-      onExpiry: () => (hasExpired = true),
-    }),
-    others: [],
-    audience: brief.hasApprover ? ("approver" as const) : ("nobody" as const),
+  const context = { ...run, temporaryFolder: sandbox.temporaryFolder };
+  const supplied = {
+    host: remoteHost(services, rpc, context, clone, () => (hasExpired = true)),
+    models,
+    isScripted: true,
+    audience: spec.hasApprover ? ("approver" as const) : ("nobody" as const),
     settings: services.settings(),
-    settingsNotice: brief.settingsNotice,
-    clientPrompt: { mode: "append" as const, text: brief.briefing },
-    outwardTools: outwardTools.filter(({ name }) => brief.outwardTools.includes(name)),
+    settingsNotice: spec.settingsNotice,
+    clientPrompt: { mode: "append" as const, text: spec.briefing },
+    outwardTools: outwardTools.filter(({ name }) => spec.outwardTools.includes(name)),
     background,
     sandbox,
     openServers(): SessionServers {
-      servers.refresh(cwd, folder);
+      servers.refresh(run.cwd, projectFolder(run));
       return servers;
     },
     hasExpiredApproval: () => hasExpired,
   };
-  return executeRun(services, setting, abort).finally(async () => {
+  return executeRun(services, context, supplied, abort).finally(async () => {
     await Promise.all([background.close(), servers.close()]);
     await sandbox.close();
   });
 }
 
 /** Sends the patch, a file at a time. Returns what is not in it, unless the run never got as far as a baseline. */
-async function uploadPatch({ services, rpc, cwd, runId }: Site): Promise<string[] | undefined> {
+async function uploadPatch({ services, rpc, run: { cwd, runId } }: StartedJob): Promise<string[] | undefined> {
   const patch = await findPatch(services, cwd, runId);
   const pieceOf = (side: Version | null, start: number): InputOf<"change">["before"] =>
     side && { mode: side.mode, content: side.content.toString("base64", start, start + PIECE_BYTES) };

@@ -5,24 +5,25 @@ import { type Redact, redactor } from "../../../../platform/secrets/redact.ts";
 import type { Services } from "../../../../platform/services.ts";
 import type { Action } from "../../../../schema/action.ts";
 import type { Authorization } from "../../../../schema/approval.ts";
+import type { RunContext } from "../../../../schema/run-policy.ts";
 import { authorize, currentMode } from "../../../../services/approvals/authorize.ts";
-import { hostRules, type PolicyContext } from "../../../../services/approvals/evaluate.ts";
+import { hostRules } from "../../../../services/approvals/evaluate.ts";
 import { type ApprovalRecorder, type Planned, RecordedDecision } from "../../../../services/approvals/recorder.ts";
 import { READING_CAPABILITIES } from "../../../../services/policy/call-permissions.ts";
 import type { InputOf } from "../protocol.ts";
 import type { GatewayRpc } from "./gateway-rpc.ts";
 
-export interface RemoteRun {
-  policyContext: Omit<PolicyContext, "chosenMode">;
-  /** The clone's own folder, with its links resolved. */
-  clone: string;
-  signal: AbortSignal;
-  /** Hears that nobody answered an approval. */
-  onExpiry(): void;
-}
-
-/** The host of a run whose journal is its gateway's. What may wait for a person ends with the run's signal. */
-export function remoteHost(own: Services, rpc: GatewayRpc, run: RemoteRun): RunHost {
+/**
+ * The host of a run whose journal is its gateway's. Calls that may wait for a person end with the run's signal.
+ * `clone` has its links resolved. `onExpiry` is called when nobody answered an approval.
+ */
+export function remoteHost(
+  own: Services,
+  rpc: GatewayRpc,
+  run: RunContext,
+  clone: string,
+  onExpiry: () => void,
+): RunHost {
   const { signal } = run;
   let settings = own.settings();
   const services = { ...own, settings: () => settings };
@@ -34,11 +35,11 @@ export function remoteHost(own: Services, rpc: GatewayRpc, run: RemoteRun): RunH
     async policyContext() {
       const { mode, approvals } = await rpc("terms", {});
       settings = { ...settings, approvals };
-      return { ...run.policyContext, chosenMode: () => mode };
+      return { ...run, chosenMode: () => mode };
     },
     async file(proposal, finding) {
       const resolution = await rpc("file", filing(proposal, finding), signal);
-      if (resolution?.decision === "expired") run.onExpiry();
+      if (resolution?.decision === "expired") onExpiry();
       return resolution;
     },
     overrule: (proposal, finding) => rpc("overrule", filing(proposal, finding)),
@@ -65,7 +66,7 @@ export function remoteHost(own: Services, rpc: GatewayRpc, run: RemoteRun): RunH
         isOffline = !hasAllowedConnection && (await currentHostRules()).every(({ effect }) => effect === "deny");
       }
       const isSealed = isOffline && settings.sandbox.writable_paths.length === 0;
-      if (reachesOut(action, verdict, run.clone, isSealed)) effects.set(proposal.call_id, proposal.title);
+      if (reachesOut(action, verdict, clone, isSealed)) effects.set(proposal.call_id, proposal.title);
       return verdict;
     },
     reserve: (reservation) => rpc("reserve", reservation, signal),

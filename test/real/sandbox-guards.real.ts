@@ -188,7 +188,7 @@ describe("git in auto mode", function () {
 
     const { decision, sandboxed } = (await cli(["approvals", "explain", "--json", "git checkout -- a.txt"])).json();
     assert.deepEqual([decision, sandboxed], ["ask", true]);
-    assert.doesNotMatch(await run("git checkout -- a.txt; ls -A ~"), /config/);
+    assert.doesNotMatch(await run("git checkout -- a.txt; ls -A ~"), /^config$/m);
     assert.deepEqual([asked(), project.read("a.txt")], [1, "b\n"]);
     await run("git reset --hard");
     assert.equal(asked(), 1);

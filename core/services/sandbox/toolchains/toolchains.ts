@@ -14,12 +14,13 @@ import { isAbsolute, join } from "node:path";
 import { exists, statOf, textOf } from "../../../base/disk.ts";
 import { withoutCredentialValues } from "../../../base/masking/settings-text.ts";
 import { isCredentialName } from "../../../base/masking/variables.ts";
-import { realLocation } from "../../../base/paths.ts";
+import { isInside, realLocation } from "../../../base/paths.ts";
 import type { Launch } from "../launch.ts";
 import type { Survey } from "../survey.ts";
 import { Installations, type Route, routeTo } from "./installations.ts";
 
 const MAX_SETTINGS_BYTES = 64 * 1024;
+const PROXY_SETTING = /^[ \t]*(?:https?-)?proxy(?:[ \t]*[=:][ \t]*|[ \t]+)[^\s=:].*$/gim;
 
 /** A file that names registries, and may hold credentials for them. */
 interface SettingsFile {
@@ -57,7 +58,9 @@ export function showToolchains(launch: Launch, platform = process.platform): voi
 export function showWithoutCredentials(launch: Launch, path: string, platform = process.platform): void {
   const { view, env } = launch;
   const text = readSettings(path);
-  const cleaned = withoutCredentialValues(text ?? "");
+  const isProjects = launch.roots.some((root) => isInside(root, path));
+  // The sandbox cannot reach the user's proxy, and pip and Yarn 1 would prefer that to the one in their environment.
+  const cleaned = withoutCredentialValues((isProjects ? text : text?.replace(PROXY_SETTING, "")) ?? "");
   defineWithheld(env, cleaned);
   // Where it can be, even a clean file is copied, since a running command would see a token that is added later.
   if (cleaned === text && (platform === "darwin" || view.accessAt(path) !== "hidden")) view.show(path);

@@ -94,7 +94,10 @@ async function workOn(job, palyra, packages) {
   const config = 'approvals.default_mode = "auto"';
   const { project, home, server, env } = await palyraHome({ files: job.files, config });
   home.write(".npmrc", `registry=${REGISTRY}/npm/\n`);
-  home.write(".config/pip/pip.conf", `[global]\nindex-url = ${REGISTRY}/pypi/\ntrusted-host = ${REGISTRY_HOST}\n`);
+  home.write(
+    ".config/pip/pip.conf",
+    `[global]\nproxy = http://127.0.0.1:3128\nindex-url = ${REGISTRY}/pypi/\ntrusted-host = ${REGISTRY_HOST}\n`,
+  );
   home.write(".gitconfig", "[user]\nname = Ada\nemail = ada@example.com\n");
   for (const args of [["init"], ["add", "."], ["commit", "-m", "Start"]]) git(project.root, ...args);
   const network = await privateNetwork(packages, server);
@@ -114,7 +117,7 @@ async function workOn(job, palyra, packages) {
       shell(job.test),
       shell(`git add -A && git commit -m "${message}"`),
       shell(job.serve, { background: true }),
-      shell("curl -sS --retry 20 --retry-connrefused --retry-delay 1 http://127.0.0.1:3000/ 2>/dev/null"),
+      shell("curl -sS http://127.0.0.1:3000/"),
     ];
     server.script(...calls.map(([name, input]) => ({ calls: [{ name, input }] })), { text: "Done." });
     await client.prompt("Fix the price.");
@@ -123,9 +126,9 @@ async function workOn(job, palyra, packages) {
     const transcript = results.join("\n");
     assert.equal(results.length, calls.length);
     assert.deepEqual(new Set(client.toolCalls().map(({ status }) => status)), new Set(["completed"]), transcript);
-    assert.doesNotMatch(transcript, /exit code|\bwarn/i);
+    assert.doesNotMatch(transcript, /exit code|\bwarn(?! install-scripts)/i);
     assert.match(results.at(-1), /^price 42/);
-    const [address] = /http:\/\/127\.0\.0\.1:\d+\//.exec(/browser at .*/.exec(transcript)?.[0]) ?? [transcript];
+    const [address] = /http:\/\/127\.0\.0\.1:\d+\//.exec(/is open at .*/.exec(transcript)?.[0]) ?? [transcript];
     assert.equal(await network.run(`curl -sS ${address}`), "price 42");
     assert.equal(git(project.root, "log", "-1", "--format=%an: %s"), `Ada: ${message}\n`);
     assert.equal(git(project.root, "status", "--short"), "");

@@ -88,6 +88,40 @@ describe("the sandbox's network", () => {
     assert.deepEqual([allowed.hits, other.hits], [1, 0]);
   });
 
+  it("asks about a server on the host's loopback that a command has failed to reach", async () => {
+    const web = await loopbackServer();
+    const host = web.host.replace("127.0.0.1", "localhost");
+    const { client, server, asked } = await inAuto({ permission: "allow-once" });
+    const fetchIt = call("shell", { command: get(web.host) });
+    server.script(fetchIt, fetchIt, call("shell", { command: `${get(web.host)} || echo closed` }), { text: "Done." });
+    await client.prompt("Go.");
+    const [first, second, third] = toolResults(server);
+    assert.ok(first.includes(`The connection to ${host} is now allowed for this command.`), first);
+    assert.doesNotMatch(first, /outside_sandbox/);
+    assert.match(third, /closed$/);
+    assert.deepEqual([second, asked()], ["hit 1", 1]);
+  });
+
+  it("waits for a slow server, tells a subagent's parent where it is, and never asks about that address", async () => {
+    const slow = `setTimeout(() => require("http").createServer((_, reply) => reply.end("up")).listen(3000), 2000)`;
+    const { client, server, run, asked } = await inAuto({ files: { "server.cjs": slow } });
+    const start = call("shell", { command: "node server.cjs", background: true });
+    const done = { text: "Done." };
+    server.script(
+      call("delegate", { task: "Serve." }),
+      start,
+      call("shell", { command: get("localhost:3000") }),
+      done,
+      done,
+    );
+    await client.prompt("Go.");
+    assert.equal(server.requests.at(-2).messages.at(-1).text, "up");
+    const [notice, host] = /Port 3000 of the sandbox is open at http:..(127\.0\.0\.1:\d+)/.exec(client.text());
+    assert.ok(toolResults(server)[0].includes(notice));
+    assert.match(await run(get(host)), /Exit code 7/);
+    assert.equal(asked(), 0);
+  });
+
   it("asks once for a host while the command waits, past its timeout, and shows all output once", async () => {
     const { client, server, project, cli, session, hostApprovals } = await online({ capabilities: TERMINAL });
     const command = `echo before; until [ -e go ]; do sleep 0.02; done
@@ -180,20 +214,25 @@ describe("the sandbox's network", () => {
     });
   }
 
-  it("asks for a background command during a run, and refuses it between runs", async () => {
+  it("asks for a background command during a run, and at the next run if it was refused between them", async () => {
     const { client, server, project } = await online();
-    const command = `${get("a.test")} > first; until [ -e go ]; do sleep 0.02; done; ${get("b.test")}; touch refused; sleep 600`;
+    const command = `${get("a.test")} > first; until [ -e go ]; do sleep 0.02; done; ${get("b.test")}; ${get("b.test")}; touch refused
+      until [ -e again ]; do sleep 0.02; done; ${get("b.test")} > second; touch over; sleep 600`;
     const turn = runCalls(client, server, shell(command, { background: true }));
     client.answer(await client.permissionRequest(), "allow-once");
     await turn;
     project.write("go", "");
     await until(() => project.has("refused"));
     server.script({ text: "Done." });
-    await client.prompt("What happened?");
+    const next = client.prompt("What happened?");
+    client.answer(await client.permissionRequest(1), "allow-once");
+    await next;
+    project.write("again", "");
+    await until(() => project.has("over"));
     assert.match(JSON.stringify(server.requests.at(-1).messages.at(-1)), /connection to b\.test.*only during a run/);
     assert.deepEqual(
-      [project.read("first"), client.received("session/request_permission").length],
-      ["from a.test\n", 1],
+      [project.read("first"), project.read("second"), client.received("session/request_permission").length],
+      ["from a.test\n", "from b.test\n", 2],
     );
   });
 

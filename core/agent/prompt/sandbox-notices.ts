@@ -1,5 +1,6 @@
 import { someOf } from "../../base/text.ts";
 import type { Effect } from "../../schema/approval.ts";
+import type { StoredEvent } from "../../schema/events.ts";
 import { askAboutHosts } from "../loop/ask-about-hosts.ts";
 import type { Run } from "../loop/run.ts";
 
@@ -19,12 +20,16 @@ export async function describeSandbox({ sandbox, host, audience }: Run): Promise
     process.platform === "linux"
       ? "git add, commit, branch, checkout and stash work. Git's settings and hooks cannot be changed."
       : "Git can only read, so a commit needs outside_sandbox.";
+  const servers =
+    process.platform === "linux"
+      ? " The user's own localhost is apart, except for ports that are listed below. Once a server listens you are told an address that works only for the user: give them that one."
+      : "";
   return [
     "Commands run in a sandbox:",
-    `They can write in the workspace and in $TMPDIR (${sandbox.temporaryFolder}), which the file tools can use too. Package managers have caches of their own.`,
+    `They can write in the workspace and in $TMPDIR (${sandbox.temporaryFolder}), which the file tools can use too, unlike /tmp. Package managers have caches of their own.`,
     "Besides those they see only the system and toolchains. Likely secrets and paths that a rule denies are hidden.",
     git,
-    "They share one localhost, so a later command reaches a background server. Stop that with the background tool, not kill. The user's own localhost is apart, except for ports that are listed below.",
+    `They share one localhost, so a later command reaches a background server. Stop that with the background tool, not kill.${servers}`,
     `They reach the network through $HTTPS_PROXY. Allowed hosts: ${hostsTo("allow") || "none yet"}.${denied} ${others}`,
   ].join("\n- ");
 }
@@ -35,14 +40,15 @@ export async function reportSandbox(run: Run): Promise<void> {
   await askAboutHosts(run);
   const hasServers = background.all.some(({ sandboxed, exit }) => sandboxed && !exit);
   const servers = hasServers ? await sandbox.describeServers() : [];
-  const journal = servers.length > 0 ? await log.journal() : [];
-  const isNew = (text: string): boolean => !journal.some((event) => event.type === "notice" && event.text === text);
-  const news = [
-    ...servers.filter(isNew).map((text) => ({ level: "info" as const, text })),
-    ...background.all.flatMap((command) => command.takeNotes()).map((text) => ({ level: "warning" as const, text })),
-  ];
-  for (const { level, text } of news) {
-    await log.append({ type: "notice", level, text });
+  for (const text of servers) {
+    const isIn = (events: readonly StoredEvent[], type: "notice" | "context"): boolean =>
+      events.some((event) => event.type === type && event.text === text);
+    if (!isIn(await log.journal(), "notice")) await log.append({ type: "notice", level: "info", text });
+    // The history lacks what only a subagent was told.
+    if (!isIn(await log.history(), "context")) await log.append({ type: "context", text });
+  }
+  for (const text of background.all.flatMap((command) => command.takeNotes())) {
+    await log.append({ type: "notice", level: "warning", text });
     await log.append({ type: "context", text });
   }
 }

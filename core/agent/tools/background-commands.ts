@@ -23,6 +23,7 @@ export class BackgroundCommand {
   readonly command: string;
   readonly sandboxed: boolean;
   readonly startedAt: number;
+  readonly reviewFailure: CommandProcess["reviewFailure"];
   /** Set once it has ended. */
   exit: Exit | undefined;
   readonly #outputFolder: string;
@@ -41,6 +42,7 @@ export class BackgroundCommand {
     this.command = command;
     this.sandboxed = sandboxed;
     this.startedAt = startedAt;
+    this.reviewFailure = child.reviewFailure;
     this.#outputFolder = outputFolder;
     this.#stopper = stopper;
     this.#notes = child.notes ?? [];

@@ -7,6 +7,13 @@ import { isRefusal } from "../../services/sandbox/connections.ts";
 import type { BackgroundCommand } from "./background-commands.ts";
 import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.ts";
 
+/** Long enough to see most commands that cannot start. */
+const FIRST_OUTPUT_MS = 1000;
+const SERVER_START_MS = 15_000;
+const PORT_POLL_MS = 100;
+const SERVER_COMMAND =
+  /\b(?:dev|start|serve|server|runserver|preview|storybook|vite|flask|uvicorn|gunicorn|streamlit|(?:app|main|index)\.\w+)\b/i;
+
 const SANDBOX_HINT =
   "It ran in the sandbox. Only if that is what stopped it (a hidden or read-only path, a service of the host), run it again with outside_sandbox set to true.";
 
@@ -44,6 +51,22 @@ export const background = tool({
   },
 });
 
+/** A server is given time to listen, so that the next command reaches it and the user gets its address in this run. */
+export async function waitForStart(
+  command: BackgroundCommand,
+  portsBefore: Map<number, number>,
+  { clock, signal, sandbox }: ToolContext,
+): Promise<void> {
+  await command.wait(FIRST_OUTPUT_MS, clock, signal);
+  // Only there does Palyra see the ports.
+  if (!command.sandboxed || process.platform !== "linux" || !SERVER_COMMAND.test(command.command)) return;
+  while (!command.exit && !signal.aborted && clock.now() - command.startedAt < SERVER_START_MS) {
+    const ports = [...(await sandbox.forwardPorts()).keys()];
+    if (ports.some((port) => !portsBefore.has(port))) return;
+    await command.wait(PORT_POLL_MS, clock, signal);
+  }
+}
+
 /** Its unread output and its state, for the model and the user alike. */
 export async function reportOn(
   command: BackgroundCommand,
@@ -54,6 +77,7 @@ export async function reportOn(
   const { exit } = command;
   const printed = command.takeOutput().trimEnd();
   const failed = exit !== undefined && !exit.stopped && exit.code !== 0;
+  if (failed) await command.reviewFailure?.(printed);
   const notices = command.takeNotes();
   const hint = command.sandboxed && failed && sandboxHint(notices);
   const state = `[${[stateOf(command, clock), ...servers, ...notices, hint].filter(Boolean).join(" ")}]`;

@@ -9,14 +9,12 @@ import { ConnectionGate } from "../../services/sandbox/connections.ts";
 import type { CommandProcess } from "../../services/sandbox/sandbox.ts";
 import { NEVER_STARTED } from "../../services/sessions/history.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
-import { reportOn, sandboxHint } from "./background.ts";
+import { reportOn, sandboxHint, waitForStart } from "./background.ts";
 import { CommandOutput, readOutput } from "./command-output.ts";
 import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.ts";
 
 /** Linux takes at most 128 KiB in one argument. */
 const MAX_COMMAND_BYTES = 120_000;
-/** Long enough to see most commands that cannot start. */
-const FIRST_OUTPUT_MS = 1000;
 
 type Launch = (signal: AbortSignal) => Promise<CommandProcess>;
 
@@ -53,8 +51,9 @@ export const shell = tool({
           return explainWithheld(result, command, withheld);
         }
         const { sandboxed = false } = execution.verdict;
+        const portsBefore = await context.sandbox.forwardPorts();
         const started = await context.background.start({ command, sandboxed, masker }, context.clock, launch);
-        await execution.waitFor(started.wait(FIRST_OUTPUT_MS, context.clock, context.signal));
+        await execution.waitFor(waitForStart(started, portsBefore, context));
         return explainWithheld(await reportOn(started, context, execution), command, withheld);
       },
     };
@@ -96,6 +95,7 @@ async function runToEnd(
   const ended = readOutput(child, masker, (text) => output.add(text));
   const exit = await execution.waitFor(ended, timeout).finally(() => timeout.stop());
 
+  if (exit.code !== 0 && !context.signal.aborted) await child.reviewFailure?.(output.forModel());
   const notices = child.notes ?? [];
   let problem = exit.code === 0 ? undefined : describeExit(exit);
   if (exit.stopped && context.signal.aborted) problem = "Interrupted before it finished.";
@@ -130,5 +130,8 @@ async function startCommand(
     settings,
     rules: verdict.path_rules ?? [],
   });
-  return gate.follow(child, ({ code, stopped }) => code !== 0 && !(background && stopped));
+  return {
+    ...gate.follow(child, ({ code, stopped }) => code !== 0 && !(background && stopped)),
+    reviewFailure: async (output) => gate.askAboutLocal(await sandbox.hostServersMissedIn(output)),
+  };
 }

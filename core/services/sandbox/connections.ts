@@ -9,6 +9,7 @@ import type { CommandProcess } from "./sandbox.ts";
 const MAX_QUESTIONS = 8;
 const MAX_NOTES = 2 * MAX_QUESTIONS;
 const REFUSED = "The sandbox refused a connection to";
+const DENIED = "The user was asked, and has not allowed it.";
 
 export function isRefusal(note: string): boolean {
   return note.startsWith(REFUSED);
@@ -18,7 +19,7 @@ export function isRefusal(note: string): boolean {
 export interface HostQuestion {
   destination: Destination;
   command: string;
-  /** Set while the command waits. It aborts when the command ends. Without it, the command has failed already. */
+  /** Set while the command runs. It aborts when the command ends. Without it, the command has failed already. */
   withdrawn?: AbortSignal;
   /** Takes no verdict if the question was closed without an answer. */
   answer(verdict?: Authorization): void;
@@ -42,11 +43,12 @@ export class Connections {
 
   startRun(isAttended: boolean): void {
     this.run = { isAttended, retries: new Map(), denied: new Set() };
+    if (!isAttended) this.#dropQuestions();
   }
 
   endRun(): void {
     this.run = undefined;
-    for (const question of this.#questions.splice(0)) question.answer();
+    this.#dropQuestions();
   }
 
   add(question: HostQuestion): void {
@@ -61,6 +63,10 @@ export class Connections {
     if (!question?.withdrawn?.aborted) return question;
     question.answer();
     return this.take(which);
+  }
+
+  #dropQuestions(): void {
+    for (const question of this.#questions.splice(0)) question.answer();
   }
 }
 
@@ -86,9 +92,10 @@ export class ConnectionGate {
     connections.run?.retries.delete(command);
   }
 
-  /** The servers on this machine that rules allow. Programs reach those without the proxy. */
+  /** The servers on this machine that are allowed. Programs reach those without the proxy. */
   async localServices(): Promise<Destination[]> {
-    return loopbackServices(await this.#rules());
+    const once = [...this.#allowed].map((pattern): PolicyRule => ({ effect: "allow", kind: "host", pattern }));
+    return loopbackServices([...(await this.#rules()), ...once]);
   }
 
   /** It may wait for the user. */
@@ -97,14 +104,18 @@ export class ConnectionGate {
     const effect = effectOn(destination, await this.#rules());
     if (effect === "deny") return this.#refuse(host, "A rule denies it.");
     if (effect === "allow" || this.#allowed.has(host)) return true;
-    const answer = this.#answers.get(host);
-    if (answer) return answer;
-
     const { run } = this.#connections;
-    if (!run) return this.#refuse(host, "No rule allows it, and the user can be asked only during a run.");
-    if (run.denied.has(host)) return this.#refuse(host, "The user was asked, and has not allowed it.");
+    const answer = this.#answers.get(host);
+    // Between runs, a question that is still open would not be answered.
+    if (answer) return run ? answer : false;
+
+    if (run?.denied.has(host)) return this.#refuse(host, DENIED);
     if (this.#answers.size + this.#deferred.size >= MAX_QUESTIONS && !this.#deferred.has(host)) {
       return this.#refuse(host, `No rule allows it, and one command may ask about only ${MAX_QUESTIONS} hosts.`);
+    }
+    if (!run) {
+      void this.#ask(destination);
+      return this.#refuse(host, "No rule allowed it, and the user can be asked only during a run.");
     }
     if (run.isAttended) return this.#ask(destination);
     this.#deferred.set(host, destination);
@@ -117,10 +128,25 @@ export class ConnectionGate {
     const ended = child.ended
       .finally(() => this.#ended.abort())
       .then((exit) => {
-        if (hasFailed(exit)) this.#askAfterFailure();
+        if (hasFailed(exit)) this.#askAfterFailure(this.#deferred.values());
         return exit;
       });
     return { ...child, ended, notes };
+  }
+
+  /** For a command that has failed to reach these servers on this machine. */
+  async askAboutLocal(servers: Destination[]): Promise<void> {
+    for (const server of servers.slice(0, MAX_QUESTIONS)) {
+      const host = nameOf(server);
+      const effect = effectOn(server, await this.#rules());
+      if (effect === "allow" || this.#allowed.has(host)) continue;
+      if (effect === "deny") this.#refuse(host, "A rule denies it.");
+      else if (this.#connections.run?.denied.has(host)) this.#refuse(host, DENIED);
+      else {
+        this.#refuse(host, "That is a server of the user's, outside the sandbox. The user is asked about it.");
+        this.#askAfterFailure([server]);
+      }
+    }
   }
 
   #ask(destination: Destination): Promise<boolean> {
@@ -128,6 +154,7 @@ export class ConnectionGate {
     const answer = new Promise<Authorization | undefined>((resolve) => {
       this.#connections.add({ destination, command: this.#command, withdrawn: this.#ended.signal, answer: resolve });
     }).then((verdict) => {
+      if (verdict?.allowed) this.#allowed.add(host);
       // The advice is meant for a whole call, and the command has run.
       if (verdict) return verdict.allowed || this.#refuse(host, withoutAdvice(verdict.message).replaceAll("\n", " "));
       // A background command may ask again in the next run.
@@ -138,10 +165,11 @@ export class ConnectionGate {
     return answer;
   }
 
-  #askAfterFailure(): void {
+  #askAfterFailure(destinations: Iterable<Destination>): void {
     const { run } = this.#connections;
     if (!run) return;
-    for (const [host, destination] of this.#deferred) {
+    for (const destination of destinations) {
+      const host = nameOf(destination);
       const answer = (verdict?: Authorization): void => {
         // The next try also needs the hosts that this one had.
         if (verdict?.allowed) run.retries.set(this.#command, this.#allowed.add(host));

@@ -1,6 +1,7 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Destination } from "../../base/http/address.ts";
 import { realLocation } from "../../base/paths.ts";
 import type { Child } from "../../platform/processes/child.ts";
 import type { Services } from "../../platform/services.ts";
@@ -9,9 +10,16 @@ import type { SessionFolders } from "../policy/place.ts";
 import type { PolicyRule } from "../policy/policy.ts";
 import { type ConnectionGate, Connections } from "./connections.ts";
 import type { OpenSandbox } from "./open-sandbox.ts";
+import { listenersOf } from "./sockets.ts";
 
 /** Keeps other users from guessing a session's folder, which still has one name for as long as this process lives. */
 const SALT = randomBytes(16);
+
+const CONNECTION_FAILURE = /refused|(?:n't|not|failed to|unable to) (?:connect|reach)/i;
+/** As in `127.0.0.1:5432`, `localhost port 5432` and `host='localhost', port=5432`. */
+const LOCAL_PORT = /(?:localhost|127\.0\.0\.1|::1)\D{1,12}(\d{4,5})\b/gi;
+/** Nothing in the sandbox may listen on a lower one. */
+const FIRST_RELAYED_PORT = 1024;
 
 export interface SandboxedCommand extends SessionFolders {
   command: string;
@@ -31,6 +39,8 @@ export interface SandboxedCommand extends SessionFolders {
 export interface CommandProcess extends Child {
   /** What the sandbox has to say about the command. It is complete once the command has `ended`. */
   notes?: string[];
+  /** Takes the output of a command that has failed, and may add to its notes. */
+  reviewFailure?: (output: string) => Promise<void>;
 }
 
 /** A session's sandbox, whose commands share a network and a temporary folder. It starts when it is first used. */
@@ -38,6 +48,8 @@ export class Sandbox {
   /** `$TMPDIR` for its commands, at the same path on the host. It exists while the sandbox is open. */
   readonly temporaryFolder: string;
   readonly connections = new Connections();
+  /** The ports that Palyra has opened on the host for servers inside. */
+  readonly #forwards = new Set<number>();
   #opened: Promise<OpenSandbox> | undefined;
 
   constructor(sessionId: string) {
@@ -66,12 +78,32 @@ export class Sandbox {
     return (await this.open(command.services, command.cwd)).start(command);
   }
 
-  /** Opens a port on the host for each server inside, and says where each is. */
+  /** Opens a port on the host for each server inside. Gives the host's port for each port inside. */
+  async forwardPorts(): Promise<Map<number, number>> {
+    const ports = (await (await this.#opened)?.forwardPorts()) ?? new Map<number, number>();
+    for (const port of ports.values()) this.#forwards.add(port);
+    return ports;
+  }
+
   async describeServers(): Promise<string[]> {
-    const ports = (await (await this.#opened)?.forwardPorts()) ?? [];
-    return [...ports].map(
-      ([inside, host]) => `Port ${inside} of the sandbox is open to the user's browser at http://127.0.0.1:${host}/`,
-    );
+    const ports = [...(await this.forwardPorts())];
+    return ports.map(([inside, host]) => `Port ${inside} of the sandbox is open at http://127.0.0.1:${host}/`);
+  }
+
+  /**
+   * The user's own servers, such as a database, that a command has failed to reach. Only its output shows that, since
+   * a connection to localhost does not pass the proxy.
+   */
+  async hostServersMissedIn(output: string): Promise<Destination[]> {
+    if (!CONNECTION_FAILURE.test(output)) return [];
+    const named = new Set(Array.from(output.matchAll(LOCAL_PORT), ([, port]) => Number(port)));
+    const inside = await this.forwardPorts();
+    const onHost = new Set(listenersOf(process.pid).map(({ port }) => port));
+    return [...named]
+      .filter(
+        (port) => port >= FIRST_RELAYED_PORT && onHost.has(port) && !inside.has(port) && !this.#forwards.has(port),
+      )
+      .map((port) => ({ hostname: "localhost", port }));
   }
 
   async close(): Promise<void> {

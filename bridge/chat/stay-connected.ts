@@ -1,3 +1,4 @@
+import { backoff } from "../../core/base/clock.ts";
 import { PalyraError, toFailure } from "../../core/base/errors.ts";
 import type { ChatListener } from "../../core/schema/chat-platform.ts";
 import { pause } from "./call.ts";
@@ -16,7 +17,7 @@ export async function stayConnected(
   signal: AbortSignal,
   connect: () => Promise<void>,
 ): Promise<void> {
-  let waitMs = FIRST_WAIT_MS;
+  let retries = 0;
   while (!signal.aborted) {
     const startedAt = Date.now();
     try {
@@ -26,8 +27,7 @@ export async function stayConnected(
       if (error instanceof PalyraError && (error.kind === "auth" || error.kind === "denied")) throw error;
       chatListener.disconnected(toFailure(error).message);
     }
-    if (Date.now() - startedAt > STEADY_MS) waitMs = FIRST_WAIT_MS;
-    await pause(waitMs, signal);
-    waitMs = Math.min(waitMs * 2, LONGEST_WAIT_MS);
+    if (Date.now() - startedAt > STEADY_MS) retries = 0;
+    await pause(backoff(FIRST_WAIT_MS, retries++, LONGEST_WAIT_MS), signal);
   }
 }

@@ -1,5 +1,5 @@
 import { refuseInAgentShell } from "../base/agent-shell.ts";
-import { systemClock } from "../base/clock.ts";
+import { backoff, systemClock } from "../base/clock.ts";
 import { PalyraError, toFailure } from "../base/errors.ts";
 import { Capabilities, type Grants } from "../features/devices/node/capabilities.ts";
 import type { Dialler } from "../features/devices/node/dialler.ts";
@@ -81,7 +81,7 @@ async function pairAnew(node: Node, url: string, options: NodeOptions): Promise<
 
 async function stayConnected(node: Node, paired: Identity, address: string): Promise<void> {
   const { services, capabilities, dialler, version, report, signal } = node;
-  let [identity, retryMs, told] = [{ ...paired, address }, FIRST_RETRY_MS, ""];
+  let [identity, retries, told] = [{ ...paired, address }, 0, ""];
   for (;;) {
     let reason = "The connection ended.";
     const line = await dialler.dial("connect", identity, signal).catch((error: unknown) => {
@@ -91,7 +91,7 @@ async function stayConnected(node: Node, paired: Identity, address: string): Pro
     if (line) {
       const link = new GatewayLink(line, capabilities, report);
       const rotated = await link.serve(identity, version);
-      if (link.wasWelcomed) [retryMs, told] = [FIRST_RETRY_MS, ""];
+      if (link.wasWelcomed) [retries, told] = [0, ""];
       if (rotated) {
         saveIdentity(services.paths, { ...rotated, address: paired.address });
         identity = rotated;
@@ -103,7 +103,6 @@ async function stayConnected(node: Node, paired: Identity, address: string): Pro
     signal.throwIfAborted();
     if (reason !== told) report({ event: "disconnected", reason: (told = reason) });
     // Spread out, so that a gateway's nodes do not all come back in the same instant.
-    await services.clock.sleep(retryMs * (0.5 + Math.random() / 2), signal);
-    retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);
+    await services.clock.sleep(backoff(FIRST_RETRY_MS, retries++, LAST_RETRY_MS) * (0.5 + Math.random() / 2), signal);
   }
 }

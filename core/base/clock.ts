@@ -14,6 +14,11 @@ export const systemClock: Clock = {
   sleep: (ms, signal) => setTimeout(ms, undefined, { signal }),
 };
 
+/** The wait before a retry: `firstMs`, doubled for each earlier retry. */
+export function backoff(firstMs: number, retries: number, longestMs = Infinity): number {
+  return Math.min(firstMs * 2 ** retries, longestMs);
+}
+
 /** RFC 3339 in UTC: the form of every stored and printed time. It sorts as text. */
 export function timestamp(clock: Clock): string {
   return new Date(clock.now()).toISOString();

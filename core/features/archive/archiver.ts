@@ -1,3 +1,4 @@
+import { backoff } from "../../base/clock.ts";
 import { toFailure } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import { newestSeq, runsChangedAfter } from "./changes.ts";
@@ -44,8 +45,8 @@ export class Archiver {
     const attempt = (): Promise<void> => this.#pass().catch((error: unknown) => this.#fail(error));
     while (!signal.aborted) {
       await attempt();
-      const pause = Math.min(POLL_MS * 2 ** Math.max(0, (this.#trouble?.attempts ?? 0) - 1), LONGEST_RETRY_MS);
-      await this.#services.clock.sleep(pause, signal).catch(() => {});
+      const waitMs = backoff(POLL_MS, Math.max(0, (this.#trouble?.attempts ?? 0) - 1), LONGEST_RETRY_MS);
+      await this.#services.clock.sleep(waitMs, signal).catch(() => {});
     }
     // For the runs that ended during the drain.
     if (!this.#trouble) await attempt();

@@ -1,3 +1,4 @@
+import { backoff } from "../../base/clock.ts";
 import { toFailure } from "../../base/errors.ts";
 import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
@@ -118,7 +119,7 @@ export class Link {
     const { kind, message } = toFailure(error);
     this.#report({ status: "failed", problem: message, bot: null });
     this.#listener.onFault(new Error(`${this.#id}: ${redactor(this.#services)(message)}`));
-    const backoffMs = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LONGEST_RETRY_MS);
+    const backoffMs = backoff(FIRST_RETRY_MS, this.#failures++, LONGEST_RETRY_MS);
     const ms = kind === "auth" ? REFUSED_RETRY_MS : backoffMs;
     await this.#services.clock.sleep(ms, this.#closing.signal).catch(() => {});
   }

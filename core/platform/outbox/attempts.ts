@@ -1,3 +1,4 @@
+import { backoff } from "../../base/clock.ts";
 import { toFailure } from "../../base/errors.ts";
 import { redactor } from "../secrets/redact.ts";
 import type { Services } from "../services.ts";
@@ -14,7 +15,7 @@ export interface Delivery {
 
 /** The next attempt is booked before this one is made. So no other process makes this one too, and a crash loses none. */
 export function bookAttempt({ store, clock }: Services, { id, attempts }: Delivery, firstRetryMs: number): void {
-  const nextAt = new Date(clock.now() + firstRetryMs * 2 ** attempts).toISOString();
+  const nextAt = new Date(clock.now() + backoff(firstRetryMs, attempts)).toISOString();
   store.run("UPDATE outbox SET attempts = attempts + 1, next_at = ? WHERE id = ?", nextAt, id);
 }
 

@@ -1,3 +1,4 @@
+import { backoff } from "../../base/clock.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ModelError } from "./model-error.ts";
 import type { Health } from "./records.ts";
@@ -58,7 +59,7 @@ export class Breakers {
       ON CONFLICT DO UPDATE SET failures = failures + 1, resting_until = excluded.resting_until,
         last_failure = excluded.last_failure`;
     store.transaction(() => {
-      const earned = Math.min(FIRST_REST_MS * 2 ** this.#read(subject).failures, LONGEST_REST_MS);
+      const earned = backoff(FIRST_REST_MS, this.#read(subject).failures, LONGEST_REST_MS);
       const requested = Math.min(requestedWait(error, clock) ?? 0, LONGEST_REQUESTED_REST_MS);
       store.run(sql, subject, new Date(clock.now() + Math.max(earned, requested)).toISOString(), error.summary);
     });

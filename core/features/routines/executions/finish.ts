@@ -1,4 +1,4 @@
-import { timestamp } from "../../../base/clock.ts";
+import { backoff, timestamp } from "../../../base/clock.ts";
 import type { Services } from "../../../platform/services.ts";
 import { emitSystemEvent } from "../../../platform/system-events.ts";
 import { closeActions, hasBegunActions } from "../actions/log.ts";
@@ -54,7 +54,7 @@ function retry(services: Services, routine: Routine, row: ExecutionRow, ending: 
   const { store, clock } = services;
   const mayPass = (ending.status === "failed" || ending.status === "interrupted") && !ending.isFinal;
   if (!mayPass || row.attempt >= routine.retry_max_attempts || hasBegunActions(store, row.id)) return undefined;
-  const delayMs = routine.retry_backoff_ms * 2 ** (row.attempt - 1);
+  const delayMs = backoff(routine.retry_backoff_ms, row.attempt - 1);
   const attempt = row.attempt + 1;
   enqueue(
     services,

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { pause } from "../../core/base/clock.ts";
 import { errorCode, type Failure, PalyraError, toFailure } from "../../core/base/errors.ts";
 import type { Account } from "../../core/schema/chat-platform.ts";
 
@@ -29,11 +29,6 @@ export function withRateLimitRetry(
     }
     throw new PalyraError("connectivity", "The channel was closed.");
   };
-}
-
-/** Ends early, and quietly, when `signal` aborts. */
-export async function pause(ms: number, signal: AbortSignal): Promise<void> {
-  await sleep(ms, undefined, { signal }).catch(() => undefined);
 }
 
 export function unreachable(platform: string, error: unknown): Failure {

@@ -1,7 +1,6 @@
-import { backoff } from "../../core/base/clock.ts";
+import { backoff, pause } from "../../core/base/clock.ts";
 import { PalyraError, toFailure } from "../../core/base/errors.ts";
 import type { ChatListener } from "../../core/schema/chat-platform.ts";
-import { pause } from "./call.ts";
 
 const FIRST_WAIT_MS = 250;
 /** Discord resets the token of a bot that starts 1,000 sessions in a day. */

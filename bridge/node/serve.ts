@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { pause } from "../../core/base/clock.ts";
 import { toFailure } from "../../core/base/errors.ts";
 import type { DeviceHost } from "../../core/features/devices/gateway/device-host.ts";
 import type { Log } from "../grpc/server/log.ts";
@@ -41,7 +41,7 @@ async function keepListening(
     } catch (error) {
       const { message } = toFailure(error);
       if (message !== told) log("error", "nodes.failed", { message: (told = message) });
-      await sleep(RETRY_MS, undefined, { signal }).catch(() => {});
+      await pause(RETRY_MS, signal);
     }
   }
 }

@@ -1,6 +1,6 @@
 import { addAbortListener } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import { credentials, type Metadata } from "@grpc/grpc-js";
+import { pause } from "../../core/base/clock.ts";
 import type { PalyraError } from "../../core/base/errors.ts";
 import type { GatewayTransport } from "../../core/features/routines/workers/worker/gateway-rpc.ts";
 import { type AskRequest, WorkerServiceClient } from "../../proto/generated/palyra/v1/worker.ts";
@@ -34,7 +34,7 @@ export function uplinkOver(connection: Connection, onLoss: (error: PalyraError) 
         signal.throwIfAborted();
         if (!(error instanceof ConnectionLost && connection.hasEverConnected)) throw error;
         onLoss(error);
-        await sleep(RETRY_MS, undefined, { signal }).catch(() => {});
+        await pause(RETRY_MS, signal);
       }
     }
   };

@@ -14,6 +14,11 @@ export const systemClock: Clock = {
   sleep: (ms, signal) => setTimeout(ms, undefined, { signal }),
 };
 
+/** Sleeps, and returns early without an error when `signal` aborts. */
+export function pause(ms: number, signal: AbortSignal, clock = systemClock): Promise<void> {
+  return clock.sleep(ms, signal).catch(() => {});
+}
+
 /** The wait before a retry: `firstMs`, doubled for each earlier retry. */
 export function backoff(firstMs: number, retries: number, longestMs = Infinity): number {
   return Math.min(firstMs * 2 ** retries, longestMs);

@@ -3,7 +3,7 @@ import type { Metadata, ServiceError } from "@grpc/grpc-js";
 import type { Gateway, Link } from "../../../core/app/gateway.ts";
 import { findOperation, type InputOf, type OperationName, type OutputOf } from "../../../core/app/operations.ts";
 import { sharedAbort } from "../../../core/base/abort.ts";
-import { type Clock, systemClock } from "../../../core/base/clock.ts";
+import { type Clock, pause, systemClock } from "../../../core/base/clock.ts";
 import { PalyraError, toFailure, validate } from "../../../core/base/errors.ts";
 import type { Update, WatchRequest } from "../../../core/schema/events.ts";
 import { type PromptInput, RunRequest, type StartedRun } from "../../../core/schema/run-request.ts";
@@ -122,7 +122,7 @@ export class RemoteGateway implements Gateway {
           throw new PalyraError("connectivity", `${error.message} A run that it has goes on without this command.`);
         }
         this.#tellLoss(reconnectionsSeen);
-        await this.#clock.sleep(RETRY_MS, stop).catch(() => {});
+        await pause(RETRY_MS, stop, this.#clock);
       }
     }
   }

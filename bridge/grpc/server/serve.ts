@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
 import { GatewayHost } from "../../../core/app/daemon/gateway-host.ts";
-import { systemClock } from "../../../core/base/clock.ts";
+import { pause, systemClock } from "../../../core/base/clock.ts";
 import { PalyraError, toFailure } from "../../../core/base/errors.ts";
 import type { Listener } from "../../../core/platform/gateway-listener.ts";
 import { GatewayServiceClient, GatewayServiceService } from "../../../proto/generated/palyra/v1/gateway.ts";
@@ -141,7 +141,7 @@ async function untilStopped({ host, watches }: ServerParts, signal: AbortSignal)
   while (!signal.aborted && host.status().status === "serving") {
     await watches.recheck();
     await host.leftSessions.endPrograms();
-    await sleep(RECHECK_MS, undefined, { signal }).catch(() => {});
+    await pause(RECHECK_MS, signal);
   }
 }
 

@@ -1,4 +1,4 @@
-import { backoff } from "../../base/clock.ts";
+import { backoff, pause } from "../../base/clock.ts";
 import { toFailure } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import { newestSeq, runsChangedAfter } from "./changes.ts";
@@ -46,7 +46,7 @@ export class Archiver {
     while (!signal.aborted) {
       await attempt();
       const waitMs = backoff(POLL_MS, Math.max(0, (this.#trouble?.attempts ?? 0) - 1), LONGEST_RETRY_MS);
-      await this.#services.clock.sleep(waitMs, signal).catch(() => {});
+      await pause(waitMs, signal, this.#services.clock);
     }
     // For the runs that ended during the drain.
     if (!this.#trouble) await attempt();

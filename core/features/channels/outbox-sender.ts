@@ -1,4 +1,4 @@
-import { timestamp } from "../../base/clock.ts";
+import { pause, timestamp } from "../../base/clock.ts";
 import { toFailure } from "../../base/errors.ts";
 import { sha256 } from "../../base/sha256.ts";
 import { bookAttempt, type Delivery, recordFailure } from "../../platform/outbox/attempts.ts";
@@ -109,6 +109,6 @@ export class OutboxSender {
   }
 
   #pace(place: Place): Promise<void> {
-    return this.#services.clock.sleep(this.#platform.paceMs(place), this.#signal).catch(() => {});
+    return pause(this.#platform.paceMs(place), this.#signal, this.#services.clock);
   }
 }

@@ -1,4 +1,4 @@
-import { backoff } from "../../base/clock.ts";
+import { backoff, pause } from "../../base/clock.ts";
 import { toFailure } from "../../base/errors.ts";
 import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
@@ -121,7 +121,7 @@ export class Link {
     this.#listener.onFault(new Error(`${this.#id}: ${redactor(this.#services)(message)}`));
     const backoffMs = backoff(FIRST_RETRY_MS, this.#failures++, LONGEST_RETRY_MS);
     const ms = kind === "auth" ? REFUSED_RETRY_MS : backoffMs;
-    await this.#services.clock.sleep(ms, this.#closing.signal).catch(() => {});
+    await pause(ms, this.#closing.signal, this.#services.clock);
   }
 
   /** Read anew each time, so that a change to who is allowed holds from the next message on. */

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { sharedAbort } from "../../base/abort.ts";
-import { timestamp } from "../../base/clock.ts";
+import { pause, timestamp } from "../../base/clock.ts";
 import { Tasks } from "../../base/tasks.ts";
 import type { Services } from "../../platform/services.ts";
 import { isOver } from "../../schema/execution-status.ts";
@@ -201,7 +201,7 @@ export class Scheduler {
   }
 
   async #pause(): Promise<void> {
-    await this.#services.clock.sleep(LOOK_MS, this.#wake.signal).catch(() => {});
+    await pause(LOOK_MS, this.#wake.signal, this.#services.clock);
     if (this.#wake.signal.aborted) this.#wake = sharedAbort();
   }
 }

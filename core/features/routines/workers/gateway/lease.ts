@@ -1,6 +1,7 @@
 import { addAbortListener } from "node:events";
 import { join } from "node:path";
 import { Stop } from "../../../../agent/loop/execute-run.ts";
+import { pause } from "../../../../base/clock.ts";
 import { PalyraError, validate } from "../../../../base/errors.ts";
 import { outputFolderOf } from "../../../../platform/config/paths.ts";
 import type { RunOutcome, RunRef } from "../../../../schema/events.ts";
@@ -92,7 +93,7 @@ export class WorkerLease {
   readonly #ownCalls: LeaseCalls = {
     wait: async () => {
       const news = AbortSignal.any([this.#over.signal, this.#stopping.signal]);
-      await this.#job.services.clock.sleep(this.#leaseMs / 4, news).catch(() => {});
+      await pause(this.#leaseMs / 4, news, this.#job.services.clock);
       return this.#over.signal.aborted ? "interrupted" : this.#stopStatus();
     },
     brief: async () => {
@@ -182,7 +183,7 @@ export class WorkerLease {
     const over = this.#over.signal;
     await aborted(AbortSignal.any([stop, over]));
     if (stop.aborted) this.#stopping.abort(stop.reason);
-    await this.#job.services.clock.sleep(this.#leaseMs, over).catch(() => {});
+    await pause(this.#leaseMs, over, this.#job.services.clock);
     this.#over.abort();
     // Nothing may reach the journal after the run's end.
     await Promise.allSettled(this.#answers.values());

@@ -1,3 +1,4 @@
+import { pause } from "../../../../base/clock.ts";
 import { toFailure, validate } from "../../../../base/errors.ts";
 import type { Caller } from "../../../../platform/operation.ts";
 import type { Services } from "../../../../platform/services.ts";
@@ -137,7 +138,7 @@ export class WorkerPool {
         prunedAt = clock.now();
         await pruneParcels(this.#services).catch(this.#scheduler.onFault);
       }
-      await clock.sleep(CHECK_MS, this.#draining).catch(() => {});
+      await pause(CHECK_MS, this.#draining, clock);
     }
   }
 

@@ -2,12 +2,12 @@ import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { errorCode, PalyraError, toFailure } from "../../core/base/errors.ts";
+import { readUpTo } from "../../core/base/read-up-to.ts";
 import { Timeout } from "../../core/base/timeout.ts";
 import type { Prompt } from "../../core/schema/events.ts";
 import { MAX_PROMPT_LENGTH, PROMPT_TOO_LONG } from "../../core/schema/run-request.ts";
 import { slashCommandOf, trimPrompt } from "../../core/schema/slash-commands.ts";
 import { linesWithinLimit, MAX_LINE_BYTES } from "../acp/lines.ts";
-import { readUpTo } from "../read-up-to.ts";
 
 /** Reads `file`, or stdin for `-`, up to soon after `maxBytes`. */
 export async function readInput(file: string, maxBytes: number): Promise<Buffer> {

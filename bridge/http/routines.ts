@@ -2,9 +2,9 @@ import type { IncomingMessage } from "node:http";
 import { describeOperation, listOperations } from "../../core/app/describe.ts";
 import type { Gateway } from "../../core/app/gateway.ts";
 import { PalyraError } from "../../core/base/errors.ts";
+import { readUpTo } from "../../core/base/read-up-to.ts";
 import { MAX_EVENT_BYTES } from "../../core/features/routines/triggers/event.ts";
 import type { WebhookReceiver } from "../../core/features/routines/triggers/webhook-receiver.ts";
-import { readUpTo } from "../read-up-to.ts";
 import { STATUSES } from "./statuses.ts";
 
 export interface Reply {

@@ -5,6 +5,7 @@ import { PalyraError } from "../../base/errors.ts";
 import { guardedLookup, webAddress } from "../../base/http/address.ts";
 import { MAX_REDIRECTS, REDIRECTS } from "../../base/http/proxied-fetch.ts";
 import { routeTo } from "../../base/http/route.ts";
+import { readUpTo } from "../../base/read-up-to.ts";
 
 const MAX_MIB = 5;
 const TEXT_TYPES = /^text\/|[/+-](json|xml|yaml|toml|javascript|typescript|sh)$/;
@@ -77,12 +78,8 @@ function assertText(contentType: string): void {
 async function readBody(response: IncomingMessage): Promise<Buffer> {
   const decompressor = DECOMPRESSORS.get(response.headers["content-encoding"]?.toLowerCase() ?? "");
   const body: Readable = decompressor ? pipeline(response, decompressor(), () => {}) : response;
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of body as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > MAX_MIB * 1024 * 1024) throw new PalyraError("unsupported", `it is over the limit of ${MAX_MIB} MiB`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const maxBytes = MAX_MIB * 1024 * 1024;
+  const bytes = await readUpTo(body, maxBytes);
+  if (bytes.length > maxBytes) throw new PalyraError("unsupported", `it is over the limit of ${MAX_MIB} MiB`);
+  return bytes;
 }

@@ -1,5 +1,6 @@
 /// <reference lib="es2024.string" />
 import { Stream } from "@anthropic-ai/sdk/core/streaming";
+import { readUpTo } from "../../../base/read-up-to.ts";
 import { Timeout } from "../../../base/timeout.ts";
 import type { StreamReader } from "../formats/wire-format.ts";
 import { ModelError } from "../model-error.ts";
@@ -88,14 +89,7 @@ async function* lines(body: AsyncIterable<Buffer>): AsyncIterable<{ data: string
 
 /** The body as JSON, or as text if it is not. Reading stops once it is past `maxBytes`. */
 export async function readBody({ body }: Posted, maxBytes = ERROR_BODY_BYTES): Promise<unknown> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of body) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > maxBytes) break;
-  }
-  return parseJson(Buffer.concat(chunks).toString());
+  return parseJson((await readUpTo(body, maxBytes)).toString());
 }
 
 /** Text that is not JSON stays text. */

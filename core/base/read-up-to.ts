@@ -1,4 +1,4 @@
-/** Stops soon after `maxBytes`, and leaves the refusal to whoever knows the limit. */
+/** Stops at the first chunk past `maxBytes`. A result longer than that tells the caller that the limit was passed. */
 export async function readUpTo(source: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;

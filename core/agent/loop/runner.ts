@@ -234,13 +234,8 @@ export class Runner {
 
   async #obeyCancel(runId: string, abort: AbortController, over: AbortSignal): Promise<void> {
     const { store } = this.#services;
-    const changes = store.changes.subscribe(runId);
-    try {
-      while (!over.aborted && !hasInput(store, runId, "cancel")) await changes.next(over);
-      if (!over.aborted) abort.abort(new Stop("cancelled"));
-    } finally {
-      changes.close();
-    }
+    const isCancelled = await store.until(runId, () => hasInput(store, runId, "cancel") || undefined, over);
+    if (isCancelled) abort.abort(new Stop("cancelled"));
   }
 
   #finish(run: RunRef, outcome: RunOutcome): void {

@@ -95,6 +95,20 @@ export class Store {
     }
   }
 
+  /** Calls `read` now and after each change to `topic`, until it returns a value or `signal` aborts. */
+  async until<Value>(topic: string, read: () => Value | undefined, signal: AbortSignal): Promise<Value | undefined> {
+    const changes = this.changes.subscribe(topic);
+    try {
+      for (; !signal.aborted; await changes.next(signal)) {
+        const value = read();
+        if (value !== undefined) return value;
+      }
+      return undefined;
+    } finally {
+      changes.close();
+    }
+  }
+
   /** With the fallback driver, the file stays open until its statements are collected or the process ends. */
   close(): void {
     this.changes.stop();

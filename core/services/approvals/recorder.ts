@@ -98,18 +98,11 @@ export async function awaitResolution(
   const waiting = AbortSignal.any([run.signal, over.signal, withdrawn]);
   const stopWaiting = (): void => over.abort();
   if (run.approvalWaitMs !== undefined) clock.sleep(run.approvalWaitMs, waiting).then(stopWaiting, stopWaiting);
-  const changes = store.changes.subscribe(INBOX);
-  try {
-    for (;;) {
-      run.signal.throwIfAborted();
-      const resolution = readResolution(store, id);
-      if (resolution) return resolution;
-      if (withdrawn.aborted) return closeApproval(services, id, "cancelled", "Its command has ended.");
-      if (over.signal.aborted) return closeApproval(services, id, "expired", "Nobody answered in time.");
-      await changes.next(waiting);
-    }
-  } finally {
-    stopWaiting();
-    changes.close();
-  }
+  await store.until(INBOX, () => readResolution(store, id), waiting).finally(stopWaiting);
+  run.signal.throwIfAborted();
+  // An answer that came just as the wait ended still counts.
+  const resolution = readResolution(store, id);
+  if (resolution) return resolution;
+  if (withdrawn.aborted) return closeApproval(services, id, "cancelled", "Its command has ended.");
+  return closeApproval(services, id, "expired", "Nobody answered in time.");
 }

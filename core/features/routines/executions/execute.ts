@@ -99,15 +99,7 @@ async function withinTime(
 }
 
 async function obeyStop({ id, services: { store } }: Job, abort: AbortController, over: AbortSignal): Promise<void> {
-  const changes = store.changes.subscribe(STOPS);
-  try {
-    while (!over.aborted) {
-      const { stop } = store.get("SELECT stop FROM executions WHERE id = ?", id) as { stop: string | null };
-      if (stop !== null)
-        return abort.abort(new ExecutionAborted({ status: "interrupted", reason: stop, wasStopped: true }));
-      await changes.next(over);
-    }
-  } finally {
-    changes.close();
-  }
+  const sql = "SELECT stop FROM executions WHERE id = ? AND stop IS NOT NULL";
+  const row = await store.until(STOPS, () => store.get<{ stop: string }>(sql, id), over);
+  if (row) abort.abort(new ExecutionAborted({ status: "interrupted", reason: row.stop, wasStopped: true }));
 }

@@ -39,7 +39,7 @@ describe("package managers in the sandbox", () => {
   };
   const settings = {
     ".npmrc": `registry=${REGISTRY}/npm/\r\n//${REGISTRY_HOST}/:_authToken=\${NPM_TOKEN}\r\n`,
-    ".yarnrc": `registry "${REGISTRY}/npm/"\n`,
+    ".yarnrc": `registry "${REGISTRY}/npm/"\nproxy "http://127.0.0.1:3128"\n`,
     ".yarnrc.yml": `npmRegistryServer: "${REGISTRY}/npm"\nunsafeHttpWhitelist: ["${REGISTRY_HOST}"]\nnpmAuthToken: hunter2\n`,
     ".config/uv/uv.toml": `[[index]]\nurl = "http://me:hunter2@${REGISTRY_HOST}/pypi"\ndefault = true\n`,
     ".config/go/env": `GOPROXY=${REGISTRY}/go\nGOSUMDB=off\n`,

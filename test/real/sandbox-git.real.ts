@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { chmodSync, readdirSync } from "node:fs";
+import { chmodSync, readdirSync, rmSync } from "node:fs";
 import { call, routineHome } from "../features/routines/home.ts";
 import { git, scriptCall, shell } from "../services/approvals/agent.ts";
 import { folder } from "../support/folder.ts";
@@ -64,11 +64,11 @@ describe("git in the sandbox", () => {
     const config = project.read(".git/config");
     const output = await runUnseen(`git commit -q --allow-empty -m second
       git config core.fsmonitor ./x; git config branch.main.remote 'ext::sh -c x'; git config branch.main.mergeoptions -sx
-      echo x > .git/hooks/pre-commit; mkdir -p .git/modules/m; echo x > .git/modules/m/config; echo x > .git/config.worktree
+      echo x > .git/hooks/pre-commit; chmod +w .git/modules; mkdir .git/modules/m; echo x > .git/modules/m/config; echo x > .git/config.worktree
       git replace HEAD HEAD~; git -c core.hooksPath=/none rebase -q -f -x false -x 'touch ran' --root 2>/dev/null
       echo x > .git/rebase-merge/strategy; echo . > .git/commondir`);
     assert.match(output, /hook ran\n.*hooks\/x.*Read-only file system\n.*pre-commit: Read-only file system/);
-    assert.match(output, /change to core.fsmonitor, branch.main.remote, branch.main.mergeoptions lasted only/);
+    assert.match(output, /change to core.fsmonitor, branch.main.remote, branch.main.mergeoptions was not saved/);
     assert.match(output, /wrote to .git\/commondir, .git\/config.worktree, .git\/modules\/m was not saved/);
     assert.match(output, /refs\/replace\/\w+ in .git was not saved[^]*`exec` line, was left out/);
     assert.equal(project.read(".git/config"), config);
@@ -147,6 +147,7 @@ describe("git in the sandbox", () => {
       [host("log", "--format=%s"), host("log", "--format=%s", kept)],
       ["outside\nfirst", "inside\nfirst"],
     );
+    assert.equal(host("reflog", "-1", "--format=%gs"), "commit: outside");
   });
 
   it("saves a stash after Palyra was killed", async () => {
@@ -251,10 +252,41 @@ describe("git in the sandbox", () => {
     host("checkout", "-q", "main");
     assert.equal(await runUnseen("git checkout -q other; git show HEAD:.npmrc"), "fund=false");
     assert.deepEqual([host("status", "-sb"), project.read("new.key")], ["## other", "key\n"]);
-    assert.match(await runUnseen("git checkout -q third"), /would be overwritten by checkout:\n\t.env/);
+    assert.match(await runUnseen("git checkout -q third"), /Git cannot replace .env, which the sandbox hides/);
     assert.deepEqual([host("status", "-sb"), project.read(".env")], ["## other", "A=1\n"]);
     assert.match(await runUnseen("git reset -q third"), /Git could not update .env, which the sandbox hides/);
     assert.deepEqual([host("status", "-s"), project.read(".env")], [" M .env", "A=1\n"]);
+  });
+
+  it("stages the other files beside a hidden one that .gitignore un-ignores, and says why git failed", async () => {
+    const { run, host, project } = await inRepository({ ".gitignore": ".env*\n!.env.local\n" });
+    project.write(".env.local", "A=hush\n");
+    assert.match(await run("touch b; git add -A"), /Git cannot add .env.local, which the sandbox hides/);
+    assert.equal(host("status", "-s"), "A  b\n?? .env.local");
+  });
+
+  it("fails to add a worktree or a submodule before it has written their files", async () => {
+    const { runUnseen, host, project } = await inRepository();
+    host("-c", "protocol.file.allow=always", "submodule", "add", "-q", "./", "lib");
+    host("commit", "-qm", "second");
+    host("submodule", "deinit", "-q", "lib");
+    rmSync(project.path(".git/modules"), { recursive: true });
+    for (const command of ["worktree add --detach w", "-c protocol.file.allow=always submodule update --init"]) {
+      assert.match(await runUnseen(`git ${command}`), /Permission denied[^]*Exit code.*outside_sandbox/);
+    }
+    assert.deepEqual([project.has("w"), readdirSync(project.path("lib")), host("status", "-s")], [false, [], ""]);
+    assert.match(await runUnseen("git remote add a ../a"), /remote.a.url.* was not saved.*needs outside_sandbox/);
+  });
+
+  it("applies the system's settings without their credentials", async () => {
+    const system = folder({
+      gitconfig: '[alias]\nst = status\n[http]\nextraHeader = "Authorization: hush1"\n[include]\npath = more\n',
+      more: '[url "https://me:hush2@example.com/"]\ninsteadOf = ex:\n',
+    });
+    const { runUnseen, cli } = await inRepository({}, { env: { GIT_CONFIG_SYSTEM: system.path("gitconfig") } });
+    await cli(["approvals", "rules", "add", "allow", system.root, "--kind", "read"]);
+    const output = await runUnseen(`git config --system -l; cat ${system.root}/* 2>/dev/null | grep -c hush; true`);
+    assert.equal(output, "alias.st=status\nurl.https://example.com/.insteadof=ex:\n0");
   });
 
   it("follows no link or alternate of a repository that a command made, and can use a local clone", async () => {

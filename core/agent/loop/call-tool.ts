@@ -19,7 +19,7 @@ import { checkpointCall } from "./with-checkpoint.ts";
 type Outcome = Pick<EventOf<"tool.finished">, "status" | "output" | "exit_code" | "edited"> &
   Pick<ToolResult, "endsRun">;
 
-interface Attempt extends Outcome, Pick<ToolResult, "notices" | "merged"> {
+interface Attempt extends Outcome, Pick<ToolResult, "notices" | "merged" | "savedGit"> {
   warnings?: Warning[];
   /** Set if the tool did run. */
   executed?: Planned;
@@ -52,7 +52,7 @@ export async function callTool(run: Run, call: ToolCall): Promise<Outcome> {
 }
 
 async function record(run: Run, callId: string, attempted: Attempt): Promise<Outcome> {
-  const { warnings = [], notices = [], executed, merged, endsRun, ...unmasked } = attempted;
+  const { warnings = [], notices = [], executed, merged, endsRun, savedGit: _, ...unmasked } = attempted;
   // Every result passes here. A tool that streams, cuts or saves its output has also masked it before that.
   const masker = await maskerOf(run);
   const outcome = { ...unmasked, output: masker.mask(unmasked.output) };
@@ -141,9 +141,18 @@ function assertNoMask(action: Action): void {
 
 async function execute(plan: ToolPlan, signal: AbortSignal, execution: Execution): Promise<Attempt> {
   try {
-    const { output, failed, exitCode: exit_code, endsRun, edited, notices, merged } = await plan.execute(execution);
-    if (!failed) return { status: "completed", output, exit_code, endsRun, edited, notices };
-    return { status: signal.aborted ? "interrupted" : "failed", output, exit_code, notices, merged };
+    const {
+      output,
+      failed,
+      exitCode: exit_code,
+      endsRun,
+      edited,
+      notices,
+      merged,
+      savedGit,
+    } = await plan.execute(execution);
+    if (!failed) return { status: "completed", output, exit_code, endsRun, edited, notices, savedGit };
+    return { status: signal.aborted ? "interrupted" : "failed", output, exit_code, notices, merged, savedGit };
   } catch (error) {
     signal.throwIfAborted();
     return { status: "failed", output: toFailure(error).message };

@@ -2,7 +2,7 @@ import { realLocation } from "../../base/paths.ts";
 import { excerpt } from "../../base/text.ts";
 import { notingCommand } from "../../services/workspace/buffers/view.ts";
 import type { Checkpoint, Warning } from "../../services/workspace/checkpoints/checkpoint.ts";
-import type { Command } from "../../services/workspace/checkpoints/command-patch.ts";
+import type { Command, Ending } from "../../services/workspace/checkpoints/command-patch.ts";
 import { eachRoot } from "../../services/workspace/roots.ts";
 import { warnOnce } from "../prompt/workspace-notices.ts";
 import type { Execution, ToolPlan } from "../tools/tool.ts";
@@ -16,7 +16,7 @@ export interface Program {
 }
 
 /** An edit records its own before and after, and a read changes nothing. Other calls need a checkpoint. */
-export function checkpointCall<Result extends { status: string }>(
+export function checkpointCall<Result extends { status: string } & Pick<Ending, "savedGit">>(
   run: Run,
   { title, action, mayWriteFiles }: ToolPlan,
   verdict: Execution["verdict"],
@@ -24,12 +24,10 @@ export function checkpointCall<Result extends { status: string }>(
 ): Promise<Result & { warnings?: Warning[] }> {
   if (mayWriteFiles) return withCheckpoint(run, { title }, start);
   if (action.type !== "command" || verdict.read_only) return start();
-  return withCheckpoint(
-    run,
-    { title, shell: action },
-    start,
-    ({ status }) => status === "completed" && !action.background,
-  );
+  return withCheckpoint(run, { title, shell: action }, start, ({ status, savedGit }) => ({
+    hasSucceeded: status === "completed" && !action.background,
+    savedGit,
+  }));
 }
 
 /** Finds what a program does by comparing snapshots. */
@@ -37,13 +35,13 @@ export async function withCheckpoint<Result extends object>(
   run: Run,
   program: Program,
   start: () => Promise<Result>,
-  hasSucceeded: (result: Result) => boolean = () => true,
+  endingOf: (result: Result) => Ending = () => ({ hasSucceeded: true }),
 ): Promise<Result & { warnings: Warning[] }> {
   const { openCheckpoint } = await import("../../services/workspace/checkpoints/checkpoint.ts");
   const command = await describe(run, program);
   const checkpoints: Checkpoint[] = [];
-  const close = async (isSuccess: boolean): Promise<Warning[]> =>
-    (await Promise.all(checkpoints.map((open) => open.close(isSuccess)))).flat();
+  const close = async (ending: Ending): Promise<Warning[]> =>
+    (await Promise.all(checkpoints.map((open) => open.close(ending)))).flat();
   let result: Result;
   try {
     for (const workspace of eachRoot(run.workspace)) {
@@ -53,10 +51,10 @@ export async function withCheckpoint<Result extends object>(
     run.signal.throwIfAborted();
     result = await notingCommand(run.workspace, start);
   } catch (error) {
-    await close(false);
+    await close({ hasSucceeded: false });
     throw error;
   }
-  return { ...result, warnings: await close(hasSucceeded(result)) };
+  return { ...result, warnings: await close(endingOf(result)) };
 }
 
 async function describe({ workspace, runPolicy }: Run, { title, shell, given = [] }: Program): Promise<Command> {

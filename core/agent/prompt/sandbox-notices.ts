@@ -18,7 +18,7 @@ export async function describeSandbox({ sandbox, host, audience }: Run): Promise
       : "Another host is refused at once, and the user is asked about it only if the command then exits with an error.";
   const git =
     process.platform === "linux"
-      ? "git add, commit, branch, checkout and stash work. Git's settings and hooks cannot be changed."
+      ? "git add, commit, branch, checkout and stash work. Changing git's settings, remotes or hooks, or adding a worktree or submodule, needs outside_sandbox."
       : "Git can only read, so a commit needs outside_sandbox.";
   const servers =
     process.platform === "linux"

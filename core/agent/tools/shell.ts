@@ -107,6 +107,7 @@ async function runToEnd(
     failed: problem !== undefined,
     exitCode: exit.code ?? undefined,
     notices,
+    savedGit: child.savedGit,
   };
 }
 
@@ -132,6 +133,9 @@ async function startCommand(
   });
   return {
     ...gate.follow(child, ({ code, stopped }) => code !== 0 && !(background && stopped)),
-    reviewFailure: async (output) => gate.askAboutLocal(await sandbox.hostServersMissedIn(output)),
+    async reviewFailure(output) {
+      await child.reviewFailure?.(output);
+      await gate.askAboutLocal(await sandbox.hostServersMissedIn(output));
+    },
   };
 }

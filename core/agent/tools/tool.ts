@@ -9,6 +9,7 @@ import type { ToolSpec } from "../../schema/model.ts";
 import type { MemoryApi } from "../../schema/note.ts";
 import type { RunPolicy } from "../../schema/run-policy.ts";
 import type { Sandbox } from "../../services/sandbox/sandbox.ts";
+import type { SavedGit } from "../../services/workspace/git-change.ts";
 import type { WorkContext } from "../../services/workspace/workspace.ts";
 import type { RunHost } from "../loop/host.ts";
 import type { BackgroundCommands } from "./background-commands.ts";
@@ -52,6 +53,8 @@ export interface ToolResult {
   notices?: string[];
   /** Of an edit that failed as its files had changed: the same edit, merged with that change, to be decided anew. */
   merged?: EditPlan;
+  /** Of a sandboxed command, for its checkpoint. */
+  savedGit?: SavedGit[];
 }
 
 /** What a call would do. Making a plan changes nothing; only `execute` does, once the plan is allowed. */

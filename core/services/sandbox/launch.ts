@@ -1,6 +1,7 @@
 import type { Services } from "../../platform/services.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
 import type { Place } from "../policy/place.ts";
+import type { SavedGit } from "../workspace/git-change.ts";
 import type { PathRules } from "./path-rules.ts";
 import type { Survey } from "./survey.ts";
 import type { View } from "./view.ts";
@@ -22,6 +23,8 @@ export interface Launch {
   view: View;
   env: NodeJS.ProcessEnv;
   signal: AbortSignal;
+  /** Filled in once the command has ended. */
+  savedGit: SavedGit[];
 }
 
 /** Runs once a command and all that it started have ended. Returns what the model and the user must be told. */

@@ -110,7 +110,9 @@ export class OpenSandbox {
       const child = this.#backend.start(launch);
       const ended = child.ended.finally(finish).finally(() => this.#running.delete(ended));
       this.#running.set(ended, { command: command.command, protection, stopper, notes });
-      return { ...child, ended, notes };
+      const reviewFailure = async (output: string): Promise<void> =>
+        void notes.push(...this.#git.explainFailure(output));
+      return { ...child, ended, notes, savedGit: launch.savedGit, reviewFailure };
     } catch (error) {
       await finish();
       throw error;
@@ -159,6 +161,7 @@ export class OpenSandbox {
       survey: this.#survey,
       privateFolder,
       view: new View(),
+      savedGit: [],
       env: { ...request.env, TMPDIR: temporaryFolder, XDG_RUNTIME_DIR: undefined },
       signal: AbortSignal.any([request.signal, this.#closer.signal]),
     };

@@ -8,6 +8,7 @@ import type { Services } from "../../platform/services.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
 import type { SessionFolders } from "../policy/place.ts";
 import type { PolicyRule } from "../policy/policy.ts";
+import type { SavedGit } from "../workspace/git-change.ts";
 import { type ConnectionGate, Connections } from "./connections.ts";
 import type { OpenSandbox } from "./open-sandbox.ts";
 import { listenersOf } from "./sockets.ts";
@@ -41,6 +42,8 @@ export interface CommandProcess extends Child {
   notes?: string[];
   /** Takes the output of a command that has failed, and may add to its notes. */
   reviewFailure?: (output: string) => Promise<void>;
+  /** What the command changed in git. It is complete once the command has `ended`. */
+  savedGit?: SavedGit[];
 }
 
 /** A session's sandbox, whose commands share a network and a temporary folder. It starts when it is first used. */

@@ -20,6 +20,15 @@ export interface GitChange {
   attributed?: boolean;
 }
 
+/** What the sandbox saved of a command's work in one worktree. The command can have changed nothing else there. */
+export interface SavedGit {
+  top: string;
+  /** As in a `GitChange`. */
+  names: Set<string>;
+  /** The commit and the message of each entry that it added to HEAD's reflog. */
+  moves: { commit: string; message: string }[];
+}
+
 export interface Head {
   /** Empty if HEAD is detached. */
   ref: string;

@@ -27,6 +27,7 @@ function repository(files, { platform = "linux", init = [] } = {}) {
     const launch = {
       view,
       env: {},
+      savedGit: [],
       roots: [root],
       project: root,
       place: { root, env, home: home.root, stateRoot: home.path("state") },

@@ -213,8 +213,11 @@ async function fill(path: string, launch: Launch, inputs: Inputs): Promise<ViewE
 
   const hooks = provideHooks(path, launch, inputs);
   const mountPoints = [...hooks.map((mount) => mount.path), ...inner].map((each) => relative(commonDir, each));
-  const folders = ["refs", "objects/pack", ...mountPoints];
+  const closed = ["worktrees", ...gitDirsOf(repository).map((gitDir) => join(gitDir, "modules"))];
+  const folders = ["refs", "objects/pack", ...mountPoints, ...closed];
   for (const folder of folders) mkdirSync(join(path, "git", folder), { recursive: true });
+  // A new worktree or submodule would not be saved, so git should fail before it writes files that refer to one.
+  for (const folder of closed) chmodSync(join(path, "git", folder), 0o500);
 
   const signsCommits = /^(true|yes|on|1)$/i.test(valueOf(settings.flat(), "commit.gpgsign") ?? "");
   const manifest: Manifest = { repository, format, hiddenBlobs: objects.blobs, unstaged, signsCommits };

@@ -74,6 +74,10 @@ export function idIn(logEntry: string): string {
   return logEntry.split(" ", 2)[1] ?? "";
 }
 
+export function messageIn(logEntry: string): string {
+  return decode(/\t(.*)/s.exec(logEntry)?.[1] ?? "");
+}
+
 /** What a command did to the refs. Deletions come first, since a new name may need the place of an old one. */
 export function refChanges(base: GitFiles, after: GitFiles, gitDirs: string[]): RefChange[] {
   const [before, now] = [readRefs(base, gitDirs), readRefs(after, gitDirs)];
@@ -133,6 +137,7 @@ export async function saveRef(commonDir: string, git: HostGit, { name, from, to,
 /**
  * The stash is a list in a reflog, so entries that the user has made meanwhile can stay beside the command's.
  * Entries that `git reflog expire` removed stay too. It shows in HEAD's reflog, or in a stash without any entry.
+ * Returns the commits of the entries that it added or dropped.
  */
 export async function saveStash(
   commonDir: string,
@@ -140,7 +145,7 @@ export async function saveStash(
   base: GitFiles,
   after: GitFiles,
   change: RefChange,
-): Promise<void> {
+): Promise<string[]> {
   const kept = readLog(after, STASH);
   const hasExpired =
     entriesNotIn(readLog(base, "HEAD"), readLog(after, "HEAD")).length > 0 ||
@@ -157,6 +162,7 @@ export async function saveStash(
     return `${ids.at(-1)}\n`;
   });
   if (emptiedAt && change.to === undefined) await git.text(["update-ref", "-d", STASH, emptiedAt]);
+  return [...dropped, ...change.log].map(idIn);
 }
 
 /** Keeps a commit from being pruned, and returns the name that it has now. */

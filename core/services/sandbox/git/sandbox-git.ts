@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { toFailure } from "../../../base/errors.ts";
 import { displayPath } from "../../../base/paths.ts";
+import { someOf } from "../../../base/text.ts";
 import { contains } from "../../workspace/boundary.ts";
 import type { AfterCommand, Launch } from "../launch.ts";
 import { GitFiles } from "./files.ts";
@@ -26,6 +27,10 @@ import { GitSettings, hasCredentials, inScope, showNamedFiles } from "./settings
 /** A rule may show a folder full of repositories, and each one slows every command. The rest are hidden. */
 const MAX_OTHER_REPOSITORIES = 8;
 
+/** The names of files in two of git's errors. */
+const WOULD_BE_OVERWRITTEN = /(?<=^\t)(?<=would be overwritten by \w+:\n(\t.*\n)*\t).+/gm;
+const CANNOT_BE_ADDED = /(?<=^error: ).+(?=: can only add regular files)/gm;
+
 /**
  * Lets git work in the sandbox. A command never sees a real git folder: it gets a private copy, from which only checked
  * data is saved afterwards. macOS cannot mount a copy, so git can only read there.
@@ -37,6 +42,8 @@ export class SandboxGit {
   readonly #idle = new Map<string, PrivateFolder>();
   readonly #seen = new Set<string>();
   readonly #told = new Set<string>();
+  /** Of each repository, at the last command. */
+  #hidden: HiddenFiles[] = [];
 
   constructor(platform = process.platform) {
     this.#canMount = platform !== "darwin";
@@ -50,13 +57,16 @@ export class SandboxGit {
     const tooMany = found.filter(({ isOwn }) => !isOwn).slice(MAX_OTHER_REPOSITORIES);
     for (const { commonDir } of tooMany) launch.view.hide(commonDir);
     const repositories = found.filter((repository) => !tooMany.includes(repository));
+    this.#hidden = [];
     for (const repository of repositories) {
       const { commonDir } = repository;
+      const hidden = new HiddenFiles(launch, repository, entries);
+      this.#hidden.push(hidden);
       const inner = repositories
         .map((each) => each.commonDir)
         .filter((path) => path !== commonDir && contains(commonDir, path));
       try {
-        afterwards.push(await this.#provide(launch, repository, new HiddenFiles(launch, repository, entries), inner));
+        afterwards.push(await this.#provide(launch, repository, hidden, inner));
       } catch (error) {
         // Nothing is known of what its objects and settings hold.
         launch.view.hide(commonDir);
@@ -79,6 +89,26 @@ export class SandboxGit {
     };
   }
 
+  /** Git blames other things for what it cannot do to a hidden file. This gives the true cause. */
+  explainFailure(output: string): string[] {
+    const hiddenAmong = (names: string[]): string[] =>
+      [...new Set(names)].filter((name) => this.#hidden.some((hidden) => hidden.isOnDisk(name)));
+    const overwritten = hiddenAmong(output.match(WOULD_BE_OVERWRITTEN) ?? []);
+    const unadded = hiddenAmong(output.match(CANNOT_BE_ADDED) ?? []);
+    const notes: string[] = [];
+    if (overwritten.length > 0) {
+      notes.push(
+        `Git cannot replace ${someOf(overwritten)}, which the sandbox hides, whether or not it has local changes. A commit or a stash will not help: this needs outside_sandbox.`,
+      );
+    }
+    if (unadded.length > 0) {
+      notes.push(
+        `Git cannot add ${someOf(unadded)}, which the sandbox hides. \`git add\` has staged the other files, so a commit can follow.`,
+      );
+    }
+    return notes;
+  }
+
   close(): void {
     for (const { path } of this.#idle.values()) removeFolder(path);
     this.#idle.clear();
@@ -89,8 +119,9 @@ export class SandboxGit {
     const isFirst = !this.#seen.has(commonDir);
     this.#seen.add(commonDir);
     const notes: string[] = [];
+    // That work is not this command's.
     for (const path of isFirst ? claimAbandoned(launch, repository) : [])
-      notes.push(...(await save(path, launch, hidden)));
+      notes.push(...(await save(path, { ...launch, savedGit: [] }, hidden)));
 
     const [general, ...settings] = await Promise.all([
       this.#settings.read(launch),

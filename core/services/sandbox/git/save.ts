@@ -6,6 +6,7 @@ import { displayPath } from "../../../base/paths.ts";
 import { someOf } from "../../../base/text.ts";
 import { contains, isGitPath } from "../../workspace/boundary.ts";
 import { lookAt } from "../../workspace/disk.ts";
+import { PREFIXES, type SavedGit } from "../../workspace/git-change.ts";
 import type { Launch } from "../launch.ts";
 import { GitFiles, updateLocked } from "./files.ts";
 import type { HiddenFiles } from "./hidden-files.ts";
@@ -37,6 +38,7 @@ import {
   idIn,
   isValid,
   keepCommit,
+  messageIn,
   OBJECT_ID,
   readRefs,
   type RefChange,
@@ -83,6 +85,8 @@ class Saving {
   readonly #baseIndexes = new Map<string, Index>();
   readonly #unsavedRefs = new Set<string>();
   readonly #notes: string[] = [];
+  /** By git folder. */
+  readonly #saved: Map<string, SavedGit>;
 
   constructor(folder: string, manifest: Manifest, launch: Launch, hidden: HiddenFiles) {
     this.#manifest = manifest;
@@ -95,6 +99,10 @@ class Saving {
     this.#after = new GitFiles(join(folder, "git"));
     this.#git = new HostGit(this.#commonDir, launch.place.env);
     this.#placeholders = new Set(manifest.hiddenBlobs.map((id) => objectId(manifest.format, placeholderFor(id))));
+    this.#saved = new Map(
+      manifest.repository.worktrees.map(({ top, gitDir }) => [gitDir, { top, names: new Set(), moves: [] }]),
+    );
+    launch.savedGit.push(...this.#saved.values());
   }
 
   async run(): Promise<string[]> {
@@ -135,8 +143,7 @@ class Saving {
       const objection = areAllSound ? undefined : await this.#objectionTo(change, fetched);
       try {
         if (objection) throw new Error(objection);
-        if (change.name === STASH) await saveStash(this.#commonDir, this.#git, this.#base, this.#after, change);
-        else await saveRef(this.#commonDir, this.#git, change);
+        await this.#saveRef(change);
       } catch (error) {
         if (change.from !== change.to) await this.#noteUnsaved(change, toFailure(error).message);
       }
@@ -153,6 +160,26 @@ class Saving {
         "The new commits are not signed, because the sandbox hides the signing keys. Tell the user, who can sign them with `git rebase --force-rebase --gpg-sign BASE`.",
       );
     }
+  }
+
+  async #saveRef(change: RefChange): Promise<void> {
+    const { name, from, to, log } = change;
+    if (name === STASH) {
+      const commits = await saveStash(this.#commonDir, this.#git, this.#base, this.#after, change);
+      return this.#recordShared(commits.map((commit) => PREFIXES.stash + commit));
+    }
+    // HEAD's reflog would end at a commit that the worktree is not on.
+    if (from === to && this.#unsavedRefs.has(targetOf(to) ?? "")) return;
+    await saveRef(this.#commonDir, this.#git, change);
+    if (!isHead(change)) return this.#recordShared(from === to ? [] : [name]);
+    const saved = this.#saved.get(join(this.#commonDir, dirname(name)));
+    saved?.names.add("HEAD");
+    saved?.moves.push(...log.map((entry) => ({ commit: idIn(entry), message: messageIn(entry) })));
+  }
+
+  /** For what all worktrees have in common. */
+  #recordShared(names: string[]): void {
+    for (const saved of this.#saved.values()) for (const name of names) saved.names.add(name);
   }
 
   async #objectionTo(change: RefChange, fetched: string[]): Promise<string | undefined> {
@@ -292,11 +319,12 @@ class Saving {
     if (refused.size > 0)
       this.#notes.push(`The index keeps what the user had for ${someOf([...refused].map(decodePath))}.`);
     const saved = [...changed].filter((path) => !refused.has(path));
+    const flagged = paths.filter((path) => flagsOf(base.get(path)) !== flagsOf(after.get(path)));
+    for (const path of [...saved, ...flagged]) this.#saved.get(worktree.gitDir)?.names.add(PREFIXES.index + path);
     await this.#updateWorkingFiles(worktree, gitDir, saved, base, after);
   }
 
   #merged(path: string, before: IndexEntry[] = [], current: IndexEntry[] = [], now: IndexEntry[]): IndexEntry[] {
-    const flagsOf = (entries: IndexEntry[]): number => (entries[0]?.flags ?? 0) & IGNORE_FILE;
     const isMarked = flagsOf(before) === IGNORE_FILE && this.#hidden.has(decodePath(path));
     // The stamp of a hidden blob's file is that of its placeholder.
     if (!isMarked && !now.some(({ id }) => this.#manifest.hiddenBlobs.includes(id)))
@@ -396,10 +424,11 @@ class Saving {
         listSettings(this.#git, ["--no-includes", "--file", side.path("config")]),
       ),
     );
-    const refused = await saveBranchSettings(this.#git, before, after);
+    const { saved, refused } = await saveBranchSettings(this.#git, before, after);
+    this.#recordShared(saved.map((key) => PREFIXES.upstream + key));
     if (refused.length > 0)
       this.#notes.push(
-        `Git's settings are locked in the sandbox, so the change to ${someOf(refused)} lasted only for this command.`,
+        `The change to ${someOf(refused)} was not saved, because git's settings are locked in the sandbox. It needs outside_sandbox.`,
       );
   }
 
@@ -433,6 +462,10 @@ class Saving {
 
 function isHead({ name }: RefChange): boolean {
   return /^(worktrees\/[^/]+\/)?HEAD$/.test(name);
+}
+
+function flagsOf(entries: IndexEntry[] = []): number {
+  return (entries[0]?.flags ?? 0) & IGNORE_FILE;
 }
 
 function withFlags(entry: IndexEntry, flags: number): IndexEntry {

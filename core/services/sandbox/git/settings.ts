@@ -20,8 +20,10 @@ const NAMES_A_FILE = /^(core\.(excludesfile|attributesfile|hookspath)|commit\.te
 /** A command can make a repository that includes any file. Of a hidden one, only what is plainly git's is shown. */
 const GIT_SECTION = /^(user|author|committer|core|commit|tag|alias|diff|merge|pull|push|rebase|filter|remote|url)\./;
 
-/** These need keys or a daemon that the sandbox hides, or would pack and split files that are only copies. */
 const OVERRIDES = Object.entries({
+  // A hidden file that `.gitignore` un-ignores would keep all others from being staged.
+  "add.ignoreerrors": "true",
+  // These need keys or a daemon that the sandbox hides, or would pack and split files that are only copies.
   "commit.gpgsign": "false",
   "tag.gpgsign": "false",
   "core.fsmonitor": "false",
@@ -48,32 +50,37 @@ export class GitSettings {
     if (known?.stamps.areSettled && known.stamps.areUnchanged() && known.head === head) return known.settings;
     const settings = await listSettings(new HostGit(gitDir, launch.place.env, launch.signal), ["--includes"]);
     const included = settings.filter(({ key }) => INCLUDE.test(key)).map((each) => pathIn(each, launch));
-    const files = [...globalFiles(launch), join(commonDir, "config"), join(gitDir, "config.worktree"), ...included];
+    const own = [join(commonDir, "config"), join(gitDir, "config.worktree")];
+    const files = [...systemFiles(launch), ...globalFiles(launch), ...own, ...included];
     const stamps = new Stamps(files.flatMap((file) => [file, realPath(file)]));
     this.#known.set(gitDir, { settings, stamps, head: head ?? "" });
     return settings;
   }
 
-  /** Shows the global settings without their credentials, and the files that they name. */
+  /** Shows the system's and the global settings without their credentials, and the files that they name. */
   async showGlobal(launch: Launch, folder: string, canMount: boolean): Promise<void> {
     const { view, env, rules } = launch;
     const files = globalFiles(launch).filter(existsSync);
-    const settings = files.length > 0 ? inScope(await this.read(launch), "global") : [];
+    const all = files.length > 0 || systemFiles(launch).some(existsSync) ? await this.read(launch) : [];
+    const [system, global] = [inScope(all, "system"), inScope(all, "global")];
     const defaults = ["ignore", "attributes"].map((name) => join(xdgFolder(launch), name));
     for (const path of defaults) if (!rules.covers("deny", "read", path)) view.add(path, "read");
-    showNamedFiles(launch, settings);
-    for (const file of files) {
-      const text = file === files.at(-1) ? formatSettings(cleaned(settings)) : "";
+    showNamedFiles(launch, global);
+    const replace = (file: string, settings: Setting[], variable: string): void => {
+      const text = formatSettings(cleaned(settings));
       const copy = join(folder, nameFor(text));
       if (!existsSync(copy)) writeBytes(copy, Buffer.from(text));
-      if (canMount) {
-        view.set(view.accessAt(file) === "hidden" ? file : realPath(file), "read", copy);
-        continue;
-      }
+      if (canMount) return view.set(view.accessAt(file) === "hidden" ? file : realPath(file), "read", copy);
       view.hide(realPath(file));
       view.set(copy, "read");
-      env.GIT_CONFIG_GLOBAL = copy;
-    }
+      env[variable] = copy;
+    };
+    for (const file of files) replace(file, file === files.at(-1) ? global : [], "GIT_CONFIG_GLOBAL");
+    const [first] = system;
+    if (!first || !hasCredentials(system)) return;
+    // The first file's copy also has the settings of those that it includes.
+    for (const { file } of system.filter((setting) => hasCredentials([setting]))) view.hide(realPath(file));
+    replace(first.file, system, "GIT_CONFIG_SYSTEM");
   }
 }
 
@@ -106,8 +113,9 @@ export function showNamedFiles(launch: Launch, settings: Setting[]): void {
 
 /** A repository's config file as commands see it. It starts with what `includeIf` adds to the `general` settings. */
 export function repositoryConfig(launch: Launch, settings: Setting[], general: Setting[], commonDir: string): string {
-  const global = inScope(settings, "global");
-  const conditional = global.filter(({ key }) => valuesOf(global, key) !== valuesOf(inScope(general, "global"), key));
+  const outerOf = (all: Setting[]): Setting[] => [...inScope(all, "system"), ...inScope(all, "global")];
+  const [here, anywhere] = [outerOf(settings), outerOf(general)];
+  const conditional = here.filter(({ key }) => valuesOf(here, key) !== valuesOf(anywhere, key));
   const local = inScope(settings, "local").filter(
     ({ file, key }) =>
       realPath(file) === join(commonDir, "config") ||
@@ -133,9 +141,14 @@ export function withoutLogins(text: string): string {
   return text.replace(/(https?:\/\/)[^\s/]*@/gi, "$1").replace(/(:\/\/[^\s/:@]*):[^\s/]*@/g, "$1@");
 }
 
-/** Saves the changes to branches' settings. Returns the other keys that have changed. */
-export async function saveBranchSettings(git: HostGit, before: Setting[], after: Setting[]): Promise<string[]> {
+/** Saves the changes to branches' settings. Returns their keys, and the others that have changed. */
+export async function saveBranchSettings(
+  git: HostGit,
+  before: Setting[],
+  after: Setting[],
+): Promise<Record<"saved" | "refused", string[]>> {
   const keys = [...new Set([...before, ...after].map(({ key }) => key))];
+  const saved: string[] = [];
   const refused: string[] = [];
   for (const key of keys.filter((each) => valuesOf(before, each) !== valuesOf(after, each))) {
     const values = after.filter((setting) => setting.key === key).map(({ value }) => value ?? "true");
@@ -146,8 +159,9 @@ export async function saveBranchSettings(git: HostGit, before: Setting[], after:
     }
     await git.succeeds(["config", "--local", "--unset-all", key]);
     for (const value of values) await git.text(["config", "--local", "--add", "--", key, value]);
+    saved.push(key);
   }
-  return refused;
+  return { saved, refused };
 }
 
 function valuesOf(settings: Setting[], key: string): string {
@@ -192,6 +206,12 @@ function pathIn({ file, value = "" }: Setting, { place }: Launch): string {
 
 function xdgFolder({ place }: Launch): string {
   return join(place.env.XDG_CONFIG_HOME || join(place.home, ".config"), "git");
+}
+
+/** Where it is depends on how git was installed. */
+function systemFiles({ place }: Launch): string[] {
+  const named = place.env.GIT_CONFIG_SYSTEM;
+  return named ? [named] : ["", "/usr/local", "/opt/homebrew"].map((prefix) => `${prefix}/etc/gitconfig`);
 }
 
 /** In the order in which git reads them. */

@@ -14,6 +14,7 @@ import {
   type Command,
   commandPatch,
   type Comparison,
+  type Ending,
   type OpenCheckpoint,
   type Start,
   startOf,
@@ -40,7 +41,7 @@ export interface Warning {
 export interface Checkpoint {
   warnings: Warning[];
   /** Records what has changed since, as a patch that can be undone. It never throws. */
-  close(hasSucceeded: boolean): Promise<Warning[]>;
+  close(ending: Ending): Promise<Warning[]>;
 }
 
 /** Takes the snapshot that comes before a command. A failure is a warning, since the command should still run. */
@@ -81,11 +82,11 @@ export async function openCheckpoint(context: WorkContext, command: Command): Pr
     const stopWatching = watchTargets(command.effects.targets, report);
     return {
       warnings: omissionWarnings(context, before),
-      close(hasSucceeded) {
+      close(ending) {
         clearInterval(heartbeat);
         stopWatching();
         markRunning(store, id, 1);
-        return closeCheckpoint(context, { id, title: command.title }, { before, until: Infinity, hasSucceeded });
+        return closeCheckpoint(context, { id, title: command.title }, { before, until: Infinity, ...ending });
       },
     };
   } catch (error) {

@@ -2,6 +2,7 @@ import type { Services } from "../../../platform/services.ts";
 import { MIB } from "../../../schema/settings/workspace.ts";
 import { contains, overlap } from "../boundary.ts";
 import { lookAt, readVersion, unlessUnreadable } from "../disk.ts";
+import type { SavedGit } from "../git-change.ts";
 import { changesAfter, type Heading, type RecordedChange, type Source } from "../history/records.ts";
 import type { Gap } from "../result.ts";
 import type { Change, State } from "../version.ts";
@@ -55,12 +56,18 @@ export interface OpenCheckpoint {
   evidence: string | null;
 }
 
-export interface Comparison {
+/** What is known of a command once it has returned. */
+export interface Ending {
+  hasSucceeded: boolean;
+  /** Only if it ran in the sandbox, and not in the background. */
+  savedGit?: SavedGit[];
+}
+
+export interface Comparison extends Ending {
   before: Snapshot;
   after: Snapshot;
   /** When the command last gave a sign of life. */
   until: number;
-  hasSucceeded: boolean;
 }
 
 /** The patch that takes back what a command did, and nothing that somebody else did meanwhile. */
@@ -79,9 +86,9 @@ export async function commandPatch(
   const isMain = root === mainRoot;
   // An additional directory may hold the main one.
   const found = differences(root, before, after).filter(({ path }) => isMain || !contains(mainRoot, path));
-  const activity = await gitActivity(context, root, start.gitPosition, effects);
+  const activity = await gitActivity(context, root, start.gitPosition, effects, comparison.savedGit);
   const inGit = await attributeGit(context, open, start, comparison, activity);
-  const git = await withStashedFiles(context, root, activity, inGit.changes);
+  const git = await withStashedFiles(context, root, activity, inGit.changes, effects);
 
   let known: Set<string> | undefined;
   const evidence = {

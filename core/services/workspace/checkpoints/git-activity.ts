@@ -1,11 +1,13 @@
 import { createHash } from "node:crypto";
+import { lstatSync } from "node:fs";
 import { join } from "node:path";
+import { UNKNOWN } from "../../../base/disk.ts";
 import { repositoryOf } from "../../../base/project.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { gitFolderOf } from "../boundary.ts";
-import { lookAt, stampOf } from "../disk.ts";
+import { lookAt, stampOf, unlessUnreadable } from "../disk.ts";
 import { readGit } from "../git.ts";
-import { type GitChange, ofKind, parseStash } from "../git-change.ts";
+import { type GitChange, ofKind, parseStash, type SavedGit } from "../git-change.ts";
 import { loadVersion } from "../history/contents.ts";
 import type { Change, State } from "../version.ts";
 import type { WorkContext } from "../workspace.ts";
@@ -22,6 +24,8 @@ export interface ReflogEntry {
 export interface GitActivity {
   /** The reflog's new entries, the latest first. */
   entries: ReflogEntry[];
+  /** Of a sandboxed command: the names of all that it changed, and which of those entries it wrote. */
+  saved?: { names: Set<string>; entries: ReflogEntry[] };
   /** Who ran an operation that rewrites working files. */
   byCommand: boolean;
   byOthers: boolean;
@@ -66,43 +70,64 @@ export async function gitActivity(
   root: string,
   position: string | undefined,
   effects: Effects,
+  savedGit: SavedGit[] | undefined,
 ): Promise<GitActivity> {
   const reflog = position === undefined ? [] : await readReflog(context, root);
   const known = reflog.indexOf(position ?? "");
   const entries = (known < 0 ? reflog : reflog.slice(0, known)).map(parseEntry);
   const rewrites = entries.filter(({ verb }) => REFLOG_VERBS.has(verb));
-  const byCommand = effects.git.some((subcommand) => REFLOG_VERBS.has(subcommand));
+  const saved = savedGit && savedIn(root, savedGit, entries);
   const ownVerbs = effects.git.flatMap((subcommand) => REFLOG_VERBS.get(subcommand) ?? []);
-  const byOthers = rewrites.some(({ verb }) => !ownVerbs.includes(verb));
-  const activity = { entries, byCommand, byOthers };
+  const isOwn = (entry: ReflogEntry): boolean => saved?.entries.includes(entry) ?? ownVerbs.includes(entry.verb);
+  const byCommand = effects.git.some((subcommand) => REFLOG_VERBS.has(subcommand)) || rewrites.some(isOwn);
+  const byOthers = !rewrites.every(isOwn);
+  const activity = { entries, saved, byCommand, byOthers };
   if (!position || (!byCommand && !byOthers))
     return { ...activity, wrote: () => false, wasCommitted: () => false, touched: () => false };
 
   const start = parseEntry(position).commit;
   const earlier = await readTree(context, root, start);
   const later = rewrites[0] ? await readTree(context, root, rewrites[0].commit) : earlier;
+  const stamped = await readStamped(context, root);
   const { store } = context.workspace.services;
+  // A filter, such as that of Git LFS, gives a file other content than its blob has.
+  const isCheckedOut = (path: string): boolean => stamped.get(path) === indexStamp(later.get(path), path);
   return {
     ...activity,
-    wrote: ({ path, after }) => holds(store, later, path, after) && (after !== null || earlier.has(path)),
+    wrote: ({ path, after }) =>
+      after ? holds(store, later, path, after) || isCheckedOut(path) : earlier.has(path) && !later.has(path),
     wasCommitted: ({ path, before }) => holds(store, earlier, path, before),
     touched: ({ path, before }) => (earlier.has(path) || later.has(path)) && !holds(store, later, path, before),
   };
 }
 
-/** Adds the files that the command's own `git stash -u` removed, and those that its `git stash pop` brought back. */
+function savedIn(root: string, savedGit: SavedGit[], entries: ReflogEntry[]): GitActivity["saved"] {
+  const { names = new Set<string>(), moves = [] } = savedGit.find(({ top }) => top === repositoryOf(root)) ?? {};
+  const isSaved = (entry: ReflogEntry): boolean =>
+    moves.some(({ commit, message }) => commit === entry.commit && message === entry.message);
+  return { names, entries: entries.filter(isSaved) };
+}
+
+/** Adds the files that the command's own `git stash -u` removed, and those that its `pop` or `apply` brought back. */
 export async function withStashedFiles(
   context: WorkContext,
   root: string,
   activity: GitActivity,
   changes: GitChange[],
+  { gitCalls = [] }: Effects,
 ): Promise<GitActivity> {
   const { store } = context.workspace.services;
-  const own = ofKind(changes, "stash").filter(({ attributed }) => attributed);
+  const listed = ofKind(changes, "stash")
+    .filter(({ attributed }) => attributed)
+    .map(({ name, after }) => ({ entry: parseStash(name, null).commit, isAdded: after !== null }));
+  const applied = gitCalls
+    .filter(({ name, words }) => name === "stash" && words[0] === "apply")
+    .map(({ words }) => words.slice(1).find((word) => !word.startsWith("-")) ?? "0")
+    .filter((word) => !word.includes(UNKNOWN))
+    .map((word) => ({ entry: /^\d{1,4}$/.test(word) ? `stash@{${word}}` : word, isAdded: false }));
   const explanations = [activity.wrote];
-  for (const { name, after: isAdded } of own.slice(0, MOST_STASH_ENTRIES)) {
-    const treeAt = (suffix: string): Promise<Map<string, string>> =>
-      readTree(context, root, parseStash(name, null).commit + suffix);
+  for (const { entry, isAdded } of [...listed, ...applied].slice(0, MOST_STASH_ENTRIES)) {
+    const treeAt = (suffix: string): Promise<Map<string, string>> => readTree(context, root, entry + suffix);
     const [base, tracked, untracked] = await Promise.all([treeAt("^"), treeAt(""), treeAt("^3")]);
     const stashed = new Map([...tracked, ...untracked]);
     explanations.push(({ path, before, after }) => {
@@ -112,7 +137,8 @@ export async function withStashedFiles(
       );
     });
   }
-  return { ...activity, wrote: (change) => explanations.some((explains) => explains(change)) };
+  const byCommand = activity.byCommand || listed.length > 0;
+  return { ...activity, byCommand, wrote: (change) => explanations.some((explains) => explains(change)) };
 }
 
 function holds(store: Store, tree: Map<string, string>, path: string, state: State | null): boolean {
@@ -141,6 +167,19 @@ async function readTree(context: WorkContext, root: string, commit: string): Pro
   const listing = (await readGit(context, root, ["ls-tree", "-r", "-z", commit])) ?? "";
   const blobs = listing.matchAll(/\d+ blob (\w+)\t([^\0]*)\0/g);
   return new Map([...blobs].map(([, blob = "", name = ""]) => [join(root, name), blob]));
+}
+
+/** The `indexStamp` that the index has for each file below `root`. */
+async function readStamped(context: WorkContext, root: string): Promise<Map<string, string>> {
+  const listing = (await readGit(context, root, ["ls-files", "--stage", "--debug", "-z"])) ?? "";
+  const entries = listing.matchAll(/\d+ (\w+) 0\t([^\0]*)\0.*\n {2}mtime: (\d+:\d+)\n/g);
+  return new Map([...entries].map(([, blob, name = "", time]) => [join(root, name), `${blob} ${time}`]));
+}
+
+/** What the index has for a file that nobody has written since git checked out `blob` there. */
+function indexStamp(blob: string | undefined, path: string): string {
+  const time = unlessUnreadable(() => lstatSync(path, { bigint: true }))?.mtimeNs ?? 0n;
+  return `${blob} ${time / 1_000_000_000n}:${time % 1_000_000_000n}`;
 }
 
 /** Git may have given the file CRLF line endings. */

@@ -122,7 +122,8 @@ export async function attributeGit(
     changes.push({ name: "HEAD", before: head, after: head, attributed: true });
   }
   const mayHaveMovedHead =
-    mayHideGit || activity.entries.some((entry) => calls.some((call) => wrote(call, entry, evidence)));
+    activity.saved?.names.has("HEAD") ??
+    (mayHideGit || activity.entries.some((entry) => calls.some((call) => wrote(call, entry, evidence))));
   if (owners.get("HEAD") === "others" && mayHaveMovedHead) {
     const [moved] = ofKind(found, "head");
     const names = gitNames(found.filter(({ name }) => name === "HEAD" || name === parseHead(moved?.after).ref));
@@ -141,8 +142,32 @@ function parseCall({ name, cwd, words }: GitInvocation): Call {
   return { name, cwd, args: parseArguments(words, `${PLAIN_FLAGS} ${FLAGS_WITH_VALUES.get(name) ?? ""}`) };
 }
 
+/** The sandbox says what the command changed. Somebody else may have changed the same checkout too, though. */
+function ownersInSandbox(
+  changes: GitChange[],
+  entries: ReflogEntry[],
+  saved: NonNullable<GitActivity["saved"]>,
+): Map<string, Owner> {
+  const [head] = ofKind(changes, "head");
+  const [before, after] = [parseHead(head?.before), parseHead(head?.after)];
+  // A merge that stops at a conflict moves no ref.
+  const hasMoved = before.ref !== after.ref || before.commit !== after.commit;
+  const isSaved = hasMoved ? saved.names.has("HEAD") || saved.names.has(after.ref) : saved.names.size > 0;
+  const headOwner = isSaved && saved.entries.length === entries.length ? "command" : "others";
+  const ownerOf = (change: GitChange): Owner => {
+    const kind = gitKindOf(change);
+    if (kind === "head") return headOwner;
+    if (!saved.names.has(kind === "stash" ? change.name.replaceAll("+", "") : change.name)) return "others";
+    if (!head || headOwner === "command") return "command";
+    if (kind === "index") return "others";
+    return [before.ref, after.ref].includes(change.name) ? "unsure" : "command";
+  };
+  return new Map(changes.map((change) => [change.name, ownerOf(change)]));
+}
+
 function ownersOf(changes: GitChange[], evidence: Evidence): Map<string, Owner> {
   const { calls, activity, unexplained } = evidence;
+  if (activity.saved) return ownersInSandbox(changes, activity.entries, activity.saved);
   const [head] = ofKind(changes, "head");
   const headOwner = ownerOfHead(head, evidence);
   const visited = new Set([

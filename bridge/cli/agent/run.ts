@@ -3,6 +3,7 @@ import { PalyraError } from "../../../core/base/errors.ts";
 import { answerOf, type RunOutcome, type Update } from "../../../core/schema/events.ts";
 import { describeOutcome } from "../../../core/schema/run-outcome.ts";
 import type { PromptInput } from "../../../core/schema/run-request.ts";
+import { TranscriptReducer } from "../../../core/schema/transcript.ts";
 import { onTermination } from "../../signals.ts";
 import { reportFailure } from "../exit.ts";
 import type { GlobalOptions } from "../options.ts";
@@ -52,6 +53,7 @@ export async function runPrompt(
   const input = controls.atTerminal ? new TerminalInput(cancel) : undefined;
   const transcript = new Transcript(session.cwd, options.json || options.ndjson ? undefined : process.stdout);
   const toNdjson = ndjsonRenderer();
+  const reducer = new TranscriptReducer();
   let answer = "";
   const show = (update: Update): void => {
     if (options.ndjson) process.stdout.write(toNdjson(update));
@@ -61,7 +63,8 @@ export async function runPrompt(
         `Waiting for: palyra approvals decide ${shortId(update.approval_id)} --decision allow|deny\n`,
       );
     }
-    if (update.type === "assistant.message") answer = answerOf(update);
+    const change = reducer.apply(update);
+    if (change?.type === "assistant.message" && !change.item.thread) answer = answerOf(change);
   };
 
   const request = {

@@ -49,6 +49,14 @@ describe("a script's run in which a call is denied", () => {
     assert.match(toolResults(server)[0], /^The subagent did not finish\. .*denied: touch a\./);
   });
 
+  it("never gives a subagent's words as the answer", async () => {
+    const { run, server } = await userWhoDenies("touch *");
+    const delegate = { text: "I will delegate.", calls: [{ name: "delegate", input: { task: "Look." } }] };
+    server.script(delegate, { text: "All good." }, { status: 401 });
+    const { status, text } = (await run("--json")).json();
+    assert.deepEqual([status, text], ["failed", "I will delegate."]);
+  });
+
   it("is blocked by a hook, unless the same call is then let through", async () => {
     const config = `[[hooks.before_tool]]\ncommand = "test -e ~/seen || { touch ~/seen; exit 1; }"`;
     const [once, twice] = await Promise.all([palyraHome({ config }), palyraHome({ config })]);

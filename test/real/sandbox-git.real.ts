@@ -278,6 +278,15 @@ describe("git in the sandbox", () => {
     assert.match(await runUnseen("git remote add a ../a"), /remote.a.url.* was not saved.*needs outside_sandbox/);
   });
 
+  it("neither prunes nor removes a worktree", async () => {
+    const { runUnseen, host, project } = await inRepository();
+    for (const path of [folder().path("hidden"), "inner"]) host("worktree", "add", "-q", path);
+    assert.equal(await runUnseen("git gc -q"), "(no output)");
+    assert.match(await runUnseen("git worktree remove inner"), /lock reason: in the sandbox/);
+    assert.equal(project.read("inner/a.txt"), "1\n");
+    assert.doesNotMatch(host("worktree", "list"), /locked|prunable/);
+  });
+
   it("applies the system's settings without their credentials", async () => {
     const system = folder({
       gitconfig: '[alias]\nst = status\n[http]\nextraHeader = "Authorization: hush1"\n[include]\npath = more\n',

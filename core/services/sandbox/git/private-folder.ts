@@ -18,7 +18,7 @@ import { repositoryConfig, type Setting, valueOf, withoutLogins, worktreeConfig 
 
 const SHARED = ["packed-refs", "shallow", "refs", "logs", "info", "reftable"];
 /** Enough for git to know which branches other worktrees have checked out. */
-const OF_EVERY_WORKTREE = ["HEAD", "commondir", "gitdir", "locked"];
+const OF_EVERY_WORKTREE = ["HEAD", "commondir", "gitdir"];
 const OF_OWN_WORKTREE = ["refs", "logs", "info", "reftable", ...OPERATION_STATE];
 
 /** All that decides what a private folder holds, besides the repository's own files. */
@@ -188,6 +188,8 @@ async function fill(path: string, launch: Launch, inputs: Inputs): Promise<ViewE
     const content = name.endsWith(".lock") ? undefined : real.read(name);
     if (content !== undefined) put(name, /(^|\/)(logs\/|FETCH_HEAD)/.test(name) ? withoutLogins(content) : content);
   }
+  // Git would prune those whose folders are hidden, and removing one would not be saved.
+  for (const folder of real.children("worktrees")) put(join(folder, "locked"), "in the sandbox\n");
   put("info/exclude", `${real.read("info/exclude") ?? ""}\n${Buffer.from(hidden.ignorePatterns()).toString("latin1")}`);
   put("config", Buffer.from(repositoryConfig(launch, settings[0] ?? [], general, commonDir)));
 

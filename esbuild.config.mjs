@@ -84,14 +84,20 @@ function buildCli() {
     platform: "node",
     target: "node20.19",
     external: Object.keys(manifest.optionalDependencies),
-    plugins: [separateParts],
-    // The gRPC libraries look for their .proto files two folders above their own.
-    banner: {
-      js: '"use strict";const __moduleUrl=require("node:url").pathToFileURL(__filename).href,__library=__dirname+"/a/b";',
-    },
-    // Without MessageChannel the ACP SDK uses setImmediate. With it, Node loads all of undici: 40 ms and 9 MiB.
-    define: { "import.meta.url": "__moduleUrl", __dirname: "__library", MessageChannel: "undefined" },
+    plugins: [separateParts, { name: "patch-libraries", setup: patchLibraries }],
+    banner: { js: '"use strict";const __moduleUrl=require("node:url").pathToFileURL(__filename).href;' },
+    define: { "import.meta.url": "__moduleUrl" },
   });
+}
+
+function patchLibraries({ onLoad }) {
+  const patch = (filter, edit) => onLoad({ filter }, ({ path }) => ({ contents: edit(readFileSync(path, "utf8")) }));
+  // The gRPC libraries look for their .proto files two folders above their own.
+  patch(/node_modules.(@grpc|grpc-health-check).*\.js$/, (code) =>
+    code.replaceAll("__dirname", '(__dirname + "/a/b")'),
+  );
+  // Without MessageChannel the ACP SDK uses setImmediate. With it, Node loads all of undici: 40 ms and 9 MiB.
+  patch(/@agentclientprotocol.*jsonrpc\.js$/, (code) => `const MessageChannel = undefined;\n${code}`);
 }
 
 /** `bridge/code-cache.ts` loads it. The proxy agent's optional `kerberos` is never installed beside it. */

@@ -3,7 +3,7 @@ import type { Store } from "../../platform/store/store.ts";
 import type { Approval } from "../../schema/approval.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
 import { closeAbandoned } from "../../services/approvals/decide.ts";
-import { findApproval } from "../../services/inbox/inbox.ts";
+import { findApproval, PENDING_APPROVALS } from "../../services/inbox/inbox.ts";
 import { approversOf, type Channel, lookUpChannel } from "../channels/channel.ts";
 import { queuePost, type Recipient } from "../channels/outbox.ts";
 import { questionOf } from "./question.ts";
@@ -53,7 +53,7 @@ export function forwardWaiting(services: Services, channel: Channel): void {
   const { store, clock } = services;
   const [user] = approversOf(channel);
   if (channel.forward_after_ms === null || user === undefined) return;
-  const sql = `SELECT id FROM approvals WHERE resolution IS NULL AND requested_at <= ?
+  const sql = `${PENDING_APPROVALS} AND requested_at <= ?
     AND id NOT IN (SELECT approval_id FROM channel_questions WHERE channel = ? AND reader = ?) ORDER BY seq`;
   const since = new Date(Math.max(0, clock.now() - channel.forward_after_ms)).toISOString();
   const waiting = store.all<{ id: string }>(sql, since, channel.id, user);
@@ -66,8 +66,7 @@ export function updateSettled(services: Services): void {
   const { store } = services;
   if (!store.get("SELECT 1 FROM channel_questions")) return;
   closeAbandoned(services);
-  const sql = `SELECT * FROM channel_questions
-    WHERE approval_id NOT IN (SELECT id FROM approvals WHERE resolution IS NULL)`;
+  const sql = `SELECT * FROM channel_questions WHERE approval_id NOT IN (${PENDING_APPROVALS})`;
   for (const { post_id, approval_id, channel, recipient } of store.all<Row>(sql)) {
     const approval = findApproval(store, approval_id);
     const post = approval

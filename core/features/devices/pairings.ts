@@ -6,7 +6,7 @@ import { resolveId } from "../../platform/store/ids.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { Approval } from "../../schema/approval.ts";
 import { getApproval, openApproval } from "../../services/inbox/inbox.ts";
-import { PENDING } from "../../services/inbox/pairings.ts";
+import { PAIRINGS, PENDING } from "../../services/inbox/pairings.ts";
 
 const NAMED_CAPABILITIES = 12;
 /** The input of a `device_pairing` approval. */
@@ -66,9 +66,8 @@ export function pendingPairingNamed(store: Store, name: string): string | undefi
 
 /** `typed` is the name of a device that waits, or the start of a request's id. */
 export function findPairing(store: Store, typed: string): string {
-  const pairings = "(SELECT id FROM approvals WHERE subject_type = 'device_pairing')";
   try {
-    return pendingPairingNamed(store, typed.trim()) ?? resolveId(store, pairings, "pairing request", typed);
+    return pendingPairingNamed(store, typed.trim()) ?? resolveId(store, `(${PAIRINGS})`, "pairing request", typed);
   } catch (error) {
     if (!(error instanceof PalyraError)) throw error;
     throw new PalyraError(error.kind, `${error.message} palyra pairing list shows those that wait.`);

@@ -5,13 +5,12 @@ import type { Store } from "../../platform/store/store.ts";
 import { type Verification, verifyChain } from "../audit/chain.ts";
 import { chainLength } from "../audit/log.ts";
 import { readRecords, type StoredRecord } from "../audit/records.ts";
-import { findApproval } from "../inbox/inbox.ts";
+import { decidedApprovalIds, findApproval } from "../inbox/inbox.ts";
 
 /** Checks the chain, and that the inbox says what the chain says. */
 export async function verifyStore(store: Store): Promise<Verification> {
   // Read before the chain's length, so that a decision which is made meanwhile is not missed in the chain.
-  const decided = store.all<{ id: string }>("SELECT id FROM approvals WHERE resolution IS NOT NULL");
-  const unrecorded = new Set(decided.map(({ id }) => id));
+  const unrecorded = new Set(decidedApprovalIds(store));
   const chain_length = chainLength(store);
   let mismatch: string | undefined;
 

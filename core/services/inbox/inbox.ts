@@ -14,6 +14,8 @@ import { type Actor, appendAudit, type Entry } from "../audit/log.ts";
 
 /** The topic of `Store.changes` on which every request and answer is announced. */
 export const INBOX = "approvals";
+/** SQL for the ids of the approvals that wait for an answer. Callers may add conditions. */
+export const PENDING_APPROVALS = "SELECT id FROM approvals WHERE resolution IS NULL";
 
 const AGENT: Actor = { principal: "agent", surface: "core" };
 const STATUSES: Record<Decision, Approval["status"]> = {
@@ -100,12 +102,12 @@ export function closeApproval(services: Services, id: string, decision: Decision
 }
 
 export function closeApprovalsOf(services: Services, runId: string, reason: string): void {
-  const sql = "SELECT id FROM approvals WHERE run_id = ? AND resolution IS NULL";
+  const sql = `${PENDING_APPROVALS} AND run_id = ?`;
   for (const { id } of services.store.all<Row>(sql, runId)) closeApproval(services, id, "interrupted", reason);
 }
 
 export function closeExpired(services: Services): void {
-  const sql = "SELECT id FROM approvals WHERE resolution IS NULL AND expires_at <= ?";
+  const sql = `${PENDING_APPROVALS} AND expires_at <= ?`;
   for (const { id } of services.store.all<Row>(sql, timestamp(services.clock))) {
     closeApproval(services, id, "expired", "Nobody answered in time.");
   }
@@ -162,6 +164,10 @@ export function changedApprovals(
   }
   const rows = store.all<Row>(`${select} AND revision > ? ORDER BY revision LIMIT 100`, revision);
   return { items: rows.map(decode), revision: rows.at(-1)?.revision ?? revision };
+}
+
+export function decidedApprovalIds(store: Store): string[] {
+  return store.all<Row>("SELECT id FROM approvals WHERE resolution IS NOT NULL").map(({ id }) => id);
 }
 
 export function hasExpiredApproval(store: Store, runId: string): boolean {

@@ -1,5 +1,6 @@
 import { toFailure } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
+import { PENDING_APPROVALS } from "../../../services/inbox/inbox.ts";
 import { recoverRuns } from "../../../services/sessions/runs/ownership.ts";
 import type { FeatureEngine } from "../../engine.ts";
 import { asAutofix } from "../actions/autofix.ts";
@@ -83,8 +84,7 @@ async function withinTime(
   const { store, clock } = services;
   const over = new AbortController();
   const expire = (): void => {
-    const asking =
-      "SELECT 1 FROM approvals JOIN executions USING (run_id) WHERE executions.id = ? AND resolution IS NULL";
+    const asking = `${PENDING_APPROVALS} AND run_id = (SELECT run_id FROM executions WHERE id = ?)`;
     const limit = `its time limit of ${describeSpan(routine.timeout_ms)}`;
     const ending: ExecutionOutcome = store.get(asking, id)
       ? { status: "blocked", reason: `It was still waiting for an approval at ${limit}.` }

@@ -1,17 +1,12 @@
 import { unarchivedSessions } from "../features/archive/unarchived.ts";
 import type { Services } from "../platform/services.ts";
-import { deleteSession } from "../services/sessions/delete.ts";
+import { deleteSession, UNUSED_SESSIONS } from "../services/sessions/delete.ts";
 import { lastSeq } from "../services/sessions/journal.ts";
 import { recoverRuns } from "../services/sessions/runs/ownership.ts";
 
 /** Reviewing a routine's patch shows the commands of its session, and can go on in chat from there. */
-const UNUSED = `SELECT id, (SELECT count(*) FROM runs WHERE session_id = sessions.id AND NOT is_copy) AS runs
-  FROM sessions WHERE updated_at < ?1
-    AND NOT EXISTS (SELECT 1 FROM runs WHERE session_id = sessions.id AND coalesce(finished_at, '9') >= ?1)
-    AND NOT EXISTS (
-      SELECT 1 FROM executions WHERE session_id = sessions.id AND (patch_status = 'waiting' OR status = 'running'))
-    AND NOT EXISTS (
-      SELECT 1 FROM runs JOIN worker_claims ON run_id = runs.id WHERE session_id = sessions.id AND quarantine IS NOT NULL)`;
+const UNUSED = `${UNUSED_SESSIONS} AND NOT EXISTS (
+  SELECT 1 FROM executions WHERE session_id = sessions.id AND (patch_status = 'waiting' OR status = 'running'))`;
 
 /** Each session is its own transaction, so that other processes' runs are never held up for long. */
 export async function deleteUnusedSince(

@@ -1,13 +1,11 @@
+import { isBusy } from "../../services/sessions/runs/ownership.ts";
+import { sessionById } from "../../services/sessions/sessions.ts";
 import type { Engine } from "../engine.ts";
 
 /** Long enough for a client to reconnect, or for an editor to restart. */
 const GRACE_MS = 60_000;
 
-const USE = `SELECT updated_at,
-  EXISTS (SELECT 1 FROM runs WHERE session_id = sessions.id AND status = 'running') AS is_running
-  FROM sessions WHERE id = ?`;
-
-/** A gateway's client may vanish without a word, so a session counts as left once nobody runs or watches it. */
+/** A gateway's client may disappear without notice, so a session counts as idle once nobody runs or watches it. */
 export class IdleSessions {
   readonly #engine: Engine;
   #usedAt = new Map<string, number>();
@@ -21,16 +19,16 @@ export class IdleSessions {
     const ids = [...(await this.#engine.sessionsWithPrograms())];
     const now = this.#engine.services().clock.now();
     this.#usedAt = new Map(ids.map((id) => [id, this.#lastUse(id, now)]));
-    const left = [...this.#usedAt].filter(([, usedAt]) => now - usedAt >= GRACE_MS);
-    await Promise.all(left.map(([id]) => this.#engine.endProgramsOf(id)));
+    const idle = [...this.#usedAt].filter(([, usedAt]) => now - usedAt >= GRACE_MS);
+    await Promise.all(idle.map(([id]) => this.#engine.endProgramsOf(id)));
   }
 
   #lastUse(id: string, now: number): number {
     const { store } = this.#engine.services();
-    const session = store.get<{ updated_at: string; is_running: number }>(USE, id);
+    const session = sessionById(store, id);
     // Nobody can come back to a deleted one.
     if (!session) return -Infinity;
-    if (session.is_running || store.changes.hasReaders(id)) return now;
+    if (isBusy(store, id) || store.changes.hasReaders(id)) return now;
     // A short run may have come and gone since the last look.
     return Math.max(this.#usedAt.get(id) ?? now, Date.parse(session.updated_at));
   }

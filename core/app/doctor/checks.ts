@@ -13,6 +13,7 @@ import { describeProfile, isUsable } from "../../services/models/auth/health.ts"
 import { listProfiles } from "../../services/models/auth/profiles.ts";
 import { chooseModel } from "../../services/models/choose.ts";
 import { sandboxProblem } from "../../services/sandbox/availability.ts";
+import { firstDamagedEvent } from "../../services/sessions/journal.ts";
 import { projectSettings } from "../../services/settings/project.ts";
 import { isTaken } from "../../services/workspace/commit/lock.ts";
 import { incompletePatches } from "../../services/workspace/commit/rollback.ts";
@@ -73,7 +74,7 @@ function checkNode(): Finding {
 function checkStore({ services: { store } }: Subject): Finding {
   const verdict = store.get<{ quick_check: string }>("PRAGMA quick_check(1)")?.quick_check;
   if (verdict !== "ok") throw damageOf(store.file, verdict?.split("\n").at(-1) ?? "it fails SQLite's check");
-  const torn = store.get<{ seq: number }>("SELECT seq FROM events WHERE NOT json_valid(data)");
+  const torn = firstDamagedEvent(store);
   if (torn) throw damageOf(store.file, `event ${torn.seq} cannot be read`);
   // A store that is read-only, or that another process holds, shows only to a write.
   store.run("UPDATE format SET version = version");

@@ -1,5 +1,6 @@
 import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
+import { hasRun } from "../../services/sessions/runs/records.ts";
 import { RowsRefused } from "./failures.ts";
 import { eventBatches, type LocalRun } from "./local-runs.ts";
 import { type PendingRun, pendingRuns } from "./pending.ts";
@@ -48,7 +49,7 @@ export async function copyRuns(
 async function write(services: Services, postgres: Postgres, pending: PendingRun[]): Promise<PendingRun[]> {
   const { store } = services;
   const redact = redactor(services);
-  const exists = ({ id }: LocalRun): boolean => store.get("SELECT 1 FROM runs WHERE id = ?", id) !== undefined;
+  const exists = ({ id }: LocalRun): boolean => hasRun(store, id);
   const idsOf = (some: LocalRun[]): string[] => some.map(({ id }) => id);
   const insert = (sql: string, rows: object[]): Promise<number> => postgres.run(sql, toJsonb(redact(rows)));
 

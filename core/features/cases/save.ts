@@ -5,7 +5,7 @@ import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
 import { effectiveEvents } from "../../services/sessions/history.ts";
 import { recoverRuns } from "../../services/sessions/runs/ownership.ts";
-import { findRun, type RunRecord } from "../../services/sessions/runs/records.ts";
+import { findRun, lastFinishedRunId, type RunRecord } from "../../services/sessions/runs/records.ts";
 import { wholeJournal } from "../../services/sessions/whole-journal.ts";
 import { type Case, FORMAT, isCaseFile, VERSION } from "./case-file.ts";
 import { commandIn, type Replay } from "./replay.ts";
@@ -15,8 +15,7 @@ import { scrub } from "./scrub.ts";
 export function finishedRun(services: Services, typed: string): RunRecord {
   const { store } = services;
   recoverRuns(services);
-  const sql = "SELECT id FROM runs WHERE status <> 'running' ORDER BY finished_at DESC, rowid LIMIT 1";
-  const id = typed.trim().toLowerCase() === "last" ? store.get<{ id: string }>(sql)?.id : typed;
+  const id = typed.trim().toLowerCase() === "last" ? lastFinishedRunId(store) : typed;
   if (id === undefined) throw new PalyraError("not_found", "No run has ended yet.");
   const run = findRun(store, id);
   if (run.status === "running") throw new PalyraError("precondition", "That run is still going. Wait for it to end.");

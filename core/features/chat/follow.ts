@@ -1,5 +1,6 @@
 import type { Services } from "../../platform/services.ts";
 import { describeOutcome } from "../../schema/run-outcome.ts";
+import { hasRun } from "../../services/sessions/runs/records.ts";
 import { watchSession } from "../../services/sessions/watch.ts";
 import { queuePost } from "../channels/outbox.ts";
 import { type ChatRun, closeMessage, type OpenMessage } from "../channels/queue.ts";
@@ -14,9 +15,7 @@ export async function follow(services: Services, open: OpenMessage, run: ChatRun
   const { store } = services;
   const { seq, channel, heard } = open;
   const { place } = heard;
-  if (!store.get("SELECT 1 FROM runs WHERE id = ?", run.runId)) {
-    return void closeMessage(store, seq, "interrupted", "Its session was deleted.");
-  }
+  if (!hasRun(store, run.runId)) return void closeMessage(store, seq, "interrupted", "Its session was deleted.");
 
   const reply = new Reply();
   const approvals: string[] = [];

@@ -4,6 +4,7 @@ import type { Approval } from "../../schema/approval.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
 import { closeAbandoned } from "../../services/approvals/decide.ts";
 import { findApproval, PENDING_APPROVALS } from "../../services/inbox/inbox.ts";
+import { sessionById } from "../../services/sessions/sessions.ts";
 import { approversOf, type Channel, lookUpChannel } from "../channels/channel.ts";
 import { queuePost, type Recipient } from "../channels/outbox.ts";
 import { questionOf } from "./question.ts";
@@ -81,8 +82,8 @@ export function updateSettled(services: Services): void {
 
 /** A routine's folder is a clone, whose name says nothing. */
 function askerOf(store: Store, { session_id, cwd }: Approval): string {
-  const sql = "SELECT name FROM routines WHERE id = (SELECT routine_id FROM sessions WHERE id = ?)";
-  const routine = store.get<{ name: string }>(sql, session_id);
+  const routineId = sessionById(store, session_id)?.routine_id ?? null;
+  const routine = store.get<{ name: string }>("SELECT name FROM routines WHERE id = ?", routineId);
   if (routine) return `The routine "${routine.name}"`;
   return cwd ? `Palyra in ${cwd}` : "Palyra";
 }

@@ -6,6 +6,7 @@ import { type Verification, verifyChain } from "../audit/chain.ts";
 import { chainLength } from "../audit/log.ts";
 import { readRecords, type StoredRecord } from "../audit/records.ts";
 import { decidedApprovalIds, findApproval } from "../inbox/inbox.ts";
+import { hasRun } from "../sessions/runs/records.ts";
 
 /** Checks the chain, and that the inbox says what the chain says. */
 export async function verifyStore(store: Store): Promise<Verification> {
@@ -41,8 +42,7 @@ function inboxMismatch(store: Store, id: string, { seq, facts, content, links }:
   const listed = findApproval(store, id);
   if (!listed) {
     // An approval goes only with its run, when their session is deleted.
-    const hasRun = store.get("SELECT 1 FROM runs WHERE id = ?", facts.run_id);
-    return hasRun ? `Approval ${id} was removed: record ${seq} is about it.` : undefined;
+    return hasRun(store, facts.run_id) ? `Approval ${id} was removed: record ${seq} is about it.` : undefined;
   }
   const isDecision = facts.event === "approval.decided";
   const inFacts = isDecision ? (["decision", "scope", "principal", "surface"] as const) : [];

@@ -2,7 +2,14 @@ import { rmSync } from "node:fs";
 import { outputFolderOf } from "../../platform/config/paths.ts";
 import type { Services } from "../../platform/services.ts";
 import { assertIdle, recoverRuns } from "./runs/ownership.ts";
+import { QUARANTINED_RUNS } from "./runs/records.ts";
 import { forgetSaid } from "./search.ts";
+
+/** SQL for the sessions that were not used since `?1`, each with its number of runs. Callers may add conditions. */
+export const UNUSED_SESSIONS = `SELECT id, (SELECT count(*) FROM runs WHERE session_id = sessions.id AND NOT is_copy) AS runs
+  FROM sessions WHERE updated_at < ?1
+    AND NOT EXISTS (SELECT 1 FROM runs WHERE session_id = sessions.id AND coalesce(finished_at, '9') >= ?1)
+    AND NOT EXISTS (SELECT 1 ${QUARANTINED_RUNS} AND session_id = sessions.id)`;
 
 /** Its audit records stay, and so do its patches, which can still be undone. */
 export function deleteSession(services: Services, id: string): void {

@@ -3,7 +3,14 @@ import { PalyraError } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import { damageOf } from "../../platform/store/faults.ts";
 import type { Store } from "../../platform/store/store.ts";
-import { type Delta, type RunRef, SessionEvent, type StoredEvent, streamedBy } from "../../schema/events.ts";
+import {
+  type Delta,
+  type EventOf,
+  type RunRef,
+  SessionEvent,
+  type StoredEvent,
+  streamedBy,
+} from "../../schema/events.ts";
 
 /** Where an event goes. Only markers, such as a reset, belong to no run. */
 type JournalRef = RunRef | { sessionId: string; runId: null };
@@ -96,6 +103,21 @@ export function lastSeq(store: Store, sessionId: string): number {
 export function firstSeq(store: Store, sessionId: string): number {
   const sql = "SELECT max(seq) AS seq FROM events WHERE session_id = +? AND type = 'session.reset'";
   return store.get<{ seq: number }>(sql, sessionId)?.seq ?? 0;
+}
+
+/** The latest event of that type since the last reset. */
+export function lastEvent<Type extends SessionEvent["type"]>(
+  store: Store,
+  sessionId: string,
+  type: Type,
+): EventOf<Type> | undefined {
+  const sql = "SELECT data FROM events WHERE session_id = ? AND seq > ? AND type = ? ORDER BY seq DESC LIMIT 1";
+  const row = store.get<{ data: string }>(sql, sessionId, firstSeq(store, sessionId), type);
+  return row && (JSON.parse(row.data) as EventOf<Type>);
+}
+
+export function firstDamagedEvent(store: Store): { seq: number } | undefined {
+  return store.get("SELECT seq FROM events WHERE NOT json_valid(data)");
 }
 
 /** Two versions can share a store. The older one must not go on with a history that it cannot read whole. */

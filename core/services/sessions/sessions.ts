@@ -8,7 +8,7 @@ import type { OperationContext } from "../../platform/operation.ts";
 import { rootsWithinReach } from "../../platform/remote-scope.ts";
 import type { Services } from "../../platform/services.ts";
 import { resolveId } from "../../platform/store/ids.ts";
-import type { Store } from "../../platform/store/store.ts";
+import type { SqlValue, Store } from "../../platform/store/store.ts";
 import { Mode } from "../../schema/modes.ts";
 import { type Effort, EFFORTS } from "../../schema/settings/providers.ts";
 
@@ -91,8 +91,12 @@ export function assertNoRoutines({ routine_id }: Session): void {
   throw new PalyraError("precondition", "This session is a routine's. To go on from it, use palyra routines continue.");
 }
 
+export function sessionById(store: Store, id: string | null): Session | undefined {
+  return select(store, "id = ?", id)[0];
+}
+
 export function getSession(store: Store, id: string): Session {
-  const [session] = select(store, "id = ?", id);
+  const session = sessionById(store, id);
   if (!session) throw new PalyraError("not_found", `There is no session "${id}".`);
   return session;
 }
@@ -164,7 +168,7 @@ export function touchSession(services: Services, id: string, title: string): voi
   services.store.run(sql, timeOfUse(services), title, id);
 }
 
-function select(store: Store, where: string, ...values: (string | number)[]): Session[] {
+function select(store: Store, where: string, ...values: SqlValue[]): Session[] {
   const rows = store.all<Row>(`${SELECT} WHERE ${where}`, ...values);
   return rows.map((row) => ({ ...row, additional_directories: JSON.parse(row.additional_directories) as string[] }));
 }

@@ -5,9 +5,9 @@ import { realLocation } from "../../base/paths.ts";
 import { sha256 } from "../../base/sha256.ts";
 import { operation } from "../../platform/operation.ts";
 import { resolveId } from "../../platform/store/ids.ts";
-import type { Store } from "../../platform/store/store.ts";
 import { assertReach } from "../sessions/access.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";
+import { findRun } from "../sessions/runs/records.ts";
 import { recordSave } from "./checkpoints/concurrent-writes.ts";
 import { commit, RolledBack } from "./commit/commit.ts";
 import { withWorkspaceLock } from "./commit/lock.ts";
@@ -161,8 +161,3 @@ export const undoRun = operation({
     return undo(workspace, select, options);
   },
 });
-
-function findRun(store: Store, typed: string): { id: string; cwd: string; status: string } {
-  const sql = "SELECT runs.id, cwd, status FROM runs JOIN sessions ON sessions.id = session_id WHERE runs.id = ?";
-  return store.get(sql, resolveId(store, "runs", "run", typed)) as { id: string; cwd: string; status: string };
-}

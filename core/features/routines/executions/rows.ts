@@ -1,6 +1,7 @@
 import type { SqlValue, Store } from "../../../platform/store/store.ts";
 import type { Status } from "../../../schema/execution-status.ts";
 import type { TriggerEvent } from "../../../schema/trigger.ts";
+import { QUARANTINED_RUNS } from "../../../services/sessions/runs/records.ts";
 
 /** The topic of `Store.changes` on which a request to stop is announced. */
 export const STOPS = "executions";
@@ -88,7 +89,6 @@ export function deleteExecutionsBefore(store: Store, time: string, dryRun: boole
   const old = `FROM executions WHERE finished_at < ? AND patch_status IS NOT 'waiting' AND clone IS NULL
     AND NOT awaits_model
     AND NOT EXISTS (SELECT 1 FROM outbox WHERE execution_id = executions.id AND status = 'pending')
-    AND NOT EXISTS (SELECT 1 FROM worker_claims JOIN runs ON runs.id = worker_claims.run_id
-      WHERE execution_id = executions.id AND quarantine IS NOT NULL)`;
+    AND NOT EXISTS (SELECT 1 ${QUARANTINED_RUNS} AND execution_id = executions.id)`;
   return dryRun ? store.all(`SELECT 1 ${old}`, time).length : store.run(`DELETE ${old}`, time);
 }

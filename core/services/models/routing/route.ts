@@ -1,8 +1,8 @@
 import { PalyraError } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
-import type { EventOf, Prompt, SessionEvent } from "../../../schema/events.ts";
+import type { Prompt } from "../../../schema/events.ts";
 import { CHARACTERS_PER_TOKEN, type Routing } from "../../../schema/model.ts";
-import { firstSeq } from "../../sessions/journal.ts";
+import { lastEvent } from "../../sessions/journal.ts";
 import type { Session } from "../../sessions/sessions.ts";
 import { routedModels } from "../choose.ts";
 import { describeModels } from "../registry.ts";
@@ -23,8 +23,8 @@ export async function route(
   prompt: Prompt,
   session?: Pick<Session, "id" | "mode">,
 ): Promise<Route> {
-  const lastRun = session && lastEvent(services, session, "run.started");
-  const lastUsage = session && lastEvent(services, session, "assistant.message")?.usage;
+  const lastRun = session && lastEvent(services.store, session.id, "run.started");
+  const lastUsage = session && lastEvent(services.store, session.id, "assistant.message")?.usage;
   const { score, signs } = complexityOf({ prompt, mode: session?.mode, previous: lastRun?.routing?.complexity });
   const promptLength = prompt.reduce((sum, part) => sum + ("text" in part ? part.text.length : 0), 0);
   const need: Need = {
@@ -50,14 +50,4 @@ export async function route(
     reasons,
     notice: best.id === lastRun?.model ? undefined : `Auto: ${[...reasons.slice(0, 2), ...leftOut].join(" ")}`,
   };
-}
-
-function lastEvent<Type extends SessionEvent["type"]>(
-  { store }: Services,
-  session: Pick<Session, "id">,
-  type: Type,
-): EventOf<Type> | undefined {
-  const sql = "SELECT data FROM events WHERE session_id = ? AND seq > ? AND type = ? ORDER BY seq DESC LIMIT 1";
-  const row = store.get<{ data: string }>(sql, session.id, firstSeq(store, session.id), type);
-  return row && (JSON.parse(row.data) as EventOf<Type>);
 }

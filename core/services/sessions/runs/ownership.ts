@@ -17,8 +17,12 @@ export function claimRun({ store, owners, clock }: Services, session: Session, s
   return { sessionId: session.id, runId };
 }
 
+export function isBusy(store: Store, sessionId: string): boolean {
+  return store.get("SELECT 1 FROM runs WHERE session_id = ? AND status = 'running'", sessionId) !== undefined;
+}
+
 export function assertIdle(store: Store, sessionId: string): void {
-  if (!store.get("SELECT 1 FROM runs WHERE session_id = ? AND status = 'running'", sessionId)) return;
+  if (!isBusy(store, sessionId)) return;
   const message = "This session is busy: it already has a run in progress, perhaps in another window or process.";
   throw new PalyraError("precondition", `${message} Wait for it to end, cancel it there, or start a new session.`);
 }

@@ -49,6 +49,18 @@ const SELECT = `SELECT id, session_id, (SELECT cwd FROM sessions WHERE sessions.
   status, mode, started_at, finished_at, worker_name AS worker, quarantine
   FROM runs LEFT JOIN worker_claims ON run_id = runs.id`;
 
+/** SQL for the runs that are quarantined. Callers may add conditions. */
+export const QUARANTINED_RUNS = "FROM worker_claims JOIN runs ON runs.id = run_id WHERE quarantine IS NOT NULL";
+
+export function hasRun(store: Store, id: string | null): boolean {
+  return store.get("SELECT 1 FROM runs WHERE id = ?", id) !== undefined;
+}
+
+export function lastFinishedRunId(store: Store): string | undefined {
+  const sql = "SELECT id FROM runs WHERE status <> 'running' ORDER BY finished_at DESC, rowid LIMIT 1";
+  return store.get<{ id: string }>(sql)?.id;
+}
+
 /** By the start of its id. */
 export function findRun(store: Store, typed: string): RunRecord {
   return toRecord(store, store.get(`${SELECT} WHERE id = ?`, resolveId(store, "runs", "run", typed)) as Row);

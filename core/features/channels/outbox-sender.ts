@@ -1,7 +1,7 @@
 import { pause, timestamp } from "../../base/clock.ts";
 import { toFailure } from "../../base/errors.ts";
 import { sha256 } from "../../base/sha256.ts";
-import { bookAttempt, type Delivery, recordFailure } from "../../platform/outbox/attempts.ts";
+import { bookAttempt, type Delivery, recordFailure } from "../../platform/outbox/outbox.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Place, Platform } from "../../schema/chat-platform.ts";
 import type { Post } from "../../schema/chat-post.ts";

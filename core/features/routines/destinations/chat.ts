@@ -1,4 +1,5 @@
 import { PalyraError, toFailure } from "../../../base/errors.ts";
+import { addDelivery, attachToExecution } from "../../../platform/outbox/outbox.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import type { TriggerEvent } from "../../../schema/trigger.ts";
@@ -23,13 +24,11 @@ export function postToChat(
     const { channel, recipient } = chatOf(store, destination, eventOf(getRow(store, message.id)).chat);
     const heading = { type: "plain" as const, text: `${message.routine_name}: ${message.status}` };
     queuePost(services, id, channel.id, recipient, { blocks: [heading, ...blocksOf(bodyOf(message))] });
-    const sql = "UPDATE outbox SET execution_id = ?, error = ? WHERE id = ?";
-    store.run(sql, message.id, obstacleOf(services, channel) ?? null, id);
+    attachToExecution(store, id, message.id, obstacleOf(services, channel));
   } catch (error) {
     if (!(error instanceof PalyraError) || error.kind === "internal") throw error;
-    const sql = `INSERT INTO outbox (id, execution_id, status, error, destination, message)
-      VALUES (?, ?, 'failed', ?, ?, '{}')`;
-    store.run(sql, id, message.id, toFailure(error).message, JSON.stringify(destination));
+    const delivery = { id, destination: JSON.stringify(destination), message: "{}" };
+    addDelivery(services, delivery, message.id, toFailure(error).message);
   }
 }
 

@@ -1,5 +1,10 @@
-import { timestamp } from "../../../base/clock.ts";
-import { bookAttempt, type Delivery, recordFailure } from "../../../platform/outbox/attempts.ts";
+import {
+  bookAttempt,
+  type Delivery,
+  dueDeliveries,
+  recordDelivered,
+  recordFailure,
+} from "../../../platform/outbox/outbox.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { DestinationOf } from "./destination.ts";
 import type { Message } from "./outbox.ts";
@@ -7,14 +12,8 @@ import type { Message } from "./outbox.ts";
 /** Twelve attempts that start 30 s apart, and double, cover about 17 hours. */
 const FIRST_RETRY_MS = 30_000;
 const AT_ONCE = 10;
-/** A chat's posts are left to its channel, which keeps them in order. */
-const DUE = "FROM outbox WHERE next_at <= ? AND channel IS NULL";
 
 type Destination = DestinationOf<"webhook" | "slack" | "email">;
-
-export function hasDueDeliveries({ store, clock }: Services): boolean {
-  return store.get(`SELECT 1 ${DUE}`, timestamp(clock)) !== undefined;
-}
 
 /** Tries some of the deliveries that are due, or all those of one execution. */
 export async function deliverDue(services: Services, executionId?: string): Promise<void> {
@@ -22,17 +21,14 @@ export async function deliverDue(services: Services, executionId?: string): Prom
 }
 
 function takeDue(services: Services, executionId: string | undefined): Delivery[] {
-  const { store, clock } = services;
-  const sql = `SELECT * ${DUE} AND coalesce(execution_id = ?, true) ORDER BY next_at LIMIT ${AT_ONCE}`;
-  return store.transaction(() => {
-    const rows = store.all<Delivery>(sql, timestamp(clock), executionId ?? null);
+  return services.store.transaction(() => {
+    const rows = dueDeliveries(services, AT_ONCE, executionId);
     for (const row of rows) bookAttempt(services, row, FIRST_RETRY_MS);
     return rows;
   });
 }
 
 async function deliver(services: Services, row: Delivery): Promise<void> {
-  const { store } = services;
   const { id } = row;
   let remark: string | undefined;
   try {
@@ -40,7 +36,7 @@ async function deliver(services: Services, row: Delivery): Promise<void> {
   } catch (error) {
     return void recordFailure(services, row, error);
   }
-  store.run("UPDATE outbox SET status = 'delivered', next_at = NULL, error = ? WHERE id = ?", remark ?? null, id);
+  recordDelivered(services.store, id, remark);
 }
 
 /** `id` is the same in every attempt, so that a receiver can tell a repeat. */

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { timestamp } from "../../../base/clock.ts";
+import { addDelivery } from "../../../platform/outbox/outbox.ts";
 import { redactor } from "../../../platform/secrets/redact.ts";
 import type { Services } from "../../../platform/services.ts";
 import { isFailure } from "../../../schema/execution-status.ts";
@@ -13,7 +13,6 @@ export type Message = Omit<Execution, "deliveries" | "clone">;
 
 /** Queues the result for each destination that it is due at. Call it in the transaction that ends the execution. */
 export function post(services: Services, { destinations }: Routine, execution: Execution): void {
-  const { store, clock } = services;
   const { deliveries: _, clone: __, ...message } = execution;
   for (const destination of destinations) {
     if (!isFailure(execution) && !isDue(destination, execution.noteworthy ?? true)) continue;
@@ -21,9 +20,7 @@ export function post(services: Services, { destinations }: Routine, execution: E
       postToChat(services, randomUUID(), destination, message);
       continue;
     }
-    const sql = `INSERT INTO outbox (id, execution_id, status, next_at, destination, message)
-      VALUES (?, ?, 'pending', ?, ?, ?)`;
-    const texts = [JSON.stringify(destination), JSON.stringify(redactor(services)<Message>(message))];
-    store.run(sql, randomUUID(), execution.id, timestamp(clock), ...texts);
+    const text = JSON.stringify(redactor(services)<Message>(message));
+    addDelivery(services, { id: randomUUID(), destination: JSON.stringify(destination), message: text }, execution.id);
   }
 }

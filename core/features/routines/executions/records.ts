@@ -3,6 +3,7 @@ import { PalyraError } from "../../../base/errors.ts";
 import { type Page, toPage } from "../../../base/page.ts";
 import { projectOf } from "../../../base/project.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
+import { DELIVERIES } from "../../../platform/outbox/outbox.ts";
 import { projectWithinReach } from "../../../platform/remote-scope.ts";
 import { allOf } from "../../../platform/store/filters.ts";
 import { resolveId } from "../../../platform/store/ids.ts";
@@ -72,7 +73,7 @@ export function summarise({ store, caller }: OperationContext): z.infer<typeof S
     (SELECT count(*) ${executions} AND ${WAITING}) +
       (SELECT count(*) ${executions} AND awaits_model) AS waiting,
     (SELECT count(*) ${executions} AND ${TO_REVIEW}) AS patches_to_review,
-    (SELECT count(error) FROM outbox WHERE status <> 'delivered' AND execution_id IN (SELECT id ${executions})) AS undelivered,
+    (SELECT count(error) FROM (${DELIVERIES} IN (SELECT id ${executions})) WHERE status <> 'delivered') AS undelivered,
     (SELECT min(next_at) FROM triggers WHERE type = 'cron' AND routine_id IN (SELECT id ${routines})) AS next_run`;
   return Summary.parse(store.get(sql));
 }
@@ -84,8 +85,7 @@ export function toExecution(store: Store, row: ExecutionRow): Execution {
   const routine = store.get("SELECT name FROM routines WHERE id = ?", routine_id) as { name: string };
   const changed = "SELECT count(*) AS files FROM execution_files WHERE execution_id = ?";
   const actions = "SELECT type, status, detail, url FROM execution_actions WHERE execution_id = ? ORDER BY position";
-  const deliveries = `SELECT id, destination ->> 'type' AS type, status, attempts, next_at, error
-    FROM outbox WHERE execution_id = ? ORDER BY seq`;
+  const deliveries = `${DELIVERIES} = ? ORDER BY seq`;
   return {
     id,
     routine_id,

@@ -1,3 +1,4 @@
+import { DELIVERIES } from "../../../platform/outbox/outbox.ts";
 import type { SqlValue, Store } from "../../../platform/store/store.ts";
 import type { Status } from "../../../schema/execution-status.ts";
 import type { TriggerEvent } from "../../../schema/trigger.ts";
@@ -88,7 +89,7 @@ export function askToStop(store: Store, id: string, reason: string): void {
 export function deleteExecutionsBefore(store: Store, time: string, dryRun: boolean): number {
   const old = `FROM executions WHERE finished_at < ? AND patch_status IS NOT 'waiting' AND clone IS NULL
     AND NOT awaits_model
-    AND NOT EXISTS (SELECT 1 FROM outbox WHERE execution_id = executions.id AND status = 'pending')
+    AND NOT EXISTS (${DELIVERIES} = executions.id AND status = 'pending')
     AND NOT EXISTS (SELECT 1 ${QUARANTINED_RUNS} AND execution_id = executions.id)`;
   return dryRun ? store.all(`SELECT 1 ${old}`, time).length : store.run(`DELETE ${old}`, time);
 }

@@ -1,3 +1,4 @@
+import { advanceAttempts } from "../../../platform/outbox/outbox.ts";
 import type { Services } from "../../../platform/services.ts";
 import { type Schedule, UNIT_MS } from "../schedule/schedule.ts";
 import { slotAfter } from "./arm.ts";
@@ -41,9 +42,9 @@ export function replanAfterSetBack(services: Services): void {
     store.run("UPDATE executions SET due_at = ?, start_at = ? WHERE id = ?", at(now), at(now + delayMs), row.id);
   }
 
-  const times = [at(now), at(now + LONGEST_PAUSE_MS)];
+  const times = [at(now), at(now + LONGEST_PAUSE_MS)] as const;
   const polled = "type > 'github.' AND type < 'github/'";
   // Without its state, polling takes up the news from `next_at`.
   store.run(`UPDATE triggers SET next_at = ?, state = NULL WHERE ${polled} AND next_at > ?`, ...times);
-  store.run("UPDATE outbox SET next_at = ? WHERE next_at > ?", ...times);
+  advanceAttempts(store, ...times);
 }

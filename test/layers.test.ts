@@ -5,11 +5,26 @@ import { posix } from "node:path";
 const CORE = new URL("../core/", import.meta.url);
 const LAYERS = ["base", "schema", "platform", "services", "agent", "features", "app"];
 
+/** The folder that owns each shared table, followed by the other places that may query it. */
+const TABLES = {
+  // `platform`, `usage` and the guards lie below `sessions`, and cannot import it. The archive copies whole tables.
+  runs: ["services/sessions/", "features/archive/", "platform/gateway-listener.ts", "services/sandbox/guards/"],
+  sessions: ["services/sessions/", "features/archive/", "platform/remote-scope.ts", "services/usage/"],
+  events: ["services/sessions/", "features/archive/"],
+  approvals: ["services/inbox/", "services/sandbox/guards/"],
+  // The rows that are a chat's posts have columns of their own, which `channels` adds.
+  outbox: ["platform/outbox/", "features/channels/"],
+};
+
+function sources() {
+  const files = readdirSync(CORE, { recursive: true }).map((name) => name.replaceAll("\\", "/"));
+  return files.filter((file) => file.endsWith(".ts"));
+}
+
 /** Every import within `core` as `[from, to]`, also of types and on first use. Operations rank as `app`. */
 function imports() {
-  const files = readdirSync(CORE, { recursive: true }).map((name) => name.replaceAll("\\", "/"));
-  return files
-    .filter((file) => file.endsWith(".ts") && !file.endsWith("operations.ts"))
+  return sources()
+    .filter((file) => !file.endsWith("operations.ts"))
     .flatMap((file) => {
       const found = readFileSync(new URL(file, CORE), "utf8").matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g);
       return [...found].map(([, path]) => [file, posix.join(posix.dirname(file), path)]);
@@ -57,4 +72,15 @@ describe("the layers of core", () => {
     }
     assert.equal(findCycle(edges)?.join(" -> "), undefined);
   });
+
+  for (const [table, places] of Object.entries(TABLES)) {
+    it(`query the table ${table} from ${places[0]}`, () => {
+      const query = new RegExp(`\\b(FROM|JOIN|INTO|UPDATE)\\s+${table}\\b`);
+      const found = sources()
+        .filter((file) => !/(tables|migrations)\.ts$/.test(file))
+        .filter((file) => query.test(readFileSync(new URL(file, CORE), "utf8")))
+        .map((file) => places.find((place) => file.startsWith(place)) ?? file);
+      assert.deepEqual(new Set(found), new Set(places));
+    });
+  }
 });

@@ -11,8 +11,7 @@ import type { BudgetGuard } from "./guard.ts";
 export function reserverFor(services: Services, run: RunContext & Payer): (request: Reservation) => Promise<Clearance> {
   let guard: Promise<BudgetGuard> | undefined;
   return async (request) => {
-    const message =
-      run.runPolicy && (await import("./reserve.ts")).capReached(services.store, run.runId, run.runPolicy);
+    const message = run.runPolicy && capReached(services.store, run.runId, run.runPolicy);
     if (message) return { outcome: "refused", message };
     if (services.store.get("SELECT 1 FROM budgets")) {
       guard ??= import("./guard.ts").then(({ BudgetGuard }) => new BudgetGuard(services, run));
@@ -24,7 +23,7 @@ export function reserverFor(services: Services, run: RunContext & Payer): (reque
 }
 
 /** Says which of its routine's caps a run has reached. Where the price is unknown, the cap on tokens still holds. */
-export function capReached(store: Store, runId: string, runPolicy: RunPolicy): string | undefined {
+function capReached(store: Store, runId: string, runPolicy: RunPolicy): string | undefined {
   for (const metric of ["usd", "tokens"] as const) {
     const cap = runPolicy[`max_${metric}`];
     if (spendOfRun(store, metric, runId).spent < cap) continue;

@@ -1,5 +1,8 @@
+import type { IncomingMessage } from "node:http";
+import { buffer } from "node:stream/consumers";
 import * as openid from "openid-client";
-import { PalyraError, toFailure } from "../../../base/errors.ts";
+import { errorCode, PalyraError, toFailure } from "../../../base/errors.ts";
+import { routeTo } from "../../../base/http/route.ts";
 import {
   editProfile,
   type OAuthLogin,
@@ -7,10 +10,9 @@ import {
   storedProfiles,
 } from "../../../platform/secrets/credentials.ts";
 import type { Services } from "../../../platform/services.ts";
-import type { OAuthClient } from "../../../schema/settings/auth.ts";
+import { isPrivateRoute, type OAuthClient } from "../../../schema/settings/auth.ts";
 import { ModelError } from "../model-error.ts";
 import { withProfileLock } from "./lock.ts";
-import { oauthFetch } from "./oauth-fetch.ts";
 import type { OAuthProfile } from "./oauth-token.ts";
 import { clientName } from "./profiles.ts";
 
@@ -190,4 +192,34 @@ function explained(id: string, error: unknown): PalyraError {
   }
   const summary = `The authorisation server of ${id} did not answer as OAuth asks (${toFailure(cause).message}).`;
   return new ModelError("auth", summary, { advice: `Check its addresses: palyra auth profiles show ${id}` });
+}
+
+/** Reaches an authorisation server as models are reached, through the user's proxy, which Node's `fetch` ignores. */
+async function oauthFetch(
+  address: string,
+  { method, headers, body, signal }: openid.CustomFetchOptions,
+): Promise<Response> {
+  const url = new URL(address);
+  if (!isPrivateRoute(address)) {
+    throw new ModelError("auth", `The authorisation server names ${url.origin}, which is not https.`);
+  }
+  const route = await routeTo(url);
+  const payload = await new Response(body).text();
+  const [response, answer] = await new Promise<IncomingMessage>((resolve, reject) => {
+    // A pooled connection may have been closed, and a refresh is not safe to send twice.
+    const options = { method, headers: { ...headers, connection: "close" }, signal };
+    route.request(url, options).on("response", resolve).on("error", reject).end(payload);
+  })
+    .then(async (message) => [message, await buffer(message)] as const)
+    .catch((error: unknown) => {
+      const cause = signal?.aborted ? "no answer in time" : (errorCode(error) ?? toFailure(error).message);
+      throw new ModelError("transient", `Cannot reach the authorisation server at ${url.origin} (${cause}).`);
+    });
+
+  const { statusCode: status = 500 } = response;
+  if (status >= 500 || status === 429) {
+    throw new ModelError("transient", `The authorisation server at ${url.origin} failed (${status}).`);
+  }
+  const type = response.headers["content-type"] ?? "";
+  return new Response(answer.length > 0 ? new Uint8Array(answer) : null, { status, headers: { "content-type": type } });
 }

@@ -2,9 +2,9 @@ import type { ClientRequest, IncomingMessage } from "node:http";
 import { errorCode } from "../../../base/errors.ts";
 import { type Route, routeTo } from "../../../base/http/route.ts";
 import { Timeout } from "../../../base/timeout.ts";
+import type { TokenSource } from "../auth/credential.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { brokenConnection, connectFailure, connectTimeout, proxyRefusal, silence } from "./failures.ts";
-import { sendWithToken } from "./tokens.ts";
 
 const CONNECT_SECONDS = 10;
 
@@ -27,8 +27,7 @@ export interface Posted {
  */
 export function post(target: Endpoint, payload: Buffer | undefined, signal: AbortSignal): Promise<Posted> {
   const tokens = target.choice.key?.tokens;
-  if (!tokens) return deliver(target, payload, signal);
-  return sendWithToken(target, tokens, (signed) => deliver(signed, payload, signal), signal);
+  return tokens ? sendWithToken(target, tokens, payload, signal) : deliver(target, payload, signal);
 }
 
 async function deliver(target: Endpoint, payload: Buffer | undefined, signal: AbortSignal): Promise<Posted> {
@@ -127,4 +126,25 @@ function drain(response: IncomingMessage): void {
   if (response.destroyed) return;
   const timer = setTimeout(() => response.destroy(), LINGER_MS).unref();
   response.once("close", () => clearTimeout(timer)).resume();
+}
+
+/** Sends with the current token and, if the server turns that down, once more with a new one. */
+async function sendWithToken(
+  target: Endpoint,
+  tokens: TokenSource,
+  payload: Buffer | undefined,
+  signal: AbortSignal,
+): Promise<Posted> {
+  const sendWith = (token: string): Promise<Posted> => {
+    // So that a failure which quotes the token is stored without it.
+    target.key = token;
+    const mayBeKey = target.choice.kind === "anthropic" && !tokens.bearerOnly;
+    const headers = { ...target.headers, authorization: `Bearer ${token}`, ...(mayBeKey && { "x-api-key": token }) };
+    return deliver({ ...target, headers }, payload, signal);
+  };
+  const token = await tokens.get(signal);
+  const posted = await sendWith(token);
+  if (posted.response.statusCode !== 401) return posted;
+  posted.release(false);
+  return sendWith(await tokens.get(signal, token));
 }

@@ -1,11 +1,12 @@
 import { addAbortListener } from "node:events";
+import { readFileSync } from "node:fs";
 import { Socket } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import type { Client, QueryResult } from "pg";
 import { PalyraError, toFailure } from "../../base/errors.ts";
+import { isThisMachine } from "../../base/loopback.ts";
 import { addressOf, type Dsn } from "./dsn.ts";
 import { explain } from "./failures.ts";
-import { tlsChoices } from "./tls.ts";
 
 const CONNECT_SECONDS = 10;
 /** Long, since a statement may wait for another store's largest run. */
@@ -134,4 +135,31 @@ async function connect(
 
 function noPassword(address: string): PalyraError {
   return new PalyraError("auth", `Postgres at ${address} wants a password. Put it in the DSN, or set PGPASSWORD.`);
+}
+
+/** What to try in turn while the server declines TLS. The modes mean what they do to psql, which in `pg` they do not. */
+function tlsChoices(dsn: Dsn): (ConnectionOptions | false)[] {
+  const { sslrootcert, host = "localhost" } = dsn;
+  // With psql's default, whoever is on the way to a server could pose as it, and get the password and the transcripts.
+  const sslmode = dsn.sslmode ?? (isThisMachine(host) ? "prefer" : "verify-full");
+  if (sslmode === "disable" || host.startsWith("/")) return [false];
+  const options = {
+    ca: sslrootcert === "system" ? undefined : readTlsFile(dsn, "sslrootcert"),
+    cert: readTlsFile(dsn, "sslcert"),
+    key: readTlsFile(dsn, "sslkey"),
+  };
+  // Anybody can get a certificate from a public authority, so with those only the name proves something.
+  if (sslmode === "verify-full" || sslrootcert === "system" || (sslmode === "verify-ca" && !options.ca)) {
+    return [{ ...options, host }];
+  }
+  const lenient = { ...options, rejectUnauthorized: options.ca !== undefined, checkServerIdentity: () => undefined };
+  return sslmode === "allow" || sslmode === "prefer" ? [lenient, false] : [lenient];
+}
+
+function readTlsFile(dsn: Dsn, name: "sslrootcert" | "sslcert" | "sslkey"): Buffer | undefined {
+  try {
+    return dsn[name] === undefined ? undefined : readFileSync(dsn[name]);
+  } catch (cause) {
+    throw new PalyraError("invalid", `Cannot read the DSN's ${name}: ${toFailure(cause).message}`);
+  }
 }

@@ -12,10 +12,12 @@ import {
   WebSocketShardDestroyRecovery,
   WebSocketShardEvents,
 } from "@discordjs/ws";
+import * as z from "zod";
 import type { ChatListener, Person } from "../../../core/schema/chat-platform.ts";
-import { readBookmark, writeBookmark } from "./bookmark.ts";
 import { explainClose } from "./explain.ts";
 import { SingleUseShard } from "./single-use-shard.ts";
+
+const Bookmark = z.object({ botId: z.string(), sessionId: z.string(), resumeURL: z.url(), sequence: z.number() });
 
 const { Guilds, GuildMessages, DirectMessages, MessageContent } = GatewayIntentBits;
 const INTENTS = Guilds | GuildMessages | DirectMessages | MessageContent;
@@ -73,4 +75,18 @@ export async function holdGateway(options: GatewayOptions): Promise<void> {
   await handled;
   if (isSessionLost) chatListener.bookmark = undefined;
   throw ended.signal.reason;
+}
+
+function writeBookmark({ sessionId, resumeURL, sequence }: SessionInfo, bot: Person): string {
+  return JSON.stringify({ botId: bot.id, sessionId, resumeURL, sequence });
+}
+
+/** The session to resume, if the bookmark holds one of this bot's. */
+function readBookmark(text: string | undefined, bot: Person): SessionInfo | null {
+  try {
+    const { botId, ...session } = Bookmark.parse(JSON.parse(text ?? ""));
+    return botId === bot.id ? { ...session, shardId: 0, shardCount: 1 } : null;
+  } catch {
+    return null;
+  }
 }

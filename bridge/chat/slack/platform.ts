@@ -1,13 +1,23 @@
-import { type Logger, LogLevel, WebClient, type WebClientOptions } from "@slack/web-api";
+import {
+  type Logger,
+  LogLevel,
+  WebAPIPlatformError,
+  WebAPIRateLimitedError,
+  WebAPIRequestError,
+  WebClient,
+  type WebClientOptions,
+} from "@slack/web-api";
 import { PalyraError } from "../../../core/base/errors.ts";
 import type { Account, ChatListener, Person, Platform } from "../../../core/schema/chat-platform.ts";
-import { withRateLimitRetry } from "../call.ts";
+import { type CallFailure, intercepted, unreachable, withRateLimitRetry } from "../call.ts";
 import { boundedFetch } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";
-import { explain } from "./explain.ts";
 import { heardOf, pastMessageOf, pressOf } from "./hear.ts";
 import { fits, render } from "./render.ts";
 import { holdSocket } from "./socket.ts";
+
+const BAD_TOKEN = /^(invalid_auth|not_authed|account_inactive|token_revoked|token_expired|not_allowed_token_type)$/;
+const TRANSIENT = /^(internal_error|fatal_error|service_unavailable|request_timeout|ratelimited|rate_limited)$/;
 
 const HISTORY_LENGTH = 100;
 
@@ -109,4 +119,27 @@ export function openSlack(account: Account, signal: AbortSignal): Platform {
 function required(value: string | undefined, what: string): string {
   if (value === undefined) throw new PalyraError("denied", `Slack's answer lacks ${what}.`);
   return value;
+}
+
+/** `tokenName` says which of the app's two tokens the request carried. */
+function explain(error: unknown, tokenName: string): CallFailure {
+  if (error instanceof WebAPIRateLimitedError) return { waitMs: error.retryAfter * 1000 };
+  if (error instanceof WebAPIRequestError) return unreachable("Slack", error.original);
+  if (!(error instanceof WebAPIPlatformError)) return unreachable("Slack", error);
+
+  const code = error.data.error;
+  // The library passes on a body that is not JSON as the code.
+  if (!/^\w+$/.test(code)) return intercepted("Slack");
+  if (TRANSIENT.test(code)) return { kind: "connectivity", message: `Slack failed: ${code}` };
+  if (BAD_TOKEN.test(code)) {
+    return {
+      kind: "auth",
+      message: `Slack refused the ${tokenName} (${code}). Copy it again from the app's settings.`,
+    };
+  }
+  if (code === "missing_scope" && "needed" in error.data) {
+    const scope = String(error.data.needed);
+    return { kind: "denied", message: `Slack's ${tokenName} lacks the scope ${scope}. Add it, and reinstall the app.` };
+  }
+  return { kind: code === "message_not_found" ? "not_found" : "denied", message: `Slack refused: ${code}` };
 }

@@ -205,7 +205,7 @@ export class Runner {
     }
   }
 
-  /** Other processes take the session for busy until then. */
+  /** Other processes see the session as busy until the run's end is stored. */
   async #finishOnceWritable(run: RunRef): Promise<void> {
     while (this.#unfinished.has(run)) {
       await sleep(FINISH_RETRY_MS, undefined, { ref: false });

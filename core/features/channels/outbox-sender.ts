@@ -9,7 +9,7 @@ import { log } from "./log.ts";
 import type { Recipient } from "./outbox.ts";
 import { pagesOf } from "./pages.ts";
 
-/** Somebody is waiting for it. Twelve attempts cover over two hours of being connected. */
+/** Short, since a person is waiting for the post. Twelve attempts cover over two hours of being connected. */
 const FIRST_RETRY_MS = 2000;
 /** For a message that a post no longer needs. */
 const EMPTIED: Post = { blocks: [{ type: "plain", text: "…" }] };

@@ -11,7 +11,7 @@ const KEPT_MS = 24 * 60 * 60 * 1000;
 /** A place, or a user's direct chat, which only the platform can find. */
 export type Recipient = Place | { user: string };
 
-/** Queues a post. If there is one with that `id`, its messages are edited to read so. */
+/** Queues a post. If there is one with that `id`, its messages are edited to match. */
 export function queuePost(services: Services, id: string, channel: string, to: Recipient, post: Post): void {
   const sql = `INSERT INTO outbox (id, channel, status, next_at, posted_at, destination, message)
     SELECT ?1, id, 'pending', ?3, ?3, ?4, ?5 FROM channels WHERE id = ?2
@@ -22,7 +22,7 @@ export function queuePost(services: Services, id: string, channel: string, to: R
   services.store.run(sql, id, channel, timestamp(services.clock), ...texts);
 }
 
-/** Queues some words of Palyra's own. */
+/** Queues a plain message from Palyra itself. */
 export function queueText(services: Services, channel: string, place: Place, text: string): void {
   queuePost(services, randomUUID(), channel, place, { blocks: [{ type: "plain", text }] });
 }

@@ -50,3 +50,12 @@ export function oneLine(text: string, maxLength: number): string {
     .trim();
   return line.length > maxLength ? `${startOf(line, maxLength - 1)}…` : line;
 }
+
+/** Parses `value` if it is JSON text, and else returns it as it is. */
+export function parseIfJson(value: unknown): unknown {
+  try {
+    return typeof value === "string" ? JSON.parse(value) : value;
+  } catch {
+    return value;
+  }
+}

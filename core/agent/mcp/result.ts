@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
+import { parseIfJson } from "../../base/text.ts";
 import type { ToolResult } from "../tools/tool.ts";
 
 /** A server's answer as text. */
@@ -21,14 +22,6 @@ function isRepeatedIn(content: ContentBlock[], structured: unknown): boolean {
   const forms: unknown[] = fields.length === 1 ? [structured, ...fields] : [structured];
   const readings = [texts, texts.map(parseIfJson)].flatMap((values) => [values, values[0]]);
   return forms.some((form) => readings.some((reading) => isDeepStrictEqual(form, reading)));
-}
-
-function parseIfJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }
 
 function textOf(block: ContentBlock): string {

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Clock } from "../../base/clock.ts";
 import { PalyraError, validate } from "../../base/errors.ts";
+import { parseIfJson } from "../../base/text.ts";
 import type { Timeout } from "../../base/timeout.ts";
 import type { Action } from "../../schema/action.ts";
 import type { Authorization } from "../../schema/approval.ts";
@@ -79,7 +80,8 @@ export interface Tool {
   plan(input: unknown, context: ToolContext): Promise<ToolPlan>;
 }
 
-export const AnyObject = z.preprocess(parseIfText, z.looseObject({}));
+/** Models often send an object of no fixed shape as JSON text. */
+export const AnyObject = z.preprocess(parseIfJson, z.looseObject({}));
 
 export function tool<Input extends z.ZodObject>(declaration: {
   name: string;
@@ -135,13 +137,4 @@ function unknownArguments(schema: unknown, value: unknown, path: string[] = []):
 function withoutNulls(input: unknown): unknown {
   if (typeof input !== "object" || input === null || Array.isArray(input)) return input;
   return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
-}
-
-/** Models often send an object of no fixed shape as JSON text. */
-function parseIfText(value: unknown): unknown {
-  try {
-    return typeof value === "string" ? JSON.parse(value) : value;
-  } catch {
-    return value;
-  }
 }

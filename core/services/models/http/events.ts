@@ -1,6 +1,7 @@
 /// <reference lib="es2024.string" />
 import { Stream } from "@anthropic-ai/sdk/core/streaming";
 import { readUpTo } from "../../../base/read-up-to.ts";
+import { parseIfJson } from "../../../base/text.ts";
 import { Timeout } from "../../../base/timeout.ts";
 import type { StreamReader } from "../formats/wire-format.ts";
 import { ModelError } from "../model-error.ts";
@@ -57,7 +58,7 @@ async function readEvents(
   for await (const { event: name, data } of decode(posted)) {
     signal.throwIfAborted();
     if (data.startsWith("[DONE]")) return true;
-    const event = parseJson(data);
+    const event = parseIfJson(data);
     if (name === "error") throw apiFailure(target, event);
     if (name === "ping" || data === "") continue;
     if (typeof event !== "object" || event === null) {
@@ -89,14 +90,5 @@ async function* lines(body: AsyncIterable<Buffer>): AsyncIterable<{ data: string
 
 /** The body as JSON, or as text if it is not. Reading stops once it is past `maxBytes`. */
 export async function readBody({ body }: Posted, maxBytes = ERROR_BODY_BYTES): Promise<unknown> {
-  return parseJson((await readUpTo(body, maxBytes)).toString());
-}
-
-/** Text that is not JSON stays text. */
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
+  return parseIfJson((await readUpTo(body, maxBytes)).toString());
 }

@@ -78,7 +78,8 @@ describe("the sandbox in the installed extension", () => {
 
     const [routine] = (await user.own.call("routines.list", {})).items;
     assert.deepEqual([routine.allow, routine.setup, routine.mode], [[`host:${registry}`], null, "auto"]);
-    await user.page.locator(".sidebar").getByRole("treeitem").filter({ hasText: "Fix what is red" }).click();
+    // Its row can be opened only once it has an execution.
+    await user.page.locator(".sidebar [role=treeitem][aria-expanded=false]", { hasText: "Fix what is red" }).click();
     await user.page.locator(".sidebar").getByRole("treeitem").filter({ hasText: "completed" }).first().waitFor();
     assert.match(JSON.stringify(user.server.requests.at(-1).messages.at(-1)), /rounded to 6/);
     const { items } = await user.own.call("approvals.list", {});

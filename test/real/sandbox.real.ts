@@ -80,7 +80,10 @@ describe("the sandbox", () => {
       for path in .git .palyra sub; do mv $path moved 2>/dev/null && echo moved $path; done; true`;
     assert.equal(await runUnseen(script), "sub/a");
     const settings = project.read(".git/config");
-    assert.match(await runUnseen("git config core.pager ./x"), /Git's settings are locked/);
+    assert.match(
+      await runUnseen("git config core.pager ./x"),
+      /core\.pager was not saved, because git's settings are locked/,
+    );
     assert.equal(project.read(".git/config"), settings);
   });
 

@@ -1,4 +1,13 @@
-import { type Dirent, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
+import {
+  accessSync,
+  type Dirent,
+  lstatSync,
+  readdirSync,
+  readlinkSync,
+  realpathSync,
+  type Stats,
+  statSync,
+} from "node:fs";
 import { dirname, isAbsolute, join, parse, sep } from "node:path";
 import { readFileWithin } from "./read-file-within.ts";
 
@@ -32,6 +41,16 @@ export function statOf(path: string): Stats | undefined {
 
 function lstatOf(path: string): Stats | undefined {
   return attempt(path, () => lstatSync(path, { throwIfNoEntry: false }));
+}
+
+/** `mode` is one of `R_OK`, `W_OK` and `X_OK`. */
+export function canAccess(path: string, mode: number): boolean {
+  try {
+    accessSync(path, mode);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** True for a dangling link too. */

@@ -1,8 +1,8 @@
-import { accessSync, constants, type Dirent, existsSync, lstatSync } from "node:fs";
+import { constants, type Dirent, existsSync, lstatSync } from "node:fs";
 import module from "node:module";
 import { tmpdir } from "node:os";
 import { basename, dirname } from "node:path";
-import { realPath, statOf, textOf } from "../../base/disk.ts";
+import { canAccess, realPath, statOf, textOf } from "../../base/disk.ts";
 import { credentialValuesIn } from "../../base/masking/settings-text.ts";
 import { realLocation, resolvePath } from "../../base/paths.ts";
 import { repositoryOf } from "../../base/project.ts";
@@ -52,7 +52,7 @@ function showSystem(view: View, platform: NodeJS.Platform): void {
     return;
   }
   for (const path of LINUX_SYSTEM) view.add(path, "read");
-  for (const path of SYSTEM_SECRETS.filter(isReadable)) view.hide(realLocation(path));
+  for (const path of SYSTEM_SECRETS.filter((each) => canAccess(each, constants.R_OK))) view.hide(realLocation(path));
 }
 
 function showWorkspace({ view, place, roots, settings }: Launch): void {
@@ -149,13 +149,4 @@ function enforceDenials({ view, rules, survey }: Launch, folders: string[]): voi
       .filter(existsSync);
   for (const path of denied("read")) view.hide(path);
   for (const path of denied("edit")) view.lock(path);
-}
-
-function isReadable(path: string): boolean {
-  try {
-    accessSync(path, constants.R_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }

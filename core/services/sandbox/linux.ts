@@ -1,11 +1,12 @@
 import { once } from "node:events";
-import { accessSync, constants, mkdirSync } from "node:fs";
+import { constants, mkdirSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { canAccess } from "../../base/disk.ts";
 import { PalyraError } from "../../base/errors.ts";
 import type { Destination } from "../../base/http/address.ts";
 import { type Child, type ChildOptions, startChild } from "../../platform/processes/child.ts";
@@ -188,7 +189,8 @@ class LinuxSandbox implements Backend {
 
 function findPrograms(env: NodeJS.ProcessEnv): Programs {
   const folders = (env.PATH ?? "").split(delimiter).filter(Boolean);
-  const find = (name: string): string => folders.map((folder) => join(folder, name)).find(isProgram) ?? "";
+  const find = (name: string): string =>
+    folders.map((folder) => join(folder, name)).find((path) => canAccess(path, constants.X_OK)) ?? "";
   const programs = { bwrap: find("bwrap"), socat: find("socat"), nsenter: find("nsenter") };
   const missing = Object.entries(PACKAGES).flatMap(([name, has]) => (programs[name as keyof Programs] ? [] : has));
   if (missing.length === 0) return programs;
@@ -197,15 +199,6 @@ function findPrograms(env: NodeJS.ProcessEnv): Programs {
     ? `To install that, run: sudo ${installer} ${missing.join(" ")}`
     : "Install that with your system's package manager.";
   throw new PalyraError("unsupported", `It needs ${missing.join(" and ")}. ${wayOut}`);
-}
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 /** The holder's process inside the new namespaces, once commands can reach the proxy. */

@@ -1,6 +1,6 @@
-import { accessSync, constants } from "node:fs";
+import { constants } from "node:fs";
 import { resolve } from "node:path";
-import { absolute, realPath, statOf } from "../../base/disk.ts";
+import { absolute, canAccess, realPath, statOf } from "../../base/disk.ts";
 import { type Inspection, shown } from "./inspection.ts";
 import { list, type Word } from "./part.ts";
 
@@ -98,10 +98,5 @@ function cdTarget(args: Word[], { variables }: Scope): Word {
 }
 
 function canEnter(folder: string): boolean {
-  try {
-    accessSync(folder, constants.X_OK);
-    return statOf(folder)?.isDirectory() ?? false;
-  } catch {
-    return false;
-  }
+  return canAccess(folder, constants.X_OK) && (statOf(folder)?.isDirectory() ?? false);
 }

@@ -201,8 +201,7 @@ describe("a signal during a patch", () => {
     assert.deepEqual([signal, filesOf(user.project)], ["SIGHUP", OLD]);
   });
 
-  it("lets a patch finish after Ctrl-\\", async function () {
-    if (process.platform === "win32") this.skip();
+  it("lets a patch finish after Ctrl-\\", async () => {
     const user = await palyraHome({ format: null, files: OLD });
     const { child, resume } = await paused(user, APPLY, BEFORE.renamingA, envelope(...CHANGES));
     child.kill("SIGQUIT");

@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, PalyraError } from "../../../base/errors.ts";
+import { sha256 } from "../../../base/sha256.ts";
 import { Disk, hasStamp, isSettled, lookAt, type Stamp, stampOf, unlessUnreadable } from "../../workspace/disk.ts";
 
 const LOCK_ATTEMPTS = 40;
@@ -112,5 +112,5 @@ export class Stamps {
 
 /** A file name that stands for `text`. */
 export function nameFor(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 16);
+  return sha256(text).slice(0, 16);
 }

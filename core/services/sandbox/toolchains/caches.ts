@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
 import { existsSync, lutimesSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { mkdtemp, rename, rm } from "node:fs/promises";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { DAY_MS } from "../../../base/clock.ts";
 import { ancestry, exists, statOf, textOf } from "../../../base/disk.ts";
 import { realLocation, resolvePath } from "../../../base/paths.ts";
+import { sha256 } from "../../../base/sha256.ts";
 import { cacheFolder } from "../../../platform/config/paths.ts";
 import { startChild } from "../../../platform/processes/child.ts";
 import { contains } from "../../workspace/boundary.ts";
@@ -86,7 +86,7 @@ export async function provideCaches(launch: Launch, platform = process.platform)
 }
 
 async function openCache(launch: Launch, platform: NodeJS.Platform): Promise<string> {
-  const name = createHash("sha256").update(launch.project).digest("hex").slice(0, 16);
+  const name = sha256(launch.project).slice(0, 16);
   const caches = join(realLocation(cacheFolder()), "projects");
   try {
     const cache = await prepare(launch, join(caches, name), platform);

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import {
   closeSync,
   constants,
@@ -15,6 +14,7 @@ import { exists, statOf, textOf } from "../../../base/disk.ts";
 import { withoutCredentialValues } from "../../../base/masking/settings-text.ts";
 import { isCredentialName } from "../../../base/masking/variables.ts";
 import { isInside, realLocation } from "../../../base/paths.ts";
+import { sha256 } from "../../../base/sha256.ts";
 import type { Launch } from "../launch.ts";
 import type { Survey } from "../survey.ts";
 import { Installations, type Route, routeTo } from "./installations.ts";
@@ -144,7 +144,7 @@ function usersSettings(launch: Launch, platform: NodeJS.Platform): SettingsFile[
 
 /** A file with this text that no command can change. */
 export function privateCopy({ privateFolder }: Launch, text: string): string {
-  const copy = join(privateFolder, createHash("sha256").update(text).digest("hex"));
+  const copy = join(privateFolder, sha256(text));
   if (!existsSync(copy)) writeFileSync(copy, text);
   return copy;
 }

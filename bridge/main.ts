@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { fileURLToPath } from "node:url";
-import { codeCacheFolder } from "../core/platform/config/paths.ts";
+import { codeCacheFolder } from "../core/base/state-paths.ts";
 import { enableCodeCache, requireWarm } from "./code-cache.ts";
 
 type Program = typeof import("./cli/program.ts");

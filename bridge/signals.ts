@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { guardWrites } from "../core/services/workspace/commit/in-progress.ts";
+import { guardWrites } from "../core/base/writes-in-progress.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** With Ctrl-\ or Ctrl-Break, which close nothing in order, but must not leave a patch half applied either. */

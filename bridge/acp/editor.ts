@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { validate } from "../../core/base/errors.ts";
-import type { EditorBuffers, Problem } from "../../core/services/workspace/workspace.ts";
+import type { EditorBuffers, Problem } from "../../core/schema/workspace/editor.ts";
 import type { ProblemsRequest, ProblemsResponse } from "./palyra-methods.ts";
 import type { Peers } from "./peers.ts";
 

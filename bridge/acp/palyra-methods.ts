@@ -2,7 +2,7 @@ import type { ContentBlock } from "@agentclientprotocol/sdk";
 import type { InputOf, OperationName } from "../../core/app/operations.ts";
 import type { RunOutcome } from "../../core/schema/events.ts";
 import type { FilePreview } from "../../core/schema/file-preview.ts";
-import type { Problem } from "../../core/services/workspace/workspace.ts";
+import type { Problem } from "../../core/schema/workspace/editor.ts";
 
 // What Palyra adds to ACP. The agent sends its own additions only to a client that offers `_meta.palyra`.
 

@@ -1,5 +1,5 @@
 import type { PromptResponse, SessionUpdate } from "@agentclientprotocol/sdk";
-import { isUnknownCommand } from "../../core/agent/commands/unknown-command.ts";
+import { isUnknownCommand } from "../../core/app/commands.ts";
 import { PalyraError } from "../../core/base/errors.ts";
 import type { Cursor, RunOutcome, Update } from "../../core/schema/events.ts";
 import type { PromptInput } from "../../core/schema/run-request.ts";

@@ -75,10 +75,9 @@ export function environmentOf({ config, stateRoot, token, postgresDsn }: GlobalO
 
 /** Broken settings are reported by whatever needs them, and must not stop the commands that mend them. */
 async function gatewaySettings(env: NodeJS.ProcessEnv): Promise<Settings["gateway"] | undefined> {
-  const { resolvePaths } = await import("../../core/platform/config/paths.ts");
-  const { loadSettings } = await import("../../core/platform/config/load-settings.ts");
+  const { localSettings } = await import("../../core/app/local-settings.ts");
   try {
-    return loadSettings(resolvePaths(env).configFile).gateway;
+    return localSettings(env).gateway;
   } catch {
     return undefined;
   }

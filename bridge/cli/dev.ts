@@ -5,7 +5,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
 import type { Gateway } from "../../core/app/gateway.ts";
 import { PalyraError } from "../../core/base/errors.ts";
-import { isLoopback } from "../../core/base/loopback.ts";
+import { isLoopback } from "../../core/base/hosts.ts";
 import { printable } from "../../core/base/text.ts";
 import { plainHost } from "../grpc/address.ts";
 import { serveViewer, type ViewerOptions } from "../http/serve.ts";

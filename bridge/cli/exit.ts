@@ -1,6 +1,6 @@
 import { errorCode, type ErrorKind, toFailure } from "../../core/base/errors.ts";
 import { printable } from "../../core/base/text.ts";
-import { writesFinished } from "../../core/services/workspace/commit/in-progress.ts";
+import { writesFinished } from "../../core/base/writes-in-progress.ts";
 
 export const EXIT_CODES: Record<ErrorKind, number> = {
   internal: 1,

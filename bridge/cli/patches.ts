@@ -1,20 +1,21 @@
 import type { Command } from "commander";
 import type { Gateway } from "../../core/app/gateway.ts";
+import { localSettings } from "../../core/app/local-settings.ts";
+import type { OutputOf } from "../../core/app/operations.ts";
 import { PalyraError } from "../../core/base/errors.ts";
 import { count, printable, someOf } from "../../core/base/text.ts";
-import { loadSettings } from "../../core/platform/config/load-settings.ts";
-import { resolvePaths } from "../../core/platform/config/paths.ts";
+import type { Rewind } from "../../core/schema/checkpoint.ts";
 import { MIB } from "../../core/schema/settings/workspace.ts";
-import type { Rewind } from "../../core/services/sessions/checkpoint.ts";
-import { describeGit, refName } from "../../core/services/workspace/git-change.ts";
-import type { PatchSummary } from "../../core/services/workspace/history/queries.ts";
-import type { PatchResult, TouchedGit, UndoResult } from "../../core/services/workspace/result.ts";
-import { describeGaps } from "../../core/services/workspace/wording.ts";
+import { describeGit, refName } from "../../core/schema/workspace/git-change.ts";
+import type { PatchResult, TouchedGit, UndoResult } from "../../core/schema/workspace/result.ts";
+import { describeGaps } from "../../core/schema/workspace/wording.ts";
 import { MAX_REQUEST_BYTES } from "../grpc/address.ts";
 import { renderDiff } from "./diff.ts";
 import type { GlobalOptions, PageOptions } from "./options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "./output.ts";
 import { readInput } from "./read-input.ts";
+
+type PatchSummary = OutputOf<"patches.list">["items"][number];
 
 export interface ApplyOptions {
   file?: string;
@@ -119,6 +120,5 @@ async function readPatchInput({ link }: Gateway, { file, stdin }: ApplyOptions):
     throw new PalyraError("invalid", "Give the patch as a file, or with --stdin.");
   }
   // Just past the limit is enough for the gateway to refuse it, and to name the limit.
-  const { configFile } = resolvePaths(process.env);
-  return readInput(file ?? "-", link ? MAX_REQUEST_BYTES : loadSettings(configFile).patches.max_patch_mib * MIB);
+  return readInput(file ?? "-", link ? MAX_REQUEST_BYTES : localSettings(process.env).patches.max_patch_mib * MIB);
 }

@@ -1,6 +1,5 @@
 import { PalyraError } from "../../core/base/errors.ts";
-import { isLoopback } from "../../core/base/loopback.ts";
-import { addressOf } from "../../core/features/devices/pairing-url.ts";
+import { addressOf, isLoopback } from "../../core/base/hosts.ts";
 
 const DEFAULT_PORT = 7443;
 /** Room for the largest prompt, with images. */

@@ -3,8 +3,8 @@ import { describeOperation, listOperations } from "../../core/app/describe.ts";
 import type { Gateway } from "../../core/app/gateway.ts";
 import { PalyraError } from "../../core/base/errors.ts";
 import { readUpTo } from "../../core/base/read-up-to.ts";
-import { MAX_EVENT_BYTES } from "../../core/features/routines/triggers/event.ts";
-import type { WebhookReceiver } from "../../core/features/routines/triggers/webhook-receiver.ts";
+import type { WebhookReceiver } from "../../core/features/routines/index.ts";
+import { MAX_EVENT_BYTES } from "../../core/schema/trigger.ts";
 import { STATUSES } from "./statuses.ts";
 
 export interface Reply {

@@ -3,16 +3,16 @@ import { addAbortListener, once } from "node:events";
 import { connect } from "node:tls";
 import { WebSocket } from "ws";
 import { errorCode, PalyraError, toFailure } from "../../core/base/errors.ts";
-import { fingerprintOf } from "../../core/features/devices/keys.ts";
-import type { Dialler } from "../../core/features/devices/node/dialler.ts";
-import { splitAddress } from "../../core/features/devices/pairing-url.ts";
+import { splitAddress } from "../../core/base/hosts.ts";
 import {
+  type Dialler,
+  fingerprintOf,
   isRefusal,
   MAX_MESSAGE_BYTES,
   type NodeMessage,
   refusal,
   SERVER_NAME,
-} from "../../core/features/devices/protocol.ts";
+} from "../../core/features/devices/index.ts";
 import { lineOver, NO_PONGS } from "./line.ts";
 
 const HANDSHAKE_MS = 10_000;

@@ -2,9 +2,13 @@ import type { IncomingMessage } from "node:http";
 import type { TLSSocket } from "node:tls";
 import { type WebSocket, WebSocketServer } from "ws";
 import { toFailure } from "../../core/base/errors.ts";
-import type { ConnectionAuthorizer } from "../../core/features/devices/gateway/connection-authorizer.ts";
-import type { Visit } from "../../core/features/devices/gateway/enrol.ts";
-import { type GatewayMessage, isRefusal, MAX_MESSAGE_BYTES } from "../../core/features/devices/protocol.ts";
+import {
+  type ConnectionAuthorizer,
+  type GatewayMessage,
+  isRefusal,
+  MAX_MESSAGE_BYTES,
+  type Visit,
+} from "../../core/features/devices/index.ts";
 import type { Log } from "../grpc/server/log.ts";
 import { lineOver, NO_PONGS } from "./line.ts";
 

@@ -1,6 +1,6 @@
 import { on } from "node:events";
 import type { WebSocket } from "ws";
-import type { Line } from "../../core/features/devices/protocol.ts";
+import type { Line } from "../../core/features/devices/index.ts";
 
 const HEARTBEAT_MS = 15_000;
 const MISSED_HEARTBEATS = 2;

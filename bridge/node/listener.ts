@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import { errorCode, PalyraError, toFailure } from "../../core/base/errors.ts";
-import type { DeviceHost } from "../../core/features/devices/gateway/device-host.ts";
-import { addressOf } from "../../core/features/devices/pairing-url.ts";
+import { addressOf } from "../../core/base/hosts.ts";
+import type { DeviceHost } from "../../core/features/devices/index.ts";
 import type { Log } from "../grpc/server/log.ts";
 import { IncomingConnections } from "./incoming-connections.ts";
 

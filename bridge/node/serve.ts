@@ -1,6 +1,6 @@
 import { pause } from "../../core/base/clock.ts";
 import { toFailure } from "../../core/base/errors.ts";
-import type { DeviceHost } from "../../core/features/devices/gateway/device-host.ts";
+import type { DeviceHost } from "../../core/features/devices/index.ts";
 import type { Log } from "../grpc/server/log.ts";
 
 const RETRY_MS = 2000;

@@ -1,4 +1,4 @@
-import { assertKnownCommand } from "../../core/agent/commands/unknown-command.ts";
+import { assertKnownCommand } from "../../core/app/commands.ts";
 import type { Gateway } from "../../core/app/gateway.ts";
 import { printable } from "../../core/base/text.ts";
 import { describeConnection, describeLink } from "../link.ts";
@@ -76,7 +76,7 @@ export class Chat {
   }
 
   async #listFiles(root: string): Promise<string[]> {
-    const { listFiles } = await import("./programs.ts");
+    const { listFiles } = await import("../../core/app/user-programs.ts");
     return listFiles(root, this.#host.env);
   }
 

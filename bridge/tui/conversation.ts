@@ -86,7 +86,7 @@ export class Conversation {
     transcript.put(entry);
     this.#screen.setBusy(true);
     try {
-      const { runOwnCommand } = await import("./programs.ts");
+      const { runOwnCommand } = await import("../../core/app/user-programs.ts");
       const { report, problem } = await runOwnCommand({ command, session: this.session, signal, show }, env);
       this.#reports.push(report);
       entry.problem = problem;

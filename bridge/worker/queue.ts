@@ -1,7 +1,6 @@
 import { isIP } from "node:net";
 import { PalyraError, toFailure } from "../../core/base/errors.ts";
-import type { TicketQueue } from "../../core/features/routines/workers/gateway/pool.ts";
-import type { QueueName, Welcome } from "../../core/features/routines/workers/protocol.ts";
+import type { QueueName, TicketQueue, Welcome } from "../../core/features/routines/index.ts";
 import type { QueueAddress } from "./address.ts";
 import { Cluster, Queue, Redis, Worker } from "./queue-libraries.ts";
 

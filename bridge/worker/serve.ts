@@ -2,13 +2,10 @@ import { addAbortListener } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { LocalGatewayInfo } from "../../core/app/daemon/local-gateway-info.ts";
-import { Engine } from "../../core/app/engine.ts";
-import { systemClock } from "../../core/base/clock.ts";
+import { WorkerHost } from "../../core/app/daemon/worker-host.ts";
+import { localSettings } from "../../core/app/local-settings.ts";
 import { PalyraError, toFailure } from "../../core/base/errors.ts";
-import type { Welcome } from "../../core/features/routines/workers/protocol.ts";
-import { Worker } from "../../core/features/routines/workers/worker/worker.ts";
-import { runningListener, workerTokenFileOf } from "../../core/platform/gateway-listener.ts";
-import type { Services } from "../../core/platform/services.ts";
+import type { Welcome, Worker } from "../../core/features/routines/index.ts";
 import { parseAddress, urlOf } from "../grpc/address.ts";
 import { Connection } from "../grpc/client/connection.ts";
 import { checkedToken } from "../grpc/client/dial.ts";
@@ -48,18 +45,17 @@ export async function serveWorker(
 ): Promise<void> {
   const queue = queueAddressOf(flags, env);
   if (!queue) throw new PalyraError("invalid", "Name the gateway's queue with --queue or PALYRA_QUEUE.");
-  const engine = new Engine(env, systemClock);
-  const services = engine.services();
-  const address = parseAddress(gatewayUrlOf(flags, services));
+  const host = new WorkerHost(env);
+  const address = parseAddress(host.gatewayUrl(flags.gateway));
   const given = checkedToken(env.PALYRA_TOKEN);
   const localGateway = new LocalGatewayInfo(urlOf(address), env);
   const connection = new Connection({
     address,
-    token: () => given ?? localGateway.token(workerTokenFileOf),
-    caFile: flags.gatewayCa ?? services.settings().gateway.ca_file ?? localGateway.certificateFile(),
+    token: () => given ?? localGateway.token("worker"),
+    caFile: flags.gatewayCa ?? localSettings(env).gateway.ca_file ?? localGateway.certificateFile(),
   });
   try {
-    const worker = new Worker(services, uplinkOver(connection, faultLog("gateway.lost")), {
+    const worker = host.createWorker(uplinkOver(connection, faultLog("gateway.lost")), {
       ...flags,
       version: VERSION,
       log,
@@ -78,7 +74,7 @@ export async function serveWorker(
     });
   } finally {
     connection.close();
-    await Promise.all([localGateway.close(), engine.close()]);
+    await Promise.all([localGateway.close(), host.close()]);
   }
 }
 
@@ -135,11 +131,4 @@ function warnOfNoModel(worker: Worker): void {
   const problem = worker.modelProblem();
   if (problem)
     log("warn", "model.missing", { message: `This worker takes no routine that names no model. ${problem}` });
-}
-
-function gatewayUrlOf({ gateway }: WorkerFlags, services: Services): string {
-  const named = gateway ?? (services.env.PALYRA_GATEWAY?.trim() || services.settings().gateway.url);
-  const url = named ?? runningListener(services)?.grpc_url;
-  if (url) return url;
-  throw new PalyraError("invalid", "No gateway runs on this state root. Name one with --gateway.");
 }

@@ -2,7 +2,7 @@ import { addAbortListener } from "node:events";
 import { credentials, type Metadata } from "@grpc/grpc-js";
 import { pause } from "../../core/base/clock.ts";
 import type { PalyraError } from "../../core/base/errors.ts";
-import type { GatewayTransport } from "../../core/features/routines/workers/worker/gateway-rpc.ts";
+import type { GatewayTransport } from "../../core/features/routines/index.ts";
 import { type AskRequest, WorkerServiceClient } from "../../proto/generated/palyra/v1/worker.ts";
 import { type Connection, ConnectionLost } from "../grpc/client/connection.ts";
 

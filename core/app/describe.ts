@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { PalyraError } from "../base/errors.ts";
-import type { Access } from "../platform/operation.ts";
+import type { Access } from "../schema/caller.ts";
 import { allOperations } from "./operations.ts";
 
 export interface OperationEntry {

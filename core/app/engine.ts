@@ -1,17 +1,18 @@
 import type { Runner } from "../agent/loop/runner.ts";
 import type { McpSessions } from "../agent/mcp/sessions.ts";
 import type { Clock } from "../base/clock.ts";
+import { resolvePaths } from "../base/state-paths.ts";
+import { writesFinished } from "../base/writes-in-progress.ts";
 import type { FeatureEngine } from "../features/engine.ts";
 import type { Scheduler } from "../features/routines/scheduler.ts";
 import { loadSettings } from "../platform/config/load-settings.ts";
-import { resolvePaths } from "../platform/config/paths.ts";
-import type { Caller, OperationContext } from "../platform/operation.ts";
+import type { OperationContext } from "../platform/operation.ts";
 import type { Services } from "../platform/services.ts";
 import { migrate } from "../platform/store/migrate.ts";
 import { Owners } from "../platform/store/owners.ts";
 import { Store } from "../platform/store/store.ts";
+import type { Caller } from "../schema/caller.ts";
 import type { ProtocolAdapters } from "../schema/protocol-adapters.ts";
-import { writesFinished } from "../services/workspace/commit/in-progress.ts";
 import { migrations } from "./migrations.ts";
 
 /** What all of a process's callers share. The store opens, and the agent loop loads, on first use. */

@@ -1,7 +1,7 @@
 import type { Update, WatchRequest } from "../schema/events.ts";
 import type { PromptInput, RunRequest, StartedRun } from "../schema/run-request.ts";
 import type { ServerSpecs } from "../schema/settings/mcp.ts";
-import type { EditorBuffers } from "../services/workspace/workspace.ts";
+import type { EditorBuffers } from "../schema/workspace/editor.ts";
 import type { InputOf, OperationName, OutputOf } from "./operations.ts";
 
 /** The way to a gateway in another process. Its runs outlive this one, and use that machine's files and shell. */

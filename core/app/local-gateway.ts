@@ -1,14 +1,15 @@
 import { type Clock, systemClock } from "../base/clock.ts";
-import type { Caller, OperationContext } from "../platform/operation.ts";
+import type { OperationContext } from "../platform/operation.ts";
 import { redacted } from "../platform/secrets/redact.ts";
+import type { Caller } from "../schema/caller.ts";
 import type { Update, WatchRequest } from "../schema/events.ts";
 import type { ProtocolAdapters } from "../schema/protocol-adapters.ts";
 import type { PromptInput, RunRequest, StartedRun } from "../schema/run-request.ts";
 import type { ServerSpecs } from "../schema/settings/mcp.ts";
+import type { EditorBuffers } from "../schema/workspace/editor.ts";
 import { assertAccess, assertReach } from "../services/sessions/access.ts";
 import { watchSession } from "../services/sessions/watch.ts";
 import { assertBinding } from "../services/settings/store-binding.ts";
-import type { EditorBuffers } from "../services/workspace/workspace.ts";
 import { Engine } from "./engine.ts";
 import type { Gateway } from "./gateway.ts";
 import { callOperation, type InputOf, type OperationName, type OutputOf } from "./operations.ts";

@@ -1,13 +1,14 @@
 import { refuseInAgentShell } from "../base/agent-shell.ts";
 import { backoff, systemClock } from "../base/clock.ts";
 import { PalyraError, toFailure } from "../base/errors.ts";
+import { splitAddress } from "../base/hosts.ts";
 import { Capabilities, type Grants } from "../features/devices/node/capabilities.ts";
 import type { Dialler } from "../features/devices/node/dialler.ts";
 import type { Report } from "../features/devices/node/events.ts";
 import { GatewayLink } from "../features/devices/node/gateway-link.ts";
 import { hasIdentity, type Identity, loadIdentity, newName, saveIdentity } from "../features/devices/node/identity.ts";
 import { pair } from "../features/devices/node/pair.ts";
-import { parsePairingUrl, splitAddress } from "../features/devices/pairing-url.ts";
+import { parsePairingUrl } from "../features/devices/pairing-url.ts";
 import { isRefusal, refusal } from "../features/devices/protocol.ts";
 import type { Services } from "../platform/services.ts";
 import { Engine } from "./engine.ts";

@@ -1,6 +1,8 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { errorCode, PalyraError, toFailure } from "./errors.ts";
 
 const CHUNK_BYTES = 64 * 1024;
+const MAX_SETTINGS_MIB = 4;
 
 /** Throws once the file turns out to be over the limit. A pipe or a device has no size to ask for, and may never end. */
 export function readFileWithin(file: string, maxMib: number): Buffer {
@@ -20,5 +22,15 @@ export function readFileWithin(file: string, maxMib: number): Buffer {
     throw new RangeError(`it is over the limit of ${maxMib} MiB`);
   } finally {
     closeSync(descriptor);
+  }
+}
+
+/** A settings file's text. One that is not there is empty. */
+export function readSettingsText(file: string): string {
+  try {
+    return new TextDecoder().decode(readFileWithin(file, MAX_SETTINGS_MIB));
+  } catch (cause) {
+    if (errorCode(cause) === "ENOENT" || errorCode(cause) === "ENOTDIR") return "";
+    throw new PalyraError("invalid", `Cannot read ${file}: ${toFailure(cause).message}`, { cause });
   }
 }

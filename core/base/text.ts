@@ -59,3 +59,15 @@ export function parseIfJson(value: unknown): unknown {
     return value;
   }
 }
+
+export function formatCount(count: number): string {
+  return Math.round(count).toLocaleString("en-US");
+}
+
+export function counted(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function isText(content: Buffer): boolean {
+  return !content.includes(0);
+}

@@ -1,6 +1,7 @@
 import type { Runner } from "../agent/loop/runner.ts";
-import type { Caller, OperationContext } from "../platform/operation.ts";
+import type { OperationContext } from "../platform/operation.ts";
 import type { Services } from "../platform/services.ts";
+import type { Caller } from "../schema/caller.ts";
 import type { ProtocolAdapters } from "../schema/protocol-adapters.ts";
 
 /** What a feature needs of the process that it runs in. `app` constructs it. */

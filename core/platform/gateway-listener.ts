@@ -1,26 +1,10 @@
 import { join } from "node:path";
-import * as z from "zod";
 import { timestamp } from "../base/clock.ts";
 import { PalyraError } from "../base/errors.ts";
-import type { Paths } from "./config/paths.ts";
+import type { Paths } from "../base/state-paths.ts";
+import { Listener } from "../schema/listener.ts";
 import type { Services } from "./services.ts";
 
-/** The `gateway run` that serves a state root. */
-export const Listener = z.object({
-  id: z.string(),
-  pid: z.number(),
-  grpc_url: z.string(),
-  http_url: z.string(),
-  token_file: z.string(),
-  /** Null without TLS. */
-  certificate_file: z.string().nullable(),
-  version: z.string(),
-  started_at: z.string(),
-  status: z.enum(["serving", "draining"]),
-  /** How many runs it has in progress. */
-  runs: z.number(),
-});
-export type Listener = z.infer<typeof Listener>;
 export type Announcement = Pick<Listener, "grpc_url" | "http_url" | "certificate_file" | "version">;
 
 /** Holds the gateway's own token and certificate. */

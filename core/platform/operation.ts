@@ -1,22 +1,7 @@
 import type * as z from "zod";
+import type { Access, Caller } from "../schema/caller.ts";
 import type { ProtocolAdapters } from "../schema/protocol-adapters.ts";
 import type { Services } from "./services.ts";
-
-/** In rising order: each level may do all that the ones before it may. A worker has calls of its own, and no other. */
-export const ACCESS_LEVELS = ["worker", "viewer", "approver", "operator", "local"] as const;
-export type Access = (typeof ACCESS_LEVELS)[number];
-
-/** Who is asking, as named by the transport. */
-export interface Caller {
-  principal: string;
-  surface: string;
-  access: Access;
-  /** It came over the network, so it sees and works in only the gateway's workspaces. */
-  remote?: boolean;
-  notify?: Services["notify"];
-  /** Aborts when a remote caller cancels its request, or its connection ends. */
-  signal?: AbortSignal;
-}
 
 export interface OperationContext extends Services {
   caller: Caller;

@@ -1,4 +1,4 @@
-import type { Caller } from "./operation.ts";
+import type { Caller } from "../schema/caller.ts";
 
 /** An SQL condition: the project in `column` is one that the caller may see. */
 export function projectWithinReach({ remote }: Pick<Caller, "remote">, column = "project"): string {

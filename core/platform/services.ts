@@ -1,6 +1,6 @@
 import type { Clock } from "../base/clock.ts";
+import type { Paths } from "../base/state-paths.ts";
 import type { Settings } from "../schema/settings/settings.ts";
-import type { Paths } from "./config/paths.ts";
 import type { Owners } from "./store/owners.ts";
 import type { Store } from "./store/store.ts";
 

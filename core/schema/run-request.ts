@@ -51,3 +51,6 @@ export function titleOf(prompt: Prompt): string {
   };
   return excerpt(prompt.map(wordsOf).join(" "), TITLE_LENGTH) || "Attachment";
 }
+
+/** Names the resource that tells the model of a `!command`. */
+export const OWN_OUTPUT_URI = "shell:output";

@@ -165,3 +165,5 @@ export interface Writer {
   /** What they wrote, such as "#7". */
   of: string;
 }
+
+export const MAX_EVENT_BYTES = 1024 * 1024;

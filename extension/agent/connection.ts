@@ -18,7 +18,7 @@ import type {
   RunStartedNotification,
 } from "../../bridge/acp/palyra-methods.ts";
 import type { InputOf, OperationName, OutputOf } from "../../core/app/operations.ts";
-import type { Problem } from "../../core/services/workspace/workspace.ts";
+import type { Problem } from "../../core/schema/workspace/editor.ts";
 import type { Launch } from "./launch.ts";
 
 // This module and the SDK are a bundle of their own, which activation does not load.

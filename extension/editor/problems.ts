@@ -1,5 +1,5 @@
 import { type Diagnostic, DiagnosticSeverity, languages, type TextDocument, Uri, workspace } from "vscode";
-import type { Problem } from "../../core/services/workspace/workspace.ts";
+import type { Problem } from "../../core/schema/workspace/editor.ts";
 import { openDocument } from "./buffers.ts";
 
 /** A language server that finds nothing says nothing, so silence has to count as an answer. */

@@ -1,12 +1,14 @@
 import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import type { Execution } from "../../core/features/routines/executions/execution.ts";
-import type { RoutineStatus } from "../../core/features/routines/status.ts";
+import type { OutputOf } from "../../core/app/operations.ts";
+import type { Execution } from "../../core/schema/execution.ts";
 import { isOver, STATUSES } from "../../core/schema/execution-status.ts";
 import type { Connection } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import { hasRun } from "./wording.ts";
+
+type RoutineStatus = OutputOf<"routines.show">;
 
 const MOST_LISTED = 200;
 const HISTORY = 20;

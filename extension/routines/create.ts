@@ -6,13 +6,14 @@ import {
   window,
 } from "vscode";
 import type { InputOf, OutputOf } from "../../core/app/operations.ts";
-import type { Portable } from "../../core/features/routines/transfer.ts";
 import type { Caller } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import { withoutIcons, withoutLinks } from "../editor/messages.ts";
 import { roots } from "../editor/roots.ts";
 import { commandIn, COPY_COMMAND, copyCommand, type Host, pickHosts } from "../sandbox.ts";
 import { moment } from "./wording.ts";
+
+type Portable = OutputOf<"automations.templates">["items"][number]["routine"];
 
 const TITLE = "New Routine";
 const BLANK: Portable = { name: "", instructions: "" };

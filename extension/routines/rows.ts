@@ -1,7 +1,7 @@
 import { ThemeColor, ThemeIcon, type TreeItem, TreeItemCollapsibleState } from "vscode";
 import { startOf } from "../../core/base/cut.ts";
 import { count } from "../../core/base/text.ts";
-import type { Execution } from "../../core/features/routines/executions/execution.ts";
+import type { Execution } from "../../core/schema/execution.ts";
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutIcons } from "../editor/messages.ts";

@@ -1,4 +1,4 @@
-import type { Execution } from "../../core/features/routines/executions/execution.ts";
+import type { Execution } from "../../core/schema/execution.ts";
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import type { Entry } from "./board.ts";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { retryIfBusy } from "../../core/base/busy.ts";
-import { withoutKeys } from "../../core/platform/processes/environment.ts";
-import { shellProgram } from "../../core/platform/processes/shell-program.ts";
-import { foundOnPath, gitBash } from "../../core/platform/processes/windows.ts";
+import { shellProgram } from "../../core/base/processes/shell-program.ts";
+import { foundOnPath, gitBash } from "../../core/base/processes/windows.ts";
+import { withoutKeys } from "../../core/platform/environment.ts";
 import { Settings } from "../../core/schema/settings/settings.ts";
 import { pathMatcher } from "../../core/services/policy/path-patterns.ts";
 import { folder } from "../support/folder.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { credentials, Metadata } from "@grpc/grpc-js";
-import { selfSigned } from "../../bridge/grpc/server/self-signed.ts";
+import { selfSigned } from "../../core/app/daemon/self-signed.ts";
 import { WorkerServiceClient } from "../../proto/generated/palyra/v1/worker.ts";
 import { cable, listening, remoteAt, say } from "../app/serving.ts";
 import { heldReply, routineHome, write } from "../features/routines/home.ts";

@@ -7,7 +7,7 @@ import {
   InteractionType,
   MessageType,
 } from "@discordjs/core/http-only";
-import { trimMessage } from "../../../core/features/chat/commands.ts";
+import { trimMessage } from "../../../core/schema/chat-commands.ts";
 import type { ButtonClick, IncomingMessage, Person, Place } from "../../../core/schema/chat-platform.ts";
 
 const THREADS = new Set([ChannelType.PublicThread, ChannelType.PrivateThread, ChannelType.AnnouncementThread]);

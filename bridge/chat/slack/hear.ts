@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { trimMessage } from "../../../core/features/chat/commands.ts";
+import { trimMessage } from "../../../core/schema/chat-commands.ts";
 import type { ButtonClick, IncomingMessage, PastMessage, Person, Place } from "../../../core/schema/chat-platform.ts";
 
 /** The other subtypes are edits, deletions, joins and the like. */

@@ -1,5 +1,5 @@
 import type { CallbackQuery, Message, MessageEntity, User } from "grammy/types";
-import { trimMessage } from "../../../core/features/chat/commands.ts";
+import { trimMessage } from "../../../core/schema/chat-commands.ts";
 import type { ButtonClick, IncomingMessage, Person } from "../../../core/schema/chat-platform.ts";
 
 const ATTACHMENTS = [

@@ -1,4 +1,4 @@
-import { assertKnownCommand } from "../../../core/agent/commands/unknown-command.ts";
+import { assertKnownCommand } from "../../../core/app/commands.ts";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import { toFailure } from "../../../core/base/errors.ts";
 import { printable } from "../../../core/base/text.ts";

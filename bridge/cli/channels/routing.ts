@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import type { InputOf } from "../../../core/app/operations.ts";
 import { printable } from "../../../core/base/text.ts";
-import type { RouterRule } from "../../../core/features/channels/rules.ts";
+import type { RouterRule } from "../../../core/features/channels/index.ts";
 import { idOf } from "../options.ts";
 import { type Columns, fields, printPage, printResult, shortId } from "../output.ts";
 

@@ -110,7 +110,7 @@ async function test(gateway: Gateway, command: Command): Promise<void> {
 }
 
 async function login(gateway: Gateway, command: Command): Promise<void> {
-  const { awaitCallback } = await import("../../../core/services/models/auth/callback.ts");
+  const { awaitCallback } = await import("../login-callback.ts");
   const query = await awaitCallback(async (redirect_uri) => {
     const { url } = await gateway.call("mcp.login.start", { ...named(command), redirect_uri });
     process.stderr.write(`Open this page in a browser on this computer:\n${printable(url)}\n`);

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import { printable } from "../../../core/base/text.ts";
-import type { Device } from "../../../core/features/devices/devices.ts";
+import type { Device } from "../../../core/features/devices/index.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, facts, printPage, printResult, relativeTime, shortId } from "../output.ts";
 

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { type NodeOptions, runNode } from "../../../core/app/run-node.ts";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { oneLine, printable } from "../../../core/base/text.ts";
-import type { NodeEvent } from "../../../core/features/devices/node/events.ts";
+import type { NodeEvent } from "../../../core/features/devices/index.ts";
 import { dialler } from "../../node/dialler.ts";
 import { onTermination } from "../../signals.ts";
 import { VERSION } from "../../version.ts";

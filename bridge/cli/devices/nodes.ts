@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import { PalyraError, toFailure, validate } from "../../../core/base/errors.ts";
 import { oneLine, printable } from "../../../core/base/text.ts";
-import { MAX_VALUE_BYTES } from "../../../core/features/devices/protocol.ts";
+import { MAX_VALUE_BYTES } from "../../../core/features/devices/index.ts";
 import { type Capability, failureIn, JsonObject, type PairedNode } from "../../../core/schema/nodes.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, shortId } from "../output.ts";

@@ -1,10 +1,9 @@
 import type { Command } from "commander";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import type { OutputOf } from "../../../core/app/operations.ts";
-import { isLoopback } from "../../../core/base/loopback.ts";
+import { isLoopback, splitAddress } from "../../../core/base/hosts.ts";
 import { printable } from "../../../core/base/text.ts";
-import { parsePairingUrl, splitAddress } from "../../../core/features/devices/pairing-url.ts";
-import type { Pairing } from "../../../core/features/devices/pairings.ts";
+import { type Pairing, parsePairingUrl } from "../../../core/features/devices/index.ts";
 import { withOwnGateway } from "../connect.ts";
 import { idOf, type PageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";

@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { count, printable } from "../../../core/base/text.ts";
-import { ownTimeZone } from "../../../core/features/routines/schedule/time-zone.ts";
+import { ownTimeZone } from "../../../core/features/routines/index.ts";
 import { foldType } from "../../../core/schema/variants.ts";
 import { givenId, idOf, type PageOptions } from "../options.ts";
 import { printPage, printResult, table } from "../output.ts";

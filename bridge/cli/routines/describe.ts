@@ -1,10 +1,10 @@
 import { basename } from "node:path";
 import type { OutputOf } from "../../../core/app/operations.ts";
+import { describeSpan } from "../../../core/base/clock.ts";
 import { count, formatUsd, oneLine, printable } from "../../../core/base/text.ts";
-import type { Execution } from "../../../core/features/routines/executions/execution.ts";
-import { describeSpan } from "../../../core/features/routines/schedule/schedule.ts";
-import type { RoutineStatus } from "../../../core/features/routines/status.ts";
-import { formatAmount } from "../../../core/services/usage/wording.ts";
+import type { RoutineStatus } from "../../../core/features/routines/index.ts";
+import type { Execution } from "../../../core/schema/execution.ts";
+import { formatAmount } from "../../../core/schema/usage.ts";
 import { renderDiff } from "../diff.ts";
 import { type Columns, type Field, fields, relativeTime, shortId, table } from "../output.ts";
 

@@ -5,7 +5,7 @@ import type { Gateway } from "../../../core/app/gateway.ts";
 import type { OutputOf } from "../../../core/app/operations.ts";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { count, oneLine } from "../../../core/base/text.ts";
-import type { Execution } from "../../../core/features/routines/executions/execution.ts";
+import type { Execution } from "../../../core/schema/execution.ts";
 import { isOver } from "../../../core/schema/execution-status.ts";
 import { onTermination } from "../../signals.ts";
 import { EXIT_CODES } from "../exit.ts";

@@ -1,6 +1,6 @@
 import { printable } from "../../../core/base/text.ts";
-import type { PatchResult } from "../../../core/services/workspace/result.ts";
-import { describeFiles } from "../../../core/services/workspace/wording.ts";
+import type { PatchResult } from "../../../core/schema/workspace/result.ts";
+import { describeFiles } from "../../../core/schema/workspace/wording.ts";
 import { renderDiff } from "../diff.ts";
 import { shortId } from "../output.ts";
 

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
-// The package's main entry is UMD, whose inner requires a bundler cannot follow.
 import { applyEdits, modify, parse, type ParseError } from "jsonc-parser/lib/esm/main.js";
 import * as z from "zod";
-import { replaceFile } from "../../../core/base/replace-file.ts";
-import { readSettingsText } from "../../../core/platform/config/toml-file.ts";
 import { PalyraError, validate } from "../../../core/base/errors.ts";
+import { readSettingsText } from "../../../core/base/read-file-within.ts";
+import { replaceFile } from "../../../core/base/replace-file.ts";
+// The package's main entry is UMD, whose inner requires a bundler cannot follow.
 
 const ZedSettings = z.object({ agent_servers: z.record(z.string(), z.unknown()).default({}) }).prefault({});
 

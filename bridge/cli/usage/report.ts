@@ -1,18 +1,17 @@
 import type { OutputOf } from "../../../core/app/operations.ts";
-import { formatUsd, oneLine } from "../../../core/base/text.ts";
-import type { Entry, Group, Grouping, Totals } from "../../../core/services/usage/report.ts";
-import { counted, formatCount } from "../../../core/services/usage/wording.ts";
+import { counted, formatCount, formatUsd, oneLine } from "../../../core/base/text.ts";
+import type { Grouping, Totals, UsageEntry, UsageGroup } from "../../../core/schema/usage.ts";
 import { type Columns, relativeTime, shortId, table } from "../output.ts";
 
 const TITLE_LENGTH = 40;
 
-const TOKEN_COLUMNS: Columns<Totals | Entry> = {
+const TOKEN_COLUMNS: Columns<Totals | UsageEntry> = {
   INPUT: (row) => formatCount(row.input_tokens),
   CACHED: (row) => `${Math.floor((100 * row.cache_read_tokens) / (row.input_tokens || 1))}%`,
   OUTPUT: (row) => formatCount(row.output_tokens),
 };
 
-export const ENTRY_COLUMNS: Columns<Entry> = {
+export const ENTRY_COLUMNS: Columns<UsageEntry> = {
   SENT: (entry) => relativeTime(entry.at),
   RUN: (entry) => shortId(entry.run_id),
   MODEL: (entry) => entry.model,
@@ -47,7 +46,7 @@ function describeCost({ requests, known_cost_usd, unpriced_requests }: Totals): 
   return unpriced_requests === requests ? "unknown" : `${formatUsd(known_cost_usd)} + unknown`;
 }
 
-function nameOf(by: Grouping, { id, title }: Group): string {
+function nameOf(by: Grouping, { id, title }: UsageGroup): string {
   if (id === null) return `(no ${by})`;
   return by === "session" ? `${shortId(id)} ${title === null ? "(deleted)" : oneLine(title, TITLE_LENGTH)}` : id;
 }

@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
 import { type ChannelCredentials, type ChannelOptions, credentials } from "@grpc/grpc-js";
-import { isThisMachine } from "../../../core/base/loopback.ts";
+import { isThisMachine } from "../../../core/base/hosts.ts";
 import { GatewayServiceClient } from "../../../proto/generated/palyra/v1/gateway.ts";
 import { type Address, hostAndPort, MAX_REQUEST_BYTES } from "../address.ts";
 import { readPem } from "../pem.ts";

@@ -135,7 +135,7 @@ export class RemoteGateway implements Gateway {
 
   /** A decision that was sent again may have lost only to itself, which is no failure. */
   async #alreadyDecided(input: unknown, refusal: unknown): Promise<OutputOf<"approvals.decide">> {
-    const { Answer, isSettledAs } = await import("../../../core/services/approvals/decide.ts");
+    const { Answer, isSettledAs } = await import("../../../core/schema/approval-answer.ts");
     const answer = Answer.parse(input);
     const approval = await this.call("approvals.show", { id: answer.id });
     if (isSettledAs(approval, answer)) return approval;

@@ -1,5 +1,5 @@
 import { type Metadata, ServerInterceptingCall, type ServerInterceptor, status } from "@grpc/grpc-js";
-import type { Caller } from "../../../core/platform/operation.ts";
+import type { Caller } from "../../../core/schema/caller.ts";
 import { OverLimit, toStatus } from "../status.ts";
 import type { Logins } from "./logins.ts";
 import type { Metrics } from "./metrics.ts";

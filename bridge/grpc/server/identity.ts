@@ -3,7 +3,7 @@ import { hostname, networkInterfaces } from "node:os";
 import { join, resolve } from "node:path";
 import { createSecureContext } from "node:tls";
 import { PalyraError, toFailure } from "../../../core/base/errors.ts";
-import { isLoopback } from "../../../core/base/loopback.ts";
+import { isLoopback } from "../../../core/base/hosts.ts";
 import { readPem } from "../pem.ts";
 
 export interface TlsOptions {
@@ -29,7 +29,7 @@ export async function identityOf(options: TlsOptions, folder: string): Promise<I
 
   const [certFile, keyFile] = [join(folder, "certificate.pem"), join(folder, "key.pem")];
   if (!existsSync(certFile) || !existsSync(keyFile)) {
-    const { selfSigned } = await import("./self-signed.ts");
+    const { selfSigned } = await import("../../../core/app/daemon/self-signed.ts");
     const { cert, key } = await selfSigned(ownNames(host), Date.now());
     writeFileSync(keyFile, key, { mode: 0o600, flush: true });
     writeFileSync(certFile, cert, { flush: true });

@@ -1,6 +1,6 @@
 import type { Clock } from "../../../core/base/clock.ts";
 import { PalyraError } from "../../../core/base/errors.ts";
-import type { Caller } from "../../../core/platform/operation.ts";
+import type { Caller } from "../../../core/schema/caller.ts";
 import { OverLimit } from "../status.ts";
 
 const MAX_FAILURES = 10;

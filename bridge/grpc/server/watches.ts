@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { Metadata, type ServerWritableStream, status } from "@grpc/grpc-js";
 import type { GatewayHost } from "../../../core/app/daemon/gateway-host.ts";
-import type { Caller } from "../../../core/platform/operation.ts";
+import type { Caller } from "../../../core/schema/caller.ts";
 import type { Cursor } from "../../../core/schema/events.ts";
 import type { WatchRequest, WatchResponse } from "../../../proto/generated/palyra/v1/gateway.ts";
 import { encodeUpdate, START } from "../messages.ts";

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import type { Page } from "../../../core/base/page.ts";
 import { count } from "../../../core/base/text.ts";
-import type { Execution } from "../../../core/features/routines/executions/execution.ts";
-import type { Routine } from "../../../core/features/routines/routine.ts";
+import type { RoutineStatus } from "../../../core/features/routines/index.ts";
+import type { Execution } from "../../../core/schema/execution.ts";
 import { STATUSES } from "../../../core/schema/execution-status.ts";
 import { useCall } from "./api.ts";
 import { cost, moment } from "./format.ts";
@@ -25,7 +25,7 @@ export function ExecutionList({ place }: { place: URLSearchParams }): JSX.Elemen
   const { routine, status, patch, after } = Object.fromEntries(place);
   const input = { routine, status, waiting: patch === "waiting", after, limit: PAGE_SIZE };
   const { value: page, problem } = useCall<Page<Execution>>("executions.list", input, REFRESH_MS);
-  const routines = useCall<Page<Routine>>("routines.list", { limit: MOST_ROUTINES }, ROUTINES_REFRESH_MS);
+  const routines = useCall<Page<RoutineStatus>>("routines.list", { limit: MOST_ROUTINES }, ROUTINES_REFRESH_MS);
   const { filterBy } = filteringAt(place);
 
   return (

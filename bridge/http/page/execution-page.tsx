@@ -1,10 +1,5 @@
 import type { ComponentChild, JSX } from "preact";
-import type {
-  ActionRecord,
-  CommandRecord,
-  DeliveryRecord,
-  Execution,
-} from "../../../core/features/routines/executions/execution.ts";
+import type { ActionRecord, CommandRecord, DeliveryRecord, Execution } from "../../../core/schema/execution.ts";
 import type { FilePreview } from "../../../core/schema/file-preview.ts";
 import { useCall } from "./api.ts";
 import { cost, duration, moment } from "./format.ts";

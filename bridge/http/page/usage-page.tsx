@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Group, Totals } from "../../../core/services/usage/report.ts";
+import type { Totals, UsageGroup } from "../../../core/schema/usage.ts";
 import { useCall } from "./api.ts";
 import { compact, cost } from "./format.ts";
 
@@ -8,7 +8,7 @@ const REFRESH_MS = 10_000;
 
 interface Report {
   total: Totals;
-  items: Group[];
+  items: UsageGroup[];
 }
 
 export function UsagePage(): JSX.Element {

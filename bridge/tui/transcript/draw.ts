@@ -6,11 +6,12 @@ import { count, oneLine, printable } from "../../../core/base/text.ts";
 import type { PlanStep } from "../../../core/schema/action.ts";
 import type { Prompt } from "../../../core/schema/events.ts";
 import type { ReplyPart } from "../../../core/schema/model.ts";
+import { OWN_OUTPUT_URI } from "../../../core/schema/run-request.ts";
 import { type CallItem, isShownByDiff } from "../../../core/schema/transcript.ts";
 import { renderDiff } from "../../cli/diff.ts";
 import { hang } from "../lines.ts";
 import { accent, bad, bold, dim, good, MARKDOWN_THEME, plain } from "../theme.ts";
-import { type Entry, OWN_OUTPUT_URI, type OwnCommand } from "./entry.ts";
+import type { Entry, OwnCommand } from "./entry.ts";
 import { withTimeLimit } from "./time-limit.ts";
 
 const FOLDED_OUTPUT_LINES = 5;

@@ -1,9 +1,6 @@
 import type { CallItem, PromptItem, ReplyItem } from "../../../core/schema/transcript.ts";
 import type { Paint } from "../theme.ts";
 
-/** Names the resource that tells the model of a `!command`. */
-export const OWN_OUTPUT_URI = "shell:output";
-
 /** A command that the user ran with `!`. It is not in the journal. */
 export type OwnCommand = { type: "own" } & Pick<CallItem, "text" | "status" | "output" | "problem">;
 

@@ -1,16 +1,17 @@
 import { PalyraError } from "../../base/errors.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
+import type { Rewind } from "../../schema/checkpoint.ts";
 import type { Prompt } from "../../schema/events.ts";
+import type { Session } from "../../schema/session.ts";
 import { slashCommandOf } from "../../schema/slash-commands.ts";
+import type { DoubtOptions } from "../../schema/workspace/result.ts";
 import { chooseModel } from "../../services/models/choose.ts";
-import type { Rewind } from "../../services/sessions/checkpoint.ts";
 import { effectiveEvents } from "../../services/sessions/history.ts";
 import { firstSeq, readEvents } from "../../services/sessions/journal.ts";
 import { rewindSession } from "../../services/sessions/rewind.ts";
-import { assertNoRoutines, type Session } from "../../services/sessions/sessions.ts";
+import { assertNoRoutines } from "../../services/sessions/sessions.ts";
 import { inProject } from "../../services/settings/project.ts";
-import type { DoubtOptions } from "../../services/workspace/result.ts";
 
 /** Takes back the session's last run, and returns its prompt for the caller to send again. */
 export async function rewindForRetry(

@@ -8,10 +8,12 @@ import { asTitle } from "../../schema/action.ts";
 import type { RunOutcome, StoredEvent } from "../../schema/events.ts";
 import { modeInForce } from "../../schema/modes.ts";
 import type { SlashCommand } from "../../schema/slash-commands.ts";
+import { type GitChange, gitNames, summarizeGit } from "../../schema/workspace/git-change.ts";
+import type { DoubtOptions, Gap } from "../../schema/workspace/result.ts";
+import { describeGaps } from "../../schema/workspace/wording.ts";
 import { getSession } from "../../services/sessions/sessions.ts";
 import { checkIgnoredFolders } from "../../services/workspace/checkpoints/gaps.ts";
 import { withWorkspaceLock } from "../../services/workspace/commit/lock.ts";
-import { type GitChange, gitNames, summarizeGit } from "../../services/workspace/git-change.ts";
 import { isInEffect, lastRedoable, lastUndoable, patchesOfRuns } from "../../services/workspace/history/queries.ts";
 import {
   gitChangesOf,
@@ -29,9 +31,7 @@ import {
 } from "../../services/workspace/history/undo.ts";
 import { planUndo, type UndoPlan } from "../../services/workspace/history/undo-plan.ts";
 import { changesNothing } from "../../services/workspace/plan/plan.ts";
-import type { DoubtOptions, Gap } from "../../services/workspace/result.ts";
 import { byRoot, eachRoot } from "../../services/workspace/roots.ts";
-import { describeGaps } from "../../services/workspace/wording.ts";
 import type { Workspace } from "../../services/workspace/workspace.ts";
 import { callAsUser } from "../loop/call-tool.ts";
 import type { Run } from "../loop/run.ts";

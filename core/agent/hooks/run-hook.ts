@@ -1,9 +1,9 @@
 import { toFailure } from "../../base/errors.ts";
+import { startChild } from "../../base/processes/child.ts";
+import { shellProgram } from "../../base/processes/shell-program.ts";
 import { excerpt } from "../../base/text.ts";
 import { timeoutSignal } from "../../base/timeout.ts";
-import { startChild } from "../../platform/processes/child.ts";
-import { commandEnvironment } from "../../platform/processes/environment.ts";
-import { shellProgram } from "../../platform/processes/shell-program.ts";
+import { commandEnvironment } from "../../platform/environment.ts";
 import type { Hook } from "../../schema/settings/hooks.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
 import type { Run } from "../loop/run.ts";

@@ -1,11 +1,11 @@
 import { dirname } from "node:path";
 import { toFailure } from "../../base/errors.ts";
-import { withoutRepository } from "../../platform/processes/environment.ts";
+import { withoutRepository } from "../../platform/environment.ts";
 import type { Services } from "../../platform/services.ts";
 import type { RunOutcome } from "../../schema/events.ts";
 import type { RunContext } from "../../schema/run-policy.ts";
+import type { EditorBuffers } from "../../schema/workspace/editor.ts";
 import { openModel } from "../../services/models/open.ts";
-import type { EditorBuffers } from "../../services/workspace/workspace.ts";
 import { withEndHooks } from "../hooks/hooks.ts";
 import { withMcpTools } from "../mcp/run.ts";
 import type { SessionServers } from "../mcp/sessions.ts";

@@ -4,13 +4,14 @@ import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { choice } from "../../base/choice.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { pageInput, pageOf } from "../../base/page.ts";
-import { Execution } from "../../features/routines/executions/execution.ts";
 import { deleteExecutionsBefore } from "../../features/routines/executions/rows.ts";
 import { requeueRun } from "../../features/routines/workers/requeue.ts";
 import { operation } from "../../platform/operation.ts";
+import { Execution } from "../../schema/execution.ts";
+import { RUN_STATUSES, RunRecord } from "../../schema/session.ts";
 import { sendCancel } from "../../services/sessions/runs/inputs.ts";
 import { recoverRuns } from "../../services/sessions/runs/ownership.ts";
-import { findRun, listRuns, RUN_STATUSES, RunRecord } from "../../services/sessions/runs/records.ts";
+import { findRun, listRuns } from "../../services/sessions/runs/records.ts";
 import { findSession } from "../../services/sessions/sessions.ts";
 import { JournalEvent, wholeJournal } from "../../services/sessions/whole-journal.ts";
 

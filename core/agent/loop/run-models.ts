@@ -2,11 +2,11 @@ import { PalyraError } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Prompt } from "../../schema/events.ts";
 import type { Routing } from "../../schema/model.ts";
+import type { Session } from "../../schema/session.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
 import { chooseModel, isRouted } from "../../services/models/choose.ts";
 import type { FallbackModels } from "../../services/models/fallback-models.ts";
 import type { ModelChoice } from "../../services/models/select.ts";
-import type { Session } from "../../services/sessions/sessions.ts";
 
 /** The models of one run. */
 export interface RunModels {

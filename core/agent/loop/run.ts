@@ -1,6 +1,6 @@
 import type { Model } from "../../schema/model.ts";
+import type { ClientPrompt } from "../../schema/session.ts";
 import type { FallbackModels } from "../../services/models/fallback-models.ts";
-import type { ClientPrompt } from "../../services/sessions/sessions.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
 import type { RunHost } from "./host.ts";
 import type { RunLog } from "./run-log.ts";

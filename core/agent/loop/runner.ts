@@ -1,27 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { PalyraError, toFailure, validate } from "../../base/errors.ts";
 import { assertFolder } from "../../base/project.ts";
-import { outputFolderOf } from "../../platform/config/paths.ts";
+import { outputFolderOf } from "../../base/state-paths.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Prompt, RunOutcome, RunRef } from "../../schema/events.ts";
 import { projectFolder, type RunContext, type RunPolicy } from "../../schema/run-policy.ts";
 import { type PromptInput, RunRequest, type StartedRun, titleOf } from "../../schema/run-request.ts";
+import type { Session } from "../../schema/session.ts";
 import { slashCommandOf } from "../../schema/slash-commands.ts";
+import type { EditorBuffers } from "../../schema/workspace/editor.ts";
 import { hasExpiredApproval } from "../../services/inbox/inbox.ts";
 import { Sandbox } from "../../services/sandbox/sandbox.ts";
 import { appendEvent, assertReadable, lastSeq } from "../../services/sessions/journal.ts";
 import { finishRun } from "../../services/sessions/runs/finish.ts";
 import { closeSteering, hasInput, sendCancel, sendSteering } from "../../services/sessions/runs/inputs.ts";
 import { claimRun, cwdOfLiveRun, recoverRuns } from "../../services/sessions/runs/ownership.ts";
-import {
-  assertNoRoutines,
-  clientPromptOf,
-  getSession,
-  type Session,
-  touchSession,
-} from "../../services/sessions/sessions.ts";
+import { assertNoRoutines, clientPromptOf, getSession, touchSession } from "../../services/sessions/sessions.ts";
 import { projectSettings } from "../../services/settings/project.ts";
-import type { EditorBuffers } from "../../services/workspace/workspace.ts";
 import { assertKnownCommand } from "../commands/unknown-command.ts";
 import type { McpSessions } from "../mcp/sessions.ts";
 import { checkPrompt } from "../prompt/check-prompt.ts";

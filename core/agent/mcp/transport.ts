@@ -8,7 +8,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { PalyraError } from "../../base/errors.ts";
 import { proxiedFetch } from "../../base/http/proxied-fetch.ts";
-import { commandEnvironment } from "../../platform/processes/environment.ts";
+import { commandEnvironment } from "../../platform/environment.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ServerSpec } from "../../schema/settings/mcp.ts";
 import type { ServerEntry } from "./sources.ts";

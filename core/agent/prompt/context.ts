@@ -1,4 +1,4 @@
-import { shellProgram } from "../../platform/processes/shell-program.ts";
+import { shellProgram } from "../../base/processes/shell-program.ts";
 import { pathsOf } from "../../schema/action.ts";
 import type { EffectiveMode } from "../../schema/approval.ts";
 import type { EventOf, Prompt, StoredEvent } from "../../schema/events.ts";

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, type Stats, statSync } from "nod
 import { startOf } from "../../base/cut.ts";
 import { isInside, realLocation } from "../../base/paths.ts";
 import { isLikelySecret } from "../../base/secret-files.ts";
-import { isText } from "../../services/workspace/buffers/text.ts";
+import { isText } from "../../base/text.ts";
 
 const MAX_LENGTH = 64_000;
 const MAX_BYTES = 16 * 1024 * 1024;

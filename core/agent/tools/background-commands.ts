@@ -1,7 +1,7 @@
 import type { Clock } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
 import type { Masker } from "../../base/masking/masker.ts";
-import type { Exit } from "../../platform/processes/child.ts";
+import type { Exit } from "../../base/processes/child.ts";
 import type { CommandProcess } from "../../services/sandbox/sandbox.ts";
 import { CommandOutput, readOutput } from "./command-output.ts";
 

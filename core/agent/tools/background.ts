@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Clock } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
-import { describeExit } from "../../platform/processes/child.ts";
+import { describeExit } from "../../base/processes/child.ts";
 import { asTitle } from "../../schema/action.ts";
 import { isRefusal } from "../../services/sandbox/connections.ts";
 import type { BackgroundCommand } from "./background-commands.ts";

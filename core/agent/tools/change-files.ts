@@ -4,6 +4,7 @@ import { displayPath, isInside, realLocation, resolvePath } from "../../base/pat
 import { isLikelySecret } from "../../base/secret-files.ts";
 import { someOf } from "../../base/text.ts";
 import type { EditedText } from "../../schema/events.ts";
+import { describeFiles, titleOf } from "../../schema/workspace/wording.ts";
 import { viewForChange } from "../../services/workspace/buffers/view.ts";
 import { editorOutcome } from "../../services/workspace/buffers/write.ts";
 import { commit, type Committed, RolledBack } from "../../services/workspace/commit/commit.ts";
@@ -16,7 +17,6 @@ import { changesNothing, type Plan, planEdits } from "../../services/workspace/p
 import { keepOnly, toPreviews } from "../../services/workspace/plan/previews.ts";
 import { placeEdits } from "../../services/workspace/roots.ts";
 import { type Change, isReadOnly, kindOf, sameState } from "../../services/workspace/version.ts";
-import { describeFiles, titleOf } from "../../services/workspace/wording.ts";
 import { maskerOf, type WorkContext, type Workspace } from "../../services/workspace/workspace.ts";
 import { assertWritesNoMask, carriesMask, lostSecret, MASK_ADVICE, restoreSecrets } from "./masked-edits.ts";
 import { withNewProblems } from "./problems.ts";

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { endOf, startOf } from "../../base/cut.ts";
 import { MaskedStream, type Masker } from "../../base/masking/masker.ts";
-import type { Child, Exit } from "../../platform/processes/child.ts";
+import type { Child, Exit } from "../../base/processes/child.ts";
 import { maskerOf, type WorkContext } from "../../services/workspace/workspace.ts";
 
 const HEAD_LENGTH = 8000;

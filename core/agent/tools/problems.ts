@@ -1,6 +1,7 @@
 import { startOf } from "../../base/cut.ts";
 import { displayPath } from "../../base/paths.ts";
-import type { Problem, Workspace } from "../../services/workspace/workspace.ts";
+import type { Problem } from "../../schema/workspace/editor.ts";
+import type { Workspace } from "../../services/workspace/workspace.ts";
 import type { ToolResult } from "./tool.ts";
 
 const MAX_PROBLEMS = 20;

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { Masker } from "../../base/masking/masker.ts";
+import { type ChildOptions, describeExit, startChild } from "../../base/processes/child.ts";
+import { shellProgram } from "../../base/processes/shell-program.ts";
 import { Timeout } from "../../base/timeout.ts";
-import { type ChildOptions, describeExit, startChild } from "../../platform/processes/child.ts";
-import { commandEnvironment, withoutCredentials } from "../../platform/processes/environment.ts";
-import { shellProgram } from "../../platform/processes/shell-program.ts";
+import { commandEnvironment, withoutCredentials } from "../../platform/environment.ts";
 import { projectFolder } from "../../schema/run-policy.ts";
 import { ConnectionGate } from "../../services/sandbox/connections.ts";
 import type { CommandProcess } from "../../services/sandbox/sandbox.ts";

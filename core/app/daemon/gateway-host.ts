@@ -16,14 +16,14 @@ import {
   askListenerToStop,
   assertNoListener,
   gatewayFolderOf,
-  type Listener,
   runningListener,
   tokenFileOf,
   workerTokenFileOf,
 } from "../../platform/gateway-listener.ts";
-import type { Caller } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
 import { explaining } from "../../platform/store/faults.ts";
+import type { Caller } from "../../schema/caller.ts";
+import type { Listener } from "../../schema/listener.ts";
 import type { ProtocolAdapters } from "../../schema/protocol-adapters.ts";
 import { assertReach } from "../../services/sessions/access.ts";
 import { defineReach } from "../../services/sessions/remote-reach.ts";

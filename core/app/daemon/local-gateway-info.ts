@@ -1,7 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { systemClock } from "../../base/clock.ts";
-import { resolvePaths } from "../../platform/config/paths.ts";
-import { type Listener, runningListener, tokenFileOf } from "../../platform/gateway-listener.ts";
+import { resolvePaths } from "../../base/state-paths.ts";
+import { runningListener, tokenFileOf, workerTokenFileOf } from "../../platform/gateway-listener.ts";
+import type { Listener } from "../../schema/listener.ts";
 import { Engine } from "../engine.ts";
 
 /** What a client can learn of a gateway that runs on its own state root. */
@@ -17,7 +18,8 @@ export class LocalGatewayInfo {
   }
 
   /** Ask anew for each call: once the gateway has gone, anybody may listen on its port. */
-  token(fileOf = tokenFileOf): string | undefined {
+  token(kind: "client" | "worker" = "client"): string | undefined {
+    const fileOf = kind === "worker" ? workerTokenFileOf : tokenFileOf;
     // With it, the agent's own shell could answer the agent's approvals.
     const listener = this.#env.PALYRA_AGENT ? undefined : this.#listener();
     return listener && readFileSync(fileOf(resolvePaths(this.#env)), "utf8").trim();

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { toFailure } from "../../base/errors.ts";
+import { startChild } from "../../base/processes/child.ts";
+import { shellProgram } from "../../base/processes/shell-program.ts";
 import { timeoutSignal } from "../../base/timeout.ts";
-import { startChild } from "../../platform/processes/child.ts";
-import { commandEnvironment, toolEnvironment } from "../../platform/processes/environment.ts";
-import { shellProgram } from "../../platform/processes/shell-program.ts";
+import { commandEnvironment, toolEnvironment } from "../../platform/environment.ts";
 import type { Services } from "../../platform/services.ts";
 import { damageOf } from "../../platform/store/faults.ts";
 import type { Check } from "../../schema/check.ts";

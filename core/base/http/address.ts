@@ -1,7 +1,7 @@
 import { lookup } from "node:dns";
 import { BlockList, isIP, type LookupFunction } from "node:net";
 import { PalyraError } from "../errors.ts";
-import { isThisMachine } from "../loopback.ts";
+import { isThisMachine } from "../hosts.ts";
 
 const MAX_URL_LENGTH = 4000;
 

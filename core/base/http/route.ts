@@ -1,7 +1,7 @@
 import type { ClientRequest, RequestOptions } from "node:http";
 import { getProxyForUrl } from "proxy-from-env";
 import { PalyraError } from "../errors.ts";
-import { isThisMachine } from "../loopback.ts";
+import { isThisMachine } from "../hosts.ts";
 
 // From Node 22, an `import` would evaluate this module's WebSocket getter, which loads all of fetch: 9 MB.
 const http = process.getBuiltinModule("node:http");

@@ -4,7 +4,7 @@ import { Socket } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import type { Client, QueryResult } from "pg";
 import { PalyraError, toFailure } from "../../base/errors.ts";
-import { isThisMachine } from "../../base/loopback.ts";
+import { isThisMachine } from "../../base/hosts.ts";
 import { addressOf, type Dsn } from "./dsn.ts";
 import { explain } from "./failures.ts";
 

@@ -1,5 +1,6 @@
 import { count } from "../../base/text.ts";
 import type { Services } from "../../platform/services.ts";
+import { HELP } from "../../schema/chat-commands.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
 import { sendCancel } from "../../services/sessions/runs/inputs.ts";
 import type { Channel } from "../channels/channel.ts";
@@ -7,7 +8,6 @@ import { isLogged, keyOf, log, type Outcome } from "../channels/log.ts";
 import { queueText } from "../channels/outbox.ts";
 import { closeMessage, openMessagesAt } from "../channels/queue.ts";
 import { enqueue } from "../routines/executions/enqueue.ts";
-import { HELP } from "./commands.ts";
 import { decide, eventOf, isForTheBot, refusalOf } from "./router.ts";
 
 const MOST_QUEUED = 20;

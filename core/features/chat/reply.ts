@@ -1,10 +1,10 @@
 import { oneLine } from "../../base/text.ts";
 import { messageToUser } from "../../schema/action.ts";
+import { asTypedInChat } from "../../schema/chat-commands.ts";
 import type { Block, Post } from "../../schema/chat-post.ts";
 import type { Update } from "../../schema/events.ts";
 import { type CallItem, type NoteItem, TranscriptReducer } from "../../schema/transcript.ts";
 import { blocksOf } from "../channels/blocks.ts";
-import { asTypedInChat } from "./commands.ts";
 
 const MOST_STEPS_SHOWN = 8;
 const STEP_LENGTH = 120;

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Services } from "../../platform/services.ts";
+import { type ChatCommand, commandIn } from "../../schema/chat-commands.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
 import { Mode } from "../../schema/modes.ts";
 import type { TriggerEvent } from "../../schema/trigger.ts";
@@ -8,7 +9,6 @@ import type { Channel } from "../channels/channel.ts";
 import { listRules } from "../channels/rules.ts";
 import type { Routine } from "../routines/routine.ts";
 import { routinesFiredBy } from "../routines/triggers/fire.ts";
-import { type ChatCommand, commandIn } from "./commands.ts";
 
 export type Decision = { reason: string } & (
   | { outcome: "ignored" }

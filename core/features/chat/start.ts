@@ -1,5 +1,6 @@
 import { PalyraError, toFailure } from "../../base/errors.ts";
-import type { Caller } from "../../platform/operation.ts";
+import type { Caller } from "../../schema/caller.ts";
+import { asPrompt, commandIn } from "../../schema/chat-commands.ts";
 import type { Person } from "../../schema/chat-platform.ts";
 import { bindSession } from "../../services/sessions/binding.ts";
 import { assertIdle } from "../../services/sessions/runs/ownership.ts";
@@ -8,7 +9,6 @@ import type { Outcome } from "../channels/log.ts";
 import { queueText } from "../channels/outbox.ts";
 import { closeMessage, markRunning, type OpenMessage } from "../channels/queue.ts";
 import type { FeatureEngine } from "../engine.ts";
-import { asPrompt, commandIn } from "./commands.ts";
 import { refusalOf, type Route, routeOf } from "./router.ts";
 
 /** Without it, the model would guess what "this" means. */

@@ -1,9 +1,10 @@
 import { hostname, networkInterfaces } from "node:os";
 import { PalyraError } from "../../base/errors.ts";
+import { addressOf } from "../../base/hosts.ts";
 import { runningListener } from "../../platform/gateway-listener.ts";
 import type { Services } from "../../platform/services.ts";
 import { type Code, createCode, withdrawCode } from "./codes.ts";
-import { addressOf, pairingUrl } from "./pairing-url.ts";
+import { pairingUrl } from "./pairing-url.ts";
 import { watchUntil } from "./watch.ts";
 
 const OPENING_MS = 30_000;

@@ -1,5 +1,5 @@
-import { isIPv6 } from "node:net";
 import { PalyraError } from "../../base/errors.ts";
+import { splitAddress } from "../../base/hosts.ts";
 
 /** All that a node needs to find a gateway, know it, and be heard by it. */
 export interface Invitation {
@@ -8,17 +8,6 @@ export interface Invitation {
   code: string;
   /** The SHA-256 of the gateway's authority, in hex. */
   fingerprint: string;
-}
-
-export function addressOf(host: string, port: number): string {
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
-}
-
-/** Undefined for anything but `host:port`. */
-export function splitAddress(address: string): { host: string; port: number } | undefined {
-  const url = URL.parse(`palyra://${address}`);
-  if (!url?.port || url.href !== `palyra://${url.host}`) return undefined;
-  return { host: url.hostname.replace(/^\[(.*)\]$/, "$1"), port: Number(url.port) };
 }
 
 export function pairingUrl({ address, code, fingerprint }: Invitation): string {

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { runningListener } from "../../platform/gateway-listener.ts";
 import type { Services } from "../../platform/services.ts";
+import { Execution } from "../../schema/execution.ts";
 import { inletOf } from "../../schema/trigger.ts";
-import { Execution } from "./executions/execution.ts";
 import { countWaiting } from "./executions/queue.ts";
 import { toExecution } from "./executions/records.ts";
 import { type ExecutionRow, TO_REVIEW } from "./executions/rows.ts";

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, parse } from "node:path";
+import { UNIT_MS } from "../../base/clock.ts";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { isFolder } from "../../base/project.ts";
 import { runningListener } from "../../platform/gateway-listener.ts";
@@ -16,7 +17,7 @@ import { isQuiet } from "./executions/claim.ts";
 import { countWaiting } from "./executions/queue.ts";
 import { type Routine, toRule } from "./routine.ts";
 import { routineNamed } from "./routines.ts";
-import { nextRuns, UNIT_MS } from "./schedule/schedule.ts";
+import { nextRuns } from "./schedule/schedule.ts";
 import { secretNamed } from "./secrets.ts";
 import { scheduleOf } from "./triggers/arm.ts";
 import { queueLinkOf } from "./workers/status.ts";

@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
 import { validate } from "../../base/errors.ts";
+import { readSettingsText } from "../../base/read-file-within.ts";
 import { Settings } from "../../schema/settings/settings.ts";
-import { parseToml, readSettingsText } from "./toml-file.ts";
+import { parseToml } from "./toml-file.ts";
 
 /** The coarsest file systems keep times to two seconds, so a file that is younger could change and look the same. */
 const SETTLED_MS = 2000;

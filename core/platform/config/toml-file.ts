@@ -1,18 +1,5 @@
 import { parse, TomlError } from "smol-toml";
-import { errorCode, PalyraError, toFailure } from "../../base/errors.ts";
-import { readFileWithin } from "../../base/read-file-within.ts";
-
-const MAX_MIB = 4;
-
-/** A settings file's text. One that is not there is empty. */
-export function readSettingsText(file: string): string {
-  try {
-    return new TextDecoder().decode(readFileWithin(file, MAX_MIB));
-  } catch (cause) {
-    if (errorCode(cause) === "ENOENT" || errorCode(cause) === "ENOTDIR") return "";
-    throw new PalyraError("invalid", `Cannot read ${file}: ${toFailure(cause).message}`, { cause });
-  }
-}
+import { PalyraError } from "../../base/errors.ts";
 
 export function parseToml(text: string, file: string): unknown {
   try {

@@ -1,6 +1,6 @@
 import { Masker } from "../../base/masking/masker.ts";
 import { credentialsIn } from "../../base/masking/variables.ts";
-import { loginEnvironment } from "../processes/environment.ts";
+import { loginEnvironment } from "../environment.ts";
 import { type KeySources, knownKeys } from "./redact.ts";
 
 /** For Palyra's own keys, and the credentials in its environment, the login shell's and providers' headers, and `more`. */

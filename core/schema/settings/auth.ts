@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isLoopback } from "../../base/loopback.ts";
+import { isLoopback } from "../../base/hosts.ts";
 
 export const ProfileName = z
   .string()

@@ -5,12 +5,13 @@ import { assertFolder } from "../../base/project.ts";
 import { operation } from "../../platform/operation.ts";
 import { resolveId } from "../../platform/store/ids.ts";
 import { Approval, Effect, RuleKind, RulePattern, SubjectType, SuggestedRules } from "../../schema/approval.ts";
+import { Answer, Ttl } from "../../schema/approval-answer.ts";
+import { ExportedRecord, Verification } from "../../schema/audit-chain.ts";
 import { Mode } from "../../schema/modes.ts";
-import { ExportedRecord, Verification } from "../audit/chain.ts";
 import { Filters, getApproval, listApprovals } from "../inbox/inbox.ts";
 import { assertOffered } from "../sessions/mode.ts";
 import { projectSettings } from "../settings/project.ts";
-import { Answer, closeAbandoned, decideApproval, Ttl } from "./decide.ts";
+import { closeAbandoned, decideApproval } from "./decide.ts";
 import { listRules, revokeRule, Rule, saveRule } from "./rules.ts";
 import { awaitChanges } from "./watch.ts";
 

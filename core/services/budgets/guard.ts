@@ -4,16 +4,16 @@ import type { Services } from "../../platform/services.ts";
 import { emitSystemEvent } from "../../platform/system-events.ts";
 import type { ApprovalAnswer } from "../../schema/approval.ts";
 import { projectFolder, type RunContext } from "../../schema/run-policy.ts";
+import { type Budget, formatAmount } from "../../schema/usage.ts";
 import { awaitResolution } from "../approvals/recorder.ts";
 import { openApproval } from "../inbox/inbox.ts";
 import { appendEvent } from "../sessions/journal.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";
-import type { Budget } from "../usage/budget.ts";
 import type { Clearance, Reservation } from "../usage/charge.ts";
 import { openEntry, type Payer } from "../usage/ledger.ts";
 import { periodOf } from "../usage/periods.ts";
 import { covers, spendOfRun, spendUnder } from "../usage/spend.ts";
-import { describeReached, describeUnpriced, formatAmount, howToGoOn, howToPrice } from "../usage/wording.ts";
+import { describeReached, describeUnpriced, howToGoOn, howToPrice } from "../usage/wording.ts";
 import { listBudgets } from "./budgets.ts";
 
 interface Overrun {

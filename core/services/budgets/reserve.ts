@@ -1,10 +1,10 @@
 import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { RunContext, RunPolicy } from "../../schema/run-policy.ts";
+import { formatAmount } from "../../schema/usage.ts";
 import type { Clearance, Reservation } from "../usage/charge.ts";
 import { openEntry, type Payer } from "../usage/ledger.ts";
 import { spendOfRun } from "../usage/spend.ts";
-import { formatAmount } from "../usage/wording.ts";
 import type { BudgetGuard } from "./guard.ts";
 
 /** A run's `reserve`. The code for budgets loads only once there is one, which may be in mid-run. */

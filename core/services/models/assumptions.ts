@@ -1,4 +1,4 @@
-import { isThisMachine } from "../../base/loopback.ts";
+import { isThisMachine } from "../../base/hosts.ts";
 import { presetOf } from "../../schema/settings/built-in-providers.ts";
 import type { ModelSettings } from "../../schema/settings/providers.ts";
 import type { Server } from "./select.ts";

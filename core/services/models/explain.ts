@@ -1,8 +1,8 @@
 import { PalyraError } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
+import type { Explanation } from "../../schema/model-records.ts";
 import { chooseModel, isRouted } from "./choose.ts";
 import { fallbackModelsFor } from "./fallback-models.ts";
-import type { Explanation } from "./records.ts";
 import { route } from "./routing/route.ts";
 
 /** The model that a new session's first run would use for `prompt`, and why. */

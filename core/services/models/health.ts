@@ -1,7 +1,7 @@
 import { backoff } from "../../base/clock.ts";
 import type { Services } from "../../platform/services.ts";
+import type { Health } from "../../schema/model-records.ts";
 import type { ModelError } from "./model-error.ts";
-import type { Health } from "./records.ts";
 import { requestedWait } from "./retry.ts";
 
 const FIRST_REST_MS = 60_000;

@@ -4,11 +4,11 @@ import { PalyraError } from "../../base/errors.ts";
 import { pageOf } from "../../base/page.ts";
 import { operation } from "../../platform/operation.ts";
 import { Check } from "../../schema/check.ts";
+import { DiscoveredModel, Explanation, ModelRecord } from "../../schema/model-records.ts";
 import { EFFORTS } from "../../schema/settings/providers.ts";
 import { getSession, setSessionEffort, setSessionModel } from "../sessions/sessions.ts";
 import { inProject } from "../settings/project.ts";
 import { AUTO, chooseModel, listModels, nameOfChoice } from "./choose.ts";
-import { DiscoveredModel, Explanation, ModelRecord } from "./records.ts";
 
 const ModelStatus = z.object({ model: z.string().nullable() });
 

@@ -1,9 +1,9 @@
 import type { Services } from "../../platform/services.ts";
+import type { ModelRecord } from "../../schema/model-records.ts";
 import type { CostTier } from "../../schema/settings/providers.ts";
 import { chooseModel } from "./choose.ts";
 import { Breakers } from "./health.ts";
 import { openModel } from "./open.ts";
-import type { ModelRecord } from "./records.ts";
 import { NO_TOKENS } from "./usage.ts";
 
 /** Few enough to stay below the higher rates of long prompts. */

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { UNKNOWN } from "../../base/disk.ts";
-import { shellProgram } from "../../platform/processes/shell-program.ts";
+import { shellProgram } from "../../base/processes/shell-program.ts";
 import { analyzeCommand, type CommandPart } from "../shell/analyze.ts";
 import { changesGitSettings } from "../shell/git.ts";
 import { list, programName, type Word } from "../shell/part.ts";

@@ -1,10 +1,10 @@
 import { dirname, join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { exists, Listings } from "../../base/disk.ts";
+import { startChild } from "../../base/processes/child.ts";
+import { startInertGit } from "../../base/processes/git.ts";
 import { repositoryOf } from "../../base/project.ts";
 import { timeoutSignal } from "../../base/timeout.ts";
-import { startChild } from "../../platform/processes/child.ts";
-import { startInertGit } from "../../platform/processes/git.ts";
 import type { Place } from "./place.ts";
 
 const TIMEOUT_MS = 10_000;

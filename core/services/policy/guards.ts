@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { exists, realPath } from "../../base/disk.ts";
 import { displayPath, isInside } from "../../base/paths.ts";
-import { codeCacheFolder } from "../../platform/config/paths.ts";
+import { codeCacheFolder } from "../../base/state-paths.ts";
 import { hooksFolder, includedSettings } from "./git.ts";
 import type { Place } from "./place.ts";
 

@@ -1,6 +1,6 @@
 import { PalyraError } from "../../base/errors.ts";
+import { isLoopback, isThisMachine } from "../../base/hosts.ts";
 import { type Destination, isAddressOrLocalhost, nameOf } from "../../base/http/address.ts";
-import { isLoopback, isThisMachine } from "../../base/loopback.ts";
 import { type Action, MAX_TITLE_LENGTH } from "../../schema/action.ts";
 import type { Effect } from "../../schema/approval.ts";
 import type { RequiredPermission } from "./permission.ts";

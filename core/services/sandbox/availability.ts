@@ -5,7 +5,7 @@ import { toFailure } from "../../base/errors.ts";
 import { isInside } from "../../base/paths.ts";
 import { withSafePath } from "../../base/safe-path.ts";
 import { timeoutSignal } from "../../base/timeout.ts";
-import { commandEnvironment } from "../../platform/processes/environment.ts";
+import { commandEnvironment } from "../../platform/environment.ts";
 import type { Services } from "../../platform/services.ts";
 import { Settings } from "../../schema/settings/settings.ts";
 import { placeOf, type SessionFolders } from "../policy/place.ts";

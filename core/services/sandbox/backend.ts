@@ -1,6 +1,6 @@
 import type { Server } from "node:net";
 import type { Destination } from "../../base/http/address.ts";
-import type { Child } from "../../platform/processes/child.ts";
+import type { Child } from "../../base/processes/child.ts";
 import type { Launch } from "./launch.ts";
 
 /** What the operating system gives a session's sandbox. */

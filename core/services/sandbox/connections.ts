@@ -1,5 +1,5 @@
 import { type Destination, nameOf } from "../../base/http/address.ts";
-import type { Exit } from "../../platform/processes/child.ts";
+import type { Exit } from "../../base/processes/child.ts";
 import { type Authorization, withoutAdvice } from "../../schema/approval.ts";
 import { effectOn, loopbackServices } from "../policy/host-permissions.ts";
 import type { PolicyRule } from "../policy/policy.ts";

@@ -7,7 +7,7 @@ import { credentialValuesIn } from "../../base/masking/settings-text.ts";
 import { realLocation, resolvePath } from "../../base/paths.ts";
 import { repositoryOf } from "../../base/project.ts";
 import { isLikelySecret, isToolSettings } from "../../base/secret-files.ts";
-import { cacheFolder, codeCacheFolder } from "../../platform/config/paths.ts";
+import { cacheFolder, codeCacheFolder } from "../../base/state-paths.ts";
 import { contains } from "../workspace/boundary.ts";
 import type { Launch } from "./launch.ts";
 import { hostSockets } from "./sockets.ts";

@@ -1,7 +1,7 @@
 import type { Services } from "../../platform/services.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
+import type { SavedGit } from "../../schema/workspace/git-change.ts";
 import type { Place } from "../policy/place.ts";
-import type { SavedGit } from "../workspace/git-change.ts";
 import type { PathRules } from "./path-rules.ts";
 import type { Survey } from "./survey.ts";
 import type { View } from "./view.ts";

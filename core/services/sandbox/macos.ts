@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { wrapCommandWithSandboxMacOS } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
-import { startChild } from "../../platform/processes/child.ts";
-import { shellProgram } from "../../platform/processes/shell-program.ts";
+import { startChild } from "../../base/processes/child.ts";
+import { shellProgram } from "../../base/processes/shell-program.ts";
 import type { Backend, BackendOptions } from "./backend.ts";
 import type { View, ViewEntry } from "./view.ts";
 

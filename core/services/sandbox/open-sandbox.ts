@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { toFailure } from "../../base/errors.ts";
 import { displayPath, realLocation } from "../../base/paths.ts";
 import { withSafePath } from "../../base/safe-path.ts";
-import { commandEnvironment } from "../../platform/processes/environment.ts";
+import { commandEnvironment } from "../../platform/environment.ts";
 import type { Services } from "../../platform/services.ts";
 import { placeOf } from "../policy/place.ts";
 import type { PolicyRule } from "../policy/policy.ts";

@@ -1,11 +1,6 @@
 import { PalyraError } from "../../base/errors.ts";
-import {
-  type Access,
-  ACCESS_LEVELS,
-  type Caller,
-  type OperationContext,
-  type RemoteScope,
-} from "../../platform/operation.ts";
+import type { OperationContext, RemoteScope } from "../../platform/operation.ts";
+import { type Access, ACCESS_LEVELS, type Caller } from "../../schema/caller.ts";
 
 /** `deed` opens the message, as in "Starting a run needs…". */
 export function assertAccess({ access, principal, remote }: Caller, needed: Access, deed: string): void {

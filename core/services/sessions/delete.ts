@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { outputFolderOf } from "../../platform/config/paths.ts";
+import { outputFolderOf } from "../../base/state-paths.ts";
 import type { Services } from "../../platform/services.ts";
 import { assertIdle, recoverRuns } from "./runs/ownership.ts";
 import { QUARANTINED_RUNS } from "./runs/records.ts";

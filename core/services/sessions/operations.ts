@@ -1,19 +1,20 @@
 import * as z from "zod";
 import { pageInput, pageOf } from "../../base/page.ts";
 import { operation } from "../../platform/operation.ts";
+import { Checkpoint, Rewind, RewindRequest } from "../../schema/checkpoint.ts";
 import { CompactionPreview } from "../../schema/compaction.ts";
 import { Cursor, PromptPart } from "../../schema/events.ts";
 import { Mode } from "../../schema/modes.ts";
-import { doubtOptions } from "../workspace/result.ts";
+import { Session } from "../../schema/session.ts";
+import { doubtOptions } from "../../schema/workspace/result.ts";
 import { assertReach } from "./access.ts";
 import { Binding, bindSession, findBound, Name, resetSession } from "./binding.ts";
-import { Checkpoint, Rewind, RewindRequest } from "./checkpoint.ts";
 import { deleteSession } from "./delete.ts";
 import { firstSeq, lastSeq } from "./journal.ts";
 import { latestSession } from "./latest.ts";
 import { recoverRuns } from "./runs/ownership.ts";
 import { searchSessions } from "./search.ts";
-import { findSession, getSession, labelSession, listSessions, Session } from "./sessions.ts";
+import { findSession, getSession, labelSession, listSessions } from "./sessions.ts";
 import { JournalEvent, wholeJournal } from "./whole-journal.ts";
 
 export const open = operation({

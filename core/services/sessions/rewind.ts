@@ -8,21 +8,21 @@ import type { OperationContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
 import { resolveId } from "../../platform/store/ids.ts";
 import type { Store } from "../../platform/store/store.ts";
+import type { Checkpoint, Rewind, RewindRequest } from "../../schema/checkpoint.ts";
 import type { EventOf } from "../../schema/events.ts";
+import type { Session } from "../../schema/session.ts";
+import type { UndoResult } from "../../schema/workspace/result.ts";
+import { describeGaps } from "../../schema/workspace/wording.ts";
 import { areUndone, filesChangedBy, patchesOfRuns } from "../workspace/history/queries.ts";
 import type { PatchRecord } from "../workspace/history/records.ts";
 import { undo, type UndoRequest } from "../workspace/history/undo.ts";
 import { openWorkspace } from "../workspace/open.ts";
-import type { UndoResult } from "../workspace/result.ts";
 import { byRoot } from "../workspace/roots.ts";
-import { describeGaps } from "../workspace/wording.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { assertReach } from "./access.ts";
-import type { Checkpoint, Rewind, RewindRequest } from "./checkpoint.ts";
 import { effectiveEvents } from "./history.ts";
 import { appendEvent, assertReadable, firstSeq, readEvents } from "./journal.ts";
 import { assertIdle, recoverRuns } from "./runs/ownership.ts";
-import type { Session } from "./sessions.ts";
 
 const PROMPT_LENGTH = 80;
 

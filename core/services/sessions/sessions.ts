@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import * as z from "zod";
 import { timestamp } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { type Page, toPage } from "../../base/page.ts";
@@ -10,34 +9,8 @@ import type { Services } from "../../platform/services.ts";
 import { resolveId } from "../../platform/store/ids.ts";
 import type { SqlValue, Store } from "../../platform/store/store.ts";
 import { Mode } from "../../schema/modes.ts";
-import { type Effort, EFFORTS } from "../../schema/settings/providers.ts";
-
-export const Session = z.object({
-  id: z.string(),
-  cwd: z.string(),
-  /** The workspace's additional directories. */
-  additional_directories: z.array(z.string()),
-  key: z.string().nullable(),
-  label: z.string().nullable(),
-  /** The label, or else the start of the first prompt. */
-  title: z.string().nullable(),
-  mode: Mode,
-  /** Null unless one was chosen for this session. */
-  model: z.string().nullable(),
-  reasoning_effort: z.enum(EFFORTS).nullable(),
-  /** Set where it is that of a routine's execution. Lists of sessions leave those out. */
-  routine_id: z.string().nullable(),
-  created_at: z.string(),
-  updated_at: z.string(),
-});
-export type Session = z.infer<typeof Session>;
-
-/** A client's own instructions, beside Palyra's system prompt or in its place. */
-export const ClientPrompt = z.object({
-  mode: z.enum(["append", "override"]),
-  text: z.string().trim().min(1).max(1_000_000),
-});
-export type ClientPrompt = z.infer<typeof ClientPrompt>;
+import { ClientPrompt, Session } from "../../schema/session.ts";
+import type { Effort } from "../../schema/settings/providers.ts";
 
 type Row = Omit<Session, "additional_directories"> & { additional_directories: string };
 

@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
 import { patch } from "@decimalturn/toml-patch";
+import { readSettingsText } from "../../base/read-file-within.ts";
 import { replaceFile } from "../../base/replace-file.ts";
-import { parseToml, readSettingsText } from "../../platform/config/toml-file.ts";
+import { parseToml } from "../../platform/config/toml-file.ts";
 import type { Services } from "../../platform/services.ts";
 
 /** The parts of the settings file that Palyra itself writes. */

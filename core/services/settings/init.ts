@@ -1,6 +1,6 @@
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
-import { readSettingsText } from "../../platform/config/toml-file.ts";
+import { readSettingsText } from "../../base/read-file-within.ts";
 import { draftInstructions } from "./draft-instructions.ts";
 
 const SETTINGS_FILE = ".palyra/config.toml";

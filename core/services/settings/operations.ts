@@ -11,8 +11,8 @@ import { shownDsn } from "../../features/archive/dsn.ts";
 import { operation, type OperationContext } from "../../platform/operation.ts";
 import type { Hook } from "../../schema/settings/hooks.ts";
 import type { ProviderTable } from "../../schema/settings/providers.ts";
+import { PatchResult } from "../../schema/workspace/result.ts";
 import { chooseModel } from "../models/choose.ts";
-import { PatchResult } from "../workspace/result.ts";
 import { combine, projectSettings, readProjectFile } from "./project.ts";
 
 const inProject = z.object({ cwd: z.string() });

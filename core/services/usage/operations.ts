@@ -2,8 +2,9 @@ import * as z from "zod";
 import type { Clock } from "../../base/clock.ts";
 import { pageInput, pageOf } from "../../base/page.ts";
 import { operation } from "../../platform/operation.ts";
+import { Grouping, Totals, UsageEntry, UsageGroup } from "../../schema/usage.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";
-import { Entry, Group, Grouping, groupUsage, listEntries, Totals, totalsBetween } from "./report.ts";
+import { groupUsage, listEntries, totalsBetween } from "./report.ts";
 
 const DEFAULT_SPAN_MS = 30 * 24 * 60 * 60 * 1000;
 
@@ -26,7 +27,7 @@ export const report = operation({
     by: Grouping,
     since: z.string(),
     total: Totals,
-    items: z.array(Group),
+    items: z.array(UsageGroup),
     next: z.string().nullable(),
   }),
   run(context, { by, since = defaultSince(context.clock), ...range }) {
@@ -41,7 +42,7 @@ export const requests = operation({
   access: "viewer",
   reach: {},
   input: Range,
-  output: pageOf(Entry),
+  output: pageOf(UsageEntry),
   run(context, { since = defaultSince(context.clock), ...range }) {
     recoverRuns(context);
     return listEntries(context, { ...range, since });

@@ -1,4 +1,4 @@
-import type { Interval } from "./budget.ts";
+import type { Interval } from "../../schema/usage.ts";
 
 export interface Period {
   start: Date;

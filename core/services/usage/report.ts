@@ -1,54 +1,9 @@
-import * as z from "zod";
-import { choice } from "../../base/choice.ts";
 import { type Page, toPage } from "../../base/page.ts";
-import type { Caller, OperationContext } from "../../platform/operation.ts";
+import type { OperationContext } from "../../platform/operation.ts";
 import { projectWithinReach } from "../../platform/remote-scope.ts";
 import type { Store } from "../../platform/store/store.ts";
-
-const tokenCounts = {
-  /** The whole prompt, cached tokens included. */
-  input_tokens: z.number(),
-  cache_read_tokens: z.number(),
-  cache_write_tokens: z.number(),
-  output_tokens: z.number(),
-};
-
-export const Totals = z.object({
-  requests: z.number(),
-  ...tokenCounts,
-  /** Null where the price of any request is unknown. */
-  cost_usd: z.number().nullable(),
-  /** The cost of those whose price is known. */
-  known_cost_usd: z.number(),
-  unpriced_requests: z.number(),
-  estimated_requests: z.number(),
-});
-export type Totals = z.infer<typeof Totals>;
-
-export const Grouping = choice(["model", "session", "routine", "day", "purpose"]);
-export type Grouping = z.infer<typeof Grouping>;
-
-export const Group = Totals.extend({
-  /** What its requests have in common. Null for those of no routine. */
-  id: z.string().nullable(),
-  /** A session's, unless it was deleted. */
-  title: z.string().nullable(),
-});
-export type Group = z.infer<typeof Group>;
-
-export const Entry = z.object({
-  id: z.string(),
-  at: z.string(),
-  session_id: z.string(),
-  run_id: z.string(),
-  model: z.string(),
-  purpose: z.string(),
-  status: z.enum(["running", "done", "failed", "cancelled", "interrupted"]),
-  estimated: z.boolean(),
-  ...tokenCounts,
-  cost_usd: z.number().nullable(),
-});
-export type Entry = z.infer<typeof Entry>;
+import type { Caller } from "../../schema/caller.ts";
+import { Grouping, Totals, UsageEntry, UsageGroup } from "../../schema/usage.ts";
 
 interface Query {
   since: string;
@@ -93,20 +48,23 @@ export function groupUsage(
   { store, caller }: OperationContext,
   by: Grouping,
   { since, until, limit, after = 0 }: Query,
-): Page<Group> {
+): Page<UsageGroup> {
   const title = by === "session" ? "(SELECT coalesce(label, title) FROM sessions WHERE id = session_id)" : "NULL";
   const order = by === "day" ? "id DESC" : "known_cost_usd DESC, input_tokens DESC, id";
   const sql = `SELECT ${KEYS[by]} AS id, ${title} AS title, ${TOTALS} FROM ledger WHERE ${inRange(caller)}
     GROUP BY 1 ORDER BY ${order} LIMIT ? OFFSET ?`;
-  return toPage(store.all<Group>(sql, since, until ?? null, limit + 1, after), limit, () => String(after + limit));
+  return toPage(store.all<UsageGroup>(sql, since, until ?? null, limit + 1, after), limit, () => String(after + limit));
 }
 
 /** The latest first. */
-export function listEntries({ store, caller }: OperationContext, { since, until, limit, after }: Query): Page<Entry> {
+export function listEntries(
+  { store, caller }: OperationContext,
+  { since, until, limit, after }: Query,
+): Page<UsageEntry> {
   const sql = `SELECT CAST(seq AS TEXT) AS id, at, session_id, run_id, model, purpose, status, estimated,
       input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd
     FROM ledger WHERE ${inRange(caller)} AND seq < ? ORDER BY seq DESC LIMIT ?`;
-  const rows = store.all<Omit<Entry, "estimated"> & { estimated: number }>(
+  const rows = store.all<Omit<UsageEntry, "estimated"> & { estimated: number }>(
     sql,
     since,
     until ?? null,

@@ -1,5 +1,5 @@
-import { formatUsd } from "../../base/text.ts";
-import type { Budget, Interval, Metric } from "./budget.ts";
+import { counted } from "../../base/text.ts";
+import { type Budget, formatAmount, type Interval } from "../../schema/usage.ts";
 import type { Spend } from "./spend.ts";
 
 const PERIODS: Record<Interval, string> = {
@@ -17,18 +17,6 @@ const RESETS: Record<Interval, string> = {
   month: " It resets on the first of the month.",
   total: "",
 };
-
-export function formatCount(count: number): string {
-  return Math.round(count).toLocaleString("en-US");
-}
-
-export function formatAmount(metric: Metric, amount: number): string {
-  return metric === "usd" ? formatUsd(amount) : counted(amount, "token");
-}
-
-export function counted(count: number, noun: string): string {
-  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
 
 export function describeReached(budget: Budget, limit: "soft" | "hard", spend: Spend): string {
   const { name, metric, interval } = budget;

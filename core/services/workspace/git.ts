@@ -1,8 +1,8 @@
 import { buffer, text } from "node:stream/consumers";
 import { PalyraError } from "../../base/errors.ts";
+import { queryGit, startInertGit } from "../../base/processes/git.ts";
 import { excerpt } from "../../base/text.ts";
-import { toolEnvironment } from "../../platform/processes/environment.ts";
-import { queryGit, startInertGit } from "../../platform/processes/git.ts";
+import { toolEnvironment } from "../../platform/environment.ts";
 import type { WorkContext } from "./workspace.ts";
 
 export interface GitOptions {

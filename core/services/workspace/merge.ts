@@ -1,4 +1,4 @@
-import { isText } from "./buffers/text.ts";
+import { isText } from "../../base/text.ts";
 import { align } from "./patch/align.ts";
 import { type Bytes, type Span, splitLines } from "./patch/lines.ts";
 import { kindOf, sameContent, type Version, versionOf } from "./version.ts";

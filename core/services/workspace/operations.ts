@@ -5,6 +5,7 @@ import { realLocation } from "../../base/paths.ts";
 import { sha256 } from "../../base/sha256.ts";
 import { operation } from "../../platform/operation.ts";
 import { resolveId } from "../../platform/store/ids.ts";
+import { PatchResult, TouchedFile, undoOptions, UndoResult } from "../../schema/workspace/result.ts";
 import { assertReach } from "../sessions/access.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";
 import { findRun } from "../sessions/runs/records.ts";
@@ -28,7 +29,6 @@ import { toTouchedFiles } from "./plan/items.ts";
 import { planEdits, readPatch } from "./plan/plan.ts";
 import { toPreviews } from "./plan/previews.ts";
 import { takeRollbackNotices } from "./recovery.ts";
-import { PatchResult, TouchedFile, undoOptions, UndoResult } from "./result.ts";
 
 /** Every other operation here recovers too, and leaves the telling to this one, or to the next run. */
 export const recover = operation({

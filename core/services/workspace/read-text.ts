@@ -1,7 +1,7 @@
 import { PalyraError } from "../../base/errors.ts";
 import { displayPath, realLocation } from "../../base/paths.ts";
+import { isText } from "../../base/text.ts";
 import { MIB } from "../../schema/settings/workspace.ts";
-import { isText } from "./buffers/text.ts";
 import { viewFile } from "./buffers/view.ts";
 import { Disk } from "./disk.ts";
 import { lookalikeHint } from "./plan/lookalikes.ts";

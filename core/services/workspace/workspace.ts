@@ -4,22 +4,7 @@ import { loadMasker } from "../../platform/secrets/load-masker.ts";
 import { credentialsInFiles, findToolSettings } from "../../platform/secrets/project-credentials.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
-
-/** An entry of the editor's Problems list. */
-export interface Problem {
-  path: string;
-  line: number;
-  severity: "error" | "warning";
-  message: string;
-}
-
-/** The editor's view of files, with unsaved changes. Paths are absolute. */
-export interface EditorBuffers {
-  read(path: string): Promise<string>;
-  write?(path: string, text: string): Promise<void>;
-  /** With `settle`, waits briefly for the language servers to catch up. */
-  problems?(paths: string[], settle: boolean): Promise<Problem[]>;
-}
+import type { EditorBuffers } from "../../schema/workspace/editor.ts";
 
 /** The files that a run or a command works on. */
 export interface Workspace {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { CommandOutput } from "../../../core/agent/tools/command-output.ts";
+import { runProgram } from "../../../core/base/processes/run-program.ts";
 import { excerpt, oneLine } from "../../../core/base/text.ts";
-import { runProgram } from "../../../core/platform/processes/run-program.ts";
 import { titleOf } from "../../../core/schema/run-request.ts";
 import { folder } from "../../support/folder.ts";
 

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, rmSync, symlinkSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { rgPath } from "@vscode/ripgrep";
-import { listFiles } from "../../../bridge/tui/programs.ts";
+import { listFiles } from "../../../core/app/user-programs.ts";
 import { searchFiles } from "../../../extension/chat/file-search.ts";
 import { editing, shell } from "../../services/workspace/editing.ts";
 import { tree } from "../../services/workspace/tree.ts";

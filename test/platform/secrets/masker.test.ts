@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { MaskedStream, Masker } from "../../../core/base/masking/masker.ts";
-import { withoutCredentials } from "../../../core/platform/processes/environment.ts";
+import { withoutCredentials } from "../../../core/platform/environment.ts";
 import { Settings } from "../../../core/schema/settings/settings.ts";
 
 const TOKEN = "ghp_0123456789abcdefghij";

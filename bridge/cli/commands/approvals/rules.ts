@@ -3,10 +3,11 @@ import type { Gateway } from "../../../../core/app/gateway.ts";
 import type { OutputOf } from "../../../../core/app/operations.ts";
 import { oneLine, printable } from "../../../../core/base/text.ts";
 import { describeRules } from "../../../../core/schema/choices.ts";
-import type { Rule } from "../../../../core/services/approvals/rules.ts";
 import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../../output.ts";
 import { ttlOf } from "./input.ts";
+
+type Rule = OutputOf<"approvals.rules.revoke">;
 
 const PART_LENGTH = 100;
 const OUTCOMES = { allow: "Runs without asking", ask: "Asks", deny: "Denied" };

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Gateway } from "../../../../core/app/gateway.ts";
 import { PalyraError, toFailure } from "../../../../core/base/errors.ts";
 import { printable } from "../../../../core/base/text.ts";
-import { awaitCallback } from "../../../../core/services/models/auth/callback.ts";
+import { awaitCallback } from "../../login-callback.ts";
 import { printResult } from "../../output.ts";
 import { readSecret } from "../../read-input.ts";
 

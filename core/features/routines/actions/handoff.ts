@@ -1,3 +1,4 @@
+import { describeSpan } from "../../../base/clock.ts";
 import { endOf } from "../../../base/cut.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
@@ -9,7 +10,6 @@ import { asData } from "../executions/prompt.ts";
 import { getRow } from "../executions/rows.ts";
 import { planMerge } from "../patch/apply.ts";
 import { capturePatch } from "../patch/capture.ts";
-import { describeSpan } from "../schedule/schedule.ts";
 import { secretNamed } from "../secrets.ts";
 import type { ActionOf } from "./action.ts";
 import type { Preparation, Stage } from "./step.ts";

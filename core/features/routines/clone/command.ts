@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
 import { endOf } from "../../../base/cut.ts";
-import { runProgram } from "../../../platform/processes/run-program.ts";
-import { shellProgram } from "../../../platform/processes/shell-program.ts";
+import { runProgram } from "../../../base/processes/run-program.ts";
+import { shellProgram } from "../../../base/processes/shell-program.ts";
 import { loadMasker } from "../../../platform/secrets/load-masker.ts";
-import type { CommandRecord } from "../executions/execution.ts";
+import type { CommandRecord } from "../../../schema/execution.ts";
 import { cloneEnvironment, type GitContext } from "./git.ts";
 
 export const KEPT_OUTPUT_LENGTH = 4000;

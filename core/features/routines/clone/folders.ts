@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { DAY_MS } from "../../../base/clock.ts";
 import { toFailure } from "../../../base/errors.ts";
 import { resolvePath } from "../../../base/paths.ts";
-import { cacheFolder } from "../../../platform/config/paths.ts";
+import { cacheFolder } from "../../../base/state-paths.ts";
 import type { Services } from "../../../platform/services.ts";
 import { addNote, type ExecutionRow, updateRow } from "../executions/rows.ts";
 import { forgetBaseline } from "../patch/capture.ts";

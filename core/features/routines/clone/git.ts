@@ -1,9 +1,9 @@
 import { hideInAddress } from "../../../agent/mcp/secrets.ts";
 import { endOf } from "../../../base/cut.ts";
 import { PalyraError } from "../../../base/errors.ts";
-import { commandEnvironment, withoutRepository } from "../../../platform/processes/environment.ts";
-import { NOT_FOUND } from "../../../platform/processes/invocation.ts";
-import { runProgram } from "../../../platform/processes/run-program.ts";
+import { NOT_FOUND } from "../../../base/processes/invocation.ts";
+import { runProgram } from "../../../base/processes/run-program.ts";
+import { commandEnvironment, withoutRepository } from "../../../platform/environment.ts";
 import type { Services } from "../../../platform/services.ts";
 
 export interface GitContext {

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { addDelivery } from "../../../platform/outbox/outbox.ts";
 import { redactor } from "../../../platform/secrets/redact.ts";
 import type { Services } from "../../../platform/services.ts";
+import type { Execution } from "../../../schema/execution.ts";
 import { isFailure } from "../../../schema/execution-status.ts";
 import { isDue } from "../actions/action.ts";
-import type { Execution } from "../executions/execution.ts";
 import type { Routine } from "../routine.ts";
 import { postToChat } from "./chat.ts";
 

@@ -2,11 +2,10 @@ import * as z from "zod";
 import { refuseInAgentShell } from "../../../base/agent-shell.ts";
 import { runningListener } from "../../../platform/gateway-listener.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
-import type { TriggerEvent } from "../../../schema/trigger.ts";
+import { Execution } from "../../../schema/execution.ts";
+import { MAX_EVENT_BYTES, type TriggerEvent } from "../../../schema/trigger.ts";
 import type { Routine } from "../routine.ts";
-import { MAX_EVENT_BYTES } from "../triggers/event.ts";
 import { enqueue } from "./enqueue.ts";
-import { Execution } from "./execution.ts";
 import { getExecution } from "./records.ts";
 
 export const Payload = z

@@ -1,3 +1,4 @@
+import { describeSpan } from "../../../base/clock.ts";
 import { toFailure } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
 import { PENDING_APPROVALS } from "../../../services/inbox/inbox.ts";
@@ -8,7 +9,6 @@ import { performActions } from "../actions/perform.ts";
 import { prepareClone } from "../clone/prepare.ts";
 import { capturePatch } from "../patch/capture.ts";
 import { getRoutine } from "../routines.ts";
-import { describeSpan } from "../schedule/schedule.ts";
 import { type ExecutionOutcome, finishExecution } from "./finish.ts";
 import { endingFor, ExecutionAborted, type Executor, type Job } from "./job.ts";
 import { resultOf, type RunResult } from "./result.ts";

@@ -8,10 +8,10 @@ import { projectWithinReach } from "../../../platform/remote-scope.ts";
 import { allOf } from "../../../platform/store/filters.ts";
 import { resolveId } from "../../../platform/store/ids.ts";
 import type { Store } from "../../../platform/store/store.ts";
+import type { ActionRecord, DeliveryRecord, Execution } from "../../../schema/execution.ts";
 import type { Status } from "../../../schema/execution-status.ts";
-import { RunRecord } from "../../../services/sessions/runs/records.ts";
+import { RunRecord } from "../../../schema/session.ts";
 import { totalsOfRun } from "../../../services/usage/report.ts";
-import type { ActionRecord, DeliveryRecord, Execution } from "./execution.ts";
 import { isHeld, whyWaiting } from "./queue.ts";
 import { eventOf, type ExecutionRow, getRow, TO_REVIEW, WAITING } from "./rows.ts";
 

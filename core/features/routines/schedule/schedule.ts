@@ -1,4 +1,4 @@
-import { count } from "../../../base/text.ts";
+import { describeSpan, UNIT_MS } from "../../../base/clock.ts";
 import { describeCron, nextMatch } from "./cron.ts";
 
 /** Times are milliseconds since the epoch. An interval is elapsed time from `start`, which no clock change moves. */
@@ -6,8 +6,6 @@ export type Schedule =
   | { type: "cron"; expression: string; timezone: string }
   | { type: "every"; interval_ms: number; start: number }
   | { type: "at"; time: number; timezone: string };
-
-export const UNIT_MS = { week: 604_800_000, day: 86_400_000, hour: 3_600_000, minute: 60_000, second: 1000 };
 
 /** The first run that is later than `after`. */
 export function nextRun(schedule: Schedule, after: number): number | undefined {
@@ -55,9 +53,4 @@ export function describeSchedule(schedule: Schedule): string {
   if (schedule.type === "every") return `Every ${describeSpan(schedule.interval_ms).replace(/^1 /, "")}`;
   const format = { timeZone: schedule.timezone, dateStyle: "long", timeStyle: "short" } as const;
   return `Once, on ${new Date(schedule.time).toLocaleString("en-GB", format)} (${schedule.timezone})`;
-}
-
-export function describeSpan(ms: number): string {
-  const [unit, size] = Object.entries(UNIT_MS).find(([, unitMs]) => ms % unitMs === 0) ?? ["millisecond", 1];
-  return count(ms / size, unit);
 }

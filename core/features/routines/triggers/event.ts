@@ -1,7 +1,5 @@
 import type { Facets, Filters, Trigger, TriggerEvent } from "../../../schema/trigger.ts";
 
-export const MAX_EVENT_BYTES = 1024 * 1024;
-
 /** Those whom GitHub knows as part of a repository. Anybody else could steer the model, and spend the user's money. */
 const INSIDERS = ["OWNER", "MEMBER", "COLLABORATOR"];
 

@@ -1,6 +1,7 @@
+import { UNIT_MS } from "../../../base/clock.ts";
 import { advanceAttempts } from "../../../platform/outbox/outbox.ts";
 import type { Services } from "../../../platform/services.ts";
-import { type Schedule, UNIT_MS } from "../schedule/schedule.ts";
+import type { Schedule } from "../schedule/schedule.ts";
 import { slotAfter } from "./arm.ts";
 
 /** Their next time was worked out at a time that is yet to come: when they were saved, or at their last slot. */

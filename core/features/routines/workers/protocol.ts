@@ -4,12 +4,12 @@ import { Failure } from "../../../base/errors.ts";
 import { Action } from "../../../schema/action.ts";
 import type { ApprovalAnswer } from "../../../schema/approval.ts";
 import { type Prompt, Proposal, RunOutcome, type RunRef, SessionEvent } from "../../../schema/events.ts";
+import { CommandRecord } from "../../../schema/execution.ts";
 import { ReplyPart, Routing, Usage } from "../../../schema/model.ts";
 import type { Mode } from "../../../schema/modes.ts";
 import { NoteScope } from "../../../schema/note.ts";
 import type { Settings } from "../../../schema/settings/settings.ts";
 import { RecordedDecision } from "../../../services/approvals/recorder.ts";
-import { CommandRecord } from "../executions/execution.ts";
 
 // What a worker and its gateway say to each other. Within one number it only grows.
 export const PROTOCOL = 2;

@@ -1,11 +1,11 @@
 import { homedir } from "node:os";
 import type { Readable } from "node:stream";
 import { endOf } from "../../../base/cut.ts";
+import { startChild } from "../../../base/processes/child.ts";
+import type { Invocation } from "../../../base/processes/invocation.ts";
+import { powerShell } from "../../../base/processes/windows.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
-import { startChild } from "../../../platform/processes/child.ts";
-import { commandEnvironment } from "../../../platform/processes/environment.ts";
-import type { Invocation } from "../../../platform/processes/invocation.ts";
-import { powerShell } from "../../../platform/processes/windows.ts";
+import { commandEnvironment } from "../../../platform/environment.ts";
 import { rememberSecret } from "../../../platform/secrets/credentials.ts";
 import type { Services } from "../../../platform/services.ts";
 import { ModelError } from "../model-error.ts";

@@ -1,8 +1,8 @@
 import { PalyraError } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
+import type { DiscoveredModel } from "../../../schema/model-records.ts";
 import { editSettings } from "../../settings/edit-settings.ts";
 import { chooseModel, chooseServer } from "../choose.ts";
-import type { DiscoveredModel } from "../records.ts";
 import { findProvider, type Server } from "../select.ts";
 import type { Listed } from "./listed.ts";
 import { listedModels } from "./model-list.ts";

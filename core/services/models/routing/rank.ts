@@ -1,5 +1,5 @@
+import type { ModelRecord } from "../../../schema/model-records.ts";
 import { COST_TIERS, type CostTier, type Goal } from "../../../schema/settings/providers.ts";
-import type { ModelRecord } from "../records.ts";
 
 export interface Need {
   tier: CostTier;

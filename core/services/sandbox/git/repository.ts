@@ -4,8 +4,8 @@ import { buffer, text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { realPath, statOf, textOf } from "../../../base/disk.ts";
 import { PalyraError } from "../../../base/errors.ts";
+import { startInertGit } from "../../../base/processes/git.ts";
 import { repositoryOf } from "../../../base/project.ts";
-import { startInertGit } from "../../../platform/processes/git.ts";
 import { contains, gitFolderOf, overlap } from "../../workspace/boundary.ts";
 import type { Launch } from "../launch.ts";
 

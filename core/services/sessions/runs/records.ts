@@ -1,47 +1,14 @@
-import * as z from "zod";
-import { Failure } from "../../../base/errors.ts";
 import { type Page, toPage } from "../../../base/page.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
 import { sessionWithinReach } from "../../../platform/remote-scope.ts";
 import { allOf, type Filter } from "../../../platform/store/filters.ts";
 import { resolveId } from "../../../platform/store/ids.ts";
 import type { Store } from "../../../platform/store/store.ts";
-import { type EventOf, RunOutcome } from "../../../schema/events.ts";
-import { Mode } from "../../../schema/modes.ts";
+import type { EventOf } from "../../../schema/events.ts";
 import { titleOf } from "../../../schema/run-request.ts";
+import { RunRecord, RunUsage } from "../../../schema/session.ts";
 import { lastModelOfRun, totalsOfRun } from "../../usage/report.ts";
 import { wordsOf } from "../search.ts";
-
-export const RUN_STATUSES = ["running", ...RunOutcome.shape.status.options] as const;
-
-const RunUsage = z.object({
-  input_tokens: z.number(),
-  output_tokens: z.number(),
-  /** Null where the price of any reply is unknown. */
-  cost_usd: z.number().nullable(),
-});
-
-export const RunRecord = z.object({
-  id: z.string(),
-  session_id: z.string(),
-  cwd: z.string(),
-  status: z.enum(RUN_STATUSES),
-  /** The mode that it started in. */
-  mode: Mode,
-  model: z.string(),
-  /** The start of its prompt. */
-  title: z.string(),
-  started_at: z.string(),
-  finished_at: z.string().nullable(),
-  limit: RunOutcome.shape.limit.unwrap().nullable(),
-  error: Failure.nullable(),
-  usage: RunUsage,
-  /** The name of the worker that had it, if one did. */
-  worker: z.string().nullable(),
-  /** Why it is not retried, until it is requeued. */
-  quarantine: z.string().nullable(),
-});
-export type RunRecord = z.infer<typeof RunRecord>;
 
 type Row = Omit<RunRecord, "model" | "title" | "limit" | "error" | "usage">;
 

@@ -1,10 +1,7 @@
 import { isUtf8 } from "node:buffer";
+import { isText } from "../../../base/text.ts";
 
 const BOM = "\ufeff";
-
-export function isText(content: Buffer): boolean {
-  return !content.includes(0);
-}
 
 /** UTF-8 with one kind of line ending: what an editor can carry without changing it. */
 export function isPlainText(content: Buffer): boolean {

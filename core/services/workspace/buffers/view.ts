@@ -1,13 +1,15 @@
 import { join, relative } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
 import { sha256 } from "../../../base/sha256.ts";
+import { isText } from "../../../base/text.ts";
+import type { EditorBuffers } from "../../../schema/workspace/editor.ts";
 import { contains } from "../boundary.ts";
 import { CLOCK_TICK_MS, type Disk } from "../disk.ts";
 import { loadVersion } from "../history/contents.ts";
 import { changesAt } from "../history/records.ts";
 import { kindOf, newFileMode, NO_CONTENT, type Version, versionOf } from "../version.ts";
-import type { EditorBuffers, Workspace } from "../workspace.ts";
-import { buildsOn, isPlainText, isReadOf, isText, shows, styledLike } from "./text.ts";
+import type { Workspace } from "../workspace.ts";
+import { buildsOn, isPlainText, isReadOf, shows, styledLike } from "./text.ts";
 
 /**
  * How the editor's text stands to the disk. ACP does not say, so it is worked out from what the disk held earlier.

@@ -1,6 +1,7 @@
 import { PalyraError } from "../../../base/errors.ts";
 import { displayPath } from "../../../base/paths.ts";
 import { count } from "../../../base/text.ts";
+import { describeHunks } from "../../../schema/workspace/wording.ts";
 import { type Target, writeChanges } from "../commit/write.ts";
 import { Disk, systemMessage } from "../disk.ts";
 import type { RecordedChange } from "../history/records.ts";
@@ -15,7 +16,6 @@ import {
   type Version,
   versionOf,
 } from "../version.ts";
-import { describeHunks } from "../wording.ts";
 import type { Workspace } from "../workspace.ts";
 import { isPlainText, isReadOf, shows, styledLike } from "./text.ts";
 import { asSpelled, noteWritten, type View, viewFile } from "./view.ts";

@@ -2,10 +2,6 @@ import { join, resolve, sep } from "node:path";
 import { UNKNOWN } from "../../../base/disk.ts";
 import { nameIn } from "../../../base/paths.ts";
 import { repositoryOf } from "../../../base/project.ts";
-import { type Arguments, hasFlag, parseArguments, valuesOf } from "../../shell/flags.ts";
-import { list } from "../../shell/part.ts";
-import { contains } from "../boundary.ts";
-import { runGit } from "../git.ts";
 import {
   branchOfUpstream,
   type GitChange,
@@ -16,9 +12,13 @@ import {
   parseHead,
   parseStash,
   PREFIXES,
-} from "../git-change.ts";
+} from "../../../schema/workspace/git-change.ts";
+import type { Gap } from "../../../schema/workspace/result.ts";
+import { type Arguments, hasFlag, parseArguments, valuesOf } from "../../shell/flags.ts";
+import { list } from "../../shell/part.ts";
+import { contains } from "../boundary.ts";
+import { runGit } from "../git.ts";
 import { gitValuesAfter } from "../history/records.ts";
-import type { Gap } from "../result.ts";
 import type { WorkContext } from "../workspace.ts";
 import type { Comparison, OpenCheckpoint, Start } from "./command-patch.ts";
 import type { GitInvocation } from "./effects.ts";

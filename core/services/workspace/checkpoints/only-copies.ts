@@ -1,7 +1,7 @@
 import { nameIn } from "../../../base/paths.ts";
+import type { Gap } from "../../../schema/workspace/result.ts";
 import { isOlderThan, lookAt } from "../disk.ts";
 import type { RecordedChange, Source } from "../history/records.ts";
-import type { Gap } from "../result.ts";
 import { EMPTY_SHA256, kindOf, type State } from "../version.ts";
 import type { Kept } from "./snapshot.ts";
 

@@ -1,4 +1,5 @@
 import { PalyraError, toFailure } from "../../../base/errors.ts";
+import { whileWriting } from "../../../base/writes-in-progress.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { assertChangeable, boundaryOf } from "../boundary.ts";
 import { unsavedError, viewForChange } from "../buffers/view.ts";
@@ -19,7 +20,6 @@ import type { Plan } from "../plan/plan.ts";
 import { type Change, sameState } from "../version.ts";
 import type { Workspace } from "../workspace.ts";
 import { announceApplied } from "./announce.ts";
-import { whileWriting } from "./in-progress.ts";
 import { rollBack } from "./rollback.ts";
 import { survey } from "./survey.ts";
 import { isFlushed, staleError, writeChanges } from "./write.ts";

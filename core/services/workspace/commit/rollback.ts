@@ -3,10 +3,11 @@ import { basename, dirname, join } from "node:path";
 import { retryIfBusy } from "../../../base/busy.ts";
 import { nameIn } from "../../../base/paths.ts";
 import { someOf } from "../../../base/text.ts";
+import { whileWriting } from "../../../base/writes-in-progress.ts";
 import type { Store } from "../../../platform/store/store.ts";
+import { gitNames } from "../../../schema/workspace/git-change.ts";
 import { overlap } from "../boundary.ts";
 import { Disk } from "../disk.ts";
-import { gitNames } from "../git-change.ts";
 import {
   changesOf,
   finishPatch,
@@ -20,7 +21,6 @@ import {
 import { kindOf, sameContent, sameState } from "../version.ts";
 import type { Workspace } from "../workspace.ts";
 import { announceApplied } from "./announce.ts";
-import { whileWriting } from "./in-progress.ts";
 import { restore, stateBefore } from "./revert.ts";
 import { allowForUser, type Finding, lostContent, precedesRestart, type Standing, survey } from "./survey.ts";
 import { removeTemporaries, temporariesOf, writeChanges } from "./write.ts";

@@ -2,10 +2,18 @@ import { join } from "node:path";
 import { PalyraError, toFailure } from "../../../base/errors.ts";
 import { repositoryOf } from "../../../base/project.ts";
 import { someOf } from "../../../base/text.ts";
+import {
+  type GitChange,
+  gitNames,
+  ofKind,
+  parseHead,
+  parseStash,
+  sameValue,
+  withoutPrefix,
+} from "../../../schema/workspace/git-change.ts";
 import { readGitState, readStash, valueIn } from "../checkpoints/git-state.ts";
 import { lookAt } from "../disk.ts";
 import { type GitOptions, runGit } from "../git.ts";
-import { type GitChange, gitNames, ofKind, parseHead, parseStash, sameValue, withoutPrefix } from "../git-change.ts";
 import { contextWithoutRun, type WorkContext, type Workspace } from "../workspace.ts";
 
 /** Writes one plan's changes to a repository, through git, with no hook or filter. Nothing cancels it. */

@@ -1,13 +1,13 @@
 import { statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
+import { listTree } from "../../../base/file-tree/list.ts";
+import { openTree, runRipgrep, type Tree } from "../../../base/file-tree/tree.ts";
 import { displayPath } from "../../../base/paths.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
-import { toolEnvironment } from "../../../platform/processes/environment.ts";
+import { toolEnvironment } from "../../../platform/environment.ts";
 import type { WorkContext } from "../workspace.ts";
-import { listTree } from "./list.ts";
 import { trackedButIgnored } from "./tracked-cache.ts";
-import { openTree, runRipgrep, type Tree } from "./tree.ts";
 
 const TIMEOUT_MS = 60_000;
 /** How much of a command line the names of files may fill. Windows allows 32,767 characters in all. */

@@ -1,10 +1,10 @@
 import { type Stats, statSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
-import { queryGit } from "../../../platform/processes/git.ts";
+import { IGNORE_FILES } from "../../../base/file-tree/ignore-rules.ts";
+import { type Listing, listTree } from "../../../base/file-tree/list.ts";
+import type { Tree } from "../../../base/file-tree/tree.ts";
+import { queryGit } from "../../../base/processes/git.ts";
 import { hasStamp, isSettled, stampOf } from "../disk.ts";
-import { IGNORE_FILES } from "./ignore-rules.ts";
-import { type Listing, listTree } from "./list.ts";
-import type { Tree } from "./tree.ts";
 
 const MAX_TREES = 8;
 

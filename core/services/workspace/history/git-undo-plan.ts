@@ -1,8 +1,6 @@
 import { join } from "node:path";
 import { repositoryOf } from "../../../base/project.ts";
 import { someOf } from "../../../base/text.ts";
-import { type GitState, readGitState, valueIn } from "../checkpoints/git-state.ts";
-import { runGit } from "../git.ts";
 import {
   branchOfUpstream,
   type GitChange,
@@ -14,8 +12,10 @@ import {
   parseStash,
   refName,
   sameValue,
-} from "../git-change.ts";
-import type { Gap } from "../result.ts";
+} from "../../../schema/workspace/git-change.ts";
+import type { Gap } from "../../../schema/workspace/result.ts";
+import { type GitState, readGitState, valueIn } from "../checkpoints/git-state.ts";
+import { runGit } from "../git.ts";
 import type { WorkContext } from "../workspace.ts";
 
 /** What an undo does in git. */

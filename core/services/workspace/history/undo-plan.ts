@@ -1,15 +1,15 @@
 import { realLocation } from "../../../base/paths.ts";
 import { count } from "../../../base/text.ts";
 import type { Store } from "../../../platform/store/store.ts";
+import type { GitChange } from "../../../schema/workspace/git-change.ts";
+import type { Gap } from "../../../schema/workspace/result.ts";
 import { viewFile } from "../buffers/view.ts";
 import { spareDerived, withNewContent } from "../checkpoints/only-copies.ts";
 import { restore, type Reversal, stateBefore } from "../commit/revert.ts";
 import { Disk } from "../disk.ts";
-import type { GitChange } from "../git-change.ts";
 import { mergeFile } from "../merge.ts";
 import { toItems } from "../plan/items.ts";
 import type { Plan } from "../plan/plan.ts";
-import type { Gap } from "../result.ts";
 import { kindOf, sameContent, type State, type Version } from "../version.ts";
 import { contextWithoutRun, type Workspace } from "../workspace.ts";
 import { findVersion } from "./contents.ts";

@@ -1,14 +1,14 @@
 import { PalyraError } from "../../../base/errors.ts";
 import { someOf } from "../../../base/text.ts";
+import { toTouchedGit } from "../../../schema/workspace/git-change.ts";
+import type { DoubtOptions, Gap, UndoOptions, UndoResult } from "../../../schema/workspace/result.ts";
+import { describeGaps } from "../../../schema/workspace/wording.ts";
 import { checkIgnoredFolders } from "../checkpoints/gaps.ts";
 import { commit } from "../commit/commit.ts";
 import { withWorkspaceLock } from "../commit/lock.ts";
-import { toTouchedGit } from "../git-change.ts";
 import { toTouchedFiles } from "../plan/items.ts";
 import { changesNothing } from "../plan/plan.ts";
 import { toPreviews } from "../plan/previews.ts";
-import type { DoubtOptions, Gap, UndoOptions, UndoResult } from "../result.ts";
-import { describeGaps } from "../wording.ts";
 import type { Workspace } from "../workspace.ts";
 import { markPartlyUndone, markUndone, type PatchRecord } from "./records.ts";
 import { planUndo, type UndoPlan } from "./undo-plan.ts";

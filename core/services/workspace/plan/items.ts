@@ -1,6 +1,6 @@
 import { sep } from "node:path";
 import { nameIn } from "../../../base/paths.ts";
-import type { TouchedFile } from "../result.ts";
+import type { TouchedFile } from "../../../schema/workspace/result.ts";
 import { type Change, kindOf, type State } from "../version.ts";
 import { foldersAbove } from "./folders.ts";
 

@@ -1,9 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { PalyraError } from "../../../base/errors.ts";
+import { isText } from "../../../base/text.ts";
 import type { Settings } from "../../../schema/settings/settings.ts";
 import { MIB } from "../../../schema/settings/workspace.ts";
+import { titleOf } from "../../../schema/workspace/wording.ts";
 import { boundaryOf } from "../boundary.ts";
-import { isText } from "../buffers/text.ts";
 import type { Disk } from "../disk.ts";
 import { changesAt, type Heading } from "../history/records.ts";
 import { applyContentEdit } from "../patch/apply.ts";
@@ -20,7 +21,6 @@ import {
   type Version,
   versionOf,
 } from "../version.ts";
-import { titleOf } from "../wording.ts";
 import type { Workspace } from "../workspace.ts";
 import { Draft } from "./draft.ts";
 import { arrangeOrRefuse } from "./folders.ts";

@@ -1,12 +1,12 @@
 import { displayPath } from "../../../base/paths.ts";
+import { isText } from "../../../base/text.ts";
 import type { FilePreview } from "../../../schema/file-preview.ts";
 import { MIB } from "../../../schema/settings/workspace.ts";
-import { isText } from "../buffers/text.ts";
+import { describeHunks } from "../../../schema/workspace/wording.ts";
 import { asSpelled } from "../buffers/view.ts";
 import { diffHunks, keepHunks } from "../patch/hunks.ts";
 import { hasTooManyLines, MOST_LINES } from "../patch/line-limit.ts";
 import { type Change, isReadOnly, kindOf, NO_CONTENT, permissions, type Version, versionOf } from "../version.ts";
-import { describeHunks } from "../wording.ts";
 import type { Workspace } from "../workspace.ts";
 import { type Item, toItems } from "./items.ts";
 import type { Plan } from "./plan.ts";

@@ -1,6 +1,7 @@
+import { UNIT_MS } from "../../../../base/clock.ts";
 import { PalyraError } from "../../../../base/errors.ts";
 import { nextMatch } from "../cron.ts";
-import { type Schedule, UNIT_MS } from "../schedule.ts";
+import type { Schedule } from "../schedule.ts";
 import { dateIn } from "../time-zone.ts";
 import { type Clauses, conflict, readClauses } from "./clauses.ts";
 import { type Days, daysAfter, EVERY_DAY } from "./days.ts";

@@ -1,5 +1,5 @@
+import { UNIT_MS } from "../../../../base/clock.ts";
 import { PalyraError } from "../../../../base/errors.ts";
-import { UNIT_MS } from "../schedule.ts";
 
 const LONGEST_DAYS = 366;
 

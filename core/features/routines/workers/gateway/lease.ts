@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Stop } from "../../../../agent/loop/execute-run.ts";
 import { pause } from "../../../../base/clock.ts";
 import { PalyraError, validate } from "../../../../base/errors.ts";
-import { outputFolderOf } from "../../../../platform/config/paths.ts";
+import { outputFolderOf } from "../../../../base/state-paths.ts";
 import type { RunOutcome, RunRef } from "../../../../schema/events.ts";
 import { getSession } from "../../../../services/sessions/sessions.ts";
 import { removeFolder } from "../../clone/folders.ts";

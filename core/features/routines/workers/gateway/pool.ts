@@ -1,7 +1,7 @@
 import { pause } from "../../../../base/clock.ts";
 import { toFailure, validate } from "../../../../base/errors.ts";
-import type { Caller } from "../../../../platform/operation.ts";
 import type { Services } from "../../../../platform/services.ts";
+import type { Caller } from "../../../../schema/caller.ts";
 import { identityOf, type StoreBinding } from "../../../../services/settings/store-binding.ts";
 import { claim } from "../../executions/claim.ts";
 import { getRoutine } from "../../routines.ts";

@@ -1,7 +1,7 @@
 import { timestamp } from "../../../../base/clock.ts";
 import { PalyraError } from "../../../../base/errors.ts";
-import type { Caller } from "../../../../platform/operation.ts";
 import type { Services } from "../../../../platform/services.ts";
+import type { Caller } from "../../../../schema/caller.ts";
 import { nameOf, type StoreBinding } from "../../../../services/settings/store-binding.ts";
 import { type Hello, PROTOCOL } from "../protocol.ts";
 

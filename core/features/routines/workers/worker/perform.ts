@@ -7,7 +7,7 @@ import { BackgroundCommands } from "../../../../agent/tools/background-commands.
 import { outwardTools } from "../../../../agent/tools/outward.ts";
 import { toFailure, validate } from "../../../../base/errors.ts";
 import { realLocation } from "../../../../base/paths.ts";
-import { outputFolderOf } from "../../../../platform/config/paths.ts";
+import { outputFolderOf } from "../../../../base/state-paths.ts";
 import { redactor } from "../../../../platform/secrets/redact.ts";
 import type { Services } from "../../../../platform/services.ts";
 import type { RunOutcome } from "../../../../schema/events.ts";

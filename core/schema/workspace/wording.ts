@@ -1,5 +1,5 @@
 import { count, someOf } from "../../base/text.ts";
-import type { DiffHunk } from "../../schema/file-preview.ts";
+import type { DiffHunk } from "../file-preview.ts";
 import type { Gap, TouchedFile } from "./result.ts";
 
 const MOST_FILES_LISTED = 50;

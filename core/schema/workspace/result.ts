@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { FilePreview } from "../../schema/file-preview.ts";
+import { FilePreview } from "../file-preview.ts";
 
 /** Its paths are relative to the workspace, with `/`. */
 export const TouchedFile = FilePreview.pick({

@@ -1,4 +1,4 @@
-import { endOf } from "../../base/cut.ts";
+import { endOf } from "../cut.ts";
 import { type ChildOptions, type Exit, startChild } from "./child.ts";
 
 export interface Finished extends Exit {

@@ -1,8 +1,8 @@
 import "reflect-metadata";
 import { isIP } from "node:net";
 import { ExtendedKeyUsage, ExtendedKeyUsageExtension, SubjectAlternativeNameExtension } from "@peculiar/x509";
-import { sign, signerOf, YEAR_MS } from "../../../core/features/remote/certificate.ts";
-import { newKeyPair } from "../../../core/features/remote/key-pair.ts";
+import { sign, signerOf, YEAR_MS } from "../../features/remote/certificate.ts";
+import { newKeyPair } from "../../features/remote/key-pair.ts";
 
 const NAME = "CN=Palyra gateway";
 

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative, sep } from "node:path";
-import { isInside } from "../../../base/paths.ts";
-import { repositoryOf } from "../../../base/project.ts";
+import { isInside } from "../paths.ts";
+import { repositoryOf } from "../project.ts";
 
 /** In ripgrep's order: a later one overrides an earlier one. */
 export const IGNORE_FILES = [".gitignore", ".ignore", ".rgignore"];

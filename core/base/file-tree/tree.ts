@@ -1,9 +1,9 @@
 import { on } from "node:events";
 import { relative, sep } from "node:path";
-import { PalyraError } from "../../../base/errors.ts";
-import { realLocation } from "../../../base/paths.ts";
-import { startChild } from "../../../platform/processes/child.ts";
-import { NOT_FOUND } from "../../../platform/processes/invocation.ts";
+import { PalyraError } from "../errors.ts";
+import { realLocation } from "../paths.ts";
+import { startChild } from "../processes/child.ts";
+import { NOT_FOUND } from "../processes/invocation.ts";
 import { type IgnoreRules, ignoreRules } from "./ignore-rules.ts";
 
 const MAX_COMPLAINT_LENGTH = 1000;

@@ -1,7 +1,7 @@
 import { type Dirent, existsSync, readdirSync, realpathSync } from "node:fs";
 import { join, sep } from "node:path";
-import { repositoryOf } from "../../../base/project.ts";
-import { queryGit } from "../../../platform/processes/git.ts";
+import { queryGit } from "../processes/git.ts";
+import { repositoryOf } from "../project.ts";
 import { runRipgrep, type Tree } from "./tree.ts";
 
 /** Paths are from the tree's folder, with `/`. A folder's ends in `/`, and the tree's own is empty. */

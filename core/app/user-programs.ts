@@ -1,18 +1,19 @@
-import { CommandOutput, readOutput } from "../../core/agent/tools/command-output.ts";
-import { timeoutSignal } from "../../core/base/timeout.ts";
-import { loadSettings } from "../../core/platform/config/load-settings.ts";
-import { outputFolderOf, resolvePaths } from "../../core/platform/config/paths.ts";
-import { startChild } from "../../core/platform/processes/child.ts";
-import { commandEnvironment, toolEnvironment } from "../../core/platform/processes/environment.ts";
-import { shellProgram } from "../../core/platform/processes/shell-program.ts";
-import { loadMasker } from "../../core/platform/secrets/load-masker.ts";
-import type { PromptPart } from "../../core/schema/events.ts";
-import { listTree } from "../../core/services/workspace/files/list.ts";
-import { ripgrepProgram } from "../../core/services/workspace/files/ripgrep.ts";
-import { openTree } from "../../core/services/workspace/files/tree.ts";
-import { OWN_OUTPUT_URI } from "./transcript/entry.ts";
+import { CommandOutput, readOutput } from "../agent/tools/command-output.ts";
+import { listTree } from "../base/file-tree/list.ts";
+import { openTree } from "../base/file-tree/tree.ts";
+import { startChild } from "../base/processes/child.ts";
+import { shellProgram } from "../base/processes/shell-program.ts";
+import { outputFolderOf, resolvePaths } from "../base/state-paths.ts";
+import { timeoutSignal } from "../base/timeout.ts";
+import { loadSettings } from "../platform/config/load-settings.ts";
+import { commandEnvironment, toolEnvironment } from "../platform/environment.ts";
+import { loadMasker } from "../platform/secrets/load-masker.ts";
+import type { PromptPart } from "../schema/events.ts";
+import { OWN_OUTPUT_URI } from "../schema/run-request.ts";
+import { ripgrepProgram } from "../services/workspace/files/ripgrep.ts";
+import { localSettings } from "./local-settings.ts";
 
-// The programs that the terminal starts for the user. They are no part of a run, so no policy applies.
+// The programs that the terminal interface starts for the user. They are no part of a run, so no policy applies.
 
 const LISTING_TIMEOUT_MS = 2000;
 
@@ -47,7 +48,7 @@ export async function runOwnCommand(
 
 /** The files that a search would cover, the shortest paths first. Of a huge tree, those that are found in time. */
 export async function listFiles(root: string, ownEnv: NodeJS.ProcessEnv): Promise<string[]> {
-  const env = toolEnvironment(ownEnv, loadSettings(resolvePaths(ownEnv).configFile), root);
+  const env = toolEnvironment(ownEnv, localSettings(ownEnv), root);
   const signal = timeoutSignal(LISTING_TIMEOUT_MS);
   const tree = await openTree({ ripgrep: await ripgrepProgram(), root, env, signal });
   const paths: string[] = [];

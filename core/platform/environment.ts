@@ -3,14 +3,14 @@ import { addAbortListener } from "node:events";
 import { homedir } from "node:os";
 import { delimiter } from "node:path";
 import { text } from "node:stream/consumers";
-import { credentialsIn } from "../../base/masking/variables.ts";
-import { resolvePath } from "../../base/paths.ts";
-import { withSafePath } from "../../base/safe-path.ts";
-import { timeoutSignal } from "../../base/timeout.ts";
-import { DSN_VARIABLE } from "../../schema/settings/archive.ts";
-import { credentialVariables } from "../../schema/settings/built-in-providers.ts";
-import type { Settings } from "../../schema/settings/settings.ts";
-import { startChild } from "./child.ts";
+import { credentialsIn } from "../base/masking/variables.ts";
+import { resolvePath } from "../base/paths.ts";
+import { startChild } from "../base/processes/child.ts";
+import { withSafePath } from "../base/safe-path.ts";
+import { timeoutSignal } from "../base/timeout.ts";
+import { DSN_VARIABLE } from "../schema/settings/archive.ts";
+import { credentialVariables } from "../schema/settings/built-in-providers.ts";
+import type { Settings } from "../schema/settings/settings.ts";
 
 const LOGIN_TIMEOUT_MS = 5000;
 

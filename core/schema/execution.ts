@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { STATUSES } from "../../../schema/execution-status.ts";
-import { RunRecord } from "../../../services/sessions/runs/records.ts";
+import { STATUSES } from "./execution-status.ts";
+import { RunRecord } from "./session.ts";
 
 export const ActionRecord = z.object({
   type: z.string(),

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { errorCode, PalyraError } from "../../../base/errors.ts";
+import { errorCode, PalyraError } from "../../core/base/errors.ts";
 
 const WAIT_MINUTES = 10;
 

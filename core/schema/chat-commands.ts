@@ -1,4 +1,4 @@
-import { SLASH_COMMANDS, slashCommandOf } from "../../schema/slash-commands.ts";
+import { SLASH_COMMANDS, slashCommandOf } from "./slash-commands.ts";
 
 // Slack and Discord keep what starts with `/` for themselves, so `!` does as well.
 

@@ -1,5 +1,5 @@
 import { type QuickInputButton, type QuickPickItem, ThemeIcon, window } from "vscode";
-import type { Session } from "../core/schema/session.ts";
+import type { Session } from "../core/schema/records/session.ts";
 import type { Connection } from "./agent/connection.ts";
 import type { Chat } from "./chat/chat.ts";
 import { reporting, withoutIcons } from "./editor/messages.ts";

@@ -2,7 +2,7 @@ import type { ListSessionsRequest, ListSessionsResponse, McpServer, SystemPrompt
 import * as z from "zod";
 import type { InputOf } from "../../core/app/operations.ts";
 import { PalyraError, toFailure, validate } from "../../core/base/errors.ts";
-import type { ClientPrompt } from "../../core/schema/session.ts";
+import type { ClientPrompt } from "../../core/schema/records/session.ts";
 import type { ServerSpec } from "../../core/schema/settings/mcp.ts";
 import { type SessionOptions, toBinding } from "../binding.ts";
 import type { Peers } from "./peers.ts";

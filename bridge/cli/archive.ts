@@ -3,7 +3,7 @@ import type { Gateway } from "../../core/app/gateway.ts";
 import type { OutputOf } from "../../core/app/operations.ts";
 import { PalyraError } from "../../core/base/errors.ts";
 import { count, printable, someOf } from "../../core/base/text.ts";
-import { formatAmount } from "../../core/schema/usage.ts";
+import { formatAmount } from "../../core/schema/records/usage.ts";
 import { printResult, relativeTime, shortId } from "./output.ts";
 
 export async function migrate(own: Gateway, command: Command): Promise<void> {

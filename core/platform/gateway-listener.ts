@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { timestamp } from "../base/clock.ts";
 import { PalyraError } from "../base/errors.ts";
 import type { Paths } from "../base/state-paths.ts";
-import { Listener } from "../schema/listener.ts";
+import { Listener } from "../schema/records/listener.ts";
 import type { Services } from "./services.ts";
 
 export type Announcement = Pick<Listener, "grpc_url" | "http_url" | "certificate_file" | "version">;

@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
 import type { OutputOf } from "../../core/app/operations.ts";
 import { count, formatUsd } from "../../core/base/text.ts";
-import type { CommandRecord } from "../../core/schema/execution.ts";
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import type { FilePreview } from "../../core/schema/file-preview.ts";
+import type { CommandRecord } from "../../core/schema/records/execution.ts";
 import { toChanges } from "../chat/tool-item.ts";
 import type { FileChange } from "../protocol.ts";
 import { html, type Markup } from "./markup.ts";

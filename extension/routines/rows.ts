@@ -1,8 +1,8 @@
 import { ThemeColor, ThemeIcon, type TreeItem, TreeItemCollapsibleState } from "vscode";
 import { startOf } from "../../core/base/cut.ts";
 import { count } from "../../core/base/text.ts";
-import type { Execution } from "../../core/schema/execution.ts";
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
+import type { Execution } from "../../core/schema/records/execution.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutIcons } from "../editor/messages.ts";
 import { rootName } from "../editor/roots.ts";

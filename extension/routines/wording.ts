@@ -1,5 +1,5 @@
-import type { Execution } from "../../core/schema/execution.ts";
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
+import type { Execution } from "../../core/schema/records/execution.ts";
 import type { Entry } from "./board.ts";
 
 const HALF_A_YEAR_MS = 182 * 86_400_000;

@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import type { OutputOf } from "../../../core/app/operations.ts";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { printable } from "../../../core/base/text.ts";
-import type { Listener } from "../../../core/schema/listener.ts";
+import type { Listener } from "../../../core/schema/records/listener.ts";
 import type { ServeOptions } from "../../grpc/server/serve.ts";
 import { environmentOf, namesGateway, withOwnGateway } from "../connect.ts";
 import { example, type GlobalOptions, parseDuration, parsePort, withDsnOption } from "../options.ts";

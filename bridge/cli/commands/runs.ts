@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { count, excerpt } from "../../../core/base/text.ts";
-import type { RunRecord } from "../../../core/schema/session.ts";
+import type { RunRecord } from "../../../core/schema/records/session.ts";
 import { withGateway } from "../connect.ts";
 import {
   example,

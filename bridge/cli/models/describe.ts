@@ -1,6 +1,6 @@
 import type { OutputOf } from "../../../core/app/operations.ts";
 import { printable } from "../../../core/base/text.ts";
-import type { DiscoveredModel, Health, ModelFacts, ModelRecord } from "../../../core/schema/model-records.ts";
+import type { DiscoveredModel, Health, ModelFacts, ModelRecord } from "../../../core/schema/records/models.ts";
 import { type Columns, relativeTime } from "../output.ts";
 
 const UNKNOWN = "?";

@@ -3,8 +3,8 @@ import type { OutputOf } from "../../../core/app/operations.ts";
 import { describeSpan } from "../../../core/base/clock.ts";
 import { count, formatUsd, oneLine, printable } from "../../../core/base/text.ts";
 import type { RoutineStatus } from "../../../core/features/routines/index.ts";
-import type { Execution } from "../../../core/schema/execution.ts";
-import { formatAmount } from "../../../core/schema/usage.ts";
+import type { Execution } from "../../../core/schema/records/execution.ts";
+import { formatAmount } from "../../../core/schema/records/usage.ts";
 import { renderDiff } from "../diff.ts";
 import { type Columns, type Field, fields, relativeTime, shortId, table } from "../output.ts";
 

@@ -3,7 +3,7 @@ import { fenced, oneLine, printable } from "../../../core/base/text.ts";
 import { messageToUser } from "../../../core/schema/action.ts";
 import type { StoredEvent } from "../../../core/schema/events.ts";
 import type { FilePreview } from "../../../core/schema/file-preview.ts";
-import type { Session } from "../../../core/schema/session.ts";
+import type { Session } from "../../../core/schema/records/session.ts";
 import { type CallItem, type Change, isShownByDiff, replay } from "../../../core/schema/transcript.ts";
 import { renderDiff } from "../diff.ts";
 

@@ -1,6 +1,6 @@
 import type { OutputOf } from "../../../core/app/operations.ts";
 import { counted } from "../../../core/base/text.ts";
-import { formatAmount } from "../../../core/schema/usage.ts";
+import { formatAmount } from "../../../core/schema/records/usage.ts";
 import { type Columns, shortId, table } from "../output.ts";
 
 type Standing = OutputOf<"budgets.set">;

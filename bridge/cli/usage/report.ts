@@ -1,6 +1,6 @@
 import type { OutputOf } from "../../../core/app/operations.ts";
 import { counted, formatCount, formatUsd, oneLine } from "../../../core/base/text.ts";
-import type { Grouping, Totals, UsageEntry, UsageGroup } from "../../../core/schema/usage.ts";
+import type { Grouping, Totals, UsageEntry, UsageGroup } from "../../../core/schema/records/usage.ts";
 import { type Columns, relativeTime, shortId, table } from "../output.ts";
 
 const TITLE_LENGTH = 40;

@@ -7,7 +7,7 @@ import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/
 import { GatewayHost } from "../../../core/app/daemon/gateway-host.ts";
 import { pause, systemClock } from "../../../core/base/clock.ts";
 import { PalyraError, toFailure } from "../../../core/base/errors.ts";
-import type { Listener } from "../../../core/schema/listener.ts";
+import type { Listener } from "../../../core/schema/records/listener.ts";
 import { GatewayServiceClient, GatewayServiceService } from "../../../proto/generated/palyra/v1/gateway.ts";
 import { WorkerServiceService } from "../../../proto/generated/palyra/v1/worker.ts";
 import { serveNodes } from "../../node/serve.ts";

@@ -1,6 +1,6 @@
 import type { ComponentChild, JSX } from "preact";
-import type { ActionRecord, CommandRecord, DeliveryRecord, Execution } from "../../../core/schema/execution.ts";
 import type { FilePreview } from "../../../core/schema/file-preview.ts";
+import type { ActionRecord, CommandRecord, DeliveryRecord, Execution } from "../../../core/schema/records/execution.ts";
 import { useCall } from "./api.ts";
 import { cost, duration, moment } from "./format.ts";
 import { Diff } from "./tool-call.tsx";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { Page } from "../../../core/base/page.ts";
-import type { RunRecord } from "../../../core/schema/session.ts";
+import type { RunRecord } from "../../../core/schema/records/session.ts";
 import { useCall } from "./api.ts";
 import { compact, cost, duration, moment } from "./format.ts";
 import { Pages } from "./pages.tsx";

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { type Delta, joinDelta, type StoredEvent } from "../../../core/schema/events.ts";
-import type { RunRecord } from "../../../core/schema/session.ts";
+import type { RunRecord } from "../../../core/schema/records/session.ts";
 import { call, type Loaded, watch } from "./api.ts";
 import { compact, cost, moment } from "./format.ts";
 import { Timeline } from "./timeline.tsx";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Totals, UsageGroup } from "../../../core/schema/usage.ts";
+import type { Totals, UsageGroup } from "../../../core/schema/records/usage.ts";
 import { useCall } from "./api.ts";
 import { compact, cost } from "./format.ts";
 

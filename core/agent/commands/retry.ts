@@ -1,11 +1,11 @@
 import { PalyraError } from "../../base/errors.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
-import type { Rewind } from "../../schema/checkpoint.ts";
 import type { Prompt } from "../../schema/events.ts";
-import type { Session } from "../../schema/session.ts";
+import type { Session } from "../../schema/records/session.ts";
 import { slashCommandOf } from "../../schema/slash-commands.ts";
 import type { DoubtOptions } from "../../schema/workspace/result.ts";
+import type { Rewind } from "../../schema/workspace/rewind.ts";
 import { chooseModel } from "../../services/models/choose.ts";
 import { effectiveEvents } from "../../services/sessions/history.ts";
 import { firstSeq, readEvents } from "../../services/sessions/journal.ts";

@@ -2,7 +2,7 @@ import { PalyraError } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Prompt } from "../../schema/events.ts";
 import type { Routing } from "../../schema/model.ts";
-import type { Session } from "../../schema/session.ts";
+import type { Session } from "../../schema/records/session.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
 import { chooseModel, isRouted } from "../../services/models/choose.ts";
 import type { FallbackModels } from "../../services/models/fallback-models.ts";

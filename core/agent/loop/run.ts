@@ -1,5 +1,5 @@
 import type { Model } from "../../schema/model.ts";
-import type { ClientPrompt } from "../../schema/session.ts";
+import type { ClientPrompt } from "../../schema/records/session.ts";
 import type { FallbackModels } from "../../services/models/fallback-models.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
 import type { RunHost } from "./host.ts";

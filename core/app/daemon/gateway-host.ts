@@ -23,8 +23,8 @@ import {
 import type { Services } from "../../platform/services.ts";
 import { explaining } from "../../platform/store/faults.ts";
 import type { Caller } from "../../schema/caller.ts";
-import type { Listener } from "../../schema/listener.ts";
 import type { ProtocolAdapters } from "../../schema/protocol-adapters.ts";
+import type { Listener } from "../../schema/records/listener.ts";
 import { assertReach } from "../../services/sessions/access.ts";
 import { defineReach } from "../../services/sessions/remote-reach.ts";
 import { recoverRuns } from "../../services/sessions/runs/ownership.ts";

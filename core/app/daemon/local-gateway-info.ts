@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { systemClock } from "../../base/clock.ts";
 import { resolvePaths } from "../../base/state-paths.ts";
 import { runningListener, tokenFileOf, workerTokenFileOf } from "../../platform/gateway-listener.ts";
-import type { Listener } from "../../schema/listener.ts";
+import type { Listener } from "../../schema/records/listener.ts";
 import { Engine } from "../engine.ts";
 
 /** What a client can learn of a gateway that runs on its own state root. */

@@ -3,7 +3,7 @@ import { PalyraError } from "../../base/errors.ts";
 import { replaceFile } from "../../base/replace-file.ts";
 import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
-import type { RunRecord } from "../../schema/session.ts";
+import type { RunRecord } from "../../schema/records/session.ts";
 import { effectiveEvents } from "../../services/sessions/history.ts";
 import { recoverRuns } from "../../services/sessions/runs/ownership.ts";
 import { findRun, lastFinishedRunId } from "../../services/sessions/runs/records.ts";

@@ -5,7 +5,7 @@ import { pageOf } from "../../base/page.ts";
 import { askListenerToStop, runningListener } from "../../platform/gateway-listener.ts";
 import { operation } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
-import { Listener } from "../../schema/listener.ts";
+import { Listener } from "../../schema/records/listener.ts";
 import { PoolStatus, poolStatusOf } from "../routines/workers/status.ts";
 import { createToken, listTokens, revokeToken, Role, Token, TokenName } from "./tokens.ts";
 import { addWorkspace, listWorkspaces, removeWorkspace, SharedFolder } from "./workspaces.ts";

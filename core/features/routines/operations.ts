@@ -6,7 +6,7 @@ import { pageInput, pageOf } from "../../base/page.ts";
 import { projectOf } from "../../base/project.ts";
 import { runningListener } from "../../platform/gateway-listener.ts";
 import { operation, type OperationContext } from "../../platform/operation.ts";
-import { Execution } from "../../schema/execution.ts";
+import { Execution } from "../../schema/records/execution.ts";
 import { Line } from "../../schema/variants.ts";
 import { dispatchByHand, Dispatched, Payload } from "./executions/dispatch.ts";
 import { recoverExecutions } from "./executions/execute.ts";

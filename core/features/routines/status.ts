@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { runningListener } from "../../platform/gateway-listener.ts";
 import type { Services } from "../../platform/services.ts";
-import { Execution } from "../../schema/execution.ts";
+import { Execution } from "../../schema/records/execution.ts";
 import { inletOf } from "../../schema/trigger.ts";
 import { countWaiting } from "./executions/queue.ts";
 import { toExecution } from "./executions/records.ts";

@@ -3,7 +3,7 @@ import type { OperationContext } from "../../platform/operation.ts";
 import { sessionWithinReach } from "../../platform/remote-scope.ts";
 import { redactor } from "../../platform/secrets/redact.ts";
 import type { Store } from "../../platform/store/store.ts";
-import { type ExportedRecord, factsDigest } from "../../schema/audit-chain.ts";
+import { type ExportedRecord, factsDigest } from "../../schema/records/audit-chain.ts";
 import { chainLength, type Facts } from "../audit/log.ts";
 import { NO_CONTENT, readRecords } from "../audit/records.ts";
 import { type Filters, findApproval } from "../inbox/inbox.ts";

@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { KEY_MASK } from "../../platform/secrets/redact.ts";
 import type { Store } from "../../platform/store/store.ts";
-import { type Verification, verifyChain } from "../../schema/audit-chain.ts";
+import { type Verification, verifyChain } from "../../schema/records/audit-chain.ts";
 import { chainLength } from "../audit/log.ts";
 import { readRecords, type StoredRecord } from "../audit/records.ts";
 import { decidedApprovalIds, findApproval } from "../inbox/inbox.ts";

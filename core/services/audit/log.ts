@@ -4,7 +4,7 @@ import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { Decision, Scope, SubjectType } from "../../schema/approval.ts";
-import { contentDigest, factsDigest, linkHash, NO_HASH } from "../../schema/audit-chain.ts";
+import { contentDigest, factsDigest, linkHash, NO_HASH } from "../../schema/records/audit-chain.ts";
 
 export interface Actor {
   principal: string;

@@ -4,7 +4,7 @@ import { pageInput, pageOf, toPage } from "../../base/page.ts";
 import { findRoutine } from "../../features/routines/routines.ts";
 import { operation } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
-import { Budget } from "../../schema/usage.ts";
+import { Budget } from "../../schema/records/usage.ts";
 import { appendAudit } from "../audit/log.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";
 import { periodOf } from "../usage/periods.ts";

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { PalyraError } from "../../base/errors.ts";
 import { assertFolder, projectOf } from "../../base/project.ts";
 import type { Store } from "../../platform/store/store.ts";
-import { type Budget, BudgetAction, BudgetScope, Interval, Metric } from "../../schema/usage.ts";
+import { type Budget, BudgetAction, BudgetScope, Interval, Metric } from "../../schema/records/usage.ts";
 import { findSession } from "../sessions/sessions.ts";
 
 const Limit = z.number().nonnegative().nullable().optional();

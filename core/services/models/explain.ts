@@ -1,6 +1,6 @@
 import { PalyraError } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
-import type { Explanation } from "../../schema/model-records.ts";
+import type { Explanation } from "../../schema/records/models.ts";
 import { chooseModel, isRouted } from "./choose.ts";
 import { fallbackModelsFor } from "./fallback-models.ts";
 import { route } from "./routing/route.ts";

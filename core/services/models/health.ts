@@ -1,6 +1,6 @@
 import { backoff } from "../../base/clock.ts";
 import type { Services } from "../../platform/services.ts";
-import type { Health } from "../../schema/model-records.ts";
+import type { Health } from "../../schema/records/models.ts";
 import type { ModelError } from "./model-error.ts";
 import { requestedWait } from "./retry.ts";
 

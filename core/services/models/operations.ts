@@ -4,7 +4,7 @@ import { PalyraError } from "../../base/errors.ts";
 import { pageOf } from "../../base/page.ts";
 import { operation } from "../../platform/operation.ts";
 import { Check } from "../../schema/check.ts";
-import { DiscoveredModel, Explanation, ModelRecord } from "../../schema/model-records.ts";
+import { DiscoveredModel, Explanation, ModelRecord } from "../../schema/records/models.ts";
 import { EFFORTS } from "../../schema/settings/providers.ts";
 import { getSession, setSessionEffort, setSessionModel } from "../sessions/sessions.ts";
 import { inProject } from "../settings/project.ts";

@@ -1,5 +1,5 @@
 import type { Services } from "../../platform/services.ts";
-import type { ModelRecord } from "../../schema/model-records.ts";
+import type { ModelRecord } from "../../schema/records/models.ts";
 import type { CostTier } from "../../schema/settings/providers.ts";
 import { chooseModel } from "./choose.ts";
 import { Breakers } from "./health.ts";

@@ -6,7 +6,7 @@ import { assertFolder, isFolder, projectOf } from "../../base/project.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
 import { Mode } from "../../schema/modes.ts";
-import { ClientPrompt, type Session } from "../../schema/session.ts";
+import { ClientPrompt, type Session } from "../../schema/records/session.ts";
 import { projectSettings } from "../settings/project.ts";
 import { appendEvent, assertReadable, firstSeq, lastSeq } from "./journal.ts";
 import { switchMode } from "./mode.ts";

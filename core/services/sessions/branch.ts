@@ -5,7 +5,7 @@ import type { OperationContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
 import type { StoredEvent } from "../../schema/events.ts";
 import { modeInForce } from "../../schema/modes.ts";
-import type { Session } from "../../schema/session.ts";
+import type { Session } from "../../schema/records/session.ts";
 import { bindSession } from "./binding.ts";
 import { effectiveEvents } from "./history.ts";
 import { findRun } from "./runs/records.ts";

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { pageInput, pageOf } from "../../base/page.ts";
 import { operation } from "../../platform/operation.ts";
-import { Checkpoint, Rewind, RewindRequest } from "../../schema/checkpoint.ts";
 import { CompactionPreview } from "../../schema/compaction.ts";
 import { Cursor, PromptPart } from "../../schema/events.ts";
 import { Mode } from "../../schema/modes.ts";
-import { Session } from "../../schema/session.ts";
+import { Session } from "../../schema/records/session.ts";
 import { doubtOptions } from "../../schema/workspace/result.ts";
+import { Checkpoint, Rewind, RewindRequest } from "../../schema/workspace/rewind.ts";
 import { assertReach } from "./access.ts";
 import { Binding, bindSession, findBound, Name, resetSession } from "./binding.ts";
 import { deleteSession } from "./delete.ts";

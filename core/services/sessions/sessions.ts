@@ -9,7 +9,7 @@ import type { Services } from "../../platform/services.ts";
 import { resolveId } from "../../platform/store/ids.ts";
 import type { SqlValue, Store } from "../../platform/store/store.ts";
 import { Mode } from "../../schema/modes.ts";
-import { ClientPrompt, Session } from "../../schema/session.ts";
+import { ClientPrompt, Session } from "../../schema/records/session.ts";
 import type { Effort } from "../../schema/settings/providers.ts";
 
 type Row = Omit<Session, "additional_directories"> & { additional_directories: string };

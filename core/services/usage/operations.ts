@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Clock } from "../../base/clock.ts";
 import { pageInput, pageOf } from "../../base/page.ts";
 import { operation } from "../../platform/operation.ts";
-import { Grouping, Totals, UsageEntry, UsageGroup } from "../../schema/usage.ts";
+import { Grouping, Totals, UsageEntry, UsageGroup } from "../../schema/records/usage.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";
 import { groupUsage, listEntries, totalsBetween } from "./report.ts";
 

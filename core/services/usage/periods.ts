@@ -1,4 +1,4 @@
-import type { Interval } from "../../schema/usage.ts";
+import type { Interval } from "../../schema/records/usage.ts";
 
 export interface Period {
   start: Date;

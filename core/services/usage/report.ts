@@ -3,7 +3,7 @@ import type { OperationContext } from "../../platform/operation.ts";
 import { projectWithinReach } from "../../platform/remote-scope.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { Caller } from "../../schema/caller.ts";
-import { Grouping, Totals, UsageEntry, UsageGroup } from "../../schema/usage.ts";
+import { Grouping, Totals, UsageEntry, UsageGroup } from "../../schema/records/usage.ts";
 
 interface Query {
   since: string;

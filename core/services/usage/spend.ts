@@ -2,7 +2,7 @@ import { sep } from "node:path";
 import * as z from "zod";
 import type { Services } from "../../platform/services.ts";
 import type { SqlValue, Store } from "../../platform/store/store.ts";
-import type { Budget, Metric } from "../../schema/usage.ts";
+import type { Budget, Metric } from "../../schema/records/usage.ts";
 import type { Payer } from "./ledger.ts";
 import { periodOf } from "./periods.ts";
 

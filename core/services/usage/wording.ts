@@ -1,5 +1,5 @@
 import { counted } from "../../base/text.ts";
-import { type Budget, formatAmount, type Interval } from "../../schema/usage.ts";
+import { type Budget, formatAmount, type Interval } from "../../schema/records/usage.ts";
 import type { Spend } from "./spend.ts";
 
 const PERIODS: Record<Interval, string> = {

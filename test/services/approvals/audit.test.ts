@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Store } from "../../../core/platform/store/store.ts";
-import { verifyChain } from "../../../core/schema/audit-chain.ts";
+import { verifyChain } from "../../../core/schema/records/audit-chain.ts";
 import { afterTest } from "../../support/cleanup.ts";
 import { agentIn, read, shell } from "./agent.ts";
 

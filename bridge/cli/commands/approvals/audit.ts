@@ -4,7 +4,7 @@ import type { Gateway } from "../../../../core/app/gateway.ts";
 import { choice } from "../../../../core/base/choice.ts";
 import { PalyraError, validate } from "../../../../core/base/errors.ts";
 import { count } from "../../../../core/base/text.ts";
-import { type Verification, verifyChain } from "../../../../core/schema/audit-chain.ts";
+import { type Verification, verifyChain } from "../../../../core/schema/records/audit-chain.ts";
 import type { GlobalOptions } from "../../options.ts";
 import { printResult } from "../../output.ts";
 import { JSON_END, JSON_START, readExport } from "../../read-audit-export.ts";

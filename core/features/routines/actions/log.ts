@@ -1,7 +1,7 @@
 import { timestamp } from "../../../base/clock.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
-import type { ActionRecord } from "../../../schema/execution.ts";
+import type { ActionRecord } from "../../../schema/records/execution.ts";
 import { closeApprovalsOf } from "../../../services/inbox/inbox.ts";
 import type { ExecutionRow } from "../executions/rows.ts";
 

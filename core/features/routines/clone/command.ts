@@ -3,7 +3,7 @@ import { endOf } from "../../../base/cut.ts";
 import { runProgram } from "../../../base/processes/run-program.ts";
 import { shellProgram } from "../../../base/processes/shell-program.ts";
 import { loadMasker } from "../../../platform/secrets/load-masker.ts";
-import type { CommandRecord } from "../../../schema/execution.ts";
+import type { CommandRecord } from "../../../schema/records/execution.ts";
 import { cloneEnvironment, type GitContext } from "./git.ts";
 
 export const KEPT_OUTPUT_LENGTH = 4000;

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { refuseInAgentShell } from "../../../base/agent-shell.ts";
 import { runningListener } from "../../../platform/gateway-listener.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
-import { Execution } from "../../../schema/execution.ts";
+import { Execution } from "../../../schema/records/execution.ts";
 import { MAX_EVENT_BYTES, type TriggerEvent } from "../../../schema/trigger.ts";
 import type { Routine } from "../routine.ts";
 import { enqueue } from "./enqueue.ts";

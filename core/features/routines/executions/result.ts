@@ -5,7 +5,7 @@ import type { ErrorKind } from "../../../base/errors.ts";
 import { excerpt, someOf } from "../../../base/text.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { answerOf, type EventOf, type StoredEvent } from "../../../schema/events.ts";
-import type { CommandRecord } from "../../../schema/execution.ts";
+import type { CommandRecord } from "../../../schema/records/execution.ts";
 import { effectiveEvents } from "../../../services/sessions/history.ts";
 import { readEvents } from "../../../services/sessions/journal.ts";
 import { KEPT_OUTPUT_LENGTH } from "../clone/command.ts";

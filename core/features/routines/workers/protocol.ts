@@ -4,10 +4,10 @@ import { Failure } from "../../../base/errors.ts";
 import { Action } from "../../../schema/action.ts";
 import type { ApprovalAnswer } from "../../../schema/approval.ts";
 import { type Prompt, Proposal, RunOutcome, type RunRef, SessionEvent } from "../../../schema/events.ts";
-import { CommandRecord } from "../../../schema/execution.ts";
 import { ReplyPart, Routing, Usage } from "../../../schema/model.ts";
 import type { Mode } from "../../../schema/modes.ts";
 import { NoteScope } from "../../../schema/note.ts";
+import { CommandRecord } from "../../../schema/records/execution.ts";
 import type { Settings } from "../../../schema/settings/settings.ts";
 import { RecordedDecision } from "../../../services/approvals/recorder.ts";
 

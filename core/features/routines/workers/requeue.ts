@@ -2,7 +2,7 @@ import { refuseInAgentShell } from "../../../base/agent-shell.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
 import type { Store } from "../../../platform/store/store.ts";
-import type { Execution } from "../../../schema/execution.ts";
+import type { Execution } from "../../../schema/records/execution.ts";
 import { enqueue } from "../executions/enqueue.ts";
 import { getExecution } from "../executions/records.ts";
 import { eventOf, getRow } from "../executions/rows.ts";

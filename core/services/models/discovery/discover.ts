@@ -1,6 +1,6 @@
 import { PalyraError } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
-import type { DiscoveredModel } from "../../../schema/model-records.ts";
+import type { DiscoveredModel } from "../../../schema/records/models.ts";
 import { editSettings } from "../../settings/edit-settings.ts";
 import { chooseModel, chooseServer } from "../choose.ts";
 import { findProvider, type Server } from "../select.ts";

@@ -1,4 +1,4 @@
-import type { ModelRecord } from "../../../schema/model-records.ts";
+import type { ModelRecord } from "../../../schema/records/models.ts";
 import { COST_TIERS, type CostTier, type Goal } from "../../../schema/settings/providers.ts";
 
 export interface Need {

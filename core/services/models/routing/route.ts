@@ -2,7 +2,7 @@ import { PalyraError } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Prompt } from "../../../schema/events.ts";
 import { CHARACTERS_PER_TOKEN, type Routing } from "../../../schema/model.ts";
-import type { Session } from "../../../schema/session.ts";
+import type { Session } from "../../../schema/records/session.ts";
 import { lastEvent } from "../../sessions/journal.ts";
 import { routedModels } from "../choose.ts";
 import { describeModels } from "../registry.ts";

@@ -4,7 +4,7 @@ import { PalyraError } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import type { RunRef } from "../../../schema/events.ts";
-import type { Session } from "../../../schema/session.ts";
+import type { Session } from "../../../schema/records/session.ts";
 import { finishRun } from "./finish.ts";
 
 /** Makes this process the owner of the session's one live run. Call it inside a transaction. */

@@ -5,8 +5,8 @@ import { allOf, type Filter } from "../../../platform/store/filters.ts";
 import { resolveId } from "../../../platform/store/ids.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import type { EventOf } from "../../../schema/events.ts";
+import { RunRecord, RunUsage } from "../../../schema/records/session.ts";
 import { titleOf } from "../../../schema/run-request.ts";
-import { RunRecord, RunUsage } from "../../../schema/session.ts";
 import { lastModelOfRun, totalsOfRun } from "../../usage/report.ts";
 import { wordsOf } from "../search.ts";
 

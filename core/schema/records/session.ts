@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { Failure } from "../base/errors.ts";
-import { RunOutcome } from "./events.ts";
-import { Mode } from "./modes.ts";
-import { EFFORTS } from "./settings/providers.ts";
+import { Failure } from "../../base/errors.ts";
+import { RunOutcome } from "../events.ts";
+import { Mode } from "../modes.ts";
+import { EFFORTS } from "../settings/providers.ts";
 
 export const Session = z.object({
   id: z.string(),

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { STATUSES } from "./execution-status.ts";
+import { STATUSES } from "../execution-status.ts";
 import { RunRecord } from "./session.ts";
 
 export const ActionRecord = z.object({

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { COST_TIERS } from "./settings/providers.ts";
+import { COST_TIERS } from "../settings/providers.ts";
 
 /** Null stands for unknown. */
 const ModelFacts = z.object({

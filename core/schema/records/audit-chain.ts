@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { sha256 } from "../base/sha256.ts";
+import { sha256 } from "../../base/sha256.ts";
 
 /** What the first record follows. */
 export const NO_HASH = "0".repeat(64);

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { choice } from "../base/choice.ts";
-import { REWIND_SCOPES } from "./events.ts";
-import { undoOptions, UndoResult } from "./workspace/result.ts";
+import { choice } from "../../base/choice.ts";
+import { REWIND_SCOPES } from "../events.ts";
+import { undoOptions, UndoResult } from "./result.ts";
 
 /** The point just before a run, which the session can be rewound to. Its id is the run's. */
 export const Checkpoint = z.object({

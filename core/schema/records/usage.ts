@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { choice } from "../base/choice.ts";
-import { counted, formatUsd } from "../base/text.ts";
+import { choice } from "../../base/choice.ts";
+import { counted, formatUsd } from "../../base/text.ts";
 
 const tokenCounts = {
   /** The whole prompt, cached tokens included. */

@@ -1,8 +1,7 @@
-import type { IncomingMessage } from "node:http";
 import { Readable } from "node:stream";
 import { getProxyForUrl } from "proxy-from-env";
 import { PalyraError } from "../errors.ts";
-import { routeTo } from "./route.ts";
+import { ProxyRefusal, routeTo, sendRequest } from "./request.ts";
 
 export const MAX_REDIRECTS = 10;
 export const REDIRECTS = new Set([301, 302, 303, 307, 308]);
@@ -30,7 +29,7 @@ export async function proxiedFetch(address: string | URL, init: RequestInit = {}
 }
 
 async function fetchByRoute(url: URL, init: RequestInit): Promise<Response> {
-  const route = await routeTo(url);
+  const { proxy } = await routeTo(url);
   const request = new Request(url, init);
   const payload = Buffer.from(await request.arrayBuffer());
   const options = {
@@ -38,23 +37,13 @@ async function fetchByRoute(url: URL, init: RequestInit): Promise<Response> {
     headers: Object.fromEntries(request.headers),
     signal: init.signal ?? undefined,
   };
-  const message = await new Promise<IncomingMessage>((resolve, reject) => {
-    const fail = (cause: string): void => {
-      const wayOut = `Check the proxy, or list ${url.hostname} in NO_PROXY.`;
-      reject(new PalyraError("connectivity", `The proxy at ${route.proxy} ${cause}. ${wayOut}`));
-    };
-    route
-      .request(url, options)
-      .on("proxyConnect", ({ statusCode = 200 }: { statusCode?: number }) => {
-        if (statusCode !== 200) fail(`answered with HTTP ${statusCode}`);
-      })
-      .on("error", (error) => {
-        if (init.signal?.aborted) reject(error);
-        else if (route.proxy) fail(`gave no way to it (${error.message})`);
-        else reject(new TypeError("fetch failed", { cause: error }));
-      })
-      .on("response", resolve)
-      .end(payload);
+  const message = await sendRequest(url, options, payload).catch((error: Error) => {
+    if (init.signal?.aborted) throw error;
+    if (!proxy) throw new TypeError("fetch failed", { cause: error });
+    const cause =
+      error instanceof ProxyRefusal ? `answered with HTTP ${error.status}` : `gave no way to it (${error.message})`;
+    const wayOut = `Check the proxy, or list ${url.hostname} in NO_PROXY.`;
+    throw new PalyraError("connectivity", `The proxy at ${proxy} ${cause}. ${wayOut}`);
   });
 
   const { statusCode: status = 500, headersDistinct } = message;

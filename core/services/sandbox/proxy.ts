@@ -3,7 +3,7 @@ import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { PrepareRequestFunctionOpts, PrepareRequestFunctionResult, Server as Forwarder } from "proxy-chain";
 import { destinationOf, guardedLookup, nameOf } from "../../base/http/address.ts";
-import { proxyFor } from "../../base/http/route.ts";
+import { proxyFor } from "../../base/http/request.ts";
 import type { ConnectionGate } from "./connections.ts";
 import type { AfterCommand, Launch } from "./launch.ts";
 

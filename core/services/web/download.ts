@@ -4,7 +4,7 @@ import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { PalyraError } from "../../base/errors.ts";
 import { guardedLookup, webAddress } from "../../base/http/address.ts";
 import { MAX_REDIRECTS, REDIRECTS } from "../../base/http/proxied-fetch.ts";
-import { routeTo } from "../../base/http/route.ts";
+import { sendRequest } from "../../base/http/request.ts";
 import { readUpTo } from "../../base/read-up-to.ts";
 
 const MAX_MIB = 5;
@@ -32,7 +32,7 @@ export interface Download {
 export async function download(start: URL, signal: AbortSignal): Promise<Download | { movedTo: URL }> {
   let url = start;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const response = await get(url, signal);
+    const response = await sendRequest(url, { headers: HEADERS, signal, lookup: guardedLookup() });
     try {
       const { statusCode: status = 0, headers } = response;
       if (!REDIRECTS.has(status) || !headers.location) {
@@ -50,23 +50,6 @@ export async function download(start: URL, signal: AbortSignal): Promise<Downloa
     }
   }
   throw new PalyraError("connectivity", `it redirects more than ${MAX_REDIRECTS} times`);
-}
-
-async function get(url: URL, signal: AbortSignal): Promise<IncomingMessage> {
-  const route = await routeTo(url);
-  return new Promise((resolve, reject) => {
-    const request = route.request(url, { headers: HEADERS, signal, lookup: guardedLookup() });
-    request.on("proxyConnect", ({ statusCode = 200 }: { statusCode?: number }) => {
-      if (statusCode === 200) return;
-      reject(new PalyraError("connectivity", `the proxy ${route.proxy} refused it with status ${statusCode}`));
-      request.destroy();
-    });
-    // While a proxy has yet to answer, the request has no socket to report its end.
-    const cancel = (): void => reject(signal.reason);
-    signal.addEventListener("abort", cancel);
-    request.once("response", () => signal.removeEventListener("abort", cancel));
-    request.on("response", resolve).on("error", reject).end();
-  });
 }
 
 function assertText(contentType: string): void {

@@ -7,7 +7,7 @@ import net from "node:net";
 import { pipeline } from "node:stream";
 import { mock } from "node:test";
 import { promisify } from "node:util";
-import { routeTo } from "../../../core/base/http/route.ts";
+import { routeTo } from "../../../core/base/http/request.ts";
 import { withRetries } from "../../../core/services/models/retry.ts";
 import { afterTest } from "../../support/cleanup.ts";
 import { folder } from "../../support/folder.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { isLoopback, isThisMachine } from "../../../core/base/hosts.ts";
-import { routeTo } from "../../../core/base/http/route.ts";
+import { routeTo } from "../../../core/base/http/request.ts";
 import { referenceOnLoopback } from "../../agent/mcp/servers.ts";
 import { afterTest } from "../../support/cleanup.ts";
 import { palyraHome } from "../../support/home.ts";

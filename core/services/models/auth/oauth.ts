@@ -1,8 +1,7 @@
-import type { IncomingMessage } from "node:http";
 import { buffer } from "node:stream/consumers";
 import * as openid from "openid-client";
 import { errorCode, PalyraError, toFailure } from "../../../base/errors.ts";
-import { routeTo } from "../../../base/http/route.ts";
+import { sendRequest } from "../../../base/http/request.ts";
 import {
   editProfile,
   type OAuthLogin,
@@ -203,13 +202,10 @@ async function oauthFetch(
   if (!isPrivateRoute(address)) {
     throw new ModelError("auth", `The authorisation server names ${url.origin}, which is not https.`);
   }
-  const route = await routeTo(url);
   const payload = await new Response(body).text();
-  const [response, answer] = await new Promise<IncomingMessage>((resolve, reject) => {
-    // A pooled connection may have been closed, and a refresh is not safe to send twice.
-    const options = { method, headers: { ...headers, connection: "close" }, signal };
-    route.request(url, options).on("response", resolve).on("error", reject).end(payload);
-  })
+  // A pooled connection may have been closed, and a refresh is not safe to send twice.
+  const options = { method, headers: { ...headers, connection: "close" }, signal };
+  const [response, answer] = await sendRequest(url, options, payload)
     .then(async (message) => [message, await buffer(message)] as const)
     .catch((error: unknown) => {
       const cause = signal?.aborted ? "no answer in time" : (errorCode(error) ?? toFailure(error).message);

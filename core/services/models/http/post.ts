@@ -1,6 +1,6 @@
 import type { ClientRequest, IncomingMessage } from "node:http";
 import { errorCode } from "../../../base/errors.ts";
-import { type Route, routeTo } from "../../../base/http/route.ts";
+import { ProxyRefusal, type Route, routeTo } from "../../../base/http/request.ts";
 import { Timeout } from "../../../base/timeout.ts";
 import type { TokenSource } from "../auth/credential.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -92,10 +92,8 @@ function send(
       limit(firstByteSeconds, () => silence(target, "first_byte_timeout_seconds", firstByteSeconds));
     });
 
-    request.on("proxyConnect", ({ statusCode = 200 }: { statusCode?: number }) => {
-      if (statusCode !== 200) stop(proxyRefusal(target, route, statusCode));
-    });
     request.on("error", (error) => {
+      if (error instanceof ProxyRefusal) return stop(proxyRefusal(target, route, error.status));
       // The server closed a pooled connection just as it was taken, which says nothing about this request.
       if (request.reusedSocket && errorCode(error) === "ECONNRESET") resolve("stale connection");
       stop(connected ? brokenConnection(target, error) : connectFailure(target, route, error));

@@ -1,4 +1,5 @@
-import type { ClientRequest, RequestOptions } from "node:http";
+import { addAbortListener } from "node:events";
+import type { ClientRequest, IncomingMessage, RequestOptions } from "node:http";
 import { getProxyForUrl } from "proxy-from-env";
 import { PalyraError } from "../errors.ts";
 import { isThisMachine } from "../hosts.ts";
@@ -13,10 +14,36 @@ export interface Route {
   proxy?: string;
 }
 
+/** The error of a request whose tunnel the proxy would not open. */
+export class ProxyRefusal extends PalyraError {
+  readonly status: number;
+
+  constructor(proxy: string, status: number) {
+    super("connectivity", `the proxy ${new URL(proxy).host} refused it with status ${status}`);
+    this.status = status;
+  }
+}
+
 /** An unused connection is kept long enough to outlast a tool call or a short pause between prompts. */
 const POOL = { keepAlive: true, timeout: 60_000 };
 
 const routes = new Map<string, Promise<Route>>();
+
+/** Resolves once the response's headers have come. */
+export async function sendRequest(
+  url: URL,
+  options: RequestOptions,
+  payload?: Buffer | string,
+): Promise<IncomingMessage> {
+  const route = await routeTo(url);
+  const { signal } = options;
+  let cancelling: Disposable | undefined;
+  return new Promise<IncomingMessage>((resolve, reject) => {
+    // While a proxy has yet to answer, the request has no socket to report its end.
+    cancelling = signal && addAbortListener(signal, () => reject(signal.reason));
+    route.request(url, options).on("response", resolve).on("error", reject).end(payload);
+  }).finally(() => cancelling?.[Symbol.dispose]());
+}
 
 /** One pool of connections for each scheme and proxy, kept for the life of the process. */
 export function routeTo(url: URL): Promise<Route> {
@@ -62,12 +89,17 @@ async function tunnelThrough(proxy: string): Promise<Route["request"]> {
     import("https-proxy-agent"),
   ]);
   const agent = new HttpsProxyAgent(proxy, POOL);
-  return (url, options) =>
-    https.request(url, {
+  return (url, options) => {
+    const request = https.request(url, {
       ...options,
       agent,
       // Left to itself, the agent checks the certificate of an IP address against another name.
       checkServerIdentity: (_, certificate) =>
         tls.checkServerIdentity(url.hostname.replace(/^\[|\]$/g, ""), certificate),
     });
+    // The agent would pass the proxy's answer off as the server's.
+    return request.on("proxyConnect", ({ statusCode = 200 }: { statusCode?: number }) => {
+      if (statusCode !== 200) request.destroy(new ProxyRefusal(proxy, statusCode));
+    });
+  };
 }

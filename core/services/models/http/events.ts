@@ -1,5 +1,5 @@
 /// <reference lib="es2024.string" />
-import { Stream } from "@anthropic-ai/sdk/core/streaming";
+import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { readUpTo } from "../../../base/read-up-to.ts";
 import { parseIfJson } from "../../../base/text.ts";
 import { Timeout } from "../../../base/timeout.ts";
@@ -71,10 +71,23 @@ async function readEvents(
 }
 
 /** Server-sent events, or one event to a line, as Ollama sends them. */
-function decode({ response, body }: Posted): AsyncIterable<{ event?: string | null; data: string }> {
-  if (/ndjson/i.test(response.headers["content-type"] ?? "")) return lines(body);
-  // The decoder reads nothing but `body`, and a real Response would load all of Node's fetch.
-  return Stream.rawEvents({ body } as unknown as Response);
+function decode({ response, body }: Posted): AsyncIterable<EventSourceMessage> {
+  return /ndjson/i.test(response.headers["content-type"] ?? "") ? lines(body) : serverSentEvents(body);
+}
+
+async function* serverSentEvents(body: AsyncIterable<Buffer>): AsyncIterable<EventSourceMessage> {
+  const decoder = new TextDecoder();
+  const events: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (event) => events.push(event) });
+  let text = "";
+  for await (const chunk of body) {
+    text = decoder.decode(chunk, { stream: true });
+    parser.feed(text);
+    yield* events.splice(0);
+  }
+  // The parser holds a last carriage return back, in case a line feed follows.
+  if (text.endsWith("\r")) parser.feed("\n");
+  yield* events;
 }
 
 async function* lines(body: AsyncIterable<Buffer>): AsyncIterable<{ data: string }> {

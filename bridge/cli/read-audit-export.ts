@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { errorCode, PalyraError, toFailure } from "../../core/base/errors.ts";
+import { errorCode, PalyraError, toFailure, unlessItFails } from "../../core/base/errors.ts";
 import { readLines } from "./read-input.ts";
 
 export const JSON_START = '{"items":[';
@@ -71,9 +71,5 @@ function hasField<Name extends string>(value: unknown, name: Name): value is Rec
 
 /** What is not JSON is no record, which the verification then reports. Trimming drops a byte order mark. */
 function parsed(json: string): unknown {
-  try {
-    return JSON.parse(json.trim());
-  } catch {
-    return undefined;
-  }
+  return unlessItFails(() => JSON.parse(json.trim()));
 }

@@ -9,6 +9,7 @@ import {
   statSync,
 } from "node:fs";
 import { dirname, isAbsolute, join, parse, sep } from "node:path";
+import { unlessItFails } from "./errors.ts";
 import { readFileWithin } from "./read-file-within.ts";
 
 /** Keeps an unknown word's place among known ones. No path holds a NUL. */
@@ -28,11 +29,7 @@ const PER_PROCESS = /^\/(proc|dev\/(fd|stdin|stdout|stderr))(\/|$)/;
 function attempt<Result>(path: string, look: () => Result): Result | undefined {
   // Node would refuse it too, but takes so long over the error that thousands of such words cost seconds.
   if (path.includes(UNKNOWN)) return undefined;
-  try {
-    return look();
-  } catch {
-    return undefined;
-  }
+  return unlessItFails(look);
 }
 
 export function statOf(path: string): Stats | undefined {

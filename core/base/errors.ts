@@ -47,3 +47,21 @@ export function validate<Schema extends z.ZodType>(schema: Schema, value: unknow
   );
   throw new PalyraError("invalid", `${subject}: ${problems.join("; ")}`);
 }
+
+/** Undefined if `read` throws: for what the caller can do without, whatever the cause. */
+export function unlessItFails<Result>(read: () => Result): Result | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+/** `subject` names the text in the refusal, which quotes part of it. */
+export function parseJson(text: string, subject: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new PalyraError("invalid", `${subject} is not JSON: ${toFailure(error).message}`);
+  }
+}

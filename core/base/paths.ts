@@ -30,3 +30,14 @@ export function displayPath(root: string, path: string): string {
 export function nameIn(realRoot: string, path: string): string {
   return path.startsWith(realRoot + sep) ? path.slice(realRoot.length + 1) : displayPath(realRoot, path);
 }
+
+/** `isInside` for real paths. They have one spelling, which makes this far quicker. */
+export function contains(folder: string, path: string): boolean {
+  return (
+    path.startsWith(folder) && (path.length === folder.length || path[folder.length] === sep || folder.endsWith(sep))
+  );
+}
+
+export function overlap(a: string, b: string): boolean {
+  return contains(a, b) || contains(b, a);
+}

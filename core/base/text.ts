@@ -44,11 +44,9 @@ export function printable(text: string): string {
   return text.replaceAll("\r\n", "\n").replace(UNPRINTABLE, escape);
 }
 
+/** An `excerpt` that is `printable`. */
 export function oneLine(text: string, maxLength: number): string {
-  const line = printable(startOf(text, maxLength * 2))
-    .replace(/\s+/g, " ")
-    .trim();
-  return line.length > maxLength ? `${startOf(line, maxLength - 1)}…` : line;
+  return excerpt(printable(startOf(text, maxLength * 2)), maxLength);
 }
 
 /** Parses `value` if it is JSON text, and else returns it as it is. */

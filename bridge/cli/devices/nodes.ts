@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Gateway } from "../../../core/app/gateway.ts";
-import { PalyraError, toFailure, validate } from "../../../core/base/errors.ts";
+import { PalyraError, parseJson, validate } from "../../../core/base/errors.ts";
 import { oneLine, printable } from "../../../core/base/text.ts";
 import { MAX_VALUE_BYTES } from "../../../core/features/devices/index.ts";
 import { type Capability, failureIn, JsonObject, type PairedNode } from "../../../core/schema/nodes.ts";
@@ -55,13 +55,5 @@ async function inputOf(command: Command): Promise<JsonObject> {
   if (bytes.length > MAX_VALUE_BYTES) {
     throw new PalyraError("invalid", `The input is over ${MAX_VALUE_BYTES / 2 ** 20} MiB. Send less at a time.`);
   }
-  return validate(JsonObject, parsed(bytes.toString()), "The input must be a JSON object");
-}
-
-function parsed(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch (error) {
-    throw new PalyraError("invalid", `The input is not JSON: ${toFailure(error).message}`);
-  }
+  return validate(JsonObject, parseJson(bytes.toString(), "The input"), "The input must be a JSON object");
 }

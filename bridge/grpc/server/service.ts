@@ -2,7 +2,7 @@ import type { handleUnaryCall } from "@grpc/grpc-js";
 import type { GatewayHost } from "../../../core/app/daemon/gateway-host.ts";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import { findOperation, type InputOf, type OperationName } from "../../../core/app/operations.ts";
-import { PalyraError, toFailure } from "../../../core/base/errors.ts";
+import { PalyraError, parseJson, toFailure } from "../../../core/base/errors.ts";
 import type {
   GatewayServiceServer,
   StartRunRequest,
@@ -79,11 +79,7 @@ async function startRun(gateway: Gateway, { session, ...request }: StartRunReque
 
 /** The operation validates it. */
 export function parseInput(json: string): InputOf<OperationName> {
-  try {
-    return JSON.parse(json || "{}") as InputOf<OperationName>;
-  } catch (error) {
-    throw new PalyraError("invalid", `input_json is not JSON: ${toFailure(error).message}`);
-  }
+  return parseJson(json || "{}", "input_json") as InputOf<OperationName>;
 }
 
 function unary<Request, Response>(

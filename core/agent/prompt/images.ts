@@ -1,5 +1,5 @@
 import { imageSize } from "image-size";
-import { PalyraError } from "../../base/errors.ts";
+import { PalyraError, unlessItFails } from "../../base/errors.ts";
 import { Image } from "../../schema/model.ts";
 
 // The strictest limits among the model APIs.
@@ -20,11 +20,7 @@ export function checkImage(data: string): Image {
 }
 
 function measure(bytes: Buffer): ReturnType<typeof imageSize> {
-  try {
-    return imageSize(bytes);
-  } catch {
-    return { width: 0, height: 0 };
-  }
+  return unlessItFails(() => imageSize(bytes)) ?? { width: 0, height: 0 };
 }
 
 function refusal(reason: string): PalyraError {

@@ -1,4 +1,5 @@
-import { dirname, join } from "node:path";
+import { join } from "node:path";
+import { ancestry } from "../../base/disk.ts";
 import { isInside } from "../../base/paths.ts";
 import { repositoryOf } from "../../base/project.ts";
 import { namesIn, readGuide, splitFrontMatter } from "./instruction-file.ts";
@@ -8,12 +9,14 @@ const OWN_NAMES = ["AGENTS.md", "agents.md", "Agents.md"];
 /** The folders whose instructions always apply, outermost first: from the repository's root down to the workspace's. */
 export function standingFolders(root: string): string[] {
   const top = repositoryOf(root) ?? root;
-  return ancestors(root).filter((folder) => isInside(top, folder));
+  const folders = ancestry(root).reverse();
+  return folders.filter((folder) => isInside(top, folder));
 }
 
 /** The folders below the root whose instructions apply to `path`, outermost first. */
 export function nestedFolders(root: string, path: string): string[] {
-  return ancestors(path).filter((folder) => folder !== root && isInside(root, folder));
+  const folders = ancestry(path).reverse();
+  return folders.filter((folder) => folder !== root && isInside(root, folder));
 }
 
 /** The folder's AGENTS.md as the model is told it. Without one, what other agents would read there. */
@@ -38,8 +41,4 @@ async function readCursorRule(file: string, within?: string): Promise<string | u
   if (body === text || field("alwaysApply") === "true") return `Instructions from ${file}:\n${body}`;
   const occasion = [field("description"), field("globs")].filter(Boolean).join("; files: ");
   return occasion && `Read and obey ${file} where this applies: ${occasion}`;
-}
-
-function ancestors(path: string): string[] {
-  return dirname(path) === path ? [path] : [...ancestors(dirname(path)), path];
 }

@@ -1,6 +1,6 @@
 import { startOf } from "../../base/cut.ts";
 import { displayPath } from "../../base/paths.ts";
-import type { Problem } from "../../schema/workspace/editor.ts";
+import { subtract } from "../../base/subtract.ts";
 import type { Workspace } from "../../services/workspace/workspace.ts";
 import type { ToolResult } from "./tool.ts";
 
@@ -17,7 +17,9 @@ export async function withNewProblems(
   const before = await editor.problems(paths, false).catch(() => undefined);
   const result = await edit();
   if (!before || result.failed) return result;
-  const added = subtract(await editor.problems(paths, true).catch(() => []), before);
+  const after = await editor.problems(paths, true).catch(() => []);
+  // Lines move with an edit, so a problem is known by its file and its message.
+  const added = subtract(after, before, ({ path, message }) => `${path}\n${message}`);
   if (added.length === 0) return result;
 
   const lines = added
@@ -28,16 +30,4 @@ export async function withNewProblems(
     );
   if (added.length > MAX_PROBLEMS) lines.push(`[and ${added.length - MAX_PROBLEMS} more]`);
   return { ...result, output: `${result.output}\nThe editor reports new problems:\n${lines.join("\n")}` };
-}
-
-/** Lines move with an edit, so a problem is known by its file and its message. */
-function subtract(problems: Problem[], known: Problem[]): Problem[] {
-  const nameOf = ({ path, message }: Problem): string => `${path}\n${message}`;
-  const counts = new Map<string, number>();
-  for (const name of known.map(nameOf)) counts.set(name, (counts.get(name) ?? 0) + 1);
-  return problems.filter((problem) => {
-    const count = counts.get(nameOf(problem)) ?? 0;
-    counts.set(nameOf(problem), count - 1);
-    return count <= 0;
-  });
 }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { text } from "node:stream/consumers";
-import { toFailure } from "../../base/errors.ts";
+import { toFailure, unlessItFails } from "../../base/errors.ts";
 import { startChild } from "../../base/processes/child.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
 import { timeoutSignal } from "../../base/timeout.ts";
@@ -57,12 +57,8 @@ export function runChecks(services: Services, cwd: string): Promise<Check[]> {
 }
 
 function readableSettings(services: Services, cwd: string): Settings | undefined {
-  try {
-    return projectSettings(services, cwd).settings;
-  } catch {
-    // Their own check says why.
-    return undefined;
-  }
+  // Their own check says why.
+  return unlessItFails(() => projectSettings(services, cwd).settings);
 }
 
 function checkNode(): Finding {

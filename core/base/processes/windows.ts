@@ -1,21 +1,17 @@
 import { existsSync } from "node:fs";
 import { win32 } from "node:path";
+import { exists } from "../disk.ts";
 import { type Invocation, NOT_FOUND } from "./invocation.ts";
 
 type Exists = (path: string) => boolean;
 
-/** Windows ignores letter case in these names, and spells one of them `Path`. A copy of `process.env` does not. */
-function variable(env: NodeJS.ProcessEnv, name: string): string | undefined {
-  return Object.entries(env).find(([spelled]) => spelled.toUpperCase() === name)?.[1];
-}
-
 function foldersOnPath(env: NodeJS.ProcessEnv): string[] {
-  const folders = (variable(env, "PATH") ?? "").split(";").map((folder) => folder.replaceAll('"', ""));
+  const folders = (variableInAnyCase(env, "PATH") ?? "").split(";").map((folder) => folder.replaceAll('"', ""));
   return folders.filter((folder) => win32.isAbsolute(folder));
 }
 
 export function systemProgram(env: NodeJS.ProcessEnv, name: string): string {
-  return win32.join(variable(env, "SYSTEMROOT") ?? "C:\\Windows", "System32", name);
+  return win32.join(variableInAnyCase(env, "SYSTEMROOT") ?? "C:\\Windows", "System32", name);
 }
 
 /** Given a bare name, Windows looks in the working folder first, where a repository can hold a `git.exe` of its own. */
@@ -49,4 +45,9 @@ const MUST_COME_FIRST = /^[ \t]*(using\s+(namespace|module|assembly)\b|param\s*\
 export function powerShell(command: string): Invocation {
   const script = MUST_COME_FIRST.test(command) ? command : `${PRINT_UTF8}\n${command}`;
   return ["powershell.exe", ["-NoProfile", "-NonInteractive", "-Command", script]];
+}
+
+/** Windows, npm and Yarn ignore letter case in these names. A copy of `process.env` does not. */
+export function variableInAnyCase(env: NodeJS.ProcessEnv, name: string): string | undefined {
+  return Object.entries(env).find(([each]) => each.toLowerCase() === name.toLowerCase())?.[1];
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { choice } from "../../base/choice.ts";
-import { PalyraError } from "../../base/errors.ts";
+import { PalyraError, unlessItFails } from "../../base/errors.ts";
 
 const SSL_MODES = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"] as const;
 
@@ -90,10 +90,6 @@ function pairsOfKeywords(text: string): Pair[] | undefined {
 }
 
 function unescaped(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    // A `%` that starts no escape stands for itself.
-    return text;
-  }
+  // A `%` that starts no escape stands for itself.
+  return unlessItFails(() => decodeURIComponent(text)) ?? text;
 }

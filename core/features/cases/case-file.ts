@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import * as z from "zod";
-import { PalyraError, validate } from "../../base/errors.ts";
+import { PalyraError, unlessItFails, validate } from "../../base/errors.ts";
 import { JournalEvent } from "../../services/sessions/whole-journal.ts";
 
 export const FORMAT = "palyra-case";
@@ -38,11 +38,7 @@ export function readCase(file: string): Case {
 }
 
 export function isCaseFile(file: string): boolean {
-  try {
-    return Header.safeParse(readJson(file)).success;
-  } catch {
-    return false;
-  }
+  return unlessItFails(() => Header.safeParse(readJson(file)).success) ?? false;
 }
 
 function readJson(file: string): unknown {

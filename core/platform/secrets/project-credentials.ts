@@ -1,6 +1,7 @@
 import { type Dirent, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { textOf } from "../../base/disk.ts";
+import { unlessItFails } from "../../base/errors.ts";
 import { credentialValuesIn } from "../../base/masking/settings-text.ts";
 import { isToolSettings } from "../../base/secret-files.ts";
 
@@ -32,10 +33,6 @@ export function credentialsInFiles(files: string[]): string[] {
 }
 
 function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    // No tool can read what is in it either.
-    return [];
-  }
+  // No tool can read what is in it either.
+  return unlessItFails(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }

@@ -1,3 +1,4 @@
+import { unlessItFails } from "../../base/errors.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { Content, Facts } from "./log.ts";
 
@@ -37,9 +38,5 @@ function endOfRead(store: Store, after: number, last: number): number {
 }
 
 function parsed<Value>(json: string): Value | undefined {
-  try {
-    return JSON.parse(json) as Value;
-  } catch {
-    return undefined;
-  }
+  return unlessItFails(() => JSON.parse(json) as Value);
 }

@@ -1,4 +1,4 @@
-import { PalyraError } from "../../base/errors.ts";
+import { PalyraError, unlessItFails } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Model } from "../../schema/model.ts";
 import { chooseModel } from "./choose.ts";
@@ -27,10 +27,6 @@ export function fallbackModelsFor(services: Services, preferred: string[]): Fall
 }
 
 function fullName(services: Services, typed: string): string {
-  try {
-    return chooseModel(services, typed)?.name ?? typed;
-  } catch {
-    // A fallback that cannot be used stops no run. Its turn, if that comes, says what is wrong with it.
-    return typed;
-  }
+  // A fallback that cannot be used stops no run. Its turn, if that comes, says what is wrong with it.
+  return unlessItFails(() => chooseModel(services, typed)?.name) ?? typed;
 }

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
+import { unlessItFails } from "../../base/errors.ts";
 import type { Message, NativeReply, ToolCall } from "../../schema/model.ts";
 import type { ApiChoice } from "./select.ts";
 
@@ -127,9 +128,5 @@ function acceptedCall(call: ToolCall, id: string): ToolCall {
 }
 
 export function isJsonObject(text: string): boolean {
-  try {
-    return Fields.safeParse(JSON.parse(text)).success;
-  } catch {
-    return false;
-  }
+  return unlessItFails(() => Fields.safeParse(JSON.parse(text)).success) ?? false;
 }

@@ -1,4 +1,4 @@
-import { PalyraError } from "../../base/errors.ts";
+import { PalyraError, unlessItFails } from "../../base/errors.ts";
 import { BUILT_IN, type Kind, presetOf } from "../../schema/settings/built-in-providers.ts";
 import {
   type Effort,
@@ -174,12 +174,8 @@ export function usableModels(settings: ProviderSettings, env: NodeJS.ProcessEnv,
     ),
   ];
   const usable = names.flatMap((name) => {
-    try {
-      return selectModel(settings, env, name, stored)?.name ?? [];
-    } catch {
-      // Choosing it says what is wrong with it.
-      return [];
-    }
+    // Choosing it says what is wrong with it.
+    return unlessItFails(() => selectModel(settings, env, name, stored)?.name) ?? [];
   });
   return [...new Set(usable)];
 }

@@ -1,6 +1,7 @@
 import { type Dirent, readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
+import { unlessItFails } from "../../base/errors.ts";
 import { isInside, realLocation } from "../../base/paths.ts";
 import { repositoryOf } from "../../base/project.ts";
 import { readFileWithin } from "../../base/read-file-within.ts";
@@ -115,7 +116,7 @@ class ProjectFiles {
   }
 
   #list(folder: string): Dirent[] {
-    const entries = unlessItFails(() => readdirSync(folder, { withFileTypes: true }));
+    const entries = unlessItFails(() => readdirSync(folder, { withFileTypes: true })) ?? [];
     this.#names.set(
       folder,
       entries.map(({ name }) => name),
@@ -131,7 +132,8 @@ function userSources(manager: Manager, home: string, env: NodeJS.ProcessEnv): So
 }
 
 function readSource(file: string, shown: string, read: Reader): Source[] {
-  return unlessItFails(() => {
+  // A file that is unreadable or malformed names no registry. Its own package manager will say what is wrong.
+  const found = unlessItFails(() => {
     // Opening a named pipe would wait for ever.
     if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return [];
     const maxMib = /(\.lock|-lock\.\w+|shrinkwrap\.json)$/.test(file) ? MAX_LOCK_FILE_MIB : MAX_SETTINGS_MIB;
@@ -141,15 +143,7 @@ function readSource(file: string, shown: string, read: Reader): Source[] {
     const distinct = new Map(extra.map((address) => [address.split("/", 3).join("/"), address]));
     return [{ origin: `named in ${shown}`, main, extra: [...distinct.values()] }];
   });
-}
-
-/** A file that is unreadable or malformed names no registry. Its own package manager will say what is wrong. */
-function unlessItFails<Item>(read: () => Item[]): Item[] {
-  try {
-    return read();
-  } catch {
-    return [];
-  }
+  return found ?? [];
 }
 
 function registriesIn(sources: Source[], env: NodeJS.ProcessEnv): Registry[] {

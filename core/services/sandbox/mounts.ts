@@ -2,8 +2,8 @@ import { closeSync, openSync, readlinkSync, unlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { ancestry, exists, statOf } from "../../base/disk.ts";
 import { PalyraError } from "../../base/errors.ts";
+import { contains } from "../../base/paths.ts";
 import { FIRST_DESCRIPTOR } from "../../base/processes/child.ts";
-import { contains } from "../workspace/boundary.ts";
 import { lookAt } from "../workspace/disk.ts";
 import type { View, ViewEntry } from "./view.ts";
 

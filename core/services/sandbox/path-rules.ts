@@ -1,9 +1,9 @@
 import { exists, realPath } from "../../base/disk.ts";
+import { contains } from "../../base/paths.ts";
 import { isLikelySecret } from "../../base/secret-files.ts";
 import type { Effect, RuleKind } from "../../schema/approval.ts";
 import { baseOfPattern, pathMatcher } from "../policy/path-patterns.ts";
 import type { PolicyRule } from "../policy/policy.ts";
-import { contains } from "../workspace/boundary.ts";
 import type { Survey } from "./survey.ts";
 
 interface PathRule extends PolicyRule {

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { unlessItFails } from "../../base/errors.ts";
 
 const LISTENING = "0A";
 
@@ -32,10 +33,6 @@ function hostOf(address: string): string {
 }
 
 function rowsOf(table: string): string[] {
-  try {
-    return readFileSync(table, "utf8").split("\n").slice(1);
-  } catch {
-    // There is no such table without IPv6, on macOS, or once the process has ended.
-    return [];
-  }
+  // There is no such table without IPv6, on macOS, or once the process has ended.
+  return unlessItFails(() => readFileSync(table, "utf8").split("\n").slice(1)) ?? [];
 }

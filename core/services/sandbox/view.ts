@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { ancestry } from "../../base/disk.ts";
-import { realLocation } from "../../base/paths.ts";
-import { contains } from "../workspace/boundary.ts";
+import { contains, realLocation } from "../../base/paths.ts";
 
 export type Access = "hidden" | "read" | "write";
 

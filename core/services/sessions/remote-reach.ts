@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { PalyraError } from "../../base/errors.ts";
+import { PalyraError, unlessItFails } from "../../base/errors.ts";
 import { realLocation } from "../../base/paths.ts";
 import { projectOf } from "../../base/project.ts";
 import type { Reachable, RemoteScope } from "../../platform/operation.ts";
@@ -15,12 +15,8 @@ type Input = Record<string, unknown>;
 /** A session's additional directories are stored as they were typed, so SQL must be told where each leads. */
 export function defineReach(store: Store): void {
   store.define("project_of", (root) => {
-    try {
-      return projectOf(realLocation(String(root)));
-    } catch {
-      // A root that cannot be followed hides its own session, and must not fail the whole list.
-      return null;
-    }
+    // A root that cannot be followed hides its own session, and must not fail the whole list.
+    return unlessItFails(() => projectOf(realLocation(String(root)))) ?? null;
   });
 }
 

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
+import { unlessItFails } from "../../base/errors.ts";
 
 const MAX_BYTES = 4 * 1024 * 1024;
 const TASKS = ["build", "test", "check", "lint", "typecheck", "format"];
@@ -46,10 +47,6 @@ function textOf(file: string): string {
 }
 
 function scriptsOf(manifest: string): string[] {
-  try {
-    return Object.keys(Manifest.parse(JSON.parse(manifest)).scripts);
-  } catch {
-    // A draft can do without them.
-    return [];
-  }
+  // A draft can do without them.
+  return unlessItFails(() => Object.keys(Manifest.parse(JSON.parse(manifest)).scripts)) ?? [];
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
-import { join, resolve, sep } from "node:path";
+import { join, resolve } from "node:path";
 import { PalyraError } from "../../base/errors.ts";
-import { realLocation } from "../../base/paths.ts";
+import { contains, realLocation } from "../../base/paths.ts";
 import { lstatIfThere } from "./disk.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -37,17 +37,6 @@ export function assertChangeable(boundary: Boundary, path: string, written: stri
   if (!problem) return;
   const isDirect = resolve(boundary.root, written) === path;
   throw new PalyraError("denied", `${written} ${isDirect ? "" : `leads to ${path}, which `}${problem}.`);
-}
-
-/** For real paths, which have one spelling. */
-export function contains(folder: string, path: string): boolean {
-  return (
-    path.startsWith(folder) && (path.length === folder.length || path[folder.length] === sep || folder.endsWith(sep))
-  );
-}
-
-export function overlap(a: string, b: string): boolean {
-  return contains(a, b) || contains(b, a);
 }
 
 export function isGitPath(path: string): boolean {

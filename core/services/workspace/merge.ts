@@ -1,6 +1,6 @@
 import { isText } from "../../base/text.ts";
 import { align } from "./patch/align.ts";
-import { type Bytes, type Span, splitLines } from "./patch/lines.ts";
+import { type Bytes, linesOf, type Span } from "./patch/lines.ts";
 import { kindOf, sameContent, type Version, versionOf } from "./version.ts";
 
 const EXECUTABLE = 0o111;
@@ -29,7 +29,7 @@ export function mergeFile(base: Side, theirs: Side, ours: Side): { merged: Side 
     return { conflict: "you have changed it too, and it is not text" };
   }
 
-  const merged = mergeLines(linesOf(was), linesOf(becomes), linesOf(ours));
+  const merged = mergeLines(linesOf(was.content), linesOf(becomes.content), linesOf(ours.content));
   if (typeof merged === "number") return { conflict: `you have changed line ${merged} too` };
   return content(versionOf(ours.mode, Buffer.from(merged, "latin1")));
 }
@@ -56,11 +56,6 @@ function mergeLines(base: Bytes[], theirs: Bytes[], ours: Bytes[]): Bytes | numb
     last = next;
   }
   return merged + base.slice(last?.end ?? 0).join("");
-}
-
-/** Latin-1 carries any bytes through unchanged. */
-function linesOf({ content }: Version): Bytes[] {
-  return splitLines(content.toString("latin1"));
 }
 
 /** A checkout may have other line endings than a fresh clone has. */

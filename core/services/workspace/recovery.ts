@@ -1,5 +1,4 @@
-import { realLocation } from "../../base/paths.ts";
-import { overlap } from "./boundary.ts";
+import { overlap, realLocation } from "../../base/paths.ts";
 import type { Warning } from "./checkpoints/checkpoint.ts";
 import type { OpenCheckpoint } from "./checkpoints/command-patch.ts";
 import { isTaken, withWorkspaceLock } from "./commit/lock.ts";

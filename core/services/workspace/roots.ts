@@ -1,6 +1,5 @@
 import { PalyraError } from "../../base/errors.ts";
-import { realLocation, resolvePath } from "../../base/paths.ts";
-import { contains } from "./boundary.ts";
+import { contains, realLocation, resolvePath } from "../../base/paths.ts";
 import type { FileEdit } from "./patch/edit.ts";
 import type { Workspace } from "./workspace.ts";
 

@@ -1,4 +1,4 @@
-import { PalyraError } from "../../../base/errors.ts";
+import { PalyraError, unlessItFails } from "../../../base/errors.ts";
 
 /** `Intl` takes abbreviations too, but guesses: its BST is Bangladesh's. */
 const NAME = /^(utc|gmt|.+\/.+)$/i;
@@ -22,11 +22,7 @@ export function dateIn(timeZone: string, time: number): Date {
 }
 
 function knownAs(timeZone: string): string | undefined {
-  try {
-    return new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone;
-  } catch {
-    return undefined;
-  }
+  return unlessItFails(() => new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone);
 }
 
 /** `Intl` names none for a TZ that it does not know, so the refusal quotes that. */

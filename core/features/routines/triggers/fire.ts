@@ -1,8 +1,8 @@
+import { contains } from "../../../base/paths.ts";
 import { projectOf } from "../../../base/project.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import type { TriggerEvent } from "../../../schema/trigger.ts";
-import { contains } from "../../../services/workspace/boundary.ts";
 import { enqueue, type Enqueued } from "../executions/enqueue.ts";
 import type { Routine } from "../routine.ts";
 import { getRoutine } from "../routines.ts";

@@ -1,7 +1,7 @@
 import { join, relative } from "node:path";
 import { statOf } from "../../../base/disk.ts";
+import { contains } from "../../../base/paths.ts";
 import { isToolSettings } from "../../../base/secret-files.ts";
-import { contains } from "../../workspace/boundary.ts";
 import type { Launch } from "../launch.ts";
 import type { PathRules } from "../path-rules.ts";
 import type { ViewEntry } from "../view.ts";

@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { realPath } from "../../../base/disk.ts";
+import { contains } from "../../../base/paths.ts";
 import { isFolder } from "../../../base/project.ts";
-import { contains } from "../../workspace/boundary.ts";
 import { lookAt, unlessUnreadable, walk } from "../../workspace/disk.ts";
 import type { Launch } from "../launch.ts";
 import type { ViewEntry } from "../view.ts";
@@ -74,7 +74,7 @@ export class PrivateFolder {
       const stamps = stampRepository(inputs.repository);
       return new PrivateFolder(path, inputs, await fill(path, launch, inputs), stamps);
     } catch (error) {
-      removeFolder(path);
+      removePrivateFolder(path);
       throw error;
     }
   }
@@ -131,7 +131,7 @@ export function openFolders(path: string): void {
   }
 }
 
-export function removeFolder(path: string): void {
+export function removePrivateFolder(path: string): void {
   // Without it, what is left of the folder is never taken for a command's work.
   rmSync(join(path, "manifest.json"), { force: true });
   openFolders(path);

@@ -1,6 +1,8 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
+import { subtract } from "../../../base/subtract.ts";
+import { toText } from "../../workspace/patch/lines.ts";
 import { GitFiles, updateLocked, writeBytes } from "./files.ts";
 import type { HostGit } from "./repository.ts";
 
@@ -32,7 +34,7 @@ export function readRefs(files: GitFiles, gitDirs: string[]): Refs {
 }
 
 function packedRefs(files: GitFiles): Refs {
-  const lines = decode(files.read("packed-refs") ?? "").matchAll(/^([\da-f]+) (refs\/.+)$/gm);
+  const lines = toText(files.read("packed-refs") ?? "").matchAll(/^([\da-f]+) (refs\/.+)$/gm);
   return new Map([...lines].map(([, id = "", name = ""]) => [name, id]));
 }
 
@@ -43,11 +45,7 @@ function currentValue(commonDir: string, name: string): string | undefined {
 
 /** The ref that a symbolic one names. */
 export function targetOf(value: string | undefined): string | undefined {
-  return value?.startsWith("ref: ") ? decode(value.slice(5)) : undefined;
-}
-
-function decode(bytes: string): string {
-  return Buffer.from(bytes, "latin1").toString();
+  return value?.startsWith("ref: ") ? toText(value.slice(5)) : undefined;
 }
 
 function logOf(name: string): string {
@@ -60,14 +58,7 @@ function readLog(files: GitFiles, name: string): string[] {
 
 /** The entries of `log` that `other` lacks. Dropping an entry rewrites the first id of the next, so that is left out. */
 function entriesNotIn(log: string[], other: string[]): string[] {
-  const identity = (entry: string): string => entry.slice(entry.indexOf(" "));
-  const counts = new Map<string, number>();
-  for (const entry of other.map(identity)) counts.set(entry, (counts.get(entry) ?? 0) + 1);
-  return log.filter((entry) => {
-    const count = counts.get(identity(entry)) ?? 0;
-    counts.set(identity(entry), count - 1);
-    return count <= 0;
-  });
+  return subtract(log, other, (entry) => entry.slice(entry.indexOf(" ")));
 }
 
 export function idIn(logEntry: string): string {
@@ -75,7 +66,7 @@ export function idIn(logEntry: string): string {
 }
 
 export function messageIn(logEntry: string): string {
-  return decode(/\t(.*)/s.exec(logEntry)?.[1] ?? "");
+  return toText(/\t(.*)/s.exec(logEntry)?.[1] ?? "");
 }
 
 /** What a command did to the refs. Deletions come first, since a new name may need the place of an old one. */

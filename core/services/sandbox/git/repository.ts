@@ -4,9 +4,10 @@ import { buffer, text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { realPath, statOf, textOf } from "../../../base/disk.ts";
 import { PalyraError } from "../../../base/errors.ts";
+import { contains, overlap } from "../../../base/paths.ts";
 import { startInertGit } from "../../../base/processes/git.ts";
 import { repositoryOf } from "../../../base/project.ts";
-import { contains, gitFolderOf, overlap } from "../../workspace/boundary.ts";
+import { gitFolderOf } from "../../workspace/boundary.ts";
 import type { Launch } from "../launch.ts";
 
 const TIMEOUT_MS = 10 * 60 * 1000;

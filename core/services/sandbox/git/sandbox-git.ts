@@ -1,9 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { toFailure } from "../../../base/errors.ts";
-import { displayPath } from "../../../base/paths.ts";
+import { contains, displayPath } from "../../../base/paths.ts";
 import { someOf } from "../../../base/text.ts";
-import { contains } from "../../workspace/boundary.ts";
 import type { AfterCommand, Launch } from "../launch.ts";
 import { GitFiles } from "./files.ts";
 import { HiddenFiles } from "./hidden-files.ts";
@@ -16,7 +15,7 @@ import {
   formatOf,
   type Inputs,
   PrivateFolder,
-  removeFolder,
+  removePrivateFolder,
   sweep,
   whyReadOnly,
 } from "./private-folder.ts";
@@ -110,7 +109,7 @@ export class SandboxGit {
   }
 
   close(): void {
-    for (const { path } of this.#idle.values()) removeFolder(path);
+    for (const { path } of this.#idle.values()) removePrivateFolder(path);
     this.#idle.clear();
   }
 
@@ -141,7 +140,7 @@ export class SandboxGit {
     folder.mount(launch);
     return async () => {
       if (!folder.isUntouched()) return [...notes, ...(await save(folder.path, launch, hidden))];
-      if (this.#idle.has(commonDir)) removeFolder(folder.path);
+      if (this.#idle.has(commonDir)) removePrivateFolder(folder.path);
       else this.#idle.set(commonDir, folder);
       return notes;
     };
@@ -157,7 +156,7 @@ export class SandboxGit {
     const folder = this.#idle.get(inputs.repository.commonDir);
     this.#idle.delete(inputs.repository.commonDir);
     if (!folder || folder.isUpToDate(inputs)) return folder;
-    removeFolder(folder.path);
+    removePrivateFolder(folder.path);
     return undefined;
   }
 }
@@ -165,7 +164,7 @@ export class SandboxGit {
 async function save(folder: string, launch: Launch, hidden: HiddenFiles): Promise<string[]> {
   try {
     const notes = await saveWork(folder, launch, hidden);
-    removeFolder(folder);
+    removePrivateFolder(folder);
     return notes;
   } catch (error) {
     if (existsSync(folder)) abandon(folder);

@@ -2,10 +2,10 @@ import { closeSync, constants, mkdirSync, openSync, readFileSync, rmSync, utimes
 import { dirname, join, relative } from "node:path";
 import { ancestry } from "../../../base/disk.ts";
 import { toFailure } from "../../../base/errors.ts";
-import { displayPath } from "../../../base/paths.ts";
+import { contains, displayPath } from "../../../base/paths.ts";
 import { someOf } from "../../../base/text.ts";
 import { PREFIXES, type SavedGit } from "../../../schema/workspace/git-change.ts";
-import { contains, isGitPath } from "../../workspace/boundary.ts";
+import { isGitPath } from "../../workspace/boundary.ts";
 import { lookAt } from "../../workspace/disk.ts";
 import type { Launch } from "../launch.ts";
 import { GitFiles, updateLocked } from "./files.ts";

@@ -1,12 +1,11 @@
 import { type Dirent, readlinkSync, symlinkSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { ancestry, exists, realPath } from "../../../base/disk.ts";
-import { displayPath } from "../../../base/paths.ts";
+import { contains, displayPath } from "../../../base/paths.ts";
 import { repositoryOf } from "../../../base/project.ts";
 import type { Services } from "../../../platform/services.ts";
 import { GUARDED_NAMES, HOOKS, SETTINGS } from "../../policy/guards.ts";
 import { shown } from "../../shell/inspection.ts";
-import { contains } from "../../workspace/boundary.ts";
 import { lookAt, unlessUnreadable } from "../../workspace/disk.ts";
 import type { PathRules } from "../path-rules.ts";
 import type { Survey } from "../survey.ts";

@@ -13,14 +13,13 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { errorCode, PalyraError } from "../../../base/errors.ts";
-import { displayPath, realLocation } from "../../../base/paths.ts";
+import { displayPath, overlap, realLocation } from "../../../base/paths.ts";
 import { printable, someOf } from "../../../base/text.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import type { Action } from "../../../schema/action.ts";
 import type { Approval } from "../../../schema/approval.ts";
 import { openApproval } from "../../inbox/inbox.ts";
-import { contains } from "../../workspace/boundary.ts";
 import { lookAt, systemMessage } from "../../workspace/disk.ts";
 import { spellingsOf } from "./undecodable.ts";
 
@@ -120,8 +119,8 @@ export function decisionsOn(store: Store, since: string): Decisions {
     else if (row.decision !== "allow" && plan.type === "restore") withheld.push(...paths);
   }
   return {
-    isAllowed: (path) => allowed.some((each) => contains(path, each) || contains(each, path)),
-    isWithheld: (path) => withheld.some((each) => contains(path, each) || contains(each, path)),
+    isAllowed: (path) => allowed.some((each) => overlap(path, each)),
+    isWithheld: (path) => withheld.some((each) => overlap(path, each)),
   };
 }
 

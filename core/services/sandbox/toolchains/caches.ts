@@ -3,16 +3,16 @@ import { mkdtemp, rename, rm } from "node:fs/promises";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { DAY_MS } from "../../../base/clock.ts";
 import { ancestry, exists, statOf, textOf } from "../../../base/disk.ts";
-import { realLocation, resolvePath } from "../../../base/paths.ts";
+import { contains, realLocation, resolvePath } from "../../../base/paths.ts";
 import { startChild } from "../../../base/processes/child.ts";
+import { variableInAnyCase } from "../../../base/processes/windows.ts";
 import { sha256 } from "../../../base/sha256.ts";
 import { cacheFolder } from "../../../base/state-paths.ts";
-import { contains } from "../../workspace/boundary.ts";
 import { lookAt } from "../../workspace/disk.ts";
 import type { Launch } from "../launch.ts";
 import { copyDependencies } from "./cached-dependencies.ts";
 import { targetOf } from "./installations.ts";
-import { cargoHomeOf, privateCopy, setVariable, toolFolders, variableInAnyCase } from "./toolchains.ts";
+import { cargoHomeOf, privateCopy, setVariable, toolFolders } from "./toolchains.ts";
 
 const KEPT_DAYS = 30;
 

@@ -1,9 +1,10 @@
 import { closeSync, lstatSync, openSync, readdirSync, readlinkSync, readSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { ancestry, exists, statOf, textOf } from "../../../base/disk.ts";
+import { unlessItFails } from "../../../base/errors.ts";
 import { holdsCredential } from "../../../base/masking/settings-text.ts";
+import { contains } from "../../../base/paths.ts";
 import { isLikelySecret } from "../../../base/secret-files.ts";
-import { contains } from "../../workspace/boundary.ts";
 import { isSettled } from "../../workspace/disk.ts";
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
@@ -264,11 +265,7 @@ export class Installations {
   #list(folder: string): string[] {
     if (!statOf(folder)?.isDirectory()) return [];
     this.#watch(folder);
-    try {
-      return readdirSync(folder);
-    } catch {
-      return [];
-    }
+    return unlessItFails(() => readdirSync(folder)) ?? [];
   }
 
   #watch(path: string): void {
@@ -288,11 +285,9 @@ function hasAny(folder: string, names: string[]): boolean {
 
 /** Undefined for what is no link. */
 export function targetOf(path: string): string | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined;
-  } catch {
-    return undefined;
-  }
+  return unlessItFails(() =>
+    lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined,
+  );
 }
 
 /** The mode alone does not tell, since all that was copied from some drives is executable. */

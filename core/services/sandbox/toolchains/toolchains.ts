@@ -11,9 +11,11 @@ import {
 import { userInfo } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { exists, statOf, textOf } from "../../../base/disk.ts";
+import { unlessItFails } from "../../../base/errors.ts";
 import { withoutCredentialValues } from "../../../base/masking/settings-text.ts";
 import { isCredentialName } from "../../../base/masking/variables.ts";
 import { isInside, realLocation } from "../../../base/paths.ts";
+import { variableInAnyCase } from "../../../base/processes/windows.ts";
 import { sha256 } from "../../../base/sha256.ts";
 import type { Launch } from "../launch.ts";
 import type { Survey } from "../survey.ts";
@@ -83,11 +85,6 @@ export function redirectSettings(launch: Launch, platform = process.platform): v
 export function setVariable(env: NodeJS.ProcessEnv, name: string, value: string | undefined): void {
   for (const each of Object.keys(env)) if (each.toLowerCase() === name.toLowerCase()) delete env[each];
   env[name] = value;
-}
-
-/** The value of a variable that npm or Yarn reads in any letter case. */
-export function variableInAnyCase(env: NodeJS.ProcessEnv, name: string): string | undefined {
-  return Object.entries(env).find(([each]) => each.toLowerCase() === name.toLowerCase())?.[1];
 }
 
 /** The user's folders for tools' files, by the system's customs. */
@@ -181,10 +178,6 @@ function showLinks({ view }: Launch, links: Route["links"], platform: NodeJS.Pla
 
 /** `HOME` may name another folder than the one that the account's toolchains are in. */
 function accountHome(): string[] {
-  try {
-    return [realLocation(userInfo().homedir)];
-  } catch {
-    // The user id has no account, as in many containers.
-    return [];
-  }
+  // The user id has no account, as in many containers.
+  return unlessItFails(() => [realLocation(userInfo().homedir)]) ?? [];
 }

@@ -1,9 +1,9 @@
 import { join, relative } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
+import { contains } from "../../../base/paths.ts";
 import { sha256 } from "../../../base/sha256.ts";
 import { isText } from "../../../base/text.ts";
 import type { EditorBuffers } from "../../../schema/workspace/editor.ts";
-import { contains } from "../boundary.ts";
 import { CLOCK_TICK_MS, type Disk } from "../disk.ts";
 import { loadVersion } from "../history/contents.ts";
 import { changesAt } from "../history/records.ts";

@@ -1,4 +1,4 @@
-import { contains } from "../boundary.ts";
+import { contains } from "../../../base/paths.ts";
 import type { OtherChange, RecordedChange } from "../history/records.ts";
 import { foldersAbove } from "../plan/folders.ts";
 import { type Change, kindOf, sameContent, sameState, type State } from "../version.ts";

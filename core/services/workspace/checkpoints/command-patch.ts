@@ -1,8 +1,8 @@
+import { contains, overlap } from "../../../base/paths.ts";
 import type { Services } from "../../../platform/services.ts";
 import { MIB } from "../../../schema/settings/workspace.ts";
 import type { SavedGit } from "../../../schema/workspace/git-change.ts";
 import type { Gap } from "../../../schema/workspace/result.ts";
-import { contains, overlap } from "../boundary.ts";
 import { lookAt, readVersion, unlessUnreadable } from "../disk.ts";
 import { changesAfter, type Heading, type RecordedChange, type Source } from "../history/records.ts";
 import type { Change, State } from "../version.ts";

@@ -1,6 +1,5 @@
-import { realLocation } from "../../../base/paths.ts";
+import { contains, realLocation } from "../../../base/paths.ts";
 import type { Store } from "../../../platform/store/store.ts";
-import { contains } from "../boundary.ts";
 import { Disk, lookAt } from "../disk.ts";
 import type { Target } from "./effects.ts";
 

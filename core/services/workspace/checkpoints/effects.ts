@@ -1,13 +1,13 @@
 import { homedir } from "node:os";
 import { basename } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { contains } from "../../../base/paths.ts";
 import { analyzeCommand, type CommandPart } from "../../shell/analyze.ts";
 import { splitGitOptions } from "../../shell/git.ts";
 import { allKnown, type Condition, type GitCall, list, programName, type Word } from "../../shell/part.ts";
 import { READERS } from "../../shell/readers.ts";
 import { isShell } from "../../shell/wrappers.ts";
 import { WRITERS } from "../../shell/writers.ts";
-import { contains } from "../boundary.ts";
 import { lookAt } from "../disk.ts";
 import { type Change, EMPTY_SHA256, kindOf, sameContent, type State } from "../version.ts";
 

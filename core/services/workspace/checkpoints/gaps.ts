@@ -1,9 +1,8 @@
 import { tmpdir } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { nameIn, realLocation } from "../../../base/paths.ts";
+import { contains, nameIn, overlap, realLocation } from "../../../base/paths.ts";
 import type { Gap } from "../../../schema/workspace/result.ts";
-import { contains, overlap } from "../boundary.ts";
 import { isOlderThan, lookAt, walk } from "../disk.ts";
 import { type PatchRecord, settleUnchecked } from "../history/records.ts";
 import type { Workspace } from "../workspace.ts";

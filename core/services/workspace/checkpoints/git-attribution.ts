@@ -1,6 +1,6 @@
 import { join, resolve, sep } from "node:path";
 import { UNKNOWN } from "../../../base/disk.ts";
-import { nameIn } from "../../../base/paths.ts";
+import { contains, nameIn } from "../../../base/paths.ts";
 import { repositoryOf } from "../../../base/project.ts";
 import {
   branchOfUpstream,
@@ -16,7 +16,6 @@ import {
 import type { Gap } from "../../../schema/workspace/result.ts";
 import { type Arguments, hasFlag, parseArguments, valuesOf } from "../../shell/flags.ts";
 import { list } from "../../shell/part.ts";
-import { contains } from "../boundary.ts";
 import { runGit } from "../git.ts";
 import { gitValuesAfter } from "../history/records.ts";
 import type { WorkContext } from "../workspace.ts";

@@ -1,10 +1,9 @@
 import { sep } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
-import { nameIn } from "../../../base/paths.ts";
+import { contains, nameIn } from "../../../base/paths.ts";
 import { isLikelySecret } from "../../../base/secret-files.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
 import { MIB } from "../../../schema/settings/workspace.ts";
-import { contains } from "../boundary.ts";
 import { walk } from "../disk.ts";
 import { ripgrep } from "../files/ripgrep.ts";
 import { readGit } from "../git.ts";

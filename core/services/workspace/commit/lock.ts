@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { realLocation } from "../../../base/paths.ts";
+import { overlap, realLocation } from "../../../base/paths.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
-import { overlap } from "../boundary.ts";
 import type { Workspace } from "../workspace.ts";
 import { settlePatches } from "./rollback.ts";
 

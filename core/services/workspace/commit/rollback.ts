@@ -1,12 +1,11 @@
 import { renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { retryIfBusy } from "../../../base/busy.ts";
-import { nameIn } from "../../../base/paths.ts";
+import { nameIn, overlap } from "../../../base/paths.ts";
 import { someOf } from "../../../base/text.ts";
 import { whileWriting } from "../../../base/writes-in-progress.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { gitNames } from "../../../schema/workspace/git-change.ts";
-import { overlap } from "../boundary.ts";
 import { Disk } from "../disk.ts";
 import {
   changesOf,

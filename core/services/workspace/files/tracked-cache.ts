@@ -1,5 +1,6 @@
-import { type Stats, statSync } from "node:fs";
+import type { Stats } from "node:fs";
 import { join, resolve, sep } from "node:path";
+import { statOf } from "../../../base/disk.ts";
 import { IGNORE_FILES } from "../../../base/file-tree/ignore-rules.ts";
 import { type Listing, listTree } from "../../../base/file-tree/list.ts";
 import type { Tree } from "../../../base/file-tree/tree.ts";
@@ -64,9 +65,5 @@ async function sourcesOf(tree: Tree, listing: Listing): Promise<ReturnType<typeo
 }
 
 function lookAt(path: string): { path: string; stats?: Stats | undefined } {
-  try {
-    return { path, stats: statSync(path, { throwIfNoEntry: false }) };
-  } catch {
-    return { path };
-  }
+  return { path, stats: statOf(path) };
 }

@@ -1,6 +1,6 @@
 import type { DiffHunk } from "../../../schema/file-preview.ts";
 import { align, type Change } from "./align.ts";
-import { type Bytes, splitLines, toText } from "./lines.ts";
+import { type Bytes, linesOf, toText } from "./lines.ts";
 
 const CONTEXT = 3;
 
@@ -28,10 +28,6 @@ export function keepHunks(before: Buffer, after: Buffer, idPrefix: string, kept:
     next = group.before.end;
   }
   return Buffer.from(result + oldLines.slice(next).join(""), "latin1");
-}
-
-function linesOf(content: Buffer): Bytes[] {
-  return splitLines(content.toString("latin1"));
 }
 
 function groupChanges(oldLines: Bytes[], newLines: Bytes[], idPrefix: string): Group[] {

@@ -86,3 +86,8 @@ export function finalNewlineAfter(lines: PatchLine[]): boolean | undefined {
   const lacksIt = (side: "old" | "new"): boolean => sideOf(lines, side).at(-1)?.endsWith("\n") === false;
   return lacksIt("old") === lacksIt("new") ? undefined : lacksIt("old");
 }
+
+/** Latin-1 carries any bytes through unchanged. */
+export function linesOf(content: Buffer): Bytes[] {
+  return splitLines(content.toString("latin1"));
+}

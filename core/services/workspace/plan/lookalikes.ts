@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { PalyraError } from "../../../base/errors.ts";
+import { PalyraError, unlessItFails } from "../../../base/errors.ts";
 import type { Disk } from "../disk.ts";
 import type { Change } from "../version.ts";
 import { foldersAbove } from "./folders.ts";
@@ -81,12 +81,8 @@ function escaped(name: string): string {
 
 function pathsIn(disk: Disk, folder: string): string[] {
   if (!disk.stats(folder)?.isDirectory()) return [];
-  try {
-    return readdirSync(folder).map((name) => join(folder, name));
-  } catch {
-    // A folder may take new files and yet not be listed.
-    return [];
-  }
+  // A folder may take new files and yet not be listed.
+  return unlessItFails(() => readdirSync(folder).map((name) => join(folder, name))) ?? [];
 }
 
 function byAppearance(paths: string[]): Map<string, string> {

@@ -7,11 +7,11 @@ const LAYERS = ["base", "schema", "platform", "services", "agent", "features", "
 
 /** The folder that owns each shared table, followed by the other places that may query it. */
 const TABLES = {
-  // `platform`, `usage` and the guards lie below `sessions`, and cannot import it. The archive copies whole tables.
-  runs: ["services/sessions/", "features/archive/", "platform/gateway-listener.ts", "services/sandbox/guards/"],
+  // `platform` and `usage` lie below `sessions`, and cannot import it. The archive copies whole tables.
+  runs: ["services/sessions/", "features/archive/", "platform/gateway-listener.ts"],
   sessions: ["services/sessions/", "features/archive/", "platform/remote-scope.ts", "services/usage/"],
   events: ["services/sessions/", "features/archive/"],
-  approvals: ["services/inbox/", "services/sandbox/guards/"],
+  approvals: ["services/inbox/"],
   // The rows that are a chat's posts have columns of their own, which `channels` adds.
   outbox: ["platform/outbox/", "features/channels/"],
 };

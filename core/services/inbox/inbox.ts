@@ -230,3 +230,13 @@ function decode({ id, requested_at, expires_at, decided_at, ...row }: Row): Appr
   const request = JSON.parse(row.request) as Request;
   return { id, status, ...request, requested_at, expires_at, decided_at, ...(resolution ?? UNRESOLVED) };
 }
+
+type DecidedPlan = Pick<Approval, "plan" | "decision" | "decided_at">;
+
+/** The plans of the approvals that were decided since `since`, and of all those that belong to no run. */
+export function decidedPlans(store: Store, since: string): DecidedPlan[] {
+  const sql = `SELECT request ->> 'plan' AS plan, resolution ->> 'decision' AS decision, decided_at FROM approvals
+    WHERE revision IS NOT NULL AND (run_id IS NULL OR decided_at >= ?)`;
+  const rows = store.all<Omit<DecidedPlan, "plan"> & { plan: string }>(sql, since);
+  return rows.map((row) => ({ ...row, plan: JSON.parse(row.plan) as Approval["plan"] }));
+}

@@ -5,21 +5,14 @@ import { contains, displayPath } from "../../../base/paths.ts";
 import { repositoryOf } from "../../../base/project.ts";
 import type { Services } from "../../../platform/services.ts";
 import { GUARDED_NAMES, HOOKS, SETTINGS } from "../../policy/guards.ts";
+import { wasRunning } from "../../sessions/runs/records.ts";
 import { shown } from "../../shell/inspection.ts";
 import { lookAt, unlessUnreadable } from "../../workspace/disk.ts";
 import type { PathRules } from "../path-rules.ts";
 import type { Survey } from "../survey.ts";
 import { View, type ViewEntry } from "../view.ts";
 import { isMarker, type Layout, layoutOf, type Repositories } from "./repositories.ts";
-import {
-  type Decisions,
-  decisionsOn,
-  type Finding,
-  openFolder,
-  type Origin,
-  setAside,
-  wasRunning,
-} from "./set-aside.ts";
+import { type Decisions, decisionsOn, type Finding, openFolder, type Origin, setAside } from "./set-aside.ts";
 import { undecodableHolding } from "./undecodable.ts";
 
 const MAX_LINKS = 40;

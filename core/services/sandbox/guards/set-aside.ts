@@ -18,8 +18,7 @@ import { printable, someOf } from "../../../base/text.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import type { Action } from "../../../schema/action.ts";
-import type { Approval } from "../../../schema/approval.ts";
-import { openApproval } from "../../inbox/inbox.ts";
+import { decidedPlans, openApproval } from "../../inbox/inbox.ts";
 import { lookAt, systemMessage } from "../../workspace/disk.ts";
 import { spellingsOf } from "./undecodable.ts";
 
@@ -107,12 +106,9 @@ export function putBack({ files }: Restore): void {
 }
 
 export function decisionsOn(store: Store, since: string): Decisions {
-  const sql = `SELECT request ->> 'plan' AS plan, resolution ->> 'decision' AS decision, decided_at FROM approvals
-    WHERE revision IS NOT NULL AND (run_id IS NULL OR decided_at >= ?)`;
   const allowed: string[] = [];
   const withheld: string[] = [];
-  for (const row of store.all<Pick<Approval, "decision" | "decided_at"> & { plan: string }>(sql, since)) {
-    const plan = JSON.parse(row.plan) as Action;
+  for (const { plan, ...row } of decidedPlans(store, since)) {
     if (plan.type !== "edit" && plan.type !== "restore") continue;
     const paths = plan.files.map(({ path }) => path);
     if (row.decision === "allow" && (row.decided_at ?? "") >= since) allowed.push(...paths.map(realLocation), ...paths);
@@ -122,12 +118,6 @@ export function decisionsOn(store: Store, since: string): Decisions {
     isAllowed: (path) => allowed.some((each) => overlap(path, each)),
     isWithheld: (path) => withheld.some((each) => overlap(path, each)),
   };
-}
-
-/** Whether any run was under way at that time. */
-export function wasRunning(store: Store, time: Date): boolean {
-  const sql = "SELECT 1 FROM runs WHERE started_at <= ? AND (finished_at IS NULL OR finished_at >= ?) LIMIT 1";
-  return store.get(sql, time.toISOString(), time.toISOString()) !== undefined;
 }
 
 /** Gives the owner of a folder all rights to it. Returns how to take them back. */

@@ -77,3 +77,9 @@ function toRecord(store: Store, row: Row): RunRecord {
     usage: RunUsage.parse(totalsOfRun(store, row.id)),
   };
 }
+
+/** Whether any run was under way at that time. */
+export function wasRunning(store: Store, time: Date): boolean {
+  const sql = "SELECT 1 FROM runs WHERE started_at <= ? AND (finished_at IS NULL OR finished_at >= ?) LIMIT 1";
+  return store.get(sql, time.toISOString(), time.toISOString()) !== undefined;
+}

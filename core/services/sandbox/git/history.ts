@@ -15,13 +15,14 @@ import { basename, dirname, join } from "node:path";
 import { deflateSync } from "node:zlib";
 import * as z from "zod";
 import { credentialValuesIn } from "../../../base/masking/settings-text.ts";
-import { isToolSettings } from "../../../base/secret-files.ts";
 import { replaceFile } from "../../../base/replace-file.ts";
+import { isToolSettings } from "../../../base/secret-files.ts";
 import { Disk, lookAt, unlessUnreadable } from "../../workspace/disk.ts";
+import { toText } from "../../workspace/patch/lines.ts";
 import type { Launch } from "../launch.ts";
 import { nameFor, writeBytes } from "./files.ts";
 import type { HiddenFiles } from "./hidden-files.ts";
-import { decodePath, type Index, modeOf } from "./index-file.ts";
+import { type Index, modeOf } from "./index-file.ts";
 import { objectId } from "./objects.ts";
 import { HostGit, type ObjectFormat } from "./repository.ts";
 
@@ -90,7 +91,7 @@ export async function hiddenBlobs(context: Context, stores: string[], indexes: I
   }
   const staged = indexes.flatMap((index) =>
     [...index].flatMap(([path, entries]) =>
-      entries.filter((entry) => modeOf(entry) >> 12 === 0o10).map(({ id }) => ({ name: decodePath(path), id })),
+      entries.filter((entry) => modeOf(entry) >> 12 === 0o10).map(({ id }) => ({ name: toText(path), id })),
     ),
   );
   for (const { name, id } of staged) if (hidden.mayHave(name)) versions.push([name, id]);

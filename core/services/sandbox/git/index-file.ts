@@ -42,10 +42,6 @@ export function contentOf(entries: IndexEntry[] = []): string {
   return entries.map((entry) => `${modeOf(entry)} ${entry.id} ${entry.flags & ~IGNORE_FILE}`).join();
 }
 
-export function decodePath(path: string): string {
-  return /[\x80-\xff]/.test(path) ? Buffer.from(path, "latin1").toString() : path;
-}
-
 /** Git itself turns a split or sparse index into a plain one, in a folder with no files to run filters on. */
 export async function readIndex(files: GitFiles, name: string, context: IndexContext): Promise<Index> {
   if (!files.isFile(name)) return new Map();

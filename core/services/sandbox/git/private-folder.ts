@@ -5,12 +5,13 @@ import { realPath } from "../../../base/disk.ts";
 import { contains } from "../../../base/paths.ts";
 import { isFolder } from "../../../base/project.ts";
 import { lookAt, unlessUnreadable, walk } from "../../workspace/disk.ts";
+import { toText } from "../../workspace/patch/lines.ts";
 import type { Launch } from "../launch.ts";
 import type { ViewEntry } from "../view.ts";
 import { GitFiles, Stamps, writeBytes } from "./files.ts";
 import type { HiddenFiles } from "./hidden-files.ts";
 import { hiddenBlobs, stateFolderOf, storeWithout } from "./history.ts";
-import { decodePath, formatIndex, IGNORE_FILE, type Index, newEntry, readIndex } from "./index-file.ts";
+import { formatIndex, IGNORE_FILE, type Index, newEntry, readIndex } from "./index-file.ts";
 import { objectStoresOf } from "./objects.ts";
 import { OPERATION_STATE } from "./operation-state.ts";
 import { assertNoLinks, HostGit, type ObjectFormat, type Repository } from "./repository.ts";
@@ -205,7 +206,7 @@ async function fill(path: string, launch: Launch, inputs: Inputs): Promise<ViewE
     indexes.push(new Map(index));
     unstaged.push(...(await unstageHidden(launch, hidden, gitDir, index)));
     for (const [name, entries] of index) {
-      if (hidden.has(decodePath(name))) for (const entry of entries) entry.flags |= IGNORE_FILE;
+      if (hidden.has(toText(name))) for (const entry of entries) entry.flags |= IGNORE_FILE;
     }
     if (time) put(nameOf("index"), formatIndex(index, format), time);
   }
@@ -258,8 +259,8 @@ async function unstageHidden(launch: Launch, hidden: HiddenFiles, gitDir: string
   for (const [, mode = "", id = "", path = ""] of output
     .toString("latin1")
     .matchAll(/:(\d+) \d+ (\w+) \w+ [ADMT]\0([^\0]*)\0/g)) {
-    if (!hidden.isOnDisk(decodePath(path))) continue;
-    names.push(decodePath(path));
+    if (!hidden.isOnDisk(toText(path))) continue;
+    names.push(toText(path));
     if (Number(mode) === 0) index.delete(path);
     else index.set(path, [newEntry(parseInt(mode, 8), id)]);
   }

@@ -11,6 +11,7 @@ async function loadProgram(): Promise<Program> {
   const cacheFolder = codeCacheFolder();
   const isCaching = enableCodeCache(cacheFolder);
   // Only `acp` adds a cache of its own: its start-up is noticed, and it runs long enough to fill the cache.
-  if (!isCaching || process.argv[2] !== "acp") return import("./cli/program.ts");
+  // Global flags may come before it. Another command with an argument `acp` only gains the cache.
+  if (!isCaching || !process.argv.includes("acp", 2)) return import("./cli/program.ts");
   return requireWarm(fileURLToPath(new URL("program.js", import.meta.url)), cacheFolder) as Program;
 }

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { win32 } from "node:path";
-import { exists } from "../disk.ts";
 import { type Invocation, NOT_FOUND } from "./invocation.ts";
 
 type Exists = (path: string) => boolean;

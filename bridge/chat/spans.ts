@@ -1,5 +1,5 @@
 import MarkdownIt, { type Token } from "markdown-it";
-import type { Block } from "../../core/schema/chat-post.ts";
+import type { Block } from "../../core/schema/chat-platform.ts";
 
 export type Style = "bold" | "italic" | "strike" | "code";
 

@@ -6,9 +6,13 @@ import { PalyraError } from "../../core/base/errors.ts";
 import { count, printable, someOf } from "../../core/base/text.ts";
 import { MIB } from "../../core/schema/settings/workspace.ts";
 import { describeGit, refName } from "../../core/schema/workspace/git-change.ts";
-import type { PatchResult, TouchedGit, UndoResult } from "../../core/schema/workspace/result.ts";
-import type { Rewind } from "../../core/schema/workspace/rewind.ts";
-import { describeGaps } from "../../core/schema/workspace/wording.ts";
+import {
+  describeGaps,
+  type PatchResult,
+  type Rewind,
+  type TouchedGit,
+  type UndoResult,
+} from "../../core/schema/workspace/result.ts";
 import { MAX_REQUEST_BYTES } from "../grpc/address.ts";
 import { renderDiff } from "./diff.ts";
 import type { GlobalOptions, PageOptions } from "./options.ts";

@@ -1,13 +1,13 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import { type AddressInfo, isIP } from "node:net";
+import { hostname } from "node:os";
 import type { Gateway } from "../../core/app/gateway.ts";
 import { errorCode, PalyraError, toFailure } from "../../core/base/errors.ts";
-import { urlOf } from "../grpc/address.ts";
+import { plainHost, urlOf } from "../grpc/address.ts";
 import { answerCall, streamWatch } from "./api.ts";
-import { assertSameSite, assertToken } from "./guard.ts";
 import { STATUSES } from "./statuses.ts";
 
 const PORTS_TRIED = 50;
@@ -90,4 +90,21 @@ async function listen(server: Server, { host, port: first }: ViewerOptions): Pro
       throw new PalyraError("precondition", `Cannot listen on ${host}: ${toFailure(error).message}`);
     }
   }
+}
+
+/** Another site can point a name of its own at this address, but cannot make a browser send an address as the name. */
+function assertSameSite({ headers }: IncomingMessage, listeningOn: string): void {
+  const name = plainHost(URL.parse(`http://${headers.host}`)?.hostname ?? "");
+  if (!isIP(name) && name !== listeningOn && name !== hostname().toLowerCase()) {
+    throw new PalyraError("denied", "The viewer is not served under that name. Use its address.");
+  }
+  if (headers.origin !== undefined && headers.origin !== `http://${headers.host}`) {
+    throw new PalyraError("denied", "The viewer answers no other site.");
+  }
+}
+
+function assertToken({ headers }: IncomingMessage, token: string): void {
+  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
+  if (timingSafeEqual(digest(headers.authorization ?? ""), digest(`Bearer ${token}`))) return;
+  throw new PalyraError("auth", "The token is missing or out of date. Open the link that palyra dev printed.");
 }

@@ -1,20 +1,22 @@
 import { addAbortListener } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import { credentials, type Metadata } from "@grpc/grpc-js";
 import { LocalGatewayInfo } from "../../core/app/daemon/local-gateway-info.ts";
 import { WorkerHost } from "../../core/app/daemon/worker-host.ts";
 import { localSettings } from "../../core/app/local-settings.ts";
+import { pause } from "../../core/base/clock.ts";
 import { PalyraError, toFailure } from "../../core/base/errors.ts";
-import type { Welcome, Worker } from "../../core/features/routines/index.ts";
+import type { GatewayTransport, Welcome, Worker } from "../../core/features/routines/index.ts";
+import { type AskRequest, WorkerServiceClient } from "../../proto/generated/palyra/v1/worker.ts";
 import { parseAddress, urlOf } from "../grpc/address.ts";
-import { Connection } from "../grpc/client/connection.ts";
+import { Connection, ConnectionLost } from "../grpc/client/connection.ts";
 import { checkedToken } from "../grpc/client/dial.ts";
 import { faultLog, logToStderr as log } from "../grpc/server/log.ts";
 import { onTermination } from "../signals.ts";
 import { VERSION } from "../version.ts";
 import { type QueueAddress, queueAddressOf, type QueueOptions } from "./address.ts";
 import { consumeQueue } from "./queue.ts";
-import { uplinkOver } from "./uplink.ts";
 
 const GREET_MS = 5000;
 
@@ -131,4 +133,38 @@ function warnOfNoModel(worker: Worker): void {
   const problem = worker.modelProblem();
   if (problem)
     log("warn", "model.missing", { message: `This worker takes no routine that names no model. ${problem}` });
+}
+
+const RETRY_MS = 250;
+
+/** It gives up at once only on a gateway that it has never reached, which is more likely a wrong address. */
+function uplinkOver(connection: Connection, onLoss: (error: PalyraError) => void): GatewayTransport {
+  const client = new WorkerServiceClient("", credentials.createInsecure(), {
+    channelOverride: connection.client.getChannel(),
+  });
+  const send = (request: AskRequest, headers: Metadata, signal: AbortSignal): Promise<string> =>
+    new Promise((resolve, reject) => {
+      const call = client.ask(request, headers, (error, response) => {
+        aborting[Symbol.dispose]();
+        if (error) reject(connection.explain(error));
+        else resolve(response.output_json);
+      });
+      const aborting = addAbortListener(signal, () => call.cancel());
+    });
+
+  return async ({ input, ...rest }, signal) => {
+    const request = { ...rest, input_json: JSON.stringify(input) };
+    for (;;) {
+      signal.throwIfAborted();
+      try {
+        const output = await send(request, await connection.ready(), signal);
+        return output ? (JSON.parse(output) as unknown) : undefined;
+      } catch (error) {
+        signal.throwIfAborted();
+        if (!(error instanceof ConnectionLost && connection.hasEverConnected)) throw error;
+        onLoss(error);
+        await pause(RETRY_MS, signal);
+      }
+    }
+  };
 }

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
 /** A path as a model or a person writes it: absolute, from `~`, or from the workspace root. */
 export function resolvePath(root: string, path: string): string {
@@ -40,4 +40,16 @@ export function contains(folder: string, path: string): boolean {
 
 export function overlap(a: string, b: string): boolean {
   return contains(a, b) || contains(b, a);
+}
+
+/** `env` with a PATH that finds no program in the workspace. The extension uses it too, so it knows no settings. */
+export function withSafePath(env: NodeJS.ProcessEnv, workspace: string): NodeJS.ProcessEnv {
+  const root = realLocation(workspace);
+  const isSafe = (folder: string): boolean => isAbsolute(folder) && !isInside(root, realLocation(folder));
+  // An empty PATH would mean the current folder.
+  const safePath = (path = ""): string | undefined => path.split(delimiter).filter(isSafe).join(delimiter) || undefined;
+  const entries = Object.entries(env).map(([name, value]) =>
+    name.toUpperCase() === "PATH" ? [name, safePath(value)] : [name, value],
+  );
+  return Object.fromEntries(entries) as NodeJS.ProcessEnv;
 }

@@ -1,3 +1,5 @@
+import { setMaxListeners } from "node:events";
+
 /** Work that goes on in the background, at most one piece under each name. */
 export class Tasks {
   readonly #running = new Map<string, Promise<void>>();
@@ -32,4 +34,11 @@ export class Tasks {
   async ended(): Promise<void> {
     while (this.#running.size > 0) await Promise.all(this.#running.values());
   }
+}
+
+/** For a signal that any number of tasks wait on. Node takes the eleventh listener for a leak, and prints a warning. */
+export function sharedAbort(): AbortController {
+  const abort = new AbortController();
+  setMaxListeners(0, abort.signal);
+  return abort;
 }

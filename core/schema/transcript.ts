@@ -1,7 +1,16 @@
 import { type ApprovalAnswer, type ApprovalRequest, withoutAdvice } from "./approval.ts";
-import { describeCompaction } from "./compaction-wording.ts";
-import type { Cursor, Delta, EventOf, PromptPart, RunOutcome, SessionEvent, StoredEvent } from "./events.ts";
-import { joinDelta, streamedBy } from "./events.ts";
+import { describeCompaction } from "./compaction.ts";
+import {
+  type Cursor,
+  type Delta,
+  type EventOf,
+  joinDelta,
+  type PromptPart,
+  type RunOutcome,
+  type SessionEvent,
+  type StoredEvent,
+  streamedBy,
+} from "./events.ts";
 import type { ReplyPart } from "./model.ts";
 import { describeOutcome } from "./run-outcome.ts";
 

@@ -1,6 +1,6 @@
 import { listTree } from "../../core/base/file-tree/list.ts";
 import { openTree } from "../../core/base/file-tree/tree.ts";
-import { withSafePath } from "../../core/base/safe-path.ts";
+import { withSafePath } from "../../core/base/paths.ts";
 
 const MOST_MATCHES = 30;
 /** After this long in a tree this large, the best matches so far are worth more than better ones later. */

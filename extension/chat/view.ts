@@ -1,10 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { commands, Uri, type Webview, type WebviewView, type WebviewViewProvider } from "vscode";
-import type { MessageConnection } from "vscode-jsonrpc";
+import {
+  AbstractMessageReader,
+  AbstractMessageWriter,
+  createMessageConnection,
+  type DataCallback,
+  type Disposable,
+  type Message,
+  type MessageConnection,
+} from "vscode-jsonrpc/node";
 import { type Attachment, toWebview } from "../protocol.ts";
 import type { Chat } from "./chat.ts";
 import { Feed } from "./feed.ts";
-import { connectWebview } from "./webview-connection.ts";
 
 export const CHAT_VIEW = "palyra.chat";
 
@@ -82,4 +89,37 @@ function page(webview: Webview, assets: Uri): string {
     <script nonce="${nonce}" src="${address("webview.js")}"></script>
   </body>
 </html>`;
+}
+
+/** JSON-RPC over a webview's own messages. */
+function connectWebview(webview: Webview): MessageConnection {
+  return createMessageConnection(new WebviewReader(webview), new WebviewWriter(webview));
+}
+
+class WebviewReader extends AbstractMessageReader {
+  readonly #webview: Webview;
+
+  constructor(webview: Webview) {
+    super();
+    this.#webview = webview;
+  }
+
+  listen(callback: DataCallback): Disposable {
+    return this.#webview.onDidReceiveMessage(callback);
+  }
+}
+
+class WebviewWriter extends AbstractMessageWriter {
+  readonly #webview: Webview;
+
+  constructor(webview: Webview) {
+    super();
+    this.#webview = webview;
+  }
+
+  async write(message: Message): Promise<void> {
+    await this.#webview.postMessage(message);
+  }
+
+  end(): void {}
 }

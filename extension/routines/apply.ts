@@ -5,7 +5,7 @@ import type { FilePreview } from "../../core/schema/file-preview.ts";
 import type { Caller } from "../agent/connection.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutLinks } from "../editor/messages.ts";
-import { obstaclesTo } from "./conflicts.ts";
+import { obstaclesTo } from "./wording.ts";
 
 type Document = TextDocument | NotebookDocument;
 

@@ -4,10 +4,32 @@ import { count, formatUsd } from "../../core/base/text.ts";
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import type { FilePreview } from "../../core/schema/file-preview.ts";
 import type { CommandRecord } from "../../core/schema/records/execution.ts";
+import { visible } from "../approvals/wording.ts";
 import { toChanges } from "../chat/tool-item.ts";
 import type { FileChange } from "../protocol.ts";
-import { html, type Markup } from "./markup.ts";
 import { moment, outcomeOf } from "./wording.ts";
+
+/** HTML that `html` made. Anything else that is put into a page is text. */
+export class Markup {
+  readonly source: string;
+
+  constructor(source: string) {
+    this.source = source;
+  }
+}
+
+type Piece = Markup | string | false | null | undefined | Piece[];
+
+export function html(literals: TemplateStringsArray, ...pieces: Piece[]): Markup {
+  return new Markup(literals.map((literal, index) => literal + sourceOf(pieces[index])).join(""));
+}
+
+function sourceOf(piece: Piece): string {
+  if (piece instanceof Markup) return piece.source;
+  if (Array.isArray(piece)) return piece.map(sourceOf).join("");
+  const text = (piece || "").replaceAll("\r\n", "\n").replace(/[^\n\t]+/g, visible);
+  return text.replace(/[&<>"']/g, (sign) => `&#${sign.charCodeAt(0)};`);
+}
 
 export type Review = OutputOf<"executions.review">;
 

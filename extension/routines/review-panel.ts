@@ -3,8 +3,8 @@ import type { Connection } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import { visible } from "../approvals/wording.ts";
 import { reporting, withoutIcons } from "../editor/messages.ts";
-import { obstaclesTo } from "./conflicts.ts";
 import { PAGE_COMMANDS, problemPage, type Review, reviewPage } from "./review-page.ts";
+import { obstaclesTo } from "./wording.ts";
 
 /** The tab that shows one execution. Reviewing another takes its place. */
 export class ReviewPanel implements Disposable {

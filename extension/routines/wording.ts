@@ -1,5 +1,7 @@
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import type { Execution } from "../../core/schema/records/execution.ts";
+import type { Caller } from "../agent/connection.ts";
+import { failureOf } from "../agent/failure.ts";
 import type { Entry } from "./board.ts";
 
 const HALF_A_YEAR_MS = 182 * 86_400_000;
@@ -35,4 +37,12 @@ export function troublesOf({ routine, history }: Entry): { word: string; detail:
     last && isFailure(last) ? { word: last.status, detail: last.reason } : [],
     undelivered > 0 ? { word: `${undelivered} undelivered`, detail: "A result has not reached its destination." } : [],
   ].flat();
+}
+
+/** What keeps a patch from being applied to the files as they are saved now. */
+export function obstaclesTo(connection: Caller, { id }: { id: string }): Promise<string[]> {
+  return connection.call("executions.conflicts", { id }).then(
+    ({ conflicts }) => conflicts,
+    (error: unknown) => [failureOf(error).message],
+  );
 }

@@ -1,10 +1,9 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
-import { toHost } from "../protocol.ts";
+import { type Status, toHost } from "../protocol.ts";
 import { Announcer } from "./announcer.tsx";
 import { Composer, focusComposer } from "./composer/composer.tsx";
-import { Problem } from "./controls.tsx";
-import { Plan } from "./plan.tsx";
+import { Icon, Problem } from "./controls.tsx";
 import { useServices } from "./services.ts";
 import { useStore } from "./store.ts";
 import { Transcript } from "./transcript/transcript.tsx";
@@ -55,4 +54,35 @@ export function App(): JSX.Element {
 function offerComposer(): void {
   const focused = document.activeElement;
   if (focused === document.body || focused?.matches(".approval button")) focusComposer();
+}
+
+const MARKS = {
+  pending: { name: "circle-large", label: "To do" },
+  in_progress: { name: "arrow-circle-right", label: "In progress" },
+  completed: { name: "pass", label: "Done" },
+};
+
+export function Plan({ steps }: { steps: Status["plan"] }): JSX.Element {
+  const done = steps.filter(({ status }) => status === "completed").length;
+  const current = steps.find(({ status }) => status === "in_progress");
+  return (
+    <details class="plan">
+      <summary>
+        <Icon name="chevron-right" />
+        <strong>Plan</strong>
+        <span class="current">{current?.text}</span>
+        <span class="count">
+          {done} of {steps.length}
+        </span>
+      </summary>
+      <ol>
+        {steps.map(({ text, status }) => (
+          <li class={status}>
+            <Icon {...MARKS[status]} />
+            {text}
+          </li>
+        ))}
+      </ol>
+    </details>
+  );
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { delimiter, join } from "node:path";
+import { restartDelay } from "../../extension/agent/agent.ts";
 import { editorRipgrep, launchOf } from "../../extension/agent/launch.ts";
-import { restartDelay } from "../../extension/agent/supervise.ts";
 import { folder } from "../support/folder.ts";
 
 describe("starting the extension's agent", () => {

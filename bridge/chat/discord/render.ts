@@ -5,7 +5,7 @@ import {
   ComponentType,
   MessageFlags,
 } from "@discordjs/core/http-only";
-import type { Block, Button, Post } from "../../../core/schema/chat-post.ts";
+import type { Block, Button, Post } from "../../../core/schema/chat-platform.ts";
 
 const MAX_LENGTH = 2000;
 const BUTTON_STYLES = { primary: ButtonStyle.Primary, danger: ButtonStyle.Danger } as const;

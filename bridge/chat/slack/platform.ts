@@ -1,3 +1,4 @@
+import { SocketModeClient } from "@slack/socket-mode";
 import {
   type Logger,
   LogLevel,
@@ -9,12 +10,10 @@ import {
 } from "@slack/web-api";
 import { PalyraError } from "../../../core/base/errors.ts";
 import type { Account, ChatListener, Person, Platform } from "../../../core/schema/chat-platform.ts";
-import { type CallFailure, intercepted, unreachable, withRateLimitRetry } from "../call.ts";
-import { boundedFetch } from "../fetch.ts";
+import { boundedFetch, type Call, type CallFailure, intercepted, unreachable, withRateLimitRetry } from "../call.ts";
 import { stayConnected } from "../stay-connected.ts";
 import { heardOf, pastMessageOf, pressOf } from "./hear.ts";
 import { fits, render } from "./render.ts";
-import { holdSocket } from "./socket.ts";
 
 const BAD_TOKEN = /^(invalid_auth|not_authed|account_inactive|token_revoked|token_expired|not_allowed_token_type)$/;
 const TRANSIENT = /^(internal_error|fatal_error|service_unavailable|request_timeout|ratelimited|rate_limited)$/;
@@ -142,4 +141,58 @@ function explain(error: unknown, tokenName: string): CallFailure {
     return { kind: "denied", message: `Slack's ${tokenName} lacks the scope ${scope}. Add it, and reinstall the app.` };
   }
   return { kind: code === "message_not_found" ? "not_found" : "denied", message: `Slack refused: ${code}` };
+}
+
+interface Envelope {
+  body: unknown;
+  ack(): Promise<void>;
+}
+
+export interface SocketOptions {
+  appToken: string;
+  clientOptions: WebClientOptions;
+  call: Call;
+  signal: AbortSignal;
+  connected(): void;
+  /** Its envelope is acknowledged once this has returned. */
+  receive(payload: unknown): void;
+}
+
+/** Holds one Socket Mode connection, and throws why it ended. */
+async function holdSocket(options: SocketOptions): Promise<void> {
+  const { appToken, clientOptions, call, signal } = options;
+  // The library's own reconnection ends in an unhandled rejection when the network is down.
+  const client = new SocketModeClient({
+    appToken,
+    clientOptions,
+    logger: clientOptions.logger,
+    autoReconnectEnabled: false,
+  });
+  let stop = (): void => undefined;
+  try {
+    await new Promise<void>((resolve, reject) => {
+      const orFail = (step: () => void): void => {
+        try {
+          step();
+        } catch (error) {
+          reject(error);
+        }
+      };
+      stop = resolve;
+      signal.addEventListener("abort", stop);
+      client.on("connected", () => orFail(() => options.connected()));
+      client.on("disconnected", () => reject(new PalyraError("connectivity", "The connection to Slack closed.")));
+      client.on("slack_event", (envelope: Envelope) =>
+        orFail(() => {
+          options.receive(envelope.body);
+          envelope.ack().catch(reject);
+        }),
+      );
+      call(() => client.start()).catch(reject);
+    });
+  } finally {
+    signal.removeEventListener("abort", stop);
+    client.removeAllListeners("slack_event");
+    await client.disconnect();
+  }
 }

@@ -1,5 +1,5 @@
 import type * as slack from "@slack/web-api";
-import type { Block, Button, Post } from "../../../core/schema/chat-post.ts";
+import type { Block, Button, Post } from "../../../core/schema/chat-platform.ts";
 import { type Span, spansOf, spelledOut } from "../spans.ts";
 
 const MAX_LENGTH = 4000;

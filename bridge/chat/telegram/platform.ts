@@ -2,8 +2,14 @@ import type { Update } from "grammy/types";
 import { Api, GrammyError, HttpError } from "grammy/web";
 import { startOf } from "../../../core/base/cut.ts";
 import type { Account, ChatListener, Person, Platform } from "../../../core/schema/chat-platform.ts";
-import { type CallFailure, intercepted, unreachable, withRateLimitRetry } from "../call.ts";
-import { boundedFetch, TIMEOUT_SECONDS } from "../fetch.ts";
+import {
+  boundedFetch,
+  type CallFailure,
+  intercepted,
+  TIMEOUT_SECONDS,
+  unreachable,
+  withRateLimitRetry,
+} from "../call.ts";
 import { stayConnected } from "../stay-connected.ts";
 import { heardOf, personOf, pressOf } from "./hear.ts";
 import { fits, keyboard, render } from "./render.ts";

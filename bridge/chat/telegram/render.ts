@@ -1,5 +1,5 @@
 import type { InlineKeyboardMarkup, MessageEntity } from "grammy/types";
-import type { Block, Button } from "../../../core/schema/chat-post.ts";
+import type { Block, Button } from "../../../core/schema/chat-platform.ts";
 import { type Span, spansOf, spelledOut } from "../spans.ts";
 
 const MAX_LENGTH = 4096;

@@ -4,7 +4,7 @@ import { choice } from "../../../core/base/choice.ts";
 import { PalyraError, validate } from "../../../core/base/errors.ts";
 import { printable } from "../../../core/base/text.ts";
 import type { Session } from "../../../core/schema/records/session.ts";
-import type { Checkpoint } from "../../../core/schema/workspace/rewind.ts";
+import type { Checkpoint } from "../../../core/schema/workspace/result.ts";
 import { withGateway } from "../connect.ts";
 import { example, type GlobalOptions, type PageOptions, withPageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { describeCompaction, describePreview } from "../../../core/schema/compaction-wording.ts";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { printable } from "../../../core/base/text.ts";
+import { describeCompaction, describePreview } from "../../../core/schema/compaction.ts";
 import type { Update } from "../../../core/schema/events.ts";
 import { onTermination } from "../../signals.ts";
 import { toError } from "../agent/run.ts";

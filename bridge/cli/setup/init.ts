@@ -1,6 +1,5 @@
 import { printable } from "../../../core/base/text.ts";
-import type { PatchResult } from "../../../core/schema/workspace/result.ts";
-import { describeFiles } from "../../../core/schema/workspace/wording.ts";
+import { describeFiles, type PatchResult } from "../../../core/schema/workspace/result.ts";
 import { renderDiff } from "../diff.ts";
 import { shortId } from "../output.ts";
 

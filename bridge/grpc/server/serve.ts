@@ -4,28 +4,32 @@ import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
+import { ReflectionService } from "@grpc/reflection";
+import { HealthImplementation } from "grpc-health-check";
 import { GatewayHost } from "../../../core/app/daemon/gateway-host.ts";
 import { pause, systemClock } from "../../../core/base/clock.ts";
 import { PalyraError, toFailure } from "../../../core/base/errors.ts";
 import type { Listener } from "../../../core/schema/records/listener.ts";
 import { GatewayServiceClient, GatewayServiceService } from "../../../proto/generated/palyra/v1/gateway.ts";
-import { WorkerServiceService } from "../../../proto/generated/palyra/v1/worker.ts";
+import {
+  type AskResponse,
+  type WorkerServiceServer,
+  WorkerServiceService,
+} from "../../../proto/generated/palyra/v1/worker.ts";
 import { serveNodes } from "../../node/serve.ts";
 import { adapters } from "../../protocol-adapters.ts";
 import { onTermination } from "../../signals.ts";
 import { VERSION } from "../../version.ts";
 import { DEFAULT_NAMESPACE, queueAddressOf, type QueueOptions } from "../../worker/address.ts";
 import { type Address, hostAndPort, MAX_REQUEST_BYTES, plainHost, urlOf } from "../address.ts";
-import { gate } from "./gate.ts";
+import { toStatus } from "../status.ts";
+import { callerOf, gate, Logins } from "./gate.ts";
 import { httpServer } from "./http.ts";
 import { type Identity, identityOf, type TlsOptions } from "./identity.ts";
 import { faultLog, logToStderr as log } from "./log.ts";
-import { Logins } from "./logins.ts";
 import { Metrics } from "./metrics.ts";
-import { gatewayService, type ServerParts } from "./service.ts";
-import { addStandardServices } from "./standard-services.ts";
+import { gatewayService, parseInput, type ServerParts } from "./service.ts";
 import { Watches } from "./watches.ts";
-import { workerService } from "./worker-service.ts";
 
 /** How soon a revocation or a `gateway stop` takes effect. */
 const RECHECK_MS = 500;
@@ -153,4 +157,47 @@ async function drain({ host, watches }: ServerParts, grpc: Server, ms: number): 
   watches.leave();
   await Promise.race([new Promise((resolve) => grpc.tryShutdown(resolve)), sleep(FAREWELL_MS)]);
   log("info", "stopped", { runs_interrupted: interrupted });
+}
+
+import descriptors from "../../../proto/generated/descriptors.json" with { type: "json" };
+
+/** Adds health and reflection. The function that it returns tells probes that the gateway is draining. */
+function addStandardServices(server: Server, serviceName: string): () => void {
+  const names = ["", serviceName];
+  const health = new HealthImplementation(Object.fromEntries(names.map((name) => [name, "SERVING" as const])));
+  health.addToServer(server);
+
+  const fileDescriptorProtos = descriptors.map((descriptor) => Buffer.from(descriptor, "base64"));
+  // Of a package's definition, it reads only the descriptors.
+  const definition = { files: { fileDescriptorProtos } } as unknown as ConstructorParameters<
+    typeof ReflectionService
+  >[0];
+  new ReflectionService(definition).addToServer(server);
+
+  return () => names.forEach((name) => health.setStatus(name, "NOT_SERVING"));
+}
+
+/** A run makes many calls a second, so only a refusal has a line in the log. */
+function workerService({ host, logins, log }: ServerParts): WorkerServiceServer {
+  return {
+    ask(call, respond) {
+      const { input_json, ...request } = call.request;
+      const answer = async (): Promise<AskResponse> => {
+        const caller = callerOf(logins, call.metadata, call.getPeer());
+        const output = await host.answerWorker(caller, { ...request, input: parseInput(input_json) });
+        return { output_json: JSON.stringify(output) ?? "" };
+      };
+      answer().then(
+        (response) => respond(null, response),
+        (error: unknown) => {
+          respond(toStatus(error));
+          log("warn", "worker.refused", {
+            peer: call.getPeer(),
+            ticket: request.ticket.slice(0, 36),
+            kind: toFailure(error).kind,
+          });
+        },
+      );
+    },
+  };
 }

@@ -10,9 +10,8 @@ import type {
 } from "../../../proto/generated/palyra/v1/gateway.ts";
 import { decodePrompt } from "../messages.ts";
 import { toStatus } from "../status.ts";
-import { callerOf } from "./gate.ts";
+import { callerOf, type Logins } from "./gate.ts";
 import type { Log } from "./log.ts";
-import type { Logins } from "./logins.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Watches } from "./watches.ts";
 

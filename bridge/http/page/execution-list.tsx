@@ -1,13 +1,11 @@
 import type { JSX } from "preact";
 import type { Page } from "../../../core/base/page.ts";
 import { count } from "../../../core/base/text.ts";
-import type { RoutineStatus } from "../../../core/features/routines/index.ts";
 import { STATUSES } from "../../../core/schema/execution-status.ts";
 import type { Execution } from "../../../core/schema/records/execution.ts";
 import { useCall } from "./api.ts";
 import { cost, moment } from "./format.ts";
-import { Pages } from "./pages.tsx";
-import { filteringAt } from "./place.ts";
+import { filteringAt, Pages } from "./pages.tsx";
 
 const PAGE_SIZE = 100;
 const MOST_ROUTINES = 200;
@@ -25,7 +23,11 @@ export function ExecutionList({ place }: { place: URLSearchParams }): JSX.Elemen
   const { routine, status, patch, after } = Object.fromEntries(place);
   const input = { routine, status, waiting: patch === "waiting", after, limit: PAGE_SIZE };
   const { value: page, problem } = useCall<Page<Execution>>("executions.list", input, REFRESH_MS);
-  const routines = useCall<Page<RoutineStatus>>("routines.list", { limit: MOST_ROUTINES }, ROUTINES_REFRESH_MS);
+  const routines = useCall<Page<Record<"id" | "name" | "workspace", string>>>(
+    "routines.list",
+    { limit: MOST_ROUTINES },
+    ROUTINES_REFRESH_MS,
+  );
   const { filterBy } = filteringAt(place);
 
   return (

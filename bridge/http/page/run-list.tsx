@@ -3,8 +3,7 @@ import type { Page } from "../../../core/base/page.ts";
 import type { RunRecord } from "../../../core/schema/records/session.ts";
 import { useCall } from "./api.ts";
 import { compact, cost, duration, moment } from "./format.ts";
-import { Pages } from "./pages.tsx";
-import { filteringAt } from "./place.ts";
+import { filteringAt, Pages } from "./pages.tsx";
 
 const PAGE_SIZE = 100;
 const REFRESH_MS = 2000;

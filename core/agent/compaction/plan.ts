@@ -1,8 +1,7 @@
 import type { Kept, Pruning, Trigger } from "../../schema/compaction.ts";
 import type { StoredEvent } from "../../schema/events.ts";
 import { type Entry, isMessage, prune, split } from "../../services/sessions/compacted-view.ts";
-import { type Gauge, roomIn } from "./gauge.ts";
-import { BYTES_PER_TOKEN, sizeOf, sizeOfText, sum } from "./size.ts";
+import { BYTES_PER_TOKEN, type Gauge, roomIn, sizeOf, sizeOfText, sum } from "./gauge.ts";
 
 /** Shares of the conversation's room. They leave enough free that the next compaction is some steps away. */
 const SHARES = {

@@ -3,7 +3,7 @@ import type { Authorization, EffectiveMode } from "../../schema/approval.ts";
 import type { Delta, Proposal, SessionEvent, StoredEvent } from "../../schema/events.ts";
 import type { MemoryApi } from "../../schema/note.ts";
 import type { PolicyRule } from "../../services/policy/policy.ts";
-import type { Charge, Clearance, Reservation } from "../../services/usage/charge.ts";
+import type { Charge, Clearance, Reservation } from "../../services/usage/ledger.ts";
 import type { RoutineApi } from "../tools/propose-routine.ts";
 import type { ChatApi } from "../tools/send-message.ts";
 import type { NodeApi } from "../tools/use-node.ts";

@@ -9,7 +9,7 @@ import {
   type TokenCounts,
 } from "../../schema/model.ts";
 import { withRetries } from "../../services/models/retry.ts";
-import type { Charge, Purpose, Reservation } from "../../services/usage/charge.ts";
+import type { Charge, Purpose, Reservation } from "../../services/usage/ledger.ts";
 import type { Run } from "./run.ts";
 
 const CHARACTERS_PER_IMAGE = 6000;

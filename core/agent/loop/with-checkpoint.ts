@@ -3,7 +3,7 @@ import { excerpt } from "../../base/text.ts";
 import { notingCommand } from "../../services/workspace/buffers/view.ts";
 import type { Checkpoint, Warning } from "../../services/workspace/checkpoints/checkpoint.ts";
 import type { Command, Ending } from "../../services/workspace/checkpoints/command-patch.ts";
-import { eachRoot } from "../../services/workspace/roots.ts";
+import { eachRoot } from "../../services/workspace/workspace.ts";
 import { warnOnce } from "../prompt/workspace-notices.ts";
 import type { Execution, ToolPlan } from "../tools/tool.ts";
 import type { Run } from "./run.ts";

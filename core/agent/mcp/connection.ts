@@ -20,12 +20,19 @@ import { timeoutSignal } from "../../base/timeout.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ServerSpec } from "../../schema/settings/mcp.ts";
 import { webAddress } from "./address.ts";
-import { CLIENT_INFO, QUIET } from "./client-options.ts";
 import { storedLogin } from "./oauth.ts";
 import { maskSecrets, rememberCredentials, withoutSecrets } from "./secrets.ts";
 import type { ServerEntry } from "./sources.ts";
 import { ChildTransport } from "./stdio.ts";
-import { folderOf, programTransport, remoteTransport, type Resolved, resolveSpec } from "./transport.ts";
+import {
+  CLIENT_INFO,
+  folderOf,
+  programTransport,
+  QUIET,
+  remoteTransport,
+  type Resolved,
+  resolveSpec,
+} from "./transport.ts";
 
 const STARTUP_TIMEOUT_SECONDS = 30;
 const CALL_TIMEOUT_SECONDS = 120;

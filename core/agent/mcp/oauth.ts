@@ -14,9 +14,8 @@ import { proxiedFetch } from "../../base/http/proxied-fetch.ts";
 import { storedMcpLogin, storeMcpLogin } from "../../platform/secrets/credentials.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ServerSpec } from "../../schema/settings/mcp.ts";
-import { CLIENT_INFO, QUIET } from "./client-options.ts";
 import { maskSecrets } from "./secrets.ts";
-import { remoteTransport } from "./transport.ts";
+import { CLIENT_INFO, QUIET, remoteTransport } from "./transport.ts";
 
 const STEP_TIMEOUT_MS = 30_000;
 const NO_REGISTRATION = "It does not let Palyra register for OAuth. If it needs a token, send that in a header.";

@@ -4,8 +4,7 @@ import { displayPath, realLocation } from "../../base/paths.ts";
 import { isFolder } from "../../base/project.ts";
 import { isLikelySecret } from "../../base/secret-files.ts";
 import { readText } from "../../services/workspace/read-text.ts";
-import { rootHolding } from "../../services/workspace/roots.ts";
-import { maskerOf, type WorkContext } from "../../services/workspace/workspace.ts";
+import { maskerOf, rootHolding, type WorkContext } from "../../services/workspace/workspace.ts";
 import { numberedLines } from "../tools/read-file.ts";
 
 /** Editors write a range as `#L10:20`, `#L10-L20`, `#L10-20` or `#10`, some with columns. */

@@ -4,7 +4,7 @@ import type { EffectiveMode } from "../../schema/approval.ts";
 import type { EventOf, Prompt, StoredEvent } from "../../schema/events.ts";
 import type { Mode } from "../../schema/modes.ts";
 import { typedCommand } from "../../schema/slash-commands.ts";
-import { eachRoot } from "../../services/workspace/roots.ts";
+import { eachRoot } from "../../services/workspace/workspace.ts";
 import type { Run } from "../loop/run.ts";
 import { readLinked } from "./attachments.ts";
 import { nestedFolders, readInstructions, standingFolders } from "./instructions.ts";

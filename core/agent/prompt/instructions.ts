@@ -1,8 +1,62 @@
+import { existsSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
 import { join } from "node:path";
+import { startOf } from "../../base/cut.ts";
 import { ancestry } from "../../base/disk.ts";
-import { isInside } from "../../base/paths.ts";
+import { isInside, realLocation } from "../../base/paths.ts";
 import { repositoryOf } from "../../base/project.ts";
-import { namesIn, readGuide, splitFrontMatter } from "./instruction-file.ts";
+import { isLikelySecret } from "../../base/secret-files.ts";
+import { isText } from "../../base/text.ts";
+
+const MAX_LENGTH = 64_000;
+const MAX_BYTES = 16 * 1024 * 1024;
+/** More than enough for `MAX_LENGTH`. The part of a string that is kept holds all of it in memory. */
+const MAX_DECODED_BYTES = 8 * MAX_LENGTH;
+
+/**
+ * A Markdown file that guides the model, such as an AGENTS.md or a skill. It is read without an approval, so a link
+ * that leads to a secret, or out of `within`, is not followed.
+ */
+export function readGuide(file: string, within?: string): string | undefined {
+  const stats = statOf(file);
+  if (!stats?.isFile()) return undefined;
+  const real = realLocation(file);
+  if (isLikelySecret(real) || (within && !isInside(realLocation(within), real))) return undefined;
+  const bytes = stats.size > MAX_BYTES ? undefined : readFileSync(file);
+  if (!bytes || !isText(bytes))
+    return "[Not read: it is UTF-16, binary or over 16 MiB. Ask the user to save it as UTF-8.]";
+  const text = new TextDecoder().decode(bytes.subarray(0, MAX_DECODED_BYTES)).replace(/\r\n?/g, "\n").trim();
+  return text.length > MAX_LENGTH ? `${startOf(text, MAX_LENGTH)}\n[Cut here. Read the rest with read_file.]` : text;
+}
+
+/** Sorted, so that what the model is told does not change from one listing to the next. */
+export function namesIn(folder: string): string[] {
+  return statOf(folder)?.isDirectory() ? readdirSync(folder).sort() : [];
+}
+
+export interface FrontMatter {
+  /** A field as one line of text. */
+  field: (name: string) => string | undefined;
+  body: string;
+}
+
+export async function splitFrontMatter(text: string): Promise<FrontMatter> {
+  const [, header, body = text] = /^---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)$/s.exec(text) ?? [];
+  if (header === undefined) return { field: () => undefined, body };
+  const { default: yaml } = await import("yaml");
+  const document = yaml.parseDocument(header, { schema: "failsafe" });
+  const field = (name: string): string | undefined => {
+    // People write `globs: *.ts` and `description: Use when: …`, which YAML rejects, so the line itself will do.
+    const parsed = document.errors.length > 0 ? undefined : document.get(name);
+    const value = typeof parsed === "string" ? parsed : new RegExp(`^${name}:(.*)`, "m").exec(header)?.[1];
+    return value?.replace(/\s+/g, " ").trim() || undefined;
+  };
+  return { field, body: body.trim() };
+}
+
+function statOf(path: string): Stats | undefined {
+  // A part of the path may be a file, as an old-style `.cursor/rules` is, which `statSync` throws for.
+  return existsSync(path) ? statSync(path) : undefined;
+}
 
 const OWN_NAMES = ["AGENTS.md", "agents.md", "Agents.md"];
 

@@ -4,7 +4,7 @@ import { repositoryOf } from "../../base/project.ts";
 import { userSkillHomes } from "../../base/state-paths.ts";
 import type { Services } from "../../platform/services.ts";
 import { SLASH_COMMANDS } from "../../schema/slash-commands.ts";
-import { namesIn, readGuide, splitFrontMatter } from "./instruction-file.ts";
+import { namesIn, readGuide, splitFrontMatter } from "./instructions.ts";
 
 const MAX_DESCRIPTION_LENGTH = 500;
 const MAX_LISTED = 100;

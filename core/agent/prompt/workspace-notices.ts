@@ -3,13 +3,13 @@ import { realLocation } from "../../base/paths.ts";
 import { guardChecksFolder } from "../../base/state-paths.ts";
 import type { StoredEvent } from "../../schema/events.ts";
 import { summarizeGit } from "../../schema/workspace/git-change.ts";
-import { describeFiles } from "../../schema/workspace/wording.ts";
+import { describeFiles } from "../../schema/workspace/result.ts";
 import type { Warning } from "../../services/workspace/checkpoints/checkpoint.ts";
 import { systemMessage, unlessUnreadable } from "../../services/workspace/disk.ts";
 import { filesChangedBy, undosOfRuns } from "../../services/workspace/history/queries.ts";
 import { gitChangesOf } from "../../services/workspace/history/records.ts";
 import { recoverWorkspace, takeRollbackNotices } from "../../services/workspace/recovery.ts";
-import { eachRoot } from "../../services/workspace/roots.ts";
+import { eachRoot } from "../../services/workspace/workspace.ts";
 import type { Run } from "../loop/run.ts";
 
 /** Clears up after a dead process, and tells the user. A run that only reads can go on if that fails. */

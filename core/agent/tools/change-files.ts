@@ -1,10 +1,12 @@
+import { startOf } from "../../base/cut.ts";
 import { PalyraError } from "../../base/errors.ts";
 import type { Masker } from "../../base/masking/masker.ts";
 import { displayPath, isInside, realLocation, resolvePath } from "../../base/paths.ts";
 import { isLikelySecret } from "../../base/secret-files.ts";
+import { subtract } from "../../base/subtract.ts";
 import { someOf } from "../../base/text.ts";
 import type { EditedText } from "../../schema/events.ts";
-import { describeFiles, titleOf } from "../../schema/workspace/wording.ts";
+import { describeFiles, titleOf } from "../../schema/workspace/result.ts";
 import { viewForChange } from "../../services/workspace/buffers/view.ts";
 import { editorOutcome } from "../../services/workspace/buffers/write.ts";
 import { commit, type Committed, RolledBack } from "../../services/workspace/commit/commit.ts";
@@ -12,14 +14,11 @@ import { withWorkspaceLock } from "../../services/workspace/commit/lock.ts";
 import { Disk } from "../../services/workspace/disk.ts";
 import type { FileEdit } from "../../services/workspace/patch/edit.ts";
 import { AlreadyApplied } from "../../services/workspace/patch/errors.ts";
-import { toTouchedFiles } from "../../services/workspace/plan/items.ts";
 import { changesNothing, type Plan, planEdits } from "../../services/workspace/plan/plan.ts";
-import { keepOnly, toPreviews } from "../../services/workspace/plan/previews.ts";
-import { placeEdits } from "../../services/workspace/roots.ts";
+import { keepOnly, toPreviews, toTouchedFiles } from "../../services/workspace/plan/previews.ts";
 import { type Change, isReadOnly, kindOf, sameState } from "../../services/workspace/version.ts";
-import { maskerOf, type WorkContext, type Workspace } from "../../services/workspace/workspace.ts";
+import { maskerOf, placeEdits, type WorkContext, type Workspace } from "../../services/workspace/workspace.ts";
 import { assertWritesNoMask, carriesMask, lostSecret, MASK_ADVICE, restoreSecrets } from "./masked-edits.ts";
-import { withNewProblems } from "./problems.ts";
 import { SeenFiles, textDigest } from "./seen-files.ts";
 import type { EditPlan, ToolContext, ToolPlan, ToolResult } from "./tool.ts";
 
@@ -208,4 +207,32 @@ async function resultOf(context: WorkContext, plan: Plan, done: Committed, named
   }
   const output = [describeFiles(toTouchedFiles(plan.root, done.changes, namedFrom)), ...done.notes].join("\n");
   return { output, edited, notices };
+}
+
+const MAX_PROBLEMS = 20;
+
+/** Runs an edit, and adds to its result the problems that the editor newly finds in `paths`. */
+async function withNewProblems(
+  { editor, root }: Workspace,
+  paths: string[],
+  edit: () => Promise<ToolResult>,
+): Promise<ToolResult> {
+  if (!editor?.problems) return edit();
+  // The edit's result matters more than these remarks on it, so an editor that fails here is only left out.
+  const before = await editor.problems(paths, false).catch(() => undefined);
+  const result = await edit();
+  if (!before || result.failed) return result;
+  const after = await editor.problems(paths, true).catch(() => []);
+  // Lines move with an edit, so a problem is known by its file and its message.
+  const added = subtract(after, before, ({ path, message }) => `${path}\n${message}`);
+  if (added.length === 0) return result;
+
+  const lines = added
+    .slice(0, MAX_PROBLEMS)
+    .map(
+      ({ path, line, severity, message }) =>
+        `${displayPath(root, path)}:${line}: ${severity}: ${startOf(message, 500)}`,
+    );
+  if (added.length > MAX_PROBLEMS) lines.push(`[and ${added.length - MAX_PROBLEMS} more]`);
+  return { ...result, output: `${result.output}\nThe editor reports new problems:\n${lines.join("\n")}` };
 }

@@ -27,12 +27,12 @@ import type { ProtocolAdapters } from "../../schema/protocol-adapters.ts";
 import type { Listener } from "../../schema/records/listener.ts";
 import { assertReach } from "../../services/sessions/access.ts";
 import { defineReach } from "../../services/sessions/remote-reach.ts";
-import { recoverRuns } from "../../services/sessions/runs/ownership.ts";
+import { isBusy, recoverRuns } from "../../services/sessions/runs/ownership.ts";
+import { sessionById } from "../../services/sessions/sessions.ts";
 import { assertBinding } from "../../services/settings/store-binding.ts";
 import { Engine } from "../engine.ts";
 import type { Gateway } from "../gateway.ts";
 import { LocalGateway } from "../local-gateway.ts";
-import { IdleSessions } from "./idle-sessions.ts";
 
 const DRAIN_POLL_MS = 50;
 const SHORTEST_TOKEN = 32;
@@ -171,4 +171,36 @@ function ownToken(file: string): string {
   const token = readFileSync(file, "utf8").trim();
   if (token.length >= SHORTEST_TOKEN) return token;
   throw new PalyraError("invalid", `${file} is too short to be a token. Delete it, and a new one is made.`);
+}
+
+/** Long enough for a client to reconnect, or for an editor to restart. */
+const GRACE_MS = 60_000;
+
+/** A gateway's client may disappear without notice, so a session counts as idle once nobody runs or watches it. */
+class IdleSessions {
+  readonly #engine: Engine;
+  #usedAt = new Map<string, number>();
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+  }
+
+  /** Ends their background commands and MCP servers. It sees who watches only when called, so call it often. */
+  async endPrograms(): Promise<void> {
+    const ids = [...(await this.#engine.sessionsWithPrograms())];
+    const now = this.#engine.services().clock.now();
+    this.#usedAt = new Map(ids.map((id) => [id, this.#lastUse(id, now)]));
+    const idle = [...this.#usedAt].filter(([, usedAt]) => now - usedAt >= GRACE_MS);
+    await Promise.all(idle.map(([id]) => this.#engine.endProgramsOf(id)));
+  }
+
+  #lastUse(id: string, now: number): number {
+    const { store } = this.#engine.services();
+    const session = sessionById(store, id);
+    // Nobody can come back to a deleted one.
+    if (!session) return -Infinity;
+    if (isBusy(store, id) || store.changes.hasReaders(id)) return now;
+    // A short run may have come and gone since the last look.
+    return Math.max(this.#usedAt.get(id) ?? now, Date.parse(session.updated_at));
+  }
 }

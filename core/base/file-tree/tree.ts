@@ -3,7 +3,7 @@ import { relative, sep } from "node:path";
 import { PalyraError } from "../errors.ts";
 import { realLocation } from "../paths.ts";
 import { startChild } from "../processes/child.ts";
-import { NOT_FOUND } from "../processes/invocation.ts";
+import { NOT_FOUND } from "../processes/windows.ts";
 import { type IgnoreRules, ignoreRules } from "./ignore-rules.ts";
 
 const MAX_COMPLAINT_LENGTH = 1000;

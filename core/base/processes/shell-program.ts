@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import type { Invocation } from "./invocation.ts";
-import { gitBash, powerShell } from "./windows.ts";
+import { gitBash, type Invocation, powerShell } from "./windows.ts";
 
 export interface ShellProgram {
   /** For the model, which must know what syntax to write. */

@@ -1,6 +1,10 @@
 import { existsSync } from "node:fs";
 import { win32 } from "node:path";
-import { type Invocation, NOT_FOUND } from "./invocation.ts";
+
+export type Invocation = [program: string, args: string[]];
+
+/** The exit code where there is no such program, on every system. */
+export const NOT_FOUND = 127;
 
 type Exists = (path: string) => boolean;
 

@@ -25,7 +25,7 @@ export function runsChangedAfter(store: Store, seq: number): string[] | undefine
 }
 
 /** The last run to have finished by `seq`, as a list of at most one. */
-export function lastFinishedBy(store: Store, seq: number): string[] {
+function lastFinishedBy(store: Store, seq: number): string[] {
   const sql = `SELECT run_id FROM events WHERE seq <= ? AND type = 'run.finished'
     AND NOT (SELECT is_copy FROM runs WHERE id = run_id) ORDER BY seq DESC LIMIT 1`;
   return store.all<{ run_id: string }>(sql, seq).map(({ run_id }) => run_id);

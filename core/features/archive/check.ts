@@ -5,9 +5,8 @@ import { recoverRuns } from "../../services/sessions/runs/ownership.ts";
 import { pendingRequests } from "./copy-requests.ts";
 import type { Dsn } from "./dsn.ts";
 import { GatewayStanding, gatewayStanding } from "./link.ts";
-import { finishedRuns } from "./local-runs.ts";
+import { finishedRuns, pendingRuns } from "./local-runs.ts";
 import { assertMigrated } from "./migrate.ts";
-import { pendingRuns } from "./pending.ts";
 import { type Postgres, withPostgres } from "./postgres.ts";
 
 export const ArchiveState = z.object({

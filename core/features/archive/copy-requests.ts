@@ -1,5 +1,4 @@
-import { allOf } from "../../platform/store/filters.ts";
-import type { Store } from "../../platform/store/store.ts";
+import { allOf, type Store } from "../../platform/store/store.ts";
 import type { Postgres } from "./postgres.ts";
 import { projectNewUsage, REQUEST_COLUMNS } from "./project.ts";
 import { insertInto, originOf, toJsonb } from "./rows.ts";

@@ -3,9 +3,8 @@ import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { configuredDsn, WAYS_TO_NAME } from "./configured.ts";
 import { linkedAddress } from "./link.ts";
-import { finishedRuns } from "./local-runs.ts";
+import { finishedRuns, pendingRuns } from "./local-runs.ts";
 import { schemaVersion } from "./migrate.ts";
-import { pendingRuns } from "./pending.ts";
 import { type Postgres, withPostgres } from "./postgres.ts";
 
 const SESSIONS_AT_ONCE = 200;

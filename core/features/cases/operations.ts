@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import * as z from "zod";
-import { namesIn } from "../../agent/prompt/instruction-file.ts";
+import { namesIn } from "../../agent/prompt/instructions.ts";
 import { replayCase } from "../../app/replay-case.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { pageOf } from "../../base/page.ts";

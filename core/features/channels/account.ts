@@ -1,7 +1,8 @@
 import { PalyraError } from "../../base/errors.ts";
-import { storedSecrets, storeSecret } from "../../platform/secrets/credentials.ts";
+import { rememberSecret, storedSecrets, storeSecret } from "../../platform/secrets/credentials.ts";
 import type { Services } from "../../platform/services.ts";
-import type { Account, Provider } from "../../schema/chat-platform.ts";
+import type { Account, Platform, Provider } from "../../schema/chat-platform.ts";
+import type { ProtocolAdapters } from "../../schema/protocol-adapters.ts";
 import type { Channel } from "./channel.ts";
 
 export type Tokens = Pick<Account, "token" | "appToken">;
@@ -41,4 +42,23 @@ export function accountOf(services: Services, { id, provider, api_url }: Channel
 
 function secretName(id: string, name: string): string {
   return `channel.${id}.${name}`;
+}
+
+/** Opens the platform for as long as `work` takes, or until `signal` aborts. */
+export async function withPlatform<Result>(
+  { adapters }: { adapters?: ProtocolAdapters },
+  account: Account,
+  work: (platform: Platform, signal: AbortSignal) => Promise<Result>,
+  signal?: AbortSignal,
+): Promise<Result> {
+  if (!adapters) throw new PalyraError("unsupported", "This process cannot reach a chat.");
+  // One that is only being tried out is not stored, and would not be redacted.
+  rememberSecret(account.token);
+  const over = new AbortController();
+  const open = AbortSignal.any(signal ? [signal, over.signal] : [over.signal]);
+  try {
+    return await work(await adapters.openChat(account, open), open);
+  } finally {
+    over.abort();
+  }
 }

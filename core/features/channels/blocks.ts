@@ -1,5 +1,5 @@
 import { startOf } from "../../base/cut.ts";
-import type { Block } from "../../schema/chat-post.ts";
+import type { Block } from "../../schema/chat-platform.ts";
 
 /** About 30 messages on Discord. Nobody reads more in a chat. */
 const MAX_LENGTH = 60_000;

@@ -6,15 +6,13 @@ import { pageInput, pageOf } from "../../base/page.ts";
 import { operation, type OperationContext } from "../../platform/operation.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
 import { decide, Route, routeOf } from "../chat/router.ts";
-import { accountOf } from "./account.ts";
-import { Channel, ChannelSettings, findChannel, listChannels } from "./channel.ts";
-import { readId } from "./ids.ts";
+import { accountOf, withPlatform } from "./account.ts";
+import { Channel, ChannelSettings, findChannel, listChannels, readId } from "./channel.ts";
 import { LogEntry, readLog } from "./log.ts";
 import { addRule, listRules, NewRule, removeRule, RouterRule } from "./rules.ts";
 import { assertUnnamed, Change, DEFAULTS, removeChannel, saveChannel } from "./save.ts";
 import { readAddress, recipientAt } from "./send.ts";
 import { ChannelStatus, standingOf, warningsFor } from "./status.ts";
-import { withPlatform } from "./with-platform.ts";
 
 /** Without an id, the only channel. */
 const Named = z.object({ id: z.string().optional() });

@@ -3,8 +3,7 @@ import { timestamp } from "../../base/clock.ts";
 import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
-import type { Place } from "../../schema/chat-platform.ts";
-import type { Post } from "../../schema/chat-post.ts";
+import type { Place, Post } from "../../schema/chat-platform.ts";
 
 const KEPT_MS = 24 * 60 * 60 * 1000;
 

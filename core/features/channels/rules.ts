@@ -7,8 +7,7 @@ import { resolveId } from "../../platform/store/ids.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { Mode } from "../../schema/modes.ts";
 import { appendAudit } from "../../services/audit/log.ts";
-import { findChannel } from "./channel.ts";
-import { readId } from "./ids.ts";
+import { findChannel, readId } from "./channel.ts";
 import { checkRunOptions, RunOptions } from "./save.ts";
 
 /** Null matches every sender or conversation, and leaves a workspace, mode or model as it is. */

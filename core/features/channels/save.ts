@@ -9,15 +9,13 @@ import type { Services } from "../../platform/services.ts";
 import { Mode } from "../../schema/modes.ts";
 import { appendAudit } from "../../services/audit/log.ts";
 import { nameOfChoice } from "../../services/models/choose.ts";
-import { assertOffered } from "../../services/sessions/mode.ts";
 import { sendCancel } from "../../services/sessions/runs/inputs.ts";
+import { assertOffered } from "../../services/sessions/sessions.ts";
 import { inProject } from "../../services/settings/project.ts";
-import { accountOf, readTokens, storedTokens, storeTokens, type Tokens } from "./account.ts";
-import { type Channel, ChannelSettings, CONNECTING, listChannels, lookUpChannel } from "./channel.ts";
-import { readUserIds } from "./ids.ts";
+import { accountOf, readTokens, storedTokens, storeTokens, type Tokens, withPlatform } from "./account.ts";
+import { type Channel, ChannelSettings, CONNECTING, listChannels, lookUpChannel, readUserIds } from "./channel.ts";
+import { openMessages } from "./log.ts";
 import { abandonPosts } from "./outbox.ts";
-import { openMessages } from "./queue.ts";
-import { withPlatform } from "./with-platform.ts";
 
 const Ids = z.array(z.string().max(10_000)).max(1000);
 

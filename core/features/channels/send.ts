@@ -3,8 +3,7 @@ import type { Addressee } from "../../agent/tools/send-message.ts";
 import { PalyraError } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import { blocksOf } from "./blocks.ts";
-import { type Channel, findChannel, obstacleOf } from "./channel.ts";
-import { readId } from "./ids.ts";
+import { type Channel, findChannel, obstacleOf, readId } from "./channel.ts";
 import { queuePost, type Recipient } from "./outbox.ts";
 
 const DELIVERY_WAIT_MS = 30_000;

@@ -6,9 +6,8 @@ import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { PastMessage, Person, Place, Platform } from "../../schema/chat-platform.ts";
 import { type Channel, findChannel } from "../channels/channel.ts";
-import { isLogged, keyOf, log } from "../channels/log.ts";
+import { isLogged, keyOf, laneOf, log } from "../channels/log.ts";
 import { queueText } from "../channels/outbox.ts";
-import { laneOf } from "../channels/queue.ts";
 import { receive } from "./receive.ts";
 import { decide } from "./router.ts";
 

@@ -2,7 +2,7 @@ import { startOf } from "../../base/cut.ts";
 import { nameOf } from "../../base/http/address.ts";
 import { excerpt, printable } from "../../base/text.ts";
 import type { Approval } from "../../schema/approval.ts";
-import type { Block, Button, Post } from "../../schema/chat-post.ts";
+import type { Block, Button, Post } from "../../schema/chat-platform.ts";
 import { type Choice, type ChoiceId, choicesFor, describeRules } from "../../schema/choices.ts";
 import { diffHeading, diffLines } from "../../schema/file-preview.ts";
 import { withoutArguments } from "../../services/policy/call-permissions.ts";

@@ -4,9 +4,8 @@ import { HELP } from "../../schema/chat-commands.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
 import { sendCancel } from "../../services/sessions/runs/inputs.ts";
 import type { Channel } from "../channels/channel.ts";
-import { isLogged, keyOf, log, type Outcome } from "../channels/log.ts";
+import { closeMessage, isLogged, keyOf, log, openMessagesAt, type Outcome } from "../channels/log.ts";
 import { queueText } from "../channels/outbox.ts";
-import { closeMessage, openMessagesAt } from "../channels/queue.ts";
 import { enqueue } from "../routines/executions/enqueue.ts";
 import { decide, eventOf, isForTheBot, refusalOf } from "./router.ts";
 

@@ -1,7 +1,7 @@
 import { oneLine } from "../../base/text.ts";
 import { messageToUser } from "../../schema/action.ts";
 import { asTypedInChat } from "../../schema/chat-commands.ts";
-import type { Block, Post } from "../../schema/chat-post.ts";
+import type { Block, Post } from "../../schema/chat-platform.ts";
 import type { Update } from "../../schema/events.ts";
 import { type CallItem, type NoteItem, TranscriptReducer } from "../../schema/transcript.ts";
 import { blocksOf } from "../channels/blocks.ts";

@@ -5,9 +5,8 @@ import type { Person } from "../../schema/chat-platform.ts";
 import { bindSession } from "../../services/sessions/binding.ts";
 import { assertIdle } from "../../services/sessions/runs/ownership.ts";
 import { type Channel, findChannel } from "../channels/channel.ts";
-import type { Outcome } from "../channels/log.ts";
+import { closeMessage, markRunning, type OpenMessage, type Outcome } from "../channels/log.ts";
 import { queueText } from "../channels/outbox.ts";
-import { closeMessage, markRunning, type OpenMessage } from "../channels/queue.ts";
 import type { FeatureEngine } from "../engine.ts";
 import { refusalOf, type Route, routeOf } from "./router.ts";
 

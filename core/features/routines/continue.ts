@@ -5,7 +5,7 @@ import type { StoredEvent } from "../../schema/events.ts";
 import { isOver } from "../../schema/execution-status.ts";
 import { isBoundToHistory } from "../../schema/model.ts";
 import type { Session } from "../../schema/records/session.ts";
-import { describeHunks } from "../../schema/workspace/wording.ts";
+import { describeHunks } from "../../schema/workspace/result.ts";
 import { bindSession } from "../../services/sessions/binding.ts";
 import { conversationAt, copyEvents } from "../../services/sessions/branch.ts";
 import { getSession, sessionByKey, touchSession } from "../../services/sessions/sessions.ts";

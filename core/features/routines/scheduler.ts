@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import { setImmediate } from "node:timers/promises";
-import { sharedAbort } from "../../base/abort.ts";
 import { pause, timestamp } from "../../base/clock.ts";
-import { Tasks } from "../../base/tasks.ts";
+import { sharedAbort, Tasks } from "../../base/tasks.ts";
 import { hasDueDeliveries } from "../../platform/outbox/outbox.ts";
 import type { Services } from "../../platform/services.ts";
 import { isOver } from "../../schema/execution-status.ts";
@@ -17,8 +16,7 @@ import { endingFor, ExecutionAborted, type Executor } from "./executions/job.ts"
 import { getRow } from "./executions/rows.ts";
 import { fireSystemEvents } from "./triggers/fire.ts";
 import { hasDuePolls, pollDue } from "./triggers/polls.ts";
-import { replanAfterSetBack } from "./triggers/set-back.ts";
-import { fireSlots } from "./triggers/slots.ts";
+import { fireSlots, replanAfterSetBack } from "./triggers/slots.ts";
 import { queueLinkOf } from "./workers/status.ts";
 
 /** Looking costs a few indexed reads. Unlike a timer for the next slot, it is right after a sleep or a clock's jump. */

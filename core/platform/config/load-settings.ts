@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
-import { validate } from "../../base/errors.ts";
+import { parse, TomlError } from "smol-toml";
+import { PalyraError, validate } from "../../base/errors.ts";
 import { readSettingsText } from "../../base/read-file-within.ts";
 import { Settings } from "../../schema/settings/settings.ts";
-import { parseToml } from "./toml-file.ts";
 
 /** The coarsest file systems keep times to two seconds, so a file that is younger could change and look the same. */
 const SETTLED_MS = 2000;
@@ -28,5 +28,16 @@ function stampOf(file: string): string | undefined {
     return isSettled ? `${file} ${stats.ino} ${stats.size} ${stats.ctimeMs}` : undefined;
   } catch {
     return undefined;
+  }
+}
+
+export function parseToml(text: string, file: string): unknown {
+  try {
+    return parse(text);
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    // The rest of the message quotes the file, which may hold a key.
+    const [problem] = error.message.split("\n");
+    throw new PalyraError("invalid", `${file}:${error.line}:${error.column}: ${problem}`);
   }
 }

@@ -1,8 +1,8 @@
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { retryIfBusy } from "../../base/busy.ts";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { isFolder } from "../../base/project.ts";
+import { retryIfBusy } from "../../base/replace-file.ts";
 import type { Store } from "./store.ts";
 
 /** Copies the store as of one moment, while others write. The file appears only once it is whole. */

@@ -1,7 +1,7 @@
 const POLL_MS = 50;
 
 /** Tells one reader that its topic may have changed since it last looked. */
-export class Subscription {
+class Subscription {
   #changed = false;
   #failure: unknown;
   #wake: (() => void) | undefined;

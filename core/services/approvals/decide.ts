@@ -8,9 +8,8 @@ import { Answer, scopeOf } from "../../schema/approval-answer.ts";
 import { closeExpired, getApproval, resolveApproval } from "../inbox/inbox.ts";
 import { closeOrphanedPairings } from "../inbox/pairings.ts";
 import { putBack } from "../sandbox/guards/set-aside.ts";
-import { switchMode } from "../sessions/mode.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";
-import { projectOfSession } from "../sessions/sessions.ts";
+import { projectOfSession, switchMode } from "../sessions/sessions.ts";
 import { saveRule } from "./rules.ts";
 
 /** Closes the requests that nobody waits for any longer, so that they are never listed as pending, or allowed. */

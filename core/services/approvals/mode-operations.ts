@@ -2,8 +2,7 @@ import * as z from "zod";
 import { operation } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
 import { Mode, modeInForce, ModeOffer, offeredModes } from "../../schema/modes.ts";
-import { switchMode } from "../sessions/mode.ts";
-import { getSession } from "../sessions/sessions.ts";
+import { getSession, switchMode } from "../sessions/sessions.ts";
 
 const ModeState = z.object({ mode: Mode, available: z.array(ModeOffer) });
 

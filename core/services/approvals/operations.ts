@@ -9,7 +9,7 @@ import { Answer, Ttl } from "../../schema/approval-answer.ts";
 import { Mode } from "../../schema/modes.ts";
 import { ExportedRecord, Verification } from "../../schema/records/audit-chain.ts";
 import { Filters, getApproval, listApprovals } from "../inbox/inbox.ts";
-import { assertOffered } from "../sessions/mode.ts";
+import { assertOffered } from "../sessions/sessions.ts";
 import { projectSettings } from "../settings/project.ts";
 import { closeAbandoned, decideApproval } from "./decide.ts";
 import { listRules, revokeRule, Rule, saveRule } from "./rules.ts";

@@ -7,8 +7,7 @@ import type { Services } from "../../platform/services.ts";
 import { Budget } from "../../schema/records/usage.ts";
 import { appendAudit } from "../audit/log.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";
-import { periodOf } from "../usage/periods.ts";
-import { Spend, spendUnder } from "../usage/spend.ts";
+import { periodOf, Spend, spendUnder } from "../usage/spend.ts";
 import { BudgetChange, deleteBudget, listBudgets, saveBudget } from "./budgets.ts";
 
 const Standing = Budget.extend({

@@ -9,10 +9,8 @@ import { awaitResolution } from "../approvals/recorder.ts";
 import { openApproval } from "../inbox/inbox.ts";
 import { appendEvent } from "../sessions/journal.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";
-import type { Clearance, Reservation } from "../usage/charge.ts";
-import { openEntry, type Payer } from "../usage/ledger.ts";
-import { periodOf } from "../usage/periods.ts";
-import { covers, spendOfRun, spendUnder } from "../usage/spend.ts";
+import { type Clearance, openEntry, type Payer, type Reservation } from "../usage/ledger.ts";
+import { covers, periodOf, spendOfRun, spendUnder } from "../usage/spend.ts";
 import { describeReached, describeUnpriced, howToGoOn, howToPrice } from "../usage/wording.ts";
 import { listBudgets } from "./budgets.ts";
 

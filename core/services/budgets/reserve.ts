@@ -2,8 +2,7 @@ import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { formatAmount } from "../../schema/records/usage.ts";
 import type { RunContext, RunPolicy } from "../../schema/run-policy.ts";
-import type { Clearance, Reservation } from "../usage/charge.ts";
-import { openEntry, type Payer } from "../usage/ledger.ts";
+import { type Clearance, openEntry, type Payer, type Reservation } from "../usage/ledger.ts";
 import { spendOfRun } from "../usage/spend.ts";
 import type { BudgetGuard } from "./guard.ts";
 

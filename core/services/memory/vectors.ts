@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import type { Store } from "../../platform/store/store.ts";
-import { scrubbing } from "./erase.ts";
+import { scrubbing } from "./notes.ts";
 import { idsOf, type Scope } from "./scopes.ts";
 import type { Scores } from "./word-search.ts";
 

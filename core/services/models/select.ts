@@ -1,16 +1,13 @@
 import { PalyraError, unlessItFails } from "../../base/errors.ts";
-import { BUILT_IN, type Kind, presetOf } from "../../schema/settings/built-in-providers.ts";
+import { isThisMachine } from "../../base/hosts.ts";
+import { BUILT_IN, type Kind, OFFICIAL_URLS, type Preset, presetOf } from "../../schema/settings/built-in-providers.ts";
 import {
   type Effort,
   type ModelSettings,
   type ProviderSettings,
   ProviderTable,
 } from "../../schema/settings/providers.ts";
-import { baseUrlOf } from "./address.ts";
-import { assumptionsAbout } from "./assumptions.ts";
-import type { Credential } from "./auth/credential.ts";
-
-export { webAddress } from "./address.ts";
+import type { Credential } from "./auth/profiles.ts";
 
 /** The credential of each auth profile, by its name. */
 export type StoredKeys = ReadonlyMap<string, Credential>;
@@ -207,4 +204,47 @@ export function findProvider(settings: ProviderSettings, typed: string, model: s
 
 function findName(names: string[], typed: string): string | undefined {
   return names.includes(typed) ? typed : names.find((name) => name.toLowerCase() === typed.toLowerCase());
+}
+
+const OLLAMA_PORT = 11_434;
+
+export function checkedAddress(text: string | undefined, source: string): string {
+  if (text !== undefined && /^https?:\/\//i.test(text) && URL.canParse(text)) return text;
+  throw new PalyraError("invalid", `Set ${source} to an http or https address, such as http://127.0.0.1:8080/v1.`);
+}
+
+/** The base URL of a provider's API, from the address that the user gave in `source`, if they gave one. */
+export function baseUrlOf(kind: Kind, preset: Preset | undefined, given: string | undefined, source: string): string {
+  if (!given)
+    return checkedAddress((kind === preset?.kind ? preset.baseUrl : undefined) ?? OFFICIAL_URLS[kind], source);
+  const address = checkedAddress(source === "OLLAMA_HOST" ? fromOllamaHost(given) : given, source);
+  // A local server has two APIs, one at its root and one under /v1, and people paste either address.
+  if (kind === "ollama") return address.replace(/\/v1\/?$/, "");
+  return preset?.local && /^https?:\/\/[^/?]+\/?$/i.test(address) ? address.replace(/\/?$/, "/v1") : address;
+}
+
+/** Ollama's own variable may leave out the scheme and the port, and often says where to listen. */
+function fromOllamaHost(host: string): string {
+  const withPort = /:\d+(\/|$)/.test(host) ? host : `${host}:${OLLAMA_PORT}`;
+  const address = host.includes("://") ? host : `http://${withPort}`;
+  return address.replace(/\/\/(0\.0\.0\.0|(?=:))/, "//127.0.0.1");
+}
+
+/** Room for real work, in memory that a laptop has. */
+export const LOCAL_CONTEXT_WINDOW = 32_768;
+
+const SEES_AND_REASONS = /claude-(3[-.]7|[a-z]+-([4-9]|\d\d))|gpt-([5-9]|\d\d\b(?!-turbo))|gemini-(2\.5|[3-9])/i;
+
+/** What holds for a model unless the settings say otherwise. It needs neither the catalogue nor the server. */
+function assumptionsAbout({ provider, kind, baseUrl }: Server, id: string): ModelSettings {
+  const preset = presetOf(provider);
+  if (preset?.local || kind === "ollama") {
+    // Ollama passes its cloud models on to a paid service.
+    const isFree = isThisMachine(new URL(baseUrl).hostname) && !/[:-]cloud$/.test(id);
+    return { context_window: LOCAL_CONTEXT_WINDOW, ...(isFree && { input_usd_per_mtok: 0, output_usd_per_mtok: 0 }) };
+  }
+  return {
+    ...(SEES_AND_REASONS.test(id) && { vision: true, reasoning: true }),
+    ...(preset && Object.hasOwn(preset.models, id) && { cost_tier: preset.models[id] }),
+  };
 }

@@ -8,8 +8,7 @@ import {
 } from "../../schema/model.ts";
 import { presetOf } from "../../schema/settings/built-in-providers.ts";
 import type { ModelSettings } from "../../schema/settings/providers.ts";
-import { LOCAL_CONTEXT_WINDOW } from "./assumptions.ts";
-import type { ApiChoice } from "./select.ts";
+import { type ApiChoice, LOCAL_CONTEXT_WINDOW } from "./select.ts";
 
 export type { TokenCounts };
 

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { RealPaths } from "../../base/disk.ts";
-import { withSafePath } from "../../base/safe-path.ts";
+import { withSafePath } from "../../base/paths.ts";
 import { userSkillHomes } from "../../base/state-paths.ts";
 import { toolEnvironment } from "../../platform/environment.ts";
 import type { Services } from "../../platform/services.ts";

@@ -11,8 +11,7 @@ import { PalyraError } from "../../base/errors.ts";
 import type { Destination } from "../../base/http/address.ts";
 import { type Child, type ChildOptions, startChild } from "../../base/processes/child.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
-import type { Backend, BackendOptions } from "./backend.ts";
-import type { Launch } from "./launch.ts";
+import type { Backend, BackendOptions, Launch } from "./launch.ts";
 import { Mounts, TEMPORARY_FOLDERS } from "./mounts.ts";
 import { type Listener, listenersOf } from "./sockets.ts";
 

@@ -3,7 +3,7 @@ import type { AddressInfo } from "node:net";
 import { wrapCommandWithSandboxMacOS } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
 import { startChild } from "../../base/processes/child.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
-import type { Backend, BackendOptions } from "./backend.ts";
+import type { Backend, BackendOptions } from "./launch.ts";
 import type { View, ViewEntry } from "./view.ts";
 
 /** Commands share the machine's loopback, so there is no network to hold and no port to forward. */

@@ -5,11 +5,10 @@ import { isInside, realLocation } from "../../base/paths.ts";
 import { assertFolder, isFolder, projectOf } from "../../base/project.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
-import { Mode } from "../../schema/modes.ts";
+import { Mode, MODES } from "../../schema/modes.ts";
 import { ClientPrompt, type Session } from "../../schema/records/session.ts";
 import { projectSettings } from "../settings/project.ts";
 import { appendEvent, assertReadable, firstSeq, lastSeq } from "./journal.ts";
-import { switchMode } from "./mode.ts";
 import { assertIdle, recoverRuns } from "./runs/ownership.ts";
 import {
   assertNoRoutines,
@@ -21,6 +20,7 @@ import {
   sessionByLabel,
   setAdditionalDirectories,
   setClientPrompt,
+  switchMode,
 } from "./sessions.ts";
 
 const MAX_ROOTS = 64;
@@ -103,4 +103,27 @@ export function resetSession(services: Services, sessionId: string): void {
   assertIdle(store, sessionId);
   if (lastSeq(store, sessionId) === firstSeq(store, sessionId)) return;
   appendEvent(services, { sessionId, runId: null }, { type: "session.reset" });
+}
+
+/** A run in a channel counts as a script's here: others may write there, and its route sets its mode. */
+const IS_NOT_USERS = "(scripted OR session_id IN (SELECT session_id FROM channel_log WHERE session_id IS NOT NULL))";
+
+/**
+ * The session to continue in the project at `cwd`: the user's latest chat, or else the latest of any kind.
+ * `mode` is set where a script has left it in a looser mode than the user's own.
+ */
+export function latestSession(services: Services, cwd: string): { id: string; mode?: Mode } {
+  const { store } = services;
+  const run = store.get<{ session_id: string; mode: Mode; is_not_users: number }>(
+    `SELECT session_id, runs.mode, ${IS_NOT_USERS} AS is_not_users FROM runs JOIN sessions ON sessions.id = session_id
+     WHERE project = ? AND routine_id IS NULL ORDER BY is_not_users, runs.rowid DESC LIMIT 1`,
+    projectOf(cwd),
+  );
+  if (!run) throw new PalyraError("not_found", `There is no session to continue in ${cwd}. Run palyra to start one.`);
+  const { id, mode } = getSession(store, run.session_id);
+  const sql = `SELECT ${IS_NOT_USERS} AS is_not_users FROM runs WHERE session_id = ? ORDER BY rowid DESC LIMIT 1`;
+  if (!store.get<{ is_not_users: number }>(sql, id)?.is_not_users) return { id };
+
+  const own = run.is_not_users ? projectSettings(services, cwd).settings.approvals.default_mode : run.mode;
+  return MODES.indexOf(own) < MODES.indexOf(mode) ? { id, mode: own } : { id };
 }

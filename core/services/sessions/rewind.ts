@@ -10,15 +10,18 @@ import { resolveId } from "../../platform/store/ids.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { EventOf } from "../../schema/events.ts";
 import type { Session } from "../../schema/records/session.ts";
-import type { UndoResult } from "../../schema/workspace/result.ts";
-import type { Checkpoint, Rewind, RewindRequest } from "../../schema/workspace/rewind.ts";
-import { describeGaps } from "../../schema/workspace/wording.ts";
+import {
+  type Checkpoint,
+  describeGaps,
+  type Rewind,
+  type RewindRequest,
+  type UndoResult,
+} from "../../schema/workspace/result.ts";
 import { areUndone, filesChangedBy, patchesOfRuns } from "../workspace/history/queries.ts";
 import type { PatchRecord } from "../workspace/history/records.ts";
 import { undo, type UndoRequest } from "../workspace/history/undo.ts";
-import { openWorkspace } from "../workspace/open.ts";
-import { byRoot } from "../workspace/roots.ts";
-import type { Workspace } from "../workspace/workspace.ts";
+import { openWorkspace } from "../workspace/recovery.ts";
+import { byRoot, type Workspace } from "../workspace/workspace.ts";
 import { assertReach } from "./access.ts";
 import { effectiveEvents } from "./history.ts";
 import { appendEvent, assertReadable, firstSeq, readEvents } from "./journal.ts";

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { timestamp } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { type Page, toPage } from "../../base/page.ts";
@@ -8,9 +9,10 @@ import { rootsWithinReach } from "../../platform/remote-scope.ts";
 import type { Services } from "../../platform/services.ts";
 import { resolveId } from "../../platform/store/ids.ts";
 import type { SqlValue, Store } from "../../platform/store/store.ts";
-import { Mode } from "../../schema/modes.ts";
+import { Mode, modeInForce } from "../../schema/modes.ts";
 import { ClientPrompt, Session } from "../../schema/records/session.ts";
 import type { Effort } from "../../schema/settings/providers.ts";
+import { appendAudit } from "../audit/log.ts";
 
 type Row = Omit<Session, "additional_directories"> & { additional_directories: string };
 
@@ -150,7 +152,7 @@ function select(store: Store, where: string, ...values: SqlValue[]): Session[] {
  * The `updated_at` of a session that is used now. It sorts after all others, also when the clock has been set back.
  * Events and runs keep the times that they were given.
  */
-export function timeOfUse({ store, clock }: Services): string {
+function timeOfUse({ store, clock }: Services): string {
   const now = clock.now();
   const at = (time: number): string => new Date(time).toISOString();
   const sql = "SELECT id, updated_at FROM sessions WHERE updated_at > ? ORDER BY updated_at DESC, id DESC";
@@ -169,4 +171,22 @@ export function timeOfUse({ store, clock }: Services): string {
     }
   });
   return at(now);
+}
+
+export function assertOffered(services: Services, mode: Mode): void {
+  if (mode !== "full-access" || modeInForce(mode, services.settings().approvals) === mode) return;
+  const wayOut = `To offer it, set enable_full_access = true under [approvals] in ${services.paths.configFile}.`;
+  throw new PalyraError("denied", `The mode full-access is switched off. ${wayOut}`);
+}
+
+/** It applies from the session's next decision on, also in a run that another process owns. */
+export function switchMode(context: OperationContext, sessionId: string, mode: Mode): void {
+  const { store, env, caller } = context;
+  assertOffered(context, mode);
+  store.transaction(() => {
+    if (getSession(store, sessionId).mode === mode) return;
+    refuseInAgentShell(env, "change a session's mode");
+    setSessionMode(store, sessionId, mode);
+    appendAudit(context, caller, { event: "mode.set", subject: mode, input: { mode }, session_id: sessionId });
+  });
 }

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { patch } from "@decimalturn/toml-patch";
 import { readSettingsText } from "../../base/read-file-within.ts";
 import { replaceFile } from "../../base/replace-file.ts";
-import { parseToml } from "../../platform/config/toml-file.ts";
+import { parseToml } from "../../platform/config/load-settings.ts";
 import type { Services } from "../../platform/services.ts";
 
 /** The parts of the settings file that Palyra itself writes. */

@@ -5,7 +5,7 @@ import * as z from "zod";
 import { PalyraError, validate } from "../../base/errors.ts";
 import { isFolder, projectOf } from "../../base/project.ts";
 import { readSettingsText } from "../../base/read-file-within.ts";
-import { parseToml } from "../../platform/config/toml-file.ts";
+import { parseToml } from "../../platform/config/load-settings.ts";
 import type { Services } from "../../platform/services.ts";
 import { RULE_KINDS } from "../../schema/approval.ts";
 import { Mode, MODES } from "../../schema/modes.ts";

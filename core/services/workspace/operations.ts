@@ -24,11 +24,9 @@ import {
 } from "./history/queries.ts";
 import { getPatch, type PatchRecord } from "./history/records.ts";
 import { undo } from "./history/undo.ts";
-import { openWorkspace } from "./open.ts";
-import { toTouchedFiles } from "./plan/items.ts";
 import { planEdits, readPatch } from "./plan/plan.ts";
-import { toPreviews } from "./plan/previews.ts";
-import { takeRollbackNotices } from "./recovery.ts";
+import { toPreviews, toTouchedFiles } from "./plan/previews.ts";
+import { openWorkspace, takeRollbackNotices } from "./recovery.ts";
 
 /** Every other operation here recovers too, and leaves the telling to this one, or to the next run. */
 export const recover = operation({

@@ -1,9 +1,21 @@
 import { overlap, realLocation } from "../../base/paths.ts";
+import { assertFolder, projectOf } from "../../base/project.ts";
+import type { Services } from "../../platform/services.ts";
 import type { Warning } from "./checkpoints/checkpoint.ts";
 import type { OpenCheckpoint } from "./checkpoints/command-patch.ts";
 import { isTaken, withWorkspaceLock } from "./commit/lock.ts";
 import { unsettledPatches } from "./commit/rollback.ts";
-import type { WorkContext, Workspace } from "./workspace.ts";
+import { contextWithoutRun, type WorkContext, type Workspace } from "./workspace.ts";
+
+/** A workspace for an operation, which has no run and no editor, with nothing left open by a dead process. */
+export async function openWorkspace(
+  services: Services,
+  cwd: string,
+): Promise<{ workspace: Workspace; warnings: Warning[] }> {
+  assertFolder(projectOf(cwd));
+  const workspace = { root: cwd, services };
+  return { workspace, warnings: await recoverWorkspace(contextWithoutRun(workspace)) };
+}
 
 /**
  * Finishes what dead processes left open in a workspace: rolls back a half-written patch, and records what a command

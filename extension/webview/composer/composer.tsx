@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { toHost, toWebview, type Attachment, type Status } from "../../protocol.ts";
+import { type Attachment, type Status, toHost, toWebview } from "../../protocol.ts";
 import { failureOf } from "../connection.ts";
 import { IconButton, Problem } from "../controls.tsx";
 import { useServices } from "../services.ts";
@@ -8,11 +8,9 @@ import { useStore } from "../store.ts";
 import { addAttachments } from "../unsent.ts";
 import { OBSTACLES } from "../welcome.tsx";
 import { Attachments } from "./attachments.tsx";
-import { readImage } from "./images.ts";
 import { Options, useListbox } from "./listbox.tsx";
 import { Picker } from "./picker.tsx";
 import { triggerAt, useSuggestions } from "./suggestions.ts";
-import { Usage } from "./usage.tsx";
 
 const BOX_ID = "message";
 const HINTS: Partial<Record<Status["phase"], string>> = { starting: "Starting…", running: "Enter steers, Esc stops" };
@@ -176,4 +174,62 @@ export function Composer({ status }: { status: Status }): JSX.Element {
       </footer>
     </>
   );
+}
+
+const TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+// In base64 this is 5 MB, the most that every provider takes.
+const MAX_MEGABYTES = 3.75;
+const MAX_IMAGES = 10;
+
+/** Rejects with words for the user if the file cannot go with those already attached. */
+async function readImage(file: File, attached: Attachment[]): Promise<Attachment> {
+  const label = file.name || "Pasted image";
+  if (!TYPES.includes(file.type)) {
+    throw new Error(`${label} is not a PNG, JPEG, GIF or WebP image. Type @ to mention other files.`);
+  }
+  if (file.size > MAX_MEGABYTES * 1024 * 1024) {
+    throw new Error(`${label} is over the limit of ${MAX_MEGABYTES} MB for an image. Crop it or scale it down.`);
+  }
+  if (attached.filter(({ kind }) => kind === "image").length >= MAX_IMAGES) {
+    throw new Error(`A message can hold ${MAX_IMAGES} images. Remove one to add ${label}.`);
+  }
+  const url = await dataUrl(file);
+  return { kind: "image", label, mimeType: file.type, base64: url.slice(url.indexOf(",") + 1) };
+}
+
+function dataUrl(file: File): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result as string);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
+}
+
+const NEARLY_FULL_PERCENT = 85;
+
+export function Usage({ used, size, costUsd }: NonNullable<Status["usage"]>): JSX.Element {
+  const percent = size > 0 ? Math.min(100, Math.round((used / size) * 100)) : undefined;
+  const tokens = `${used.toLocaleString("en")}${size > 0 ? ` of ${size.toLocaleString("en")}` : ""} tokens`;
+  return (
+    <div class="usage" role="group" aria-label="Usage">
+      {percent === undefined ? (
+        <span>{tokens}</span>
+      ) : (
+        <span class={percent >= NEARLY_FULL_PERCENT ? "context nearly-full" : "context"} title={tokens}>
+          <svg viewBox="0 0 12 12" aria-hidden="true">
+            <circle cx="6" cy="6" r="4.5" />
+            <circle cx="6" cy="6" r="4.5" pathLength="100" stroke-dasharray={`${percent} 100`} />
+          </svg>
+          {percent === 0 && used > 0 ? "<1" : percent}% of context
+        </span>
+      )}
+      <span title="What this session has cost">{cost(costUsd)}</span>
+    </div>
+  );
+}
+
+function cost(usd: number | null): string {
+  if (usd === null) return "Cost unknown";
+  return usd > 0 && usd < 0.01 ? "<$0.01" : `$${usd.toFixed(2)}`;
 }

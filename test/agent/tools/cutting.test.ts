@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { CommandOutput } from "../../../core/agent/tools/command-output.ts";
-import { runProgram } from "../../../core/base/processes/run-program.ts";
+import { runProgram } from "../../../core/base/processes/child.ts";
 import { excerpt, oneLine } from "../../../core/base/text.ts";
 import { titleOf } from "../../../core/schema/run-request.ts";
 import { folder } from "../../support/folder.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { blocksOf } from "../../../core/features/channels/blocks.ts";
-import { pagesOf } from "../../../core/features/channels/pages.ts";
+import { pagesOf } from "../../../core/features/channels/outbox-sender.ts";
 
 const within = (limit) => (blocks) => blocks.reduce((sum, { text }) => sum + text.length + 2, 0) <= limit;
 const visible = (blocks) =>

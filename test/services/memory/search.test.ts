@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { MAX_NOTE_LENGTH } from "../../../core/schema/note.ts";
-import { passagesOf } from "../../../core/services/memory/passages.ts";
+import { passagesOf } from "../../../core/services/memory/remember.ts";
 import { folder } from "../../support/folder.ts";
 import { notebook, notesOf } from "./notebook.ts";
 

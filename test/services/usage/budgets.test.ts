@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { mkdirSync } from "node:fs";
-import { periodOf } from "../../../core/services/usage/periods.ts";
+import { periodOf } from "../../../core/services/usage/spend.ts";
 import { PALYRA } from "../../support/home.ts";
 import { until } from "../../support/until.ts";
 import { cent, pricedHome, steps } from "./priced-home.ts";

@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { gatewayFolderOf } from "../../../platform/gateway-listener.ts";
 import type { Services } from "../../../platform/services.ts";
-import { admit, type Credentials } from "./admit.ts";
 import { Authority } from "./authority.ts";
 import { enrol, type Visit } from "./enrol.ts";
-import { NodeLink } from "./node-link.ts";
+import { admit, type Credentials, NodeLink } from "./node-link.ts";
 
 /** Decides what becomes of each connection. A refusal is thrown, for the caller to pass on. */
 export class ConnectionAuthorizer {

@@ -1,4 +1,6 @@
-import type { Server } from "../../../agent/mcp/server.ts";
+import { availableParallelism, freemem, hostname, loadavg, totalmem, uptime } from "node:os";
+import * as z from "zod";
+import { Server } from "../../../agent/mcp/server.ts";
 import { startOf } from "../../../base/cut.ts";
 import { PalyraError, toFailure, validate } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
@@ -6,9 +8,7 @@ import { Capability, JsonObject, MAX_TEXT_LENGTH } from "../../../schema/nodes.t
 import { MAX_CAPABILITIES, MAX_VALUE_BYTES, type Outcome } from "../protocol.ts";
 import { fileOffers } from "./files.ts";
 import { LentFolders } from "./folders.ts";
-import { health } from "./health.ts";
-import { mcpOffers, namedServers, started } from "./mcp.ts";
-import type { Offer } from "./offer.ts";
+import { type Offer, offer } from "./offer.ts";
 import { shellOffer } from "./shell.ts";
 
 /** What a node's owner has enabled. */
@@ -73,4 +73,51 @@ export class Capabilities {
 
 function clipped(text: string): string {
   return startOf(text, MAX_TEXT_LENGTH);
+}
+
+export const health = offer({
+  name: "system.health",
+  description: "The machine's name, system, load and memory.",
+  input: z.strictObject({}),
+  run: () => ({
+    status: "ok",
+    hostname: hostname(),
+    platform: process.platform,
+    arch: process.arch,
+    uptime_seconds: Math.round(uptime()),
+    cpus: availableParallelism(),
+    load_average: loadavg(),
+    memory_bytes: totalmem(),
+    free_memory_bytes: freemem(),
+  }),
+});
+
+/** From the owner's own settings. A project's servers are not lent. */
+function namedServers(services: Services, names: string[], cwd: string): Server[] {
+  const specs = new Map(names.length > 0 ? Object.entries(services.settings().mcp_servers) : []);
+  return [...new Set(names)].map((name) => {
+    const spec = specs.get(name);
+    if (spec) return new Server(services, { name, source: "user", spec }, cwd);
+    const message = `There is no MCP server "${name}" in ${services.paths.configFile}.`;
+    throw new PalyraError("not_found", `${message} Add it with palyra mcp add.`);
+  });
+}
+
+/** Starts it, also after it has stopped, and throws if it does not work. */
+export async function started(server: Server): Promise<ReturnType<Server["working"]>> {
+  server.start();
+  await server.starting;
+  return server.working();
+}
+
+function mcpOffers(server: Server): Offer[] {
+  return server.tools.map((tool) => ({
+    name: `mcp.${server.entry.name}.${tool.name}`.replace(/[^\w.-]/g, "_"),
+    description: tool.description ?? "",
+    input_schema: tool.inputSchema,
+    async run(input, signal) {
+      const { content, structuredContent, isError } = await (await started(server)).call(tool.name, input, signal);
+      return { is_error: isError ?? false, content, structured_content: structuredContent };
+    },
+  }));
 }

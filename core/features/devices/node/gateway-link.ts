@@ -1,8 +1,19 @@
 import { type KeyPair, newKeyPair } from "../../remote/key-pair.ts";
 import { GatewayMessage, type Line, type NodeMessage, receive, refusal } from "../protocol.ts";
 import type { Capabilities } from "./capabilities.ts";
-import type { Report } from "./events.ts";
 import type { Identity } from "./identity.ts";
+
+/** What a node tells its owner. */
+export type NodeEvent =
+  | { event: "left_out"; capabilities: string[] }
+  | { event: "waiting"; id: string; name: string; check_code: string }
+  | { event: "paired"; name: string }
+  | { event: "connected"; id: string; name: string; address: string; capabilities: string[] }
+  | { event: "disconnected"; reason: string }
+  | { event: "rotated" }
+  | { event: "called"; capability: string; input: Record<string, unknown> };
+
+export type Report = (event: NodeEvent) => void;
 
 type Call = Extract<GatewayMessage, { type: "call" }>;
 

@@ -1,10 +1,21 @@
 import { PalyraError } from "../../../base/errors.ts";
 import { newKeyPair } from "../../remote/key-pair.ts";
 import type { Invitation } from "../pairing-url.ts";
-import { GatewayMessage, receive, refusal } from "../protocol.ts";
-import type { Dialler } from "./dialler.ts";
-import type { Report } from "./events.ts";
+import { GatewayMessage, type Line, type NodeMessage, receive, refusal } from "../protocol.ts";
+import type { Report } from "./gateway-link.ts";
 import type { Identity } from "./identity.ts";
+
+/** How a node reaches a gateway. Each throws a refusal if the gateway is another than the one meant. */
+export interface Dialler {
+  /** The authority with that fingerprint, as PEM. Nothing is sent to the gateway. */
+  authorityAt(address: string, fingerprint: string, signal: AbortSignal): Promise<string>;
+  /** The line ends when `signal` aborts. */
+  dial(
+    purpose: "pair" | "connect",
+    to: Pick<Identity, "address" | "ca"> & Partial<Identity>,
+    signal: AbortSignal,
+  ): Promise<Line<NodeMessage>>;
+}
 
 export interface Application extends Invitation {
   name: string;

@@ -5,8 +5,7 @@ import { enqueue } from "../executions/enqueue.ts";
 import { findRow } from "../executions/rows.ts";
 import type { Routine } from "../routine.ts";
 import { liveRoutine, routineNamed } from "../routines.ts";
-import type { ActionOf } from "./action.ts";
-import type { Preparation, Stage } from "./step.ts";
+import type { ActionOf, Preparation, Stage } from "./action.ts";
 
 const INSTRUCTIONS = `An earlier run looked into this project, and its report is attached. \
 Confirm what it found, fix the cause with the smallest change that does so, and run the tests.`;

@@ -4,15 +4,14 @@ import { PalyraError } from "../../../base/errors.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
 import { commit } from "../../../services/workspace/commit/commit.ts";
 import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
+import { prepareClone } from "../clone/command.ts";
 import { cloneEnvironment } from "../clone/git.ts";
-import { prepareClone } from "../clone/prepare.ts";
 import { asData } from "../executions/prompt.ts";
 import { getRow } from "../executions/rows.ts";
 import { planMerge } from "../patch/apply.ts";
 import { capturePatch } from "../patch/capture.ts";
 import { secretNamed } from "../secrets.ts";
-import type { ActionOf } from "./action.ts";
-import type { Preparation, Stage } from "./step.ts";
+import type { ActionOf, Preparation, Stage } from "./action.ts";
 
 const MAX_ANSWER_LENGTH = 20_000;
 

@@ -1,18 +1,21 @@
 import { randomUUID } from "node:crypto";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import type { Verdict } from "../../../agent/tools/verdict.ts";
 import { PalyraError, toFailure } from "../../../base/errors.ts";
+import { timeoutSignal } from "../../../base/timeout.ts";
 import { asTitle } from "../../../schema/action.ts";
 import { foldType } from "../../../schema/variants.ts";
 import { awaitResolution } from "../../../services/approvals/recorder.ts";
 import { openApproval } from "../../../services/inbox/inbox.ts";
+import { makeSpareClone } from "../clone/clone.ts";
+import { describeFailure, runOwnCommand } from "../clone/command.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { getRow } from "../executions/rows.ts";
-import { isDue, type RoutineAction } from "./action.ts";
+import { isDue, type Preparation, type RoutineAction, type Stage } from "./action.ts";
 import { prepareAutofix } from "./autofix.ts";
 import { prepareHandoff } from "./handoff.ts";
 import { type ActionState, logAction, OUTCOME_UNKNOWN } from "./log.ts";
-import { prepareRollbackCommand } from "./rollback.ts";
-import type { Preparation, Stage } from "./step.ts";
 
 type Log = (state: Omit<ActionState, "type">) => void;
 
@@ -92,4 +95,24 @@ async function ask(
   const { decision, principal, reason } = await awaitResolution(services, { approvalWaitMs, signal }, approvalId);
   if (decision === "allow") return undefined;
   return decision === "deny" ? `Denied by ${principal}. ${reason ?? ""}`.trim() : "Nobody approved it in time.";
+}
+
+/** In a fresh clone, since the run may have edited the very script that the command calls. */
+async function prepareRollbackCommand(stage: Stage, command: string): Promise<Preparation> {
+  const { services, routine, event } = stage;
+  const { cwd } = await makeSpareClone(stage, "rollback");
+  // As a file, so that nothing from outside ever becomes part of a command line.
+  const eventFile = join(cwd, `.event-${randomUUID()}.json`);
+  await writeFile(eventFile, JSON.stringify(event.payload ?? null));
+  return {
+    summary: `Roll back with: ${command}`,
+    detail: `It runs outside the sandbox: ${command}`,
+    async perform() {
+      const signal = AbortSignal.any([stage.signal, timeoutSignal(routine.timeout_ms)]);
+      const result = await runOwnCommand({ services, signal }, command, cwd, { PALYRA_EVENT_FILE: eventFile });
+      if (result.status !== "completed")
+        throw new PalyraError("precondition", `The command ${describeFailure(result)}`);
+      return { detail: result.output || "The command succeeded." };
+    },
+  };
 }

@@ -9,8 +9,7 @@ import { addNote, updateRow } from "../executions/rows.ts";
 import { EVENT_BASE, type Routine } from "../routine.ts";
 import { copyAll, copyMatching, type Sides } from "./copy.ts";
 import { clonesFolder } from "./folders.ts";
-import { askGit, git, type GitContext } from "./git.ts";
-import { checkOut, cloneRepository, commitOf } from "./repository.ts";
+import { askGit, checkOut, cloneRepository, commitOf, git, type GitContext } from "./git.ts";
 
 export interface Clone {
   /** The workspace's own folder in it. */

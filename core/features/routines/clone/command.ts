@@ -1,9 +1,13 @@
 import { stripVTControlCharacters } from "node:util";
 import { endOf } from "../../../base/cut.ts";
-import { runProgram } from "../../../base/processes/run-program.ts";
+import { runProgram } from "../../../base/processes/child.ts";
 import { shellProgram } from "../../../base/processes/shell-program.ts";
 import { loadMasker } from "../../../platform/secrets/load-masker.ts";
 import type { CommandRecord } from "../../../schema/records/execution.ts";
+import { ExecutionAborted, type Job } from "../executions/job.ts";
+import { updateRow } from "../executions/rows.ts";
+import { takeBaseline } from "../patch/capture.ts";
+import { createCloneFolder, makeClone } from "./clone.ts";
 import { cloneEnvironment, type GitContext } from "./git.ts";
 
 export const KEPT_OUTPUT_LENGTH = 4000;
@@ -29,4 +33,20 @@ export async function runOwnCommand(
 export function describeFailure({ exit_code, output }: CommandRecord): string {
   const lastLines = endOf(output.split("\n").slice(-5).join("\n"), 500);
   return `${exit_code === null ? "was killed" : `ended with exit code ${exit_code}`}${lastLines ? `: ${lastLines}` : "."}`;
+}
+
+/** Makes the execution's clone and runs its setup. Returns the workspace's own folder in it. */
+export async function prepareClone(job: Job): Promise<string> {
+  const { id, services, routine } = job;
+  const { store } = services;
+  const { cwd, commit } = await makeClone(job, createCloneFolder(job));
+  updateRow(store, id, { cwd, base_commit: commit });
+  if (routine.setup) {
+    const setup = await runOwnCommand(job, routine.setup, cwd);
+    updateRow(store, id, { setup: JSON.stringify(setup) });
+    if (setup.status !== "completed")
+      throw new ExecutionAborted({ status: "failed", reason: `The setup ${describeFailure(setup)}` });
+  }
+  await takeBaseline(job, { cwd, commit });
+  return cwd;
 }

@@ -1,8 +1,7 @@
 import { createTransport } from "nodemailer";
 import type { Services } from "../../../platform/services.ts";
 import { secretNamed } from "../secrets.ts";
-import { smtpSettingsOf } from "./address.ts";
-import type { DestinationOf } from "./destination.ts";
+import { type DestinationOf, smtpSettingsOf } from "./destination.ts";
 import type { Message } from "./outbox.ts";
 import { bodyOf, headlineOf } from "./wording.ts";
 

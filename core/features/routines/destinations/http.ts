@@ -5,8 +5,7 @@ import { proxiedFetch } from "../../../base/http/proxied-fetch.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
 import type { Services } from "../../../platform/services.ts";
 import { secretNamed, signingSecretOf } from "../secrets.ts";
-import { addressSecretOf } from "./address.ts";
-import type { DestinationOf } from "./destination.ts";
+import { addressSecretOf, type DestinationOf } from "./destination.ts";
 import type { Message } from "./outbox.ts";
 import { bodyOf, headlineOf } from "./wording.ts";
 

@@ -5,7 +5,7 @@ import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import type { Concurrency, QuietHours, Routine } from "../routine.ts";
 import { liveRoutine } from "../routines.ts";
-import { nextMatch } from "../schedule/cron.ts";
+import { nextMatch } from "../schedule/schedule.ts";
 import { type Ahead, aheadOf, releaseNext, skip } from "./queue.ts";
 import { askToStop, eventOf, type ExecutionRow, getRow, isSlot, isWaiting, updateRow, WAITING } from "./rows.ts";
 

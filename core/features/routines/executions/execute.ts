@@ -6,7 +6,7 @@ import { recoverRuns } from "../../../services/sessions/runs/ownership.ts";
 import type { FeatureEngine } from "../../engine.ts";
 import { asAutofix } from "../actions/autofix.ts";
 import { performActions } from "../actions/perform.ts";
-import { prepareClone } from "../clone/prepare.ts";
+import { prepareClone } from "../clone/command.ts";
 import { capturePatch } from "../patch/capture.ts";
 import { getRoutine } from "../routines.ts";
 import { type ExecutionOutcome, finishExecution } from "./finish.ts";

@@ -3,7 +3,7 @@ import { PalyraError, toFailure } from "../../../base/errors.ts";
 import { repositoryOf } from "../../../base/project.ts";
 import { commit } from "../../../services/workspace/commit/commit.ts";
 import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
-import type { Stage } from "../actions/step.ts";
+import type { Stage } from "../actions/action.ts";
 import { makeSpareClone } from "../clone/clone.ts";
 import { askGit, git } from "../clone/git.ts";
 import { planMerge } from "../patch/apply.ts";

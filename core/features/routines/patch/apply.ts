@@ -9,16 +9,15 @@ import { commit } from "../../../services/workspace/commit/commit.ts";
 import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
 import { getPatch } from "../../../services/workspace/history/records.ts";
 import { mergeFile } from "../../../services/workspace/merge.ts";
-import { openWorkspace } from "../../../services/workspace/open.ts";
 import { Draft } from "../../../services/workspace/plan/draft.ts";
-import { toTouchedFiles } from "../../../services/workspace/plan/items.ts";
 import type { Plan } from "../../../services/workspace/plan/plan.ts";
-import { toPreviews } from "../../../services/workspace/plan/previews.ts";
+import { toPreviews, toTouchedFiles } from "../../../services/workspace/plan/previews.ts";
+import { openWorkspace } from "../../../services/workspace/recovery.ts";
 import { kindOf } from "../../../services/workspace/version.ts";
 import type { Workspace } from "../../../services/workspace/workspace.ts";
 import { type ExecutionRow, getRow, updateRow } from "../executions/rows.ts";
 import { getRoutine } from "../routines.ts";
-import { loadFiles } from "./files.ts";
+import { loadFiles } from "./capture.ts";
 
 /** The patch as the run made it, with the paths that it has in the user's checkout. */
 export function previewPatch(services: Services, { id, workspace: root }: ExecutionRow): FilePreview[] {

@@ -15,16 +15,14 @@ import {
   saveSnapshot,
   type Snapshot,
 } from "../../../services/workspace/checkpoints/snapshot.ts";
-import { loadVersion } from "../../../services/workspace/history/contents.ts";
-import { expireIfDue } from "../../../services/workspace/history/expiry.ts";
+import { expireIfDue, loadVersion } from "../../../services/workspace/history/contents.ts";
 import { filesChangedBy, patchesOfRuns } from "../../../services/workspace/history/queries.ts";
-import { openWorkspace } from "../../../services/workspace/open.ts";
-import { type Change, kindOf, type State, type Version } from "../../../services/workspace/version.ts";
+import { openWorkspace } from "../../../services/workspace/recovery.ts";
+import { type Change, kindOf, type State, type Version, versionOf } from "../../../services/workspace/version.ts";
 import type { WorkContext } from "../../../services/workspace/workspace.ts";
 import type { Clone } from "../clone/clone.ts";
 import type { GitContext } from "../clone/git.ts";
 import { addNote, getRow, updateRow } from "../executions/rows.ts";
-import { saveFiles } from "./files.ts";
 
 /** Taken after the setup, whose changes are no part of the patch. It is stored, so that a patch outlives a crash. */
 export async function takeBaseline(context: GitContext, { cwd }: Clone): Promise<void> {
@@ -122,4 +120,35 @@ function look(
 /** Under a name of its own, since each command's checkpoint replaces the snapshot of the folder. */
 function baselineOf(cwd: string): string {
   return `baseline of ${cwd}`;
+}
+
+interface Row {
+  path: string;
+  before_mode: number | null;
+  after_mode: number | null;
+  before: Uint8Array | null;
+  after: Uint8Array | null;
+}
+
+/** Paths here are relative to the workspace, with `/`. */
+function saveFiles(store: Store, executionId: string, files: Change[]): void {
+  store.run("DELETE FROM execution_files WHERE execution_id = ?", executionId);
+  const sql = `INSERT INTO execution_files (execution_id, path, before_mode, after_mode, before, after)
+    VALUES (?, ?, ?, ?, ?, ?)`;
+  for (const { path, before, after } of files) {
+    const sides = [before?.mode, after?.mode, before?.content, after?.content].map((value) => value ?? null);
+    store.run(sql, executionId, path, ...sides);
+  }
+}
+
+export function loadFiles(store: Store, executionId: string): Change[] {
+  const version = (mode: number | null, content: Uint8Array | null): Version | null =>
+    mode === null ? null : versionOf(mode, Buffer.from(content ?? []));
+  return store
+    .all<Row>("SELECT * FROM execution_files WHERE execution_id = ? ORDER BY path", executionId)
+    .map((row) => ({
+      path: row.path,
+      before: version(row.before_mode, row.before),
+      after: version(row.after_mode, row.after),
+    }));
 }

@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { PalyraError } from "../../../base/errors.ts";
-import { assertCron } from "./cron.ts";
 import { readEnglish } from "./english/read.ts";
-import { describeSchedule, expressionOf, nextRun, type Schedule } from "./schedule.ts";
+import { assertCron, describeSchedule, expressionOf, nextRun, type Schedule } from "./schedule.ts";
 
 const STARTS_AS_CRON = /^(@[a-z]+$|[\d*?,/-]+ [\d*?,/-]+( |$))/i;
 /** As `date` and `git log` print one: "2027-07-01 09:00:00 +0200". */

@@ -1,5 +1,7 @@
+import { Cron } from "croner";
+import cronstrue from "cronstrue";
 import { describeSpan, UNIT_MS } from "../../../base/clock.ts";
-import { describeCron, nextMatch } from "./cron.ts";
+import { PalyraError, toFailure } from "../../../base/errors.ts";
 
 /** Times are milliseconds since the epoch. An interval is elapsed time from `start`, which no clock change moves. */
 export type Schedule =
@@ -53,4 +55,29 @@ export function describeSchedule(schedule: Schedule): string {
   if (schedule.type === "every") return `Every ${describeSpan(schedule.interval_ms).replace(/^1 /, "")}`;
   const format = { timeZone: schedule.timezone, dateStyle: "long", timeStyle: "short" } as const;
   return `Once, on ${new Date(schedule.time).toLocaleString("en-GB", format)} (${schedule.timezone})`;
+}
+
+/** Under croner's default rule, a list of times such as `30 2,14 * * *` would lose or repeat a run when clocks change. */
+export function nextMatch(expression: string, timezone: string, after: number): number | undefined {
+  return new Cron(expression, { timezone, fixedTimeRule: "no-wildcard" }).nextRun(new Date(after))?.getTime();
+}
+
+function describeCron(expression: string): string {
+  return cronstrue.toString(expression, { use24HourTimeFormat: true, verbose: true });
+}
+
+/** Each library takes some forms that the other does not, and a schedule must be both run and shown. */
+export function assertCron(expression: string): void {
+  try {
+    // With a year as the sixth field, as AWS has it, one library would show a daily run and the other run it hourly.
+    const [, month, , ...times] = expression.split(" ").toReversed();
+    if ([month, ...times].includes("?")) {
+      throw new Error("a ? stands only for a day, and with six fields the first is seconds");
+    }
+    new Cron(expression, { mode: "5-or-6-parts" }).stop();
+    describeCron(expression);
+  } catch (error) {
+    const cause = toFailure(error).message.replace(/^(CronPattern|Error): |:? \(NaN\)/g, "");
+    throw new PalyraError("invalid", `"${expression}" is not a cron expression such as "0 9 * * 1-5": ${cause}`);
+  }
 }

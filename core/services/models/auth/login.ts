@@ -5,11 +5,9 @@ import type { Services } from "../../../platform/services.ts";
 import { BUILT_IN, type Kind, presetOf } from "../../../schema/settings/built-in-providers.ts";
 import { type ProviderSettings, ProviderTable } from "../../../schema/settings/providers.ts";
 import { editSettings } from "../../settings/edit-settings.ts";
-import { baseUrlOf } from "../address.ts";
 import { chooseModel } from "../choose.ts";
-import { checkedKey, findProvider, selectModel, webAddress } from "../select.ts";
-import { forgetLogin } from "./forget.ts";
-import { findProfile, profileCredentials } from "./profiles.ts";
+import { baseUrlOf, checkedAddress, checkedKey, findProvider, selectModel } from "../select.ts";
+import { findProfile, forgetLogin, profileCredentials } from "./profiles.ts";
 
 export const Login = z.object({
   provider: z
@@ -82,7 +80,7 @@ export async function logIn(services: Services, input: Login): Promise<z.infer<t
 
 function targetOf(services: Services, input: Login): Target {
   const settings = services.settings();
-  const base_url = input.base_url ? webAddress(input.base_url, "the base URL") : undefined;
+  const base_url = input.base_url ? checkedAddress(input.base_url, "the base URL") : undefined;
   const known = knownProvider(settings, input.provider);
   if (!known && !(base_url && input.model)) {
     throw new PalyraError("invalid", `${input.provider} is a new provider, so it needs a base URL and a model.`);

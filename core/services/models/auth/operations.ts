@@ -2,9 +2,8 @@ import * as z from "zod";
 import { PalyraError } from "../../../base/errors.ts";
 import { pageOf } from "../../../base/page.ts";
 import { operation } from "../../../platform/operation.ts";
-import { forgetLogin } from "./forget.ts";
 import { logIn, Login, LoginResult } from "./login.ts";
-import { profileFor } from "./profiles.ts";
+import { forgetLogin, profileFor } from "./profiles.ts";
 
 export * from "./profile-operations.ts";
 

@@ -7,10 +7,9 @@ import type { Services } from "../../../platform/services.ts";
 import { ProfileName, ProfileTable } from "../../../schema/settings/auth.ts";
 import { editSettings } from "../../settings/edit-settings.ts";
 import { checkedKey, findProvider } from "../select.ts";
-import { forgetLogin } from "./forget.ts";
 import { describeProfile, ProfileRecord, refreshFailure } from "./health.ts";
 import type { OAuthProfile } from "./oauth-token.ts";
-import { clientName, findProfile, listProfiles, type Profile, profileNamed } from "./profiles.ts";
+import { clientName, findProfile, forgetLogin, listProfiles, type Profile, profileNamed } from "./profiles.ts";
 
 const Named = z.object({ id: z.string().trim() });
 const Secret = z.string().trim().min(1, "it is empty").max(16_384);

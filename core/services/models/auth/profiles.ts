@@ -1,8 +1,32 @@
 import { PalyraError } from "../../../base/errors.ts";
-import { type OAuthLogin, type ProfileSecrets, storedProfiles } from "../../../platform/secrets/credentials.ts";
+import {
+  editProfile,
+  type OAuthLogin,
+  type ProfileSecrets,
+  storedProfiles,
+} from "../../../platform/secrets/credentials.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { OAuthClient, ProfileTable } from "../../../schema/settings/auth.ts";
-import type { Credential } from "./credential.ts";
+import { withProfileLock } from "./lock.ts";
+
+/** What a request proves itself with. That is all that request logic knows of auth profiles. */
+export interface Credential {
+  /** Where it is kept, for messages. */
+  source: string;
+  /** A key, which does not change. */
+  value?: string;
+  tokens?: TokenSource;
+  /** Why it cannot be used, and the way out. */
+  problem?: string;
+}
+
+/** Tokens that run out. */
+export interface TokenSource {
+  /** Whether they can only be OAuth bearer tokens. What a command prints may as well be an API key. */
+  bearerOnly: boolean;
+  /** A token to use now. `refused` is one that the server has just turned down. */
+  get(signal: AbortSignal, refused?: string): Promise<string>;
+}
 
 /** A way to get a credential: its table in the settings, if it has one, with its secrets. */
 export interface Profile extends ProfileTable {
@@ -75,4 +99,18 @@ export function loginFor(client: OAuthClient, secrets: ProfileSecrets | undefine
 
 export function loginAdvice(id: string): string {
   return `Run: palyra auth login ${id}`;
+}
+
+/**
+ * Removes the profile's key or tokens, and keeps what it takes to log in again.
+ * Resolves to whether the authorisation server has ended the login too, or null where there was none.
+ */
+export function forgetLogin(services: Services, { id, oauth }: Profile): Promise<boolean | null> {
+  // In turn, or a refresh that is under way would store its tokens afterwards.
+  return withProfileLock(services, id, async () => {
+    const login = oauth && loginFor(oauth, storedProfiles(services.paths.stateRoot).get(id));
+    editProfile(services, id, ({ client, client_secret }) => (client_secret ? { client, client_secret } : undefined));
+    if (!login) return null;
+    return (await import("./oauth.ts")).revokeLogin(services, { id, oauth }, login);
+  });
 }

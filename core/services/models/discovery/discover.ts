@@ -4,7 +4,7 @@ import type { DiscoveredModel } from "../../../schema/records/models.ts";
 import { editSettings } from "../../settings/edit-settings.ts";
 import { chooseModel, chooseServer } from "../choose.ts";
 import { findProvider, type Server } from "../select.ts";
-import type { Listed } from "./listed.ts";
+import type { Listed } from "./ask-server.ts";
 import { listedModels } from "./model-list.ts";
 import { ollamaModels } from "./ollama.ts";
 

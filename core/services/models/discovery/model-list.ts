@@ -1,7 +1,6 @@
 import * as z from "zod";
 import type { Server } from "../select.ts";
-import { askServer } from "./ask-server.ts";
-import { lenient, type Listed, TokenCount, Words } from "./listed.ts";
+import { askServer, lenient, type Listed, TokenCount, Words } from "./ask-server.ts";
 
 const NOT_FOR_CHAT = /embed|whisper|\btts\b|dall-e|moderation/i;
 

@@ -1,8 +1,6 @@
 import * as z from "zod";
-import { LOCAL_CONTEXT_WINDOW } from "../assumptions.ts";
-import type { ApiChoice, Server } from "../select.ts";
-import { askServer } from "./ask-server.ts";
-import { lenient, type Listed, TokenCount, Words } from "./listed.ts";
+import { type ApiChoice, LOCAL_CONTEXT_WINDOW, type Server } from "../select.ts";
+import { askServer, lenient, type Listed, TokenCount, Words } from "./ask-server.ts";
 
 const Models = z.object({ models: z.array(z.object({ name: z.string(), context_length: TokenCount })) });
 

@@ -8,8 +8,7 @@ import type {
 import type { Reply } from "../../../schema/model.ts";
 import type { Piece } from "../history.ts";
 import type { TokenCounts } from "../usage.ts";
-import { CallArguments } from "./call-arguments.ts";
-import type { StreamReader, StreamSink } from "./wire-format.ts";
+import { CallArguments, type StreamReader, type StreamSink } from "./wire-format.ts";
 
 interface OpenBlock {
   start: ContentBlock;

@@ -1,8 +1,7 @@
 import type { Reply } from "../../../schema/model.ts";
 import { type Fields, isJsonObject, type Piece } from "../history.ts";
 import type { TokenCounts } from "../usage.ts";
-import { CallArguments } from "./call-arguments.ts";
-import type { StreamReader, StreamSink } from "./wire-format.ts";
+import { CallArguments, type StreamReader, type StreamSink } from "./wire-format.ts";
 
 /** A chunk as compatible servers really send it: any field may be missing or null, and some are their own. */
 interface Chunk {

@@ -2,7 +2,7 @@ import type { ClientRequest, IncomingMessage } from "node:http";
 import { errorCode } from "../../../base/errors.ts";
 import { ProxyRefusal, type Route, routeTo } from "../../../base/http/request.ts";
 import { Timeout } from "../../../base/timeout.ts";
-import type { TokenSource } from "../auth/credential.ts";
+import type { TokenSource } from "../auth/profiles.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { brokenConnection, connectFailure, connectTimeout, proxyRefusal, silence } from "./failures.ts";
 

@@ -2,12 +2,13 @@ import { PalyraError } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Prompt } from "../../../schema/events.ts";
 import { CHARACTERS_PER_TOKEN, type Routing } from "../../../schema/model.ts";
+import type { ModelRecord } from "../../../schema/records/models.ts";
 import type { Session } from "../../../schema/records/session.ts";
+import { COST_TIERS, type CostTier, type Goal } from "../../../schema/settings/providers.ts";
 import { lastEvent } from "../../sessions/journal.ts";
 import { routedModels } from "../choose.ts";
 import { describeModels } from "../registry.ts";
 import { complexityOf, tierFor } from "./complexity.ts";
-import { type Need, rank, verdictOn } from "./rank.ts";
 
 export interface Route extends Routing {
   model: string;
@@ -50,4 +51,56 @@ export async function route(
     reasons,
     notice: best.id === lastRun?.model ? undefined : `Auto: ${[...reasons.slice(0, 2), ...leftOut].join(" ")}`,
   };
+}
+
+export interface Need {
+  tier: CostTier;
+  vision: boolean;
+  /** About how long the request will be. */
+  tokens: number;
+  goal: Goal;
+}
+
+/** What counts against a model, the gravest first. None rules it out, since a poor answer beats none. */
+const DRAWBACKS: ((model: ModelRecord, need: Need) => [weight: number, said: string])[] = [
+  ({ vision }, need) => [Number(need.vision && vision === false), "cannot read images"],
+  ({ health }) => [Number(health.resting_until !== null), "is resting after a failure"],
+  ({ context_window }, need) => [Number(context_window < need.tokens), "has too small a window"],
+  (model, need) => [Math.max(0, COST_TIERS.indexOf(need.tier) - levelOf(model)), `is below the ${need.tier} tier`],
+];
+
+/** The best first. Equals keep the user's order. */
+export function rank(models: ModelRecord[], need: Need): ModelRecord[] {
+  const keysOf = (model: ModelRecord): number[] => [
+    ...DRAWBACKS.map((drawback) => drawback(model, need)[0]),
+    // One that was never timed goes first, or it never would be.
+    need.goal === "latency" ? (model.health.first_token_ms ?? 0) : 0,
+    levelOf(model),
+    (model.input_usd_per_mtok ?? Infinity) + (model.output_usd_per_mtok ?? Infinity),
+  ];
+  return models.toSorted((a, b) => compare(keysOf(a), keysOf(b)));
+}
+
+/** A sentence on why `model` stands where it does. */
+function verdictOn(model: ModelRecord, best: ModelRecord, need: Need): string {
+  const drawback = DRAWBACKS.map((each) => each(model, need)).find(([weight]) => weight > 0)?.[1];
+  if (drawback) return `${model.id} ${drawback}${model === best ? ", but no other fits better" : ""}.`;
+  if (need.goal === "cost") {
+    const isPriced = model.output_usd_per_mtok !== null;
+    if (levelOf(model) > levelOf(best)) return `${model.id} is of a higher tier than the task needs.`;
+    if (model !== best) return `${model.id} ${isPriced ? "is no cheaper" : "has no known price"}.`;
+    return `${model.id} is ${isPriced ? "the cheapest" : "of the lowest tier"} that fits.`;
+  }
+  const time = model.health.first_token_ms;
+  if (time === null) return `${model.id} ${model === best ? "fits, and " : ""}has not been timed yet.`;
+  return `${model.id} ${model === best ? "is the fastest that fits, and " : ""}starts to answer in ${time} ms.`;
+}
+
+function levelOf({ cost_tier }: ModelRecord): number {
+  return COST_TIERS.indexOf(cost_tier ?? "standard");
+}
+
+function compare(a: number[], b: number[]): number {
+  const index = a.findIndex((key, at) => key !== b[at]);
+  return index < 0 ? 0 : (a[index] ?? 0) - (b[index] ?? 0);
 }

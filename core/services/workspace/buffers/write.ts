@@ -1,7 +1,7 @@
 import { PalyraError } from "../../../base/errors.ts";
 import { displayPath } from "../../../base/paths.ts";
 import { count } from "../../../base/text.ts";
-import { describeHunks } from "../../../schema/workspace/wording.ts";
+import { describeHunks } from "../../../schema/workspace/result.ts";
 import { type Target, writeChanges } from "../commit/write.ts";
 import { Disk, systemMessage } from "../disk.ts";
 import type { RecordedChange } from "../history/records.ts";
@@ -17,8 +17,7 @@ import {
   versionOf,
 } from "../version.ts";
 import type { Workspace } from "../workspace.ts";
-import { isPlainText, isReadOf, shows, styledLike } from "./text.ts";
-import { asSpelled, noteWritten, type View, viewFile } from "./view.ts";
+import { asSpelled, isPlainText, isReadOf, noteWritten, shows, styledLike, type View, viewFile } from "./view.ts";
 
 const MOST_FORMATTING_SHOWN = 4000;
 

@@ -7,7 +7,7 @@ import { repositoryOf } from "../../../base/project.ts";
 import { excerpt, someOf } from "../../../base/text.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { type Boundary, boundaryOf } from "../boundary.ts";
-import { expireIfDue } from "../history/expiry.ts";
+import { expireIfDue } from "../history/contents.ts";
 import { finishPatch, lastPatchSeq, openPatch } from "../history/records.ts";
 import type { WorkContext, Workspace } from "../workspace.ts";
 import {

@@ -2,7 +2,7 @@ import { projectOf } from "../../../base/project.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { emitSystemEvent } from "../../../platform/system-events.ts";
 import { changesOf, type PatchRecord } from "../history/records.ts";
-import { toTouchedFiles } from "../plan/items.ts";
+import { toTouchedFiles } from "../plan/previews.ts";
 
 /** Tells routines of an edit. Call it in the transaction that records the patch as applied. */
 export function announceApplied(store: Store, patch: PatchRecord): void {

@@ -5,8 +5,7 @@ import { assertChangeable, boundaryOf } from "../boundary.ts";
 import { unsavedError, viewForChange } from "../buffers/view.ts";
 import { type BufferChange, takeBackBuffer, toBufferChange, writeBuffer } from "../buffers/write.ts";
 import { Disk, lstatIfThere } from "../disk.ts";
-import { saveContents } from "../history/contents.ts";
-import { expireIfDue } from "../history/expiry.ts";
+import { expireIfDue, saveContents } from "../history/contents.ts";
 import {
   changesOf,
   finishPatch,

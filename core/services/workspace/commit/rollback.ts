@@ -1,7 +1,7 @@
 import { renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { retryIfBusy } from "../../../base/busy.ts";
 import { nameIn, overlap } from "../../../base/paths.ts";
+import { retryIfBusy } from "../../../base/replace-file.ts";
 import { someOf } from "../../../base/text.ts";
 import { whileWriting } from "../../../base/writes-in-progress.ts";
 import type { Store } from "../../../platform/store/store.ts";

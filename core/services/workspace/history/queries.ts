@@ -4,7 +4,7 @@ import { type Page, toPage } from "../../../base/page.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { toTouchedGit } from "../../../schema/workspace/git-change.ts";
 import type { TouchedFile } from "../../../schema/workspace/result.ts";
-import { toTouchedFiles } from "../plan/items.ts";
+import { toTouchedFiles } from "../plan/previews.ts";
 import { type Change, sameState, type State } from "../version.ts";
 import { changesOf, getPatch, gitChangesOf, IS_EMPTY, type PatchRecord, undoneBy } from "./records.ts";
 

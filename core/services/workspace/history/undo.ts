@@ -1,14 +1,18 @@
 import { PalyraError } from "../../../base/errors.ts";
 import { someOf } from "../../../base/text.ts";
 import { toTouchedGit } from "../../../schema/workspace/git-change.ts";
-import type { DoubtOptions, Gap, UndoOptions, UndoResult } from "../../../schema/workspace/result.ts";
-import { describeGaps } from "../../../schema/workspace/wording.ts";
+import {
+  describeGaps,
+  type DoubtOptions,
+  type Gap,
+  type UndoOptions,
+  type UndoResult,
+} from "../../../schema/workspace/result.ts";
 import { checkIgnoredFolders } from "../checkpoints/gaps.ts";
 import { commit } from "../commit/commit.ts";
 import { withWorkspaceLock } from "../commit/lock.ts";
-import { toTouchedFiles } from "../plan/items.ts";
 import { changesNothing } from "../plan/plan.ts";
-import { toPreviews } from "../plan/previews.ts";
+import { toPreviews, toTouchedFiles } from "../plan/previews.ts";
 import type { Workspace } from "../workspace.ts";
 import { markPartlyUndone, markUndone, type PatchRecord } from "./records.ts";
 import { planUndo, type UndoPlan } from "./undo-plan.ts";

@@ -1,7 +1,6 @@
 import { UNIT_MS } from "../../../../base/clock.ts";
 import { PalyraError } from "../../../../base/errors.ts";
-import { nextMatch } from "../cron.ts";
-import type { Schedule } from "../schedule.ts";
+import { nextMatch, type Schedule } from "../schedule.ts";
 import { dateIn } from "../time-zone.ts";
 import { type Clauses, conflict, readClauses } from "./clauses.ts";
 import { type Days, daysAfter, EVERY_DAY } from "./days.ts";

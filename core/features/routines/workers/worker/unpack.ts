@@ -1,8 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { appendFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { git, type GitContext } from "../../clone/git.ts";
-import { checkOut } from "../../clone/repository.ts";
+import { checkOut, git, type GitContext } from "../../clone/git.ts";
 import type { InputOf, WorkspaceBundle } from "../protocol.ts";
 import { tar } from "../tar.ts";
 import type { GatewayRpc } from "./gateway-rpc.ts";

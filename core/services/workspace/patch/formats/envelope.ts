@@ -1,10 +1,9 @@
 import type { FileEdit } from "../edit.ts";
 import { type Bytes, isBlank, trimmed } from "../lines.ts";
 import { readHunks } from "./hunk.ts";
-import { ENVELOPE_BEGIN, ENVELOPE_END, ENVELOPE_FILE, FENCE, MOVE_TO } from "./markers.ts";
 import { toPath } from "./names.ts";
 import { skipProse, type Surroundings } from "./prose.ts";
-import type { PatchReader } from "./reader.ts";
+import { ENVELOPE_BEGIN, ENVELOPE_END, ENVELOPE_FILE, FENCE, MOVE_TO, type PatchReader } from "./reader.ts";
 
 const HEREDOC = /<<-? ?['"]?(\w+)['"]?\r?$/;
 

@@ -1,7 +1,6 @@
 import type { PatchHunk } from "../edit.ts";
 import { type Bytes, isBlank, type PatchLine, sideOf, trimmed } from "../lines.ts";
-import { END_OF_FILE } from "./markers.ts";
-import type { PatchReader } from "./reader.ts";
+import { END_OF_FILE, type PatchReader } from "./reader.ts";
 
 /** `git` also says that only a "diff" line starts the next file, and `envelope` that only a marker does. */
 export type Dialect = "git" | "plain" | "envelope";

@@ -1,6 +1,5 @@
 import { PalyraError } from "../../../../base/errors.ts";
-import { type Bytes, isBlank } from "../lines.ts";
-import { quote } from "../quote.ts";
+import { type Bytes, isBlank, quote } from "../lines.ts";
 
 /** A run of header lines: a mail's, or those of one of its MIME parts. */
 interface Headers {

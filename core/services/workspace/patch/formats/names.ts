@@ -1,6 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { type Bytes, trimmed } from "../lines.ts";
-import { quote } from "../quote.ts";
+import { type Bytes, quote, trimmed } from "../lines.ts";
 import type { PatchReader } from "./reader.ts";
 
 /** What a "---" or "+++" line says. */

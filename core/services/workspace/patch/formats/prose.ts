@@ -1,7 +1,6 @@
 import type { Bytes } from "../lines.ts";
 import { atSignature } from "./hunk.ts";
-import { ENVELOPE_END, ENVELOPE_FILE, FENCE, MOVE_TO } from "./markers.ts";
-import type { PatchReader } from "./reader.ts";
+import { ENVELOPE_END, ENVELOPE_FILE, FENCE, MOVE_TO, type PatchReader } from "./reader.ts";
 
 /**
  * Where text that is no part of a file's changes stands. Right after a hunk, a line that starts with "-" may be a

@@ -1,6 +1,12 @@
 import { type ErrorKind, PalyraError } from "../../../../base/errors.ts";
-import { type Bytes, isBlank } from "../lines.ts";
-import { quote } from "../quote.ts";
+import { type Bytes, isBlank, quote } from "../lines.ts";
+
+export const ENVELOPE_FILE = /^\*{3} *(add|update|delete) +file *:(.*)/is;
+export const ENVELOPE_BEGIN = /^\*{3} *begin +patch\b/i;
+export const ENVELOPE_END = /^\*{3} *end +patch\b/i;
+export const END_OF_FILE = /^\*{3} *end +of +file\b/i;
+export const MOVE_TO = /^\*{3} *move +to *:(.*)/is;
+export const FENCE = /^(```|~~~)/;
 
 /** A position in a patch's lines, which have lost their "\n" and kept any "\r". */
 export class PatchReader {

@@ -1,6 +1,5 @@
 import type { BlobIds, FileEdit, GitMode, PatchHunk } from "../edit.ts";
-import { type Bytes, trimmed } from "../lines.ts";
-import { quote } from "../quote.ts";
+import { type Bytes, quote, trimmed } from "../lines.ts";
 import { readHunks } from "./hunk.ts";
 import { nameInGitHeader, nameInSides, parseSide, type Side, takeHeader, toPath, unquote } from "./names.ts";
 import { skipProse, startsCommit, type Surroundings } from "./prose.ts";

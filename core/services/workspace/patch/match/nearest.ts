@@ -1,6 +1,5 @@
 import { PalyraError } from "../../../../base/errors.ts";
-import { type Bytes, trimmed, withoutEnding } from "../lines.ts";
-import { excerpt, quote } from "../quote.ts";
+import { type Bytes, excerpt, quote, trimmed, withoutEnding } from "../lines.ts";
 import { asRead, LOOSEST, normalise } from "./match-levels.ts";
 
 const MOST_SHOWN = 30;

@@ -15,7 +15,7 @@ export type Reachable = "folder" | "session" | "run" | "approval";
 /**
  * The input fields that name something in a folder, as in `{ cwd: "folder", id: "session" }`, or `{}` for none. A remote
  * caller is refused unless each is in one of the gateway's workspaces. An operation that lists or adds up must also
- * leave out the rest itself, with the conditions in `remote/within-reach.ts`.
+ * leave out the rest itself, with the conditions in `remote-scope.ts`.
  */
 export type RemoteScope<Input> = { [Field in keyof Input]?: Reachable };
 

@@ -1,30 +1,25 @@
 import type { Command } from "commander";
-import type { AgentOptions } from "../agent/turn.ts";
 import type { RunOptions } from "../agent/run.ts";
+import type { AgentOptions } from "../agent/turn.ts";
 import { withGateway } from "../connect.ts";
-import { example, parseDuration, withAgentOptions } from "../options.ts";
+import { parseDuration, subcommand, withAgentOptions } from "../options.ts";
 
 export function addAgentCommands(program: Command): void {
-  const agent = program
-    .command("agent")
-    .description("run the agent in this terminal")
-    .addHelpText("after", example("palyra agent interactive"));
+  const agent = subcommand(program, "agent", "run the agent in this terminal", "interactive");
 
-  withRunOptions(agent.command("run"))
-    .description("run one prompt and exit")
-    .addHelpText("after", example('palyra agent run --prompt "Why does the build fail?"'))
-    .action(async (_, command: Command) => {
+  withRunOptions(subcommand(agent, "run", "run one prompt and exit", '--prompt "Why does the build fail?"')).action(
+    async (_, command: Command) => {
       const { runOnce } = await import("../agent/run.ts");
       await withGateway(command, (gateway) => runOnce(gateway, command.optsWithGlobals<RunOptions>()));
-    });
+    },
+  );
 
-  withAgentOptions(agent.command("interactive"))
-    .description("chat, line by line")
-    .addHelpText("after", example("palyra agent interactive --session-key main"))
-    .action(async (options: AgentOptions, command: Command) => {
+  withAgentOptions(subcommand(agent, "interactive", "chat, line by line", "--session-key main")).action(
+    async (options: AgentOptions, command: Command) => {
       const { chat } = await import("../agent/interactive.ts");
       await withGateway(command, (gateway) => chat(gateway, options));
-    });
+    },
+  );
 }
 
 export function withRunOptions(command: Command): Command {

@@ -1,13 +1,10 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { lazily } from "../connect.ts";
-import { example, parseDuration, parseTime, withId, withPageOptions } from "../options.ts";
+import { example, parseDuration, parseTime, subcommand, withId, withPageOptions } from "../options.ts";
 
 export function addApprovalCommands(program: Command): void {
-  const approvals = program
-    .command("approvals")
-    .description("answer requests, keep rules, and audit both")
-    .addHelpText("after", example("palyra approvals list --pending"));
+  const approvals = subcommand(program, "approvals", "answer requests, keep rules, and audit both", "list --pending");
   addInboxCommands(approvals);
   addRuleCommands(approvals);
   addAuditCommands(approvals);
@@ -21,16 +18,13 @@ function addInboxCommands(approvals: Command): void {
     .addHelpText("after", example("palyra approvals list --decision deny --since 2h"))
     .action(lazily(load, "list"));
 
-  withId(approvals.command("show"))
-    .description("show what an approval would do, and the rules that it would save")
-    .addHelpText("after", example("palyra approvals show 3f2a"))
-    .action(lazily(load, "show"));
+  withId(
+    subcommand(approvals, "show", "show what an approval would do, and the rules that it would save", "3f2a"),
+  ).action(lazily(load, "show"));
 
-  approvals
-    .command("watch")
-    .description("print what is pending, then each request and answer as it comes")
-    .addHelpText("after", example("palyra approvals watch --json"))
-    .action(lazily(load, "watch"));
+  subcommand(approvals, "watch", "print what is pending, then each request and answer as it comes", "--json").action(
+    lazily(load, "watch"),
+  );
 
   withTtl(withId(approvals.command("decide")))
     .description("allow or deny a pending approval")
@@ -44,32 +38,22 @@ function addInboxCommands(approvals: Command): void {
 
 function addRuleCommands(approvals: Command): void {
   const load = (): Promise<typeof import("./approvals/rules.ts")> => import("./approvals/rules.ts");
-  const rules = approvals
-    .command("rules")
-    .description("a project's saved rules")
-    .addHelpText("after", example("palyra approvals rules list"));
+  const rules = subcommand(approvals, "rules", "a project's saved rules", "list");
 
-  withProject(withPageOptions(rules.command("list")))
-    .description("list the saved rules that have not expired")
+  withProject(withPageOptions(subcommand(rules, "list", "list the saved rules that have not expired", "--all")))
     .option("--all", "those of every project")
-    .addHelpText("after", example("palyra approvals rules list --all"))
     .action(lazily(load, "list"));
 
-  withTtl(withProject(rules.command("add")))
-    .description("save a rule")
+  withTtl(withProject(subcommand(rules, "add", "save a rule", 'deny "git push *"')))
     .argument("<effect>", "allow or deny")
     .argument("<pattern>", "a command, which may end in *; or a path or glob")
     .option(
       "--kind <kind>",
       "command (the default), unsandboxed, edit, read, secret, mcp, fetch, host, memory, send or node",
     )
-    .addHelpText("after", example('palyra approvals rules add deny "git push *"'))
     .action(lazily(load, "add"));
 
-  withId(rules.command("revoke"))
-    .description("remove a rule")
-    .addHelpText("after", example("palyra approvals rules revoke 9c41"))
-    .action(lazily(load, "revoke"));
+  withId(subcommand(rules, "revoke", "remove a rule", "9c41")).action(lazily(load, "revoke"));
 
   withProject(approvals.command("explain"))
     .description("say whether a shell command would run, ask or be denied, and why")
@@ -88,11 +72,8 @@ function addAuditCommands(approvals: Command): void {
     .addHelpText("after", example("palyra approvals export --since 30d > audit.ndjson"))
     .action(lazily(load, "exportChain"));
 
-  approvals
-    .command("verify")
-    .description("look for an edited, removed or reordered audit record")
+  subcommand(approvals, "verify", "look for an edited, removed or reordered audit record", "audit.ndjson")
     .argument("[file]", "an export, or - for stdin; without it, the store")
-    .addHelpText("after", example("palyra approvals verify audit.ndjson"))
     .action(lazily(load, "verify"));
 }
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { printable } from "../../../core/base/text.ts";
 import { withGateway } from "../connect.ts";
-import { example } from "../options.ts";
+import { example, subcommand } from "../options.ts";
 import { printResult } from "../output.ts";
 import { addProfileCommands } from "./auth/profiles.ts";
 
@@ -24,11 +24,8 @@ export function addAuthCommands(program: Command): void {
       await withGateway(command, (gateway) => logIn(gateway, command, name));
     });
 
-  auth
-    .command("logout")
-    .description("remove the stored key or login of a provider or profile")
+  subcommand(auth, "logout", "remove the stored key or login of a provider or profile", "anthropic")
     .argument("<provider>")
-    .addHelpText("after", example("palyra auth logout anthropic"))
     .action((provider: string, _, command: Command) =>
       withGateway(command, async (gateway) => {
         const removed = await gateway.call("auth.logout", { provider });

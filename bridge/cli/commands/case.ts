@@ -4,7 +4,7 @@ import { displayPath } from "../../../core/base/paths.ts";
 import { count, printable } from "../../../core/base/text.ts";
 import { withGateway } from "../connect.ts";
 import { EXIT_CODES } from "../exit.ts";
-import { example } from "../options.ts";
+import { example, subcommand } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime } from "../output.ts";
 
 const COLUMNS: Columns<OutputOf<"cases.list">["items"][number]> = {
@@ -15,17 +15,11 @@ const COLUMNS: Columns<OutputOf<"cases.list">["items"][number]> = {
 };
 
 export function addCaseCommands(program: Command): void {
-  const cases = program
-    .command("case")
-    .description("save a run to a file, and replay it offline")
-    .addHelpText("after", example("palyra case save last --out bug.json"));
+  const cases = subcommand(program, "case", "save a run to a file, and replay it offline", "save last --out bug.json");
 
-  cases
-    .command("save")
-    .description("write a run's replies and tool results to one redacted file")
+  subcommand(cases, "save", "write a run's replies and tool results to one redacted file", "last --out bug.json")
     .argument("<run>", "its id, or last")
     .option("--out <file>", "if not in .palyra/cases")
-    .addHelpText("after", example("palyra case save last --out bug.json"))
     .action((run: string, { out }: { out?: string }, command: Command) =>
       withGateway(command, async (gateway) => {
         printResult(command, await gateway.call("cases.save", { cwd: process.cwd(), run, out }), describeSaved);
@@ -45,11 +39,8 @@ export function addCaseCommands(program: Command): void {
       }),
     );
 
-  cases
-    .command("list")
-    .description("list the cases in a folder")
+  subcommand(cases, "list", "list the cases in a folder")
     .argument("[folder]", "if not .palyra/cases")
-    .addHelpText("after", example("palyra case list"))
     .action((folder: string | undefined, _, command: Command) =>
       withGateway(command, async (gateway) => {
         printPage(command, await gateway.call("cases.list", { cwd: process.cwd(), folder }), COLUMNS, "No cases.");

@@ -1,27 +1,21 @@
 import type { Command } from "commander";
 import { printable } from "../../../core/base/text.ts";
 import { withGateway } from "../connect.ts";
-import { example } from "../options.ts";
+import { example, subcommand } from "../options.ts";
 import { printResult } from "../output.ts";
 
 export function addConfigCommands(program: Command): void {
-  const config = program
-    .command("config")
-    .description("your settings, and this project's")
-    .addHelpText("after", example("palyra config show"));
+  const config = subcommand(program, "config", "your settings, and this project's", "show");
 
-  config
-    .command("show")
-    .description("print the settings in force in this folder, defaults included")
-    .addHelpText("after", example("palyra config show"))
-    .action((_, command: Command) =>
+  subcommand(config, "show", "print the settings in force in this folder, defaults included").action(
+    (_, command: Command) =>
       withGateway(command, async (gateway) => {
         const { stringify } = await import("smol-toml");
         const shown = await gateway.call("config.show", { cwd: process.cwd() });
         printResult(command, shown, ({ settings }) => printable(stringify(settings).trimEnd()));
         warn(shown.notice);
       }),
-    );
+  );
 
   config
     .command("path")
@@ -34,18 +28,14 @@ export function addConfigCommands(program: Command): void {
       }),
     );
 
-  config
-    .command("validate")
-    .description("check your settings and this project's for mistakes")
-    .addHelpText("after", example("palyra config validate"))
-    .action((_, command: Command) =>
-      withGateway(command, async (gateway) => {
-        const checked = await gateway.call("config.validate", { cwd: process.cwd() });
-        const lines = checked.files.map((file) => `${printable(file)} is valid.`);
-        printResult(command, checked, () => lines.join("\n") || "There is no settings file, so the defaults apply.");
-        warn(checked.notice);
-      }),
-    );
+  subcommand(config, "validate", "check your settings and this project's for mistakes").action((_, command: Command) =>
+    withGateway(command, async (gateway) => {
+      const checked = await gateway.call("config.validate", { cwd: process.cwd() });
+      const lines = checked.files.map((file) => `${printable(file)} is valid.`);
+      printResult(command, checked, () => lines.join("\n") || "There is no settings file, so the defaults apply.");
+      warn(checked.notice);
+    }),
+  );
 }
 
 function warn(notice: string | null): void {

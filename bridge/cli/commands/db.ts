@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { withOwnGateway } from "../connect.ts";
-import { example, withDsnOption } from "../options.ts";
+import { example, subcommand, withDsnOption } from "../options.ts";
 
 export function addDbCommands(program: Command): void {
   const db = program
@@ -18,10 +18,9 @@ export function addDbCommands(program: Command): void {
     .addHelpText("after", example("palyra db check --json"))
     .action(calling("check"));
 
-  withDsnOption(db.command("archive"))
-    .description("copy the finished runs that the archive lacks")
-    .addHelpText("after", example("palyra db archive && palyra runs gc"))
-    .action(calling("archive"));
+  withDsnOption(subcommand(db, "archive", "copy the finished runs that the archive lacks", "&& palyra runs gc")).action(
+    calling("archive"),
+  );
 
   withDsnOption(program.command("reproject"))
     .description("rebuild the archive's read tables, at the prices now in force")

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { lazily } from "../connect.ts";
-import { example, parseDuration, withId, withPageOptions } from "../options.ts";
+import { example, parseDuration, subcommand, withId, withPageOptions } from "../options.ts";
 
 const DEVICE = "its name, or the start of its id";
 
@@ -13,44 +13,29 @@ export function addDeviceCommands(program: Command): void {
 
 function addPairingCommands(program: Command): void {
   const load = (): Promise<typeof import("../devices/pairing.ts")> => import("../devices/pairing.ts");
-  const pairing = program
-    .command("pairing")
-    .description("let another machine become a node of your gateway")
-    .addHelpText("after", example("palyra pairing code"));
+  const pairing = subcommand(program, "pairing", "let another machine become a node of your gateway", "code");
 
-  pairing
-    .command("code")
-    .description("make a code that pairs one device")
+  subcommand(pairing, "code", "make a code that pairs one device", "--method qr --ttl 2m")
     .option("--method <method>", "pin (the default), or qr for a longer secret and a QR code")
     .addOption(new Option("--ttl <duration>", "how long it lasts (10m)").argParser(parseDuration).conflicts("ttlMs"))
     .option("--ttl-ms <ms>", "the same, in milliseconds")
-    .addHelpText("after", example("palyra pairing code --method qr --ttl 2m"))
     .action(async (_, command: Command) => (await load()).code(command));
 
-  withPageOptions(pairing.command("list"))
-    .description("list the devices that wait to be paired")
+  withPageOptions(subcommand(pairing, "list", "list the devices that wait to be paired"))
     .option("--all", "also the requests that were settled")
-    .addHelpText("after", example("palyra pairing list"))
     .action(lazily(load, "list"));
 
-  withId(pairing.command("approve"), DEVICE)
-    .description("pair a device that waits; compare its check code first")
+  withId(subcommand(pairing, "approve", "pair a device that waits; compare its check code first", "build-box"), DEVICE)
     .option("--reason <text>", "for the audit")
-    .addHelpText("after", example("palyra pairing approve build-box"))
     .action(lazily(load, "approve"));
 
-  withId(pairing.command("reject"), DEVICE)
-    .description("turn away a device that waits")
+  withId(subcommand(pairing, "reject", "turn away a device that waits", "build-box"), DEVICE)
     .option("--reason <text>", "for the audit; the device is told it")
-    .addHelpText("after", example("palyra pairing reject build-box"))
     .action(lazily(load, "reject"));
 }
 
 function addNodeCommand(program: Command): void {
-  program
-    .command("node")
-    .description("lend this machine to a gateway")
-    .addHelpText("after", example("palyra node run --name build-box --pair palyra://…"))
+  subcommand(program, "node", "lend this machine to a gateway", "run --name build-box --pair palyra://…")
     .command("run")
     .description("connect, and offer system.health and what these flags enable, until stopped")
     .option("--name <name>", "the device's name; this machine's by default")
@@ -66,15 +51,9 @@ function addNodeCommand(program: Command): void {
 
 function addNodesCommands(program: Command): void {
   const load = (): Promise<typeof import("../devices/nodes.ts")> => import("../devices/nodes.ts");
-  const nodes = program
-    .command("nodes")
-    .description("see and use what paired machines offer")
-    .addHelpText("after", example("palyra nodes list"));
+  const nodes = subcommand(program, "nodes", "see and use what paired machines offer", "list");
 
-  withPageOptions(nodes.command("list"))
-    .description("list the nodes and their capabilities")
-    .addHelpText("after", example("palyra nodes list"))
-    .action(lazily(load, "list"));
+  withPageOptions(subcommand(nodes, "list", "list the nodes and their capabilities")).action(lazily(load, "list"));
 
   withId(nodes.command("describe"), DEVICE)
     .description("show a node's capabilities, and the input that each takes")
@@ -94,15 +73,9 @@ function addNodesCommands(program: Command): void {
 
 function addIdentityCommands(program: Command): void {
   const load = (): Promise<typeof import("../devices/devices.ts")> => import("../devices/devices.ts");
-  const devices = program
-    .command("devices")
-    .description("the machines that were paired, and their certificates")
-    .addHelpText("after", example("palyra devices list"));
+  const devices = subcommand(program, "devices", "the machines that were paired, and their certificates", "list");
 
-  withPageOptions(devices.command("list"))
-    .description("list the devices, revoked ones too")
-    .addHelpText("after", example("palyra devices list"))
-    .action(lazily(load, "list"));
+  withPageOptions(subcommand(devices, "list", "list the devices, revoked ones too")).action(lazily(load, "list"));
 
   const descriptions = [
     ["show", "show a device and its certificate"],

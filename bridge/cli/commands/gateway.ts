@@ -6,7 +6,7 @@ import { printable } from "../../../core/base/text.ts";
 import type { Listener } from "../../../core/schema/records/listener.ts";
 import type { ServeOptions } from "../../grpc/server/serve.ts";
 import { environmentOf, namesGateway, withOwnGateway } from "../connect.ts";
-import { example, type GlobalOptions, parseDuration, parsePort, withDsnOption } from "../options.ts";
+import { example, type GlobalOptions, parseDuration, parsePort, subcommand, withDsnOption } from "../options.ts";
 import { printPage, printResult, relativeTime, shortId, table } from "../output.ts";
 import { withQueueOptions } from "./worker.ts";
 
@@ -22,32 +22,24 @@ export function addGatewayCommands(program: Command): void {
 }
 
 function addLifeCommands(gateway: Command): void {
-  withDsnOption(withServeOptions(gateway.command("run")))
-    .description("serve over gRPC until stopped")
-    .addHelpText("after", example("palyra gateway run --port 7443"))
-    .action(async (options: ServeOptions, command: Command) => {
+  withDsnOption(withServeOptions(subcommand(gateway, "run", "serve over gRPC until stopped", "--port 7443"))).action(
+    async (options: ServeOptions, command: Command) => {
       const env = ownEnvironment(command);
       const { serveGateway } = await import("../../grpc/server/serve.ts");
       await serveGateway(options, env, (listener) => printResult(command, listener, describeStart));
-    });
+    },
+  );
 
-  gateway
-    .command("status")
-    .description("show where the gateway listens; exits 4 if none is running")
-    .addHelpText("after", example("palyra gateway status --json"))
-    .action((_, command: Command) =>
+  subcommand(gateway, "status", "show where the gateway listens; exits 4 if none is running", "--json").action(
+    (_, command: Command) =>
       withOwnGateway(command, async (own) => printResult(command, await own.call("gateway.status", {}), describe)),
-    );
+  );
 
-  gateway
-    .command("stop")
-    .description("drain the gateway, and wait until it has ended")
-    .addHelpText("after", example("palyra gateway stop"))
-    .action((_, command: Command) =>
-      withOwnGateway(command, async (own) => {
-        printResult(command, await own.call("gateway.stop", {}), () => "The gateway has stopped.");
-      }),
-    );
+  subcommand(gateway, "stop", "drain the gateway, and wait until it has ended").action((_, command: Command) =>
+    withOwnGateway(command, async (own) => {
+      printResult(command, await own.call("gateway.stop", {}), () => "The gateway has stopped.");
+    }),
+  );
 }
 
 function addInstallCommands(gateway: Command): void {
@@ -63,30 +55,20 @@ function addInstallCommands(gateway: Command): void {
       printResult(command, { file, problems }, () => printable(lines.join("\n")));
     });
 
-  gateway
-    .command("uninstall")
-    .description("stop it, and remove what install wrote")
-    .addHelpText("after", example("palyra gateway uninstall"))
-    .action(async (_, command: Command) => {
-      const { thisMachine, uninstallGateway } = await import("../gateway/install.ts");
-      const removed = await uninstallGateway(thisMachine(ownEnvironment(command)));
-      printResult(command, removed, ({ file }) => printable(`Removed ${file}.`));
-    });
+  subcommand(gateway, "uninstall", "stop it, and remove what install wrote").action(async (_, command: Command) => {
+    const { thisMachine, uninstallGateway } = await import("../gateway/install.ts");
+    const removed = await uninstallGateway(thisMachine(ownEnvironment(command)));
+    printResult(command, removed, ({ file }) => printable(`Removed ${file}.`));
+  });
 }
 
 function addTokenCommands(gateway: Command): void {
-  const tokens = gateway
-    .command("tokens")
-    .description("who may call the gateway")
-    .addHelpText("after", example("palyra gateway tokens list"));
+  const tokens = subcommand(gateway, "tokens", "who may call the gateway", "list");
 
-  tokens
-    .command("create")
-    .description("make a token, and show it this once")
+  subcommand(tokens, "create", "make a token, and show it this once", "laptop --role operator")
     .argument("[name]", "the principal in the audit")
     .option("--name <name>", "the same")
     .requiredOption("--role <role>", "viewer reads, approver also decides, operator also starts runs; or worker")
-    .addHelpText("after", example("palyra gateway tokens create laptop --role operator"))
     .action((typed: string | undefined, { name = typed, role }: { name?: string; role: string }, command: Command) =>
       withOwnGateway(command, async (own) => {
         const created = await own.call("gateway.tokens.create", { name: required(name), role });
@@ -95,32 +77,25 @@ function addTokenCommands(gateway: Command): void {
       }),
     );
 
-  tokens
-    .command("list")
-    .description("list the named tokens")
-    .addHelpText("after", example("palyra gateway tokens list"))
-    .action((_, command: Command) =>
-      withOwnGateway(command, async (own) => {
-        printPage(
-          command,
-          await own.call("gateway.tokens.list", {}),
-          {
-            ID: (token) => shortId(token.id),
-            NAME: (token) => token.name,
-            ROLE: (token) => token.role,
-            CREATED: (token) => relativeTime(token.created_at),
-          },
-          "No named tokens.",
-        );
-      }),
-    );
+  subcommand(tokens, "list", "list the named tokens").action((_, command: Command) =>
+    withOwnGateway(command, async (own) => {
+      printPage(
+        command,
+        await own.call("gateway.tokens.list", {}),
+        {
+          ID: (token) => shortId(token.id),
+          NAME: (token) => token.name,
+          ROLE: (token) => token.role,
+          CREATED: (token) => relativeTime(token.created_at),
+        },
+        "No named tokens.",
+      );
+    }),
+  );
 
-  tokens
-    .command("revoke")
-    .description("end a token, and the streams that it has open")
+  subcommand(tokens, "revoke", "end a token, and the streams that it has open", "laptop")
     .argument("[token]", "its name, or the start of its id")
     .option("--id <token>", "the same")
-    .addHelpText("after", example("palyra gateway tokens revoke laptop"))
     .action((typed: string | undefined, { id = typed }: { id?: string }, command: Command) =>
       withOwnGateway(command, async (own) => {
         const revoked = await own.call("gateway.tokens.revoke", { id: required(id) });
@@ -135,11 +110,8 @@ function addWorkspaceCommands(gateway: Command): void {
     .description("the folders that the gateway's callers may see and work in")
     .addHelpText("after", example("palyra gateway workspaces list"));
 
-  workspaces
-    .command("add")
-    .description("share a folder, with all that is below it")
+  subcommand(workspaces, "add", "share a folder, with all that is below it", "~/code")
     .argument("[folder]", "the folder", ".")
-    .addHelpText("after", example("palyra gateway workspaces add ~/code"))
     .action((folder: string, _, command: Command) =>
       withOwnGateway(command, async (own) => {
         const added = await own.call("gateway.workspaces.add", { path: resolve(folder) });
@@ -147,23 +119,16 @@ function addWorkspaceCommands(gateway: Command): void {
       }),
     );
 
-  workspaces
-    .command("list")
-    .description("list the shared folders")
-    .addHelpText("after", example("palyra gateway workspaces list"))
-    .action((_, command: Command) =>
-      withOwnGateway(command, async (own) => {
-        printResult(command, await own.call("gateway.workspaces.list", {}), ({ items }) =>
-          printable(items.map(({ path }) => path).join("\n") || "No workspaces: callers can see and start nothing."),
-        );
-      }),
-    );
+  subcommand(workspaces, "list", "list the shared folders").action((_, command: Command) =>
+    withOwnGateway(command, async (own) => {
+      printResult(command, await own.call("gateway.workspaces.list", {}), ({ items }) =>
+        printable(items.map(({ path }) => path).join("\n") || "No workspaces: callers can see and start nothing."),
+      );
+    }),
+  );
 
-  workspaces
-    .command("remove")
-    .description("stop sharing a folder; a run in it goes on")
+  subcommand(workspaces, "remove", "stop sharing a folder; a run in it goes on", "~/code")
     .argument("[folder]", "the folder", ".")
-    .addHelpText("after", example("palyra gateway workspaces remove ~/code"))
     .action((folder: string, _, command: Command) =>
       withOwnGateway(command, async (own) => {
         const removed = await own.call("gateway.workspaces.remove", { path: resolve(folder) });

@@ -3,7 +3,7 @@ import type { Gateway } from "../../../core/app/gateway.ts";
 import type { OutputOf } from "../../../core/app/operations.ts";
 import { printable } from "../../../core/base/text.ts";
 import { withGateway } from "../connect.ts";
-import { example } from "../options.ts";
+import { example, subcommand } from "../options.ts";
 import { type Columns, printPage, printResult, table } from "../output.ts";
 import { withProject } from "./approvals.ts";
 
@@ -31,10 +31,9 @@ export function addMcpCommands(program: Command): void {
     .description("MCP servers, whose tools the agent can use")
     .addHelpText("after", example(ADD_EXAMPLE));
 
-  withProject(mcp.command("list"))
-    .description("list your servers and the project's, without starting them")
-    .addHelpText("after", example("palyra mcp list"))
-    .action(acting(list));
+  withProject(subcommand(mcp, "list", "list your servers and the project's, without starting them")).action(
+    acting(list),
+  );
 
   mcp
     .command("add")
@@ -49,29 +48,20 @@ export function addMcpCommands(program: Command): void {
     .showHelpAfterError(`Put a command after --, as in: ${ADD_EXAMPLE}`)
     .action(acting(add));
 
-  mcp
-    .command("remove")
-    .description("remove a server from your config.toml")
+  subcommand(mcp, "remove", "remove a server from your config.toml", "memory")
     .argument("<name>")
-    .addHelpText("after", example("palyra mcp remove memory"))
     .action(acting(remove));
 
-  withProject(mcp.command("test"))
-    .description("start a server and list its tools")
+  withProject(subcommand(mcp, "test", "start a server and list its tools", "memory"))
     .argument("<name>")
-    .addHelpText("after", example("palyra mcp test memory"))
     .action(acting(test));
 
-  withProject(mcp.command("login"))
-    .description("log in to a remote server in your browser")
+  withProject(subcommand(mcp, "login", "log in to a remote server in your browser", "tracker"))
     .argument("<name>", "or the address of a server that your editor passes")
-    .addHelpText("after", example("palyra mcp login tracker"))
     .action(acting(login));
 
-  withProject(mcp.command("logout"))
-    .description("remove the stored login to a server")
+  withProject(subcommand(mcp, "logout", "remove the stored login to a server", "tracker"))
     .argument("<name>", "or its address")
-    .addHelpText("after", example("palyra mcp logout tracker"))
     .action(acting(logout));
 }
 

@@ -1,43 +1,33 @@
 import type { Command } from "commander";
 import { printable } from "../../../core/base/text.ts";
 import { withGateway } from "../connect.ts";
-import { example } from "../options.ts";
+import { example, subcommand } from "../options.ts";
 import { printPage, printResult } from "../output.ts";
 
 const NO_MODEL = "No model is set up. Run palyra setup.";
 
 export function addModelCommands(program: Command): void {
-  const models = program
-    .command("models")
-    .description("the models that Palyra can use")
-    .addHelpText("after", example("palyra models list"));
+  const models = subcommand(program, "models", "the models that Palyra can use", "list");
 
-  models
-    .command("list")
-    .description("list the models in your settings, and the best known of each vendor that has a key")
-    .addHelpText("after", example("palyra models list"))
-    .action((_, command: Command) =>
-      withGateway(command, async (gateway) => {
-        const { MODEL_COLUMNS } = await import("../models/describe.ts");
-        printPage(command, await gateway.call("models.list", {}), MODEL_COLUMNS, NO_MODEL);
-      }),
-    );
+  subcommand(
+    models,
+    "list",
+    "list the models in your settings, and the best known of each vendor that has a key",
+  ).action((_, command: Command) =>
+    withGateway(command, async (gateway) => {
+      const { MODEL_COLUMNS } = await import("../models/describe.ts");
+      printPage(command, await gateway.call("models.list", {}), MODEL_COLUMNS, NO_MODEL);
+    }),
+  );
 
-  models
-    .command("status")
-    .description("show the model that a run would use")
-    .addHelpText("after", example("palyra models status"))
-    .action((_, command: Command) =>
-      withGateway(command, async (gateway) => {
-        printResult(command, await gateway.call("models.status", {}), ({ model }) => printable(model ?? NO_MODEL));
-      }),
-    );
+  subcommand(models, "status", "show the model that a run would use").action((_, command: Command) =>
+    withGateway(command, async (gateway) => {
+      printResult(command, await gateway.call("models.status", {}), ({ model }) => printable(model ?? NO_MODEL));
+    }),
+  );
 
-  models
-    .command("set")
-    .description("set the default model in your settings")
+  subcommand(models, "set", "set the default model in your settings", "anthropic/claude-opus-5-5")
     .argument("<provider/model>")
-    .addHelpText("after", example("palyra models set anthropic/claude-opus-5-5"))
     .action((model: string, _, command: Command) =>
       withGateway(command, async (gateway) => {
         const set = await gateway.call("models.set", { model });
@@ -45,12 +35,9 @@ export function addModelCommands(program: Command): void {
       }),
     );
 
-  models
-    .command("discover")
-    .description("ask a provider's server which models it has")
+  subcommand(models, "discover", "ask a provider's server which models it has", "ollama --save")
     .argument("[provider]", "if not that of the default model")
     .option("--save [model...]", "put them, or those named, in your settings")
-    .addHelpText("after", example("palyra models discover ollama --save"))
     .action((provider: string | undefined, { save }: { save?: boolean | string[] }, command: Command) =>
       withGateway(command, async (gateway) => {
         const { DISCOVERED_COLUMNS } = await import("../models/describe.ts");

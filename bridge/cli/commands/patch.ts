@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import { withGateway } from "../connect.ts";
-import { example, type PageOptions, withPageOptions } from "../options.ts";
+import { example, type PageOptions, subcommand, withPageOptions } from "../options.ts";
 import type { ApplyOptions, UndoOptions } from "../patches.ts";
 
 export function addPatchCommands(program: Command): void {
@@ -10,13 +10,10 @@ export function addPatchCommands(program: Command): void {
     .description("change the current folder by patches, and undo any change")
     .addHelpText("after", example("git diff main feature | palyra patch apply --stdin"));
 
-  patch
-    .command("apply")
-    .description("apply a unified diff or an envelope: all of it, or nothing")
+  subcommand(patch, "apply", "apply a unified diff or an envelope: all of it, or nothing", "fix.diff --dry-run")
     .argument("[file]", "the patch")
     .option("--stdin", "read the patch from stdin")
     .option("--dry-run", "show the diff, and write nothing")
-    .addHelpText("after", example("palyra patch apply fix.diff --dry-run"))
     .action((file: string | undefined, options: ApplyOptions, command: Command) =>
       inWorkspace(command, (patches, gateway) => patches.apply(gateway, command, { ...options, file })),
     );

@@ -8,6 +8,7 @@ import {
   type PageOptions,
   parseDuration,
   parseTime,
+  subcommand,
   withDsnOption,
   withId,
   withPageOptions,
@@ -33,66 +34,53 @@ const QUARANTINE_COLUMNS: Columns<RunRecord> = {
 };
 
 export function addRunCommands(program: Command): void {
-  const runs = program
-    .command("runs")
-    .alias("turns")
-    .description("each prompt with the work that followed it")
-    .addHelpText("after", example("palyra runs list"));
+  const runs = subcommand(program, "runs", "each prompt with the work that followed it", "list").alias("turns");
 
-  withPageOptions(runs.command("list"))
-    .description("list runs, the latest first")
+  withPageOptions(subcommand(runs, "list", "list runs, the latest first", "--status running"))
     .option("--session <session>", "only those of the session with this id, key or label")
     .option("--status <status>", "running, done, failed, cancelled, blocked or interrupted")
     .option("--query <words>", "only those in which all these words were said")
     .option("--since <time>", "from this time, date or duration ago", parseTime)
-    .addHelpText("after", example("palyra runs list --status running"))
     .action((options: PageOptions & { session?: string; status?: string }, command: Command) =>
       withGateway(command, async (gateway) => {
         printPage(command, await gateway.call("runs.list", { ...options, cwd: process.cwd() }), COLUMNS, "No runs.");
       }),
     );
 
-  withId(runs.command("inspect"))
-    .description("show how a run went, what it cost and what it did")
-    .addHelpText("after", example("palyra runs inspect 3f2a"))
-    .action((name: string | undefined, { id = name }: { id?: string }, command: Command) =>
+  withId(subcommand(runs, "inspect", "show how a run went, what it cost and what it did", "3f2a")).action(
+    (name: string | undefined, { id = name }: { id?: string }, command: Command) =>
       withGateway(command, async (gateway) => {
         const { describeRun } = await import("../sessions/describe.ts");
         printResult(command, await gateway.call("runs.inspect", named(id)), describeRun);
       }),
-    );
+  );
 
-  withId(runs.command("cancel"))
-    .description("stop a run, whichever process has it")
-    .addHelpText("after", example("palyra runs cancel 3f2a"))
-    .action((name: string | undefined, { id = name }: { id?: string }, command: Command) =>
+  withId(subcommand(runs, "cancel", "stop a run, whichever process has it", "3f2a")).action(
+    (name: string | undefined, { id = name }: { id?: string }, command: Command) =>
       withGateway(command, async (gateway) => {
         const run = await gateway.call("runs.cancel", named(id));
         printResult(command, run, () => `Run ${shortId(run.id)} is ${run.status}.`);
         if (run.status !== "running") return;
         throw new PalyraError("precondition", "Its process may be suspended. The run will stop when that wakes.");
       }),
-    );
+  );
 
-  withPageOptions(runs.command("list-quarantined"))
-    .description("list the runs that a worker lost, and that were not retried")
-    .addHelpText("after", example("palyra runs list-quarantined"))
-    .action((options: PageOptions, command: Command) =>
-      withGateway(command, async (gateway) => {
-        const page = await gateway.call("runs.list", { ...options, quarantined: true });
-        printPage(command, page, QUARANTINE_COLUMNS, "No run is quarantined.", REASON_LENGTH);
-      }),
-    );
+  withPageOptions(
+    subcommand(runs, "list-quarantined", "list the runs that a worker lost, and that were not retried"),
+  ).action((options: PageOptions, command: Command) =>
+    withGateway(command, async (gateway) => {
+      const page = await gateway.call("runs.list", { ...options, quarantined: true });
+      printPage(command, page, QUARANTINE_COLUMNS, "No run is quarantined.", REASON_LENGTH);
+    }),
+  );
 
-  withId(runs.command("requeue"))
-    .description("run a quarantined run over, from the same commit")
-    .addHelpText("after", example("palyra runs requeue 3f2a"))
-    .action((name: string | undefined, { id = name }: { id?: string }, command: Command) =>
+  withId(subcommand(runs, "requeue", "run a quarantined run over, from the same commit", "3f2a")).action(
+    (name: string | undefined, { id = name }: { id?: string }, command: Command) =>
       withGateway(command, async (gateway) => {
         const execution = await gateway.call("runs.requeue", named(id));
         printResult(command, execution, (queued) => `Queued it as execution ${shortId(queued.id)}.`);
       }),
-    );
+  );
 
   withDsnOption(runs.command("gc"))
     .description("delete the sessions that have had no run for a while; the audit and usage stay")

@@ -6,7 +6,7 @@ import { printable } from "../../../core/base/text.ts";
 import type { Session } from "../../../core/schema/records/session.ts";
 import type { Checkpoint } from "../../../core/schema/workspace/result.ts";
 import { withGateway } from "../connect.ts";
-import { example, type GlobalOptions, type PageOptions, withPageOptions } from "../options.ts";
+import { example, type GlobalOptions, type PageOptions, subcommand, withPageOptions } from "../options.ts";
 import { type Columns, printPage, printResult, relativeTime, shortId } from "../output.ts";
 import type { UndoOptions } from "../patches.ts";
 import type { CompactOptions } from "../sessions/compact.ts";
@@ -33,15 +33,10 @@ interface Named {
 }
 
 export function addSessionCommands(program: Command): void {
-  const sessions = program
-    .command("sessions")
-    .description("stored conversations")
-    .addHelpText("after", example("palyra sessions list"));
+  const sessions = subcommand(program, "sessions", "stored conversations", "list");
 
-  withPageOptions(sessions.command("list"))
-    .description("list sessions, the latest first")
+  withPageOptions(subcommand(sessions, "list", "list sessions, the latest first", "--cwd ."))
     .option("--cwd <folder>", "only those of this project")
-    .addHelpText("after", example("palyra sessions list --cwd ."))
     .action(({ cwd, ...page }: PageOptions & { cwd?: string }, command: Command) =>
       withGateway(command, async (gateway) => {
         const listed = await gateway.call("sessions.list", { cwd: cwd && resolve(cwd), ...page });
@@ -49,15 +44,13 @@ export function addSessionCommands(program: Command): void {
       }),
     );
 
-  withSessionName(sessions.command("show"))
-    .description("print a session's transcript")
-    .addHelpText("after", example("palyra sessions show main"))
-    .action((name: string | undefined, { id = name }: Named, command: Command) =>
+  withSessionName(subcommand(sessions, "show", "print a session's transcript", "main")).action(
+    (name: string | undefined, { id = name }: Named, command: Command) =>
       withGateway(command, async (gateway) => {
         const { describeSession } = await import("../sessions/describe.ts");
         printResult(command, await gateway.call("sessions.export", named(id)), describeSession);
       }),
-    );
+  );
 
   withSessionName(sessions.command("export"))
     .description("print all of a session, with its tools' output")

@@ -1,7 +1,7 @@
 import { Argument, type Command } from "commander";
 import type { Shell } from "../completion.ts";
 import { withGateway } from "../connect.ts";
-import { example } from "../options.ts";
+import { example, subcommand } from "../options.ts";
 import { printResult } from "../output.ts";
 
 export function addSetupCommands(program: Command): void {
@@ -16,14 +16,12 @@ export function addSetupCommands(program: Command): void {
       });
     });
 
-  program
-    .command("doctor")
-    .description("check all that Palyra depends on, without contacting anything")
-    .addHelpText("after", example("palyra doctor"))
-    .action(async (_, command: Command) => {
+  subcommand(program, "doctor", "check all that Palyra depends on, without contacting anything").action(
+    async (_, command: Command) => {
       const { doctor } = await import("../setup/doctor.ts");
       await withGateway(command, (gateway) => doctor(gateway, command));
-    });
+    },
+  );
 
   program
     .command("init")

@@ -3,28 +3,18 @@ import type { Command } from "commander";
 import type { InputOf, OutputOf } from "../../../core/app/operations.ts";
 import { printable } from "../../../core/base/text.ts";
 import { withOwnGateway } from "../connect.ts";
-import { example } from "../options.ts";
+import { example, subcommand } from "../options.ts";
 import { printResult } from "../output.ts";
 
 export function addStoreCommands(program: Command): void {
-  const store = program
-    .command("store")
-    .description("the SQLite file that holds all sessions")
-    .addHelpText("after", example("palyra store info"));
+  const store = subcommand(program, "store", "the SQLite file that holds all sessions", "info");
 
-  store
-    .command("info")
-    .description("show where it is, its format and what it holds")
-    .addHelpText("after", example("palyra store info --json"))
-    .action((_, command: Command) =>
-      withOwnGateway(command, async (own) => printResult(command, await own.call("store.info", {}), describe)),
-    );
+  subcommand(store, "info", "show where it is, its format and what it holds", "--json").action((_, command: Command) =>
+    withOwnGateway(command, async (own) => printResult(command, await own.call("store.info", {}), describe)),
+  );
 
-  store
-    .command("backup")
-    .description("write a consistent copy, also while runs go on")
+  subcommand(store, "backup", "write a consistent copy, also while runs go on", "~/backups/palyra.db")
     .argument("<destination>", "a new file, or a folder")
-    .addHelpText("after", example("palyra store backup ~/backups/palyra.db"))
     .action((destination: string, _, command: Command) =>
       withOwnGateway(command, async (own) => {
         const made = await own.call("store.backup", { destination: resolve(destination) });
@@ -41,11 +31,7 @@ export function addStoreCommands(program: Command): void {
       printResult(command, await own.call(`store.binding.${verb}`, options), describeBinding);
     });
 
-  binding
-    .command("show")
-    .description("show what the store is bound to")
-    .addHelpText("after", example("palyra store binding show"))
-    .action(calling("show"));
+  subcommand(binding, "show", "show what the store is bound to").action(calling("show"));
 
   binding
     .command("set")
@@ -55,13 +41,10 @@ export function addStoreCommands(program: Command): void {
     .addHelpText("after", example("palyra store binding set --project shop --environment production"))
     .action(calling("set"));
 
-  binding
-    .command("clear")
-    .description("remove the binding that you name")
+  subcommand(binding, "clear", "remove the binding that you name", "--project shop --environment production")
     .option("--project <name>")
     .option("--environment <name>")
     .option("--malformed", "remove one that cannot be read")
-    .addHelpText("after", example("palyra store binding clear --project shop --environment production"))
     .action(calling("clear"));
 }
 

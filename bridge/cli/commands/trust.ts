@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { OutputOf } from "../../../core/app/operations.ts";
 import { printable } from "../../../core/base/text.ts";
 import { withGateway } from "../connect.ts";
-import { example } from "../options.ts";
+import { example, subcommand } from "../options.ts";
 import { printResult } from "../output.ts";
 import { withProject } from "./approvals.ts";
 
@@ -27,15 +27,13 @@ export function addTrustCommands(program: Command): void {
       withGateway(command, async (gateway) => printResult(command, await gateway.call("trust.grant", input), describe)),
     );
 
-  withProject(trust.command("revoke"))
-    .description("stop trusting the project's settings and .mcp.json")
-    .addHelpText("after", example("palyra trust revoke"))
-    .action((input: { cwd: string }, command: Command) =>
+  withProject(subcommand(trust, "revoke", "stop trusting the project's settings and .mcp.json")).action(
+    (input: { cwd: string }, command: Command) =>
       withGateway(command, async (gateway) => {
         const revoked = await gateway.call("trust.revoke", input);
         printResult(command, revoked, ({ project }) => printable(`The settings of ${project} are no longer trusted.`));
       }),
-    );
+  );
 }
 
 function describe({ file, text, sha256, trusted, ignored }: OutputOf<"trust.show">): string {

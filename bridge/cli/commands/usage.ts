@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { withGateway } from "../connect.ts";
-import { example, type PageOptions, parseAmount, parseTime, withPageOptions } from "../options.ts";
+import { example, type PageOptions, parseAmount, parseTime, subcommand, withPageOptions } from "../options.ts";
 import { printPage, printResult } from "../output.ts";
 
 interface UsageOptions extends PageOptions {
@@ -39,10 +39,7 @@ export function addUsageCommands(program: Command): void {
       }),
     );
 
-  const budgets = program
-    .command("budgets")
-    .description("limit what is spent on models")
-    .addHelpText("after", example("palyra budgets set daily --soft 5 --hard 10"));
+  const budgets = subcommand(program, "budgets", "limit what is spent on models", "set daily --soft 5 --hard 10");
 
   budgets
     .command("set")
@@ -70,22 +67,17 @@ export function addUsageCommands(program: Command): void {
       }),
     );
 
-  withPageOptions(budgets.command("list"))
-    .description("list the budgets, with what is spent of each")
-    .addHelpText("after", example("palyra budgets list"))
-    .action((options: PageOptions, command: Command) =>
+  withPageOptions(subcommand(budgets, "list", "list the budgets, with what is spent of each")).action(
+    (options: PageOptions, command: Command) =>
       withGateway(command, async (gateway) => {
         const { BUDGET_COLUMNS } = await import("../usage/budgets.ts");
         printPage(command, await gateway.call("budgets.list", options), BUDGET_COLUMNS, "No budgets.");
       }),
-    );
+  );
 
-  budgets
-    .command("delete")
-    .description("remove a budget")
+  subcommand(budgets, "delete", "remove a budget", "daily")
     .argument("[name]")
     .option("--id <name>", "the same")
-    .addHelpText("after", example("palyra budgets delete daily"))
     .action((name: string | undefined, { id = name }: { id?: string }, command: Command) =>
       withGateway(command, async (gateway) => {
         if (id === undefined) throw new PalyraError("invalid", 'Name a budget. "palyra budgets list" shows them.');

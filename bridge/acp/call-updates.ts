@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import type { ClientCapabilities, SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import { endOf } from "../../core/base/cut.ts";
 import { messageToUser } from "../../core/schema/action.ts";
-import type { CallItem, Change } from "../../core/schema/transcript.ts";
+import { type CallItem, type Change, threadMark } from "../../core/schema/transcript.ts";
 import type { KeptMeta, ToolCallMeta } from "./palyra-methods.ts";
 import { codeContent, toToolCall } from "./tool-call.ts";
 
@@ -17,7 +17,7 @@ export function toCard(call: CallItem, capabilities: ClientCapabilities): ToolCa
   const { action, call_id: terminalId } = call.proposal;
   if (!hasCard(call)) return undefined;
   const card = toToolCall(call.proposal);
-  if (call.thread && !capabilities.subagents) card.title = `↳ ${card.title}`;
+  if (!capabilities.subagents) card.title = threadMark(call) + card.title;
   if (inTerminal(call, capabilities)) card.content = [{ type: "terminal", terminalId }];
   if (action?.type === "edit" && capabilities._meta?.palyra)
     card._meta = { palyra: { files: action.files } satisfies ToolCallMeta };

@@ -1,3 +1,4 @@
+import type { ApprovalRequest } from "../../core/schema/approval.ts";
 import type { Update } from "../../core/schema/events.ts";
 import type { Peers } from "./peers.ts";
 import { askPermission } from "./permission.ts";
@@ -8,6 +9,7 @@ export class GatewayRun {
   readonly #sessionId: string;
   readonly #peers: Peers;
   #last: Update | undefined;
+  #request: ApprovalRequest | undefined;
   #question: AbortController | undefined;
 
   constructor(sessionId: string, peers: Peers) {
@@ -20,16 +22,18 @@ export class GatewayRun {
     return this.#last?.type === "run.finished" ? undefined : (this.#last?.run_id ?? undefined);
   }
 
-  /** Whatever follows a question means that it was answered. */
   follow(update: Update): void {
-    this.withdraw();
     this.#last = update;
+    if (update.type === "approval.requested") this.#request = update;
+    if (update.type !== "approval.resolved") return;
+    this.#request = undefined;
+    this.withdraw();
   }
 
   /** Asks the client, if the run waits for an approval. Palyra's extension has an inbox of its own for those. */
   ask(mapper: SessionMapper): void {
-    const request = this.#last;
-    if (request?.type !== "approval.requested" || this.#question) return;
+    const request = this.#request;
+    if (!request || this.#question) return;
     const toolCall = mapper.card(request.call_id);
     if (!toolCall || this.#peers.capabilities._meta?.palyra) return;
     const { signal: withdrawn } = (this.#question = new AbortController());

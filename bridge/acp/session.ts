@@ -210,8 +210,7 @@ export class AcpSession {
 
   /** The client has its own prompts already, is asked for its own approvals, and gets the outcome as the response. */
   async #showOwn(turn: Turn, update: Update): Promise<void> {
-    this.#question?.abort();
-    this.#question = undefined;
+    if (update.type === "approval.resolved") this.#question?.abort();
     turn.questions = openQuestions(turn.questions, update);
     if (update.type === "user.message") return;
     if (update.type === "run.finished") {

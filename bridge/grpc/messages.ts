@@ -1,11 +1,14 @@
 import { PalyraError } from "../../core/base/errors.ts";
 import type { Cursor, Delta, Update } from "../../core/schema/events.ts";
 import type { PromptInput } from "../../core/schema/run-request.ts";
-import { Channel, type PromptPart, type WatchResponse } from "../../proto/generated/palyra/v1/gateway.ts";
+import {
+  Channel,
+  type Cursor as WireCursor,
+  type PromptPart,
+  type WatchResponse,
+} from "../../proto/generated/palyra/v1/gateway.ts";
 
 // Each of core's shapes that the wire has a message for, there and back.
-
-export const START: Cursor = { seq: 0, offset: 0 };
 
 const CHANNELS: Record<Delta["channel"], Channel> = {
   text: Channel.TEXT,
@@ -48,11 +51,21 @@ export function decodePrompt(parts: PromptPart[]): PromptInput {
   });
 }
 
+export function encodeCursor(cursor: Cursor): WireCursor {
+  return { offsets: {}, ...cursor };
+}
+
+/** The empty cursor is the start of the journal. */
+export function decodeCursor(cursor: WireCursor | undefined): Cursor {
+  const { seq = 0, offset = 0, offsets = {} } = cursor ?? {};
+  return Object.keys(offsets).length > 0 ? { seq, offset, offsets } : { seq, offset };
+}
+
 export function encodeUpdate(update: Update): WatchResponse {
-  const place = { cursor: update.cursor, run_id: update.run_id ?? undefined };
+  const place = { cursor: encodeCursor(update.cursor), run_id: update.run_id ?? undefined };
   if (update.type === "delta") {
-    const call_id = update.channel === "output" ? update.call_id : "";
-    const value = { channel: CHANNELS[update.channel], text: update.text, call_id };
+    const [call_id, thread = ""] = update.channel === "output" ? [update.call_id] : ["", update.thread];
+    const value = { channel: CHANNELS[update.channel], text: update.text, call_id, thread };
     return { ...place, update: { $case: "delta", value } };
   }
   const { type, at, cursor: _cursor, seq: _seq, run_id: _runId, ...data } = update;
@@ -60,15 +73,16 @@ export function encodeUpdate(update: Update): WatchResponse {
 }
 
 /** Undefined for a kind of update that only a newer gateway knows. */
-export function decodeUpdate({ cursor = START, run_id, update }: WatchResponse): Update | undefined {
-  const place = { cursor, run_id: run_id ?? null };
+export function decodeUpdate({ cursor, run_id, update }: WatchResponse): Update | undefined {
+  const place = { cursor: decodeCursor(cursor), run_id: run_id ?? null };
   if (update?.$case === "event") {
     const { type, at, data_json } = update.value;
-    return { ...(JSON.parse(data_json) as object), type, at, seq: cursor.seq, ...place } as Update;
+    return { ...(JSON.parse(data_json) as object), type, at, seq: place.cursor.seq, ...place } as Update;
   }
   if (update?.$case !== "delta") return undefined;
-  const { channel, text, call_id } = update.value;
+  const { channel, text, call_id, thread } = update.value;
   if (channel === Channel.OUTPUT) return { type: "delta", channel: "output", call_id, text, ...place };
-  if (channel === Channel.THINKING) return { type: "delta", channel: "thinking", text, ...place };
-  return channel === Channel.TEXT ? { type: "delta", channel: "text", text, ...place } : undefined;
+  const reply = { type: "delta", text, ...(thread && { thread }), ...place } as const;
+  if (channel === Channel.THINKING) return { ...reply, channel: "thinking" };
+  return channel === Channel.TEXT ? { ...reply, channel: "text" } : undefined;
 }

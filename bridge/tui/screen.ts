@@ -163,6 +163,8 @@ export class Screen implements Component {
     if (!this.#busy) return "";
     const elapsed = Date.now() - this.#busy.since;
     const frame = SPINNER.charAt(Math.floor(elapsed / FRAME_MS) % SPINNER.length);
-    return `${accent(frame)} ${dim(`Working · ${Math.floor(elapsed / 1000)} s · Esc stops`)}`;
+    const { length } = this.transcript.running;
+    const work = length > 1 ? `${length} calls running` : "Working";
+    return `${accent(frame)} ${dim(`${work} · ${Math.floor(elapsed / 1000)} s · Esc stops`)}`;
   }
 }

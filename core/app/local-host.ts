@@ -1,7 +1,7 @@
 import type { RunHost } from "../agent/loop/host.ts";
 import type { Services } from "../platform/services.ts";
 import { projectFolder, type RunContext } from "../schema/run-policy.ts";
-import { authorize, currentMode } from "../services/approvals/authorize.ts";
+import { authorize, currentMode, onlyReads } from "../services/approvals/authorize.ts";
 import { hostRules } from "../services/approvals/evaluate.ts";
 import { localRecorder } from "../services/approvals/recorder.ts";
 import { reserverFor } from "../services/budgets/reserve.ts";
@@ -24,9 +24,10 @@ export function localHost(services: Services, run: RunContext): RunHost {
       else append();
     },
     // With many runs streaming, commits are most of the cost.
-    stream: (offset, deltas) => store.together(() => appendDeltas(store, run, offset, deltas)),
+    stream: (deltas) => store.together(() => appendDeltas(store, run, deltas)),
     effectiveMode: () => currentMode(services, recorder),
     hostRules: async () => hostRules(services, await recorder.policyContext()),
+    onlyReads: (action) => onlyReads(services, recorder, action),
     authorize: (proposal, withdrawn) => authorize(services, recorder, proposal, withdrawn),
     reserve: reserverFor(services, { ...run, routineId: run.runPolicy?.routineId }),
     settle: async (charge) => chargeEntry(store, run.runId, charge),

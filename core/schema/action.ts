@@ -18,6 +18,10 @@ export const PlanStep = z.object({
 });
 export type PlanStep = z.infer<typeof PlanStep>;
 
+/** An `explore` subagent can only read, so several may run together. */
+export const SUBAGENTS = ["general", "explore"] as const;
+export type SubagentKind = (typeof SUBAGENTS)[number];
+
 /** What a tool call would do: all that policy and the user decide on. Paths are absolute. */
 export const Action = z.discriminatedUnion("type", [
   /** `list` reads names only, and `search` skips likely secrets below `path`. */
@@ -69,7 +73,7 @@ export const Action = z.discriminatedUnion("type", [
   /** No tool makes this one: the sandbox has set aside what a command made at `path`, and it is `kept` elsewhere. */
   z.object({ type: z.literal("restore"), files: z.array(z.object({ path: z.string(), kept: z.string() })) }),
   /** Each call that the subagent makes is decided by itself. */
-  z.object({ type: z.literal("delegate"), task: z.string() }),
+  z.object({ type: z.literal("delegate"), task: z.string(), agent: z.enum(SUBAGENTS).optional() }),
   /** Reads only what Palyra itself knows, such as which tools there are. */
   z.object({ type: z.literal("lookup") }),
 ]);

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Failure } from "../base/errors.ts";
-import { Action } from "./action.ts";
+import { Action, SUBAGENTS } from "./action.ts";
 import { ApprovalAnswer, ApprovalRequest } from "./approval.ts";
 import { Compaction, Trigger } from "./compaction.ts";
 import { Image, NativeReply, ReplyPart, Routing, ToolCall, ToolSpec, Usage } from "./model.ts";
@@ -25,7 +25,11 @@ export const RunOutcome = z.object({
 });
 export type RunOutcome = z.infer<typeof RunOutcome>;
 
+/** Marks a subagent's work, with the id of the call that started the subagent. The main conversation has none. */
+const Thread = z.string().optional();
+
 export const Proposal = z.object({
+  thread: Thread,
   call_id: z.string(),
   name: z.string(),
   input: z.unknown(),
@@ -44,7 +48,8 @@ export const REWIND_SCOPES = ["files", "conversation", "both"] as const;
 const event = <const Type extends string, Shape extends z.ZodRawShape>(
   type: Type,
   shape: Shape,
-): z.ZodObject<{ type: z.ZodLiteral<Type> } & Shape> => z.object({ type: z.literal(type), ...shape });
+): z.ZodObject<{ type: z.ZodLiteral<Type>; thread: typeof Thread } & Shape> =>
+  z.object({ type: z.literal(type), thread: Thread, ...shape });
 
 /** All that a session's journal holds. Events never change once they are stored. */
 export const SessionEvent = z.discriminatedUnion("type", [
@@ -63,8 +68,11 @@ export const SessionEvent = z.discriminatedUnion("type", [
   event("run.withdrawn", { from_seq: z.number().optional() }),
   event("run.finished", RunOutcome.shape),
   event("user.message", { prompt: z.array(PromptPart) }),
-  /** Something that the model is told and the user need not see. One with a `topic` is told again when it changes. */
-  event("context", { text: z.string(), topic: z.string().optional() }),
+  /**
+   * Something that the model is told and the user need not see. One with a `topic` is told again when it changes.
+   * One with a `call_id` goes with the result of that call.
+   */
+  event("context", { text: z.string(), topic: z.string().optional(), call_id: z.string().optional() }),
   event("assistant.message", {
     parts: z.array(ReplyPart),
     calls: z.array(ToolCall),
@@ -78,8 +86,6 @@ export const SessionEvent = z.discriminatedUnion("type", [
   event("approval.resolved", { approval_id: z.string(), call_id: z.string(), ...ApprovalAnswer.shape }),
   /** The intent, stored before the tool acts. */
   event("tool.started", { call_id: z.string() }),
-  /** What a running tool had streamed when a question came between, such as one about a connection. */
-  event("tool.output", { call_id: z.string(), text: z.string() }),
   event("tool.finished", {
     call_id: z.string(),
     status: z.enum(["completed", "failed", "denied", "interrupted"]),
@@ -87,14 +93,17 @@ export const SessionEvent = z.discriminatedUnion("type", [
     output: z.string(),
     /** What the user saw while it ran. */
     streamed: z.string().optional(),
-    /** How many characters of that its `tool.output` events hold too. */
-    streamed_earlier: z.number().optional(),
     exit_code: z.number().optional(),
     /** Of an edit: the files whose new text follows from the old one, the call and its output. */
     edited: z.array(EditedText).optional(),
   }),
-  /** The events from here to its end are those of the subagent that the call `call_id` started. */
-  event("subagent.started", { call_id: z.string(), title: z.string(), task: z.string() }),
+  /** The subagent's own events have `call_id` as their thread. `agent` is absent in runs from before store format 6. */
+  event("subagent.started", {
+    call_id: z.string(),
+    title: z.string(),
+    task: z.string(),
+    agent: z.enum(SUBAGENTS).optional(),
+  }),
   event("subagent.finished", { call_id: z.string(), ...RunOutcome.shape }),
   event("compaction.started", { trigger: Trigger }),
   /** From here on, the model reads what came before as this says. */
@@ -110,20 +119,47 @@ export type EventOf<Type extends SessionEvent["type"]> = Extract<SessionEvent, {
 export type StoredEvent = SessionEvent & { seq: number; run_id: string | null; at: string };
 
 /** Text that streams ahead of the event that will hold it. */
-export type Delta = ReplyPart | { channel: "output"; call_id: string; text: string };
+export const Delta = z.union([
+  ReplyPart.extend({ thread: Thread }),
+  z.object({ channel: z.literal("output"), call_id: z.string(), text: z.string() }),
+]);
+export type Delta = z.infer<typeof Delta>;
 
-/** A place in a journal: after event `seq`, and `offset` characters into the message that streams after it. */
-export const Cursor = z.object({ seq: z.int().min(0), offset: z.int().min(0) });
+/** A delta that begins `start` characters into its stream. */
+export const PlacedDelta = z.object({ start: z.int().min(0), delta: Delta });
+export type PlacedDelta = z.infer<typeof PlacedDelta>;
+
+/** A place in a journal: after event `seq`, and some characters into each stream that is open there. */
+export const Cursor = z.object({
+  seq: z.int().min(0),
+  /** Of the main conversation's reply. */
+  offset: z.int().min(0),
+  /** Of the other streams, by name. */
+  offsets: z.record(z.string(), z.int().min(0)).optional(),
+});
 export type Cursor = z.infer<typeof Cursor>;
 
 /** What a watcher gets. All of an event's streamed text comes as deltas before it, live or replayed. */
 export type Update = (StoredEvent | ({ type: "delta"; run_id: string | null } & Delta)) & { cursor: Cursor };
 
+export const MAIN_STREAM = "";
+
+/** Each open item has a stream. A call's output, and the reply of the subagent that a call started, have the call's id. */
+export function streamOf(delta: Delta): string {
+  return delta.channel === "output" ? delta.call_id : (delta.thread ?? MAIN_STREAM);
+}
+
+export function streamClosedBy(closing: SessionEvent): string | undefined {
+  if (closing.type === "assistant.message") return closing.thread ?? MAIN_STREAM;
+  return closing.type === "tool.finished" ? closing.call_id : undefined;
+}
+
+/** All the text of the stream that an event closes. */
 export function streamedBy(closing: SessionEvent): Delta[] {
-  if (closing.type === "assistant.message") return closing.parts;
-  if (closing.type !== "tool.output" && closing.type !== "tool.finished") return [];
-  const text = closing.type === "tool.output" ? closing.text : closing.streamed?.slice(closing.streamed_earlier);
-  return text ? [{ channel: "output", call_id: closing.call_id, text }] : [];
+  const { type, thread } = closing;
+  if (type === "assistant.message") return thread ? closing.parts.map((part) => ({ ...part, thread })) : closing.parts;
+  if (type !== "tool.finished" || !closing.streamed) return [];
+  return [{ channel: "output", call_id: closing.call_id, text: closing.streamed }];
 }
 
 /** What the model said, without its thinking. */
@@ -131,10 +167,10 @@ export function answerOf(message: EventOf<"assistant.message">): string {
   return message.parts.map((part) => (part.channel === "text" ? part.text : "")).join("");
 }
 
-/** Adds `delta` to `deltas`, joined to the last one where both are of one channel. */
+/** Adds `delta` to `deltas`, joined to the last one where both are of one stream and channel. */
 export function joinDelta<Part extends Delta>(deltas: Part[], delta: Part): void {
   const last = deltas.at(-1);
-  if (last?.channel === delta.channel) last.text += delta.text;
+  if (last?.channel === delta.channel && streamOf(last) === streamOf(delta)) last.text += delta.text;
   else deltas.push({ ...delta });
 }
 

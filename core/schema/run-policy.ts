@@ -1,3 +1,4 @@
+import type { Mutex } from "../base/mutex.ts";
 import type { RulePattern } from "./approval.ts";
 import type { RunRef } from "./events.ts";
 
@@ -14,6 +15,8 @@ export interface RunContext extends RunRef {
   runPolicy?: RunPolicy;
   /** How long an approval stays open. Without it, until it is answered or the run ends. */
   approvalWaitMs?: number;
+  /** Held while a person is asked. Calls and subagents run together, but the run asks one question at a time. */
+  questions: Mutex;
   signal: AbortSignal;
 }
 

@@ -1,25 +1,17 @@
 import type { StoredEvent } from "./events.ts";
 
 /**
- * The conversation that the next request belongs to. A subagent works inside its parent's run, so its events lie
- * between its start and its end. While it works, they are the whole conversation, under the session's prefix.
- * Afterwards they are left out, and only the result of the call that started it remains.
+ * One conversation of a session: the main one, or that of the subagent that the call `thread` started. A subagent's
+ * begins with the session's prefix and its task. Its parent gets only the result of the call.
  */
-export function currentThread(events: readonly StoredEvent[]): StoredEvent[] {
-  const main: StoredEvent[] = [];
-  let subagent: StoredEvent[] | undefined;
-  for (const event of events) {
-    if (event.type === "subagent.started") {
-      const { seq, run_id, at, task } = event;
-      const prefix = main.filter(({ type }) => type === "session.prefix");
-      subagent = [
-        ...prefix,
-        { type: "user.message", prompt: [{ type: "text", text: briefFor(task) }], seq, run_id, at },
-      ];
-    } else if (event.type === "subagent.finished") subagent = undefined;
-    else (subagent ?? main).push(event);
-  }
-  return subagent ?? main;
+export function eventsOfThread(events: readonly StoredEvent[], thread?: string): StoredEvent[] {
+  if (thread === undefined) return events.filter((event) => !event.thread && !event.type.startsWith("subagent."));
+  return events.flatMap((event): StoredEvent | [] => {
+    if (event.thread === thread || event.type === "session.prefix") return event;
+    if (event.type !== "subagent.started" || event.call_id !== thread) return [];
+    const { seq, run_id, at } = event;
+    return { type: "user.message", prompt: [{ type: "text", text: briefFor(event.task) }], seq, run_id, at };
+  });
 }
 
 function briefFor(task: string): string {

@@ -1,3 +1,5 @@
+import { excerpt } from "../base/text.ts";
+import type { SubagentKind } from "./action.ts";
 import { type ApprovalAnswer, type ApprovalRequest, withoutAdvice } from "./approval.ts";
 import { describeCompaction } from "./compaction.ts";
 import {
@@ -14,6 +16,7 @@ import {
 import type { ReplyPart } from "./model.ts";
 import { describeOutcome } from "./run-outcome.ts";
 
+const SUBAGENT_NAME_LENGTH = 30;
 const REWOUND = { files: "files were", conversation: "conversation was", both: "conversation and the files were" };
 
 /** `pending`: a call has not started. `waiting`: it needs an approval. `discarded`: a reply was requested again. */
@@ -47,11 +50,16 @@ export interface CallItem extends Common {
   problem?: string;
 }
 
-export type SubagentItem = Common & { type: "subagent"; call_id: string; seq: number };
+export type SubagentItem = Common & { type: "subagent"; call_id: string; seq: number; agent: SubagentKind };
 export type ReplyItem = Common & { type: "reply"; parts: ReplyPart[] };
 export type PromptItem = Common & { type: "prompt"; prompt: PromptPart[] };
 /** A `marker` is a reset or a rewind, and an `outcome` is the end of a run. */
-export type NoteItem = Common & { type: "notice" | "marker" | "compaction" | "outcome"; level: "info" | "warning" };
+export interface NoteItem extends Common {
+  type: "notice" | "marker" | "compaction" | "outcome";
+  level: "info" | "warning";
+  /** What a compaction put in the place of the older messages. */
+  summary?: string;
+}
 export type Item = PromptItem | ReplyItem | CallItem | SubagentItem | NoteItem;
 
 export type Input = StoredEvent | ({ type: "delta"; cursor?: Cursor } & Delta);
@@ -75,13 +83,14 @@ export type Change =
  */
 export class TranscriptReducer {
   readonly #open = new Map<string, Item>();
-  #lastSeq = 0;
+  /** By thread. */
+  readonly #lastSeq = new Map<string | undefined, number>();
 
   /** Returns nothing for what users do not see, or for a call that was proposed before the first update. */
   apply(input: Input): Change | undefined {
-    if (input.type === "delta") this.#lastSeq = input.cursor?.seq ?? this.#lastSeq;
     const item = this.#reduce(input);
-    if (input.type !== "delta") this.#lastSeq = input.seq;
+    if (input.type !== "delta") this.#lastSeq.set(input.thread, input.seq);
+    if (input.type === "subagent.started") this.#lastSeq.set(input.call_id, input.seq);
     if (!item) return undefined;
     const isNew = !this.#open.has(item.id);
     if (input.type === "run.finished") this.#open.clear();
@@ -94,16 +103,25 @@ export class TranscriptReducer {
     return this.#latest("call", ({ proposal }) => proposal.call_id === callId);
   }
 
+  /** The calls of the main conversation that have started and not ended. */
+  get running(): CallItem[] {
+    return [...this.#open.values()].flatMap((item) =>
+      item.type === "call" && item.status === "running" && !item.thread ? item : [],
+    );
+  }
+
   #reduce(input: Input): Item | undefined {
-    // Events do not name their thread. They belong to a subagent from its start to its end.
-    const thread = this.#latest("subagent", () => true);
+    if (input.type === "delta" && input.channel === "output") return updateCall(this.openCall(input.call_id), input);
+    const thread = this.#latest("subagent", ({ call_id }) => call_id === input.thread);
     const common = { parent: thread?.id, thread, status: "completed", text: "" } as const;
-    if (input.type === "assistant.message" || (input.type === "delta" && input.channel !== "output")) {
-      // A reply streams before it has an event, so it is named after the event before it.
+    if (input.type === "assistant.message" || input.type === "delta") {
+      // The subagent began before the first update. Its words must not pass for its parent's.
+      if (input.thread && !thread) return undefined;
+      // A reply streams before it has an event, so it is named after the event before it in its thread.
+      const after = this.#lastSeq.get(input.thread) ?? (input.type === "delta" ? input.cursor?.seq : undefined) ?? 0;
       const reply = this.#latest("reply", (open) => open.thread === thread);
-      return updateReply(reply ?? { ...common, type: "reply", id: `reply_${this.#lastSeq}`, parts: [] }, input);
+      return updateReply(reply ?? { ...common, type: "reply", id: `reply_${after}`, parts: [] }, input);
     }
-    if (input.type === "delta") return updateCall(this.openCall(input.call_id), input);
 
     const note = (type: NoteItem["type"], text: string, fields?: Partial<NoteItem>): NoteItem => {
       return { ...common, type, id: `${type}_${input.seq}`, text, level: "info", ...fields };
@@ -121,7 +139,7 @@ export class TranscriptReducer {
         return { type: "call", id, parent, thread, status: "pending", text, proposal: input, output: "", result: "" };
       }
       case "subagent.started": {
-        const { call_id, title: text, seq } = input;
+        const { call_id, title: text, seq, agent = "general" } = input;
         const call = this.openCall(call_id);
         const subagent: SubagentItem = {
           type: "subagent",
@@ -131,6 +149,7 @@ export class TranscriptReducer {
           text,
           call_id,
           seq,
+          agent,
         };
         if (call) call.subagent = subagent;
         return subagent;
@@ -145,7 +164,8 @@ export class TranscriptReducer {
       case "compaction.abandoned": {
         const compaction = this.#latest("compaction", (open) => open.thread === thread) ?? note("compaction", "");
         const text = describeCompaction(input);
-        if (input.type === "compaction.finished") return Object.assign(compaction, { text, status: "completed" });
+        if (input.type === "compaction.finished")
+          return Object.assign(compaction, { text, status: "completed", summary: input.summary?.text });
         return Object.assign(compaction, { text, status: input.error ? "failed" : "cancelled", level: "warning" });
       }
       case "compaction.undone":
@@ -158,6 +178,8 @@ export class TranscriptReducer {
         return note("marker", `The ${REWOUND[input.what]} rewound to before "${input.prompt}".`);
       case "run.finished":
         return note("outcome", describeOutcome(input), { status: statusAfter(input) });
+      case "context":
+        return undefined;
       default:
         return "call_id" in input ? updateCall(this.openCall(input.call_id), input) : undefined;
     }
@@ -185,6 +207,23 @@ export function* replay(events: readonly StoredEvent[], streaming: readonly Delt
 /** Each item in its latest state, in the order in which they began. */
 export function toItems(events: readonly StoredEvent[], streaming?: readonly Delta[]): Item[] {
   return [...new Set(Array.from(replay(events, streaming), ({ item }) => item))];
+}
+
+/** `items` by the id of their parent, so that work that ran together can be drawn one piece after another. */
+export function byParent(items: Item[]): Map<string | undefined, Item[]> {
+  const children = new Map<string | undefined, Item[]>();
+  for (const item of items) {
+    const siblings = children.get(item.parent) ?? [];
+    siblings.push(item);
+    children.set(item.parent, siblings);
+  }
+  return children;
+}
+
+/** What goes before a subagent's call in a flat list. It names an explorer, since others may be working beside it. */
+export function threadMark({ thread }: Item): string {
+  if (!thread) return "";
+  return thread.agent === "explore" ? `↳ [${excerpt(thread.text, SUBAGENT_NAME_LENGTH)}] ` : "↳ ";
 }
 
 export function isOpen({ status }: Item): boolean {

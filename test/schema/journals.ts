@@ -23,8 +23,8 @@ const call = fc.record({
   action: fc.constantFrom(...ACTIONS),
   decision: fc.constantFrom(undefined, "allow", "deny"),
   status: fc.constantFrom("completed", "failed"),
-  /** A question about a host comes between each two. */
-  output: fc.array(text, { maxLength: 3 }),
+  output: fc.option(text, { nil: undefined }),
+  asksAboutHost: fc.boolean(),
 });
 const aside = fc.record({ kind: fc.constantFrom("notice", "compaction") });
 const subagent = fc.record({
@@ -32,8 +32,15 @@ const subagent = fc.record({
   steps: fc.array(fc.oneof(reply, call, aside), { maxLength: 4 }),
 });
 
+/** `turns` says whose event comes next. */
+const together = fc.record({
+  kind: fc.constant("together"),
+  steps: fc.array(fc.oneof(call, subagent), { minLength: 2, maxLength: 3 }),
+  turns: fc.array(fc.nat(5), { minLength: 5, maxLength: 20 }),
+});
+
 /** The stored events of a run, in an order that the loop could have written. */
-export const journals = fc.array(fc.oneof(reply, call, aside, subagent), { maxLength: 6 }).map((steps) => {
+export const journals = fc.array(fc.oneof(reply, call, aside, subagent, together), { maxLength: 6 }).map((steps) => {
   const ids = { last: 0 };
   const events = [
     { type: "run.started", model: "a/b" },
@@ -56,6 +63,12 @@ export function updatesOf(events, size = Infinity) {
   });
 }
 
+/** The deltas of one stream, as they are stored. */
+export function placed(deltas, from = 0) {
+  const lengths = deltas.map((delta) => delta.text.length);
+  return deltas.map((delta, index) => ({ delta, start: lengths.slice(0, index).reduce((a, b) => a + b, from) }));
+}
+
 function eventsOf(step, ids) {
   const { kind, parts, incomplete } = step;
   if (kind === "reply") return [{ type: "assistant.message", parts, calls: [], incomplete, usage }];
@@ -68,35 +81,47 @@ function eventsOf(step, ids) {
       { type: "compaction.finished", ...sizes, usage },
     ];
   }
+  if (kind === "together")
+    return interleave(
+      step.steps.map((inner) => eventsOf(inner, ids)),
+      step.turns,
+    );
   const call_id = `id${++ids.last}`;
   return [
     ...proposal(call_id, { type: "delegate", task: "Look." }),
     { type: "tool.started", call_id },
-    { type: "subagent.started", call_id, title: "Look", task: "Look." },
-    ...step.steps.flatMap((inner) => eventsOf(inner, ids)),
+    { type: "subagent.started", call_id, title: "Look", task: "Look.", agent: "explore" },
+    ...step.steps.flatMap((inner) => eventsOf(inner, ids)).map((event) => ({ ...event, thread: call_id })),
     { type: "subagent.finished", call_id, status: "done" },
     { type: "tool.finished", call_id, status: "completed", output: "A report." },
   ];
 }
 
-function callEvents({ action, decision, status, output }, ids) {
+function interleave(lists, turns) {
+  const events = [];
+  for (let open = lists; open.length > 0; open = open.filter((list) => list.length > 0)) {
+    events.push(open[turns[events.length % turns.length] % open.length].shift());
+  }
+  return events;
+}
+
+function callEvents({ action, decision, status, output, asksAboutHost }, ids) {
   const call_id = `id${++ids.last}`;
   const events = proposal(call_id, action, decision);
   const finished = { type: "tool.finished", call_id };
   if (decision === "deny") return [...events, { ...finished, status: "denied", output: withAdvice("No.", "Stop.") }];
   events.push({ type: "tool.started", call_id });
-  const printed = action.type === "command" ? output : [];
-  const earlier = printed.slice(0, -1);
-  for (const piece of earlier) {
+  const isCommand = action.type === "command";
+  if (isCommand && asksAboutHost) {
     const host = `id${++ids.last}`;
-    events.push(
-      { type: "tool.output", call_id, text: piece },
-      ...proposal(host, { type: "connect", hostname: "a.test", port: 443, command: "make" }, "allow"),
-      { type: "tool.finished", call_id: host, status: "completed", output: "Allowed." },
-    );
+    events.push(...proposal(host, { type: "connect", hostname: "a.test", port: 443, command: "make" }, "allow"), {
+      type: "tool.finished",
+      call_id: host,
+      status: "completed",
+      output: "Allowed.",
+    });
   }
-  const streamed = { streamed: printed.join(""), streamed_earlier: earlier.join("").length };
-  return [...events, { ...finished, status, output: "It\nended.", ...streamed }];
+  return [...events, { ...finished, status, output: "It\nended.", streamed: isCommand ? output : undefined }];
 }
 
 function proposal(call_id, action, decision) {

@@ -28,12 +28,14 @@ const itemsSeen = (updates) => watch(updates).flatMap(({ item, isNew }) => (isNe
 const DELEGATION = stored(
   ...start("task", { type: "delegate" }),
   { type: "subagent.started", call_id: "task", title: "Look" },
-  say("Inside."),
-  ...start("make", { type: "command", command: "make" }),
-  propose("host", { type: "connect" }),
-  { type: "approval.requested", call_id: "host" },
-  finish("host", "completed"),
-  finish("make", "completed"),
+  ...[
+    say("Inside."),
+    ...start("make", { type: "command", command: "make" }),
+    propose("host", { type: "connect" }),
+    { type: "approval.requested", call_id: "host" },
+    finish("host", "completed"),
+    finish("make", "completed"),
+  ].map((event) => ({ ...event, thread: "task" })),
   { type: "subagent.finished", call_id: "task", status: "done", limit: "max_steps" },
   finish("task", "failed", "It stopped."),
   say("Outside."),
@@ -96,6 +98,10 @@ describe("the transcript reducer", () => {
         ["running", "13"],
       ],
     );
+  });
+
+  it("does not take the words of a subagent whose start it has not seen for its parent's", () => {
+    assert.deepEqual(toItems(stored({ ...say("Inside."), thread: "task" })), []);
   });
 
   it("ignores the end of a call whose start it has not seen", () => {

@@ -3,7 +3,11 @@ import { migrations } from "../../core/app/migrations.ts";
 import { openDatabase, resultCode, SQLITE_BUSY } from "../../core/platform/store/sqlite.ts";
 import { Store } from "../../core/platform/store/store.ts";
 
-export const PHASES = ["stream", "tool", "approval", "patch", "compaction", "migration"];
+export const PHASES = ["stream", "tool", "together", "approval", "patch", "compaction", "migration"];
+
+const OPEN_CALLS = `SELECT count(*) AS open FROM (
+  SELECT 1 FROM events WHERE type IN ('tool.started', 'tool.finished')
+  GROUP BY data ->> 'call_id' HAVING min(type) = 'tool.started')`;
 
 /**
  * Where a kill landed, by what it left in the store and by the calls that `ran`. It reads a copy of the store, so that
@@ -18,11 +22,12 @@ export function phaseOf(stateRoot, ran) {
   try {
     if (!store.get("SELECT 1 FROM runs WHERE status = 'running'")) return "outside a run";
     if (store.get("SELECT 1 FROM patches WHERE status = 'writing'")) return "patch";
+    if (store.get(OPEN_CALLS).open > 1) return "together";
     const { type, call } = store.get("SELECT type, data ->> 'call_id' AS call FROM events ORDER BY seq DESC");
     if (type === "tool.started") return ran.includes(call) ? "tool" : "between steps";
     if (type === "approval.requested") return "approval";
     if (type === "compaction.started") return "compaction";
-    return store.get("SELECT 1 FROM deltas") ? "stream" : "between steps";
+    return store.get("SELECT 1 FROM stream_deltas") ? "stream" : "between steps";
   } finally {
     store.close();
     rmSync(copy, { recursive: true });

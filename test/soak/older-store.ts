@@ -4,7 +4,8 @@ import { migrate } from "../../core/platform/store/migrate.ts";
 import { Store } from "../../core/platform/store/store.ts";
 
 const TABLES = `SELECT name FROM pragma_table_list
-  WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite%' AND name <> 'format'`;
+  WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite%' AND name <> 'format'
+    AND name IN (SELECT name FROM pragma_table_list WHERE schema = 'newer')`;
 
 /** Rewrites a closed store in an older format, with all of its rows that the format has a place for. */
 export function rewriteInFormat(stateRoot, version) {

@@ -20,6 +20,19 @@ function command({ ranFile }, id) {
   return { id, name: "shell", input: { command: `${lingering} echo ${id} >> '${ranFile}'; ${printing}` } };
 }
 
+/** It only reads, so it runs beside others. */
+function reading(id) {
+  const command = [1, 2, 3, 4, 5].map((n) => `echo ${id} ${n}`).join("; sleep 0.03; ");
+  return { id, name: "shell", input: { command } };
+}
+
+/** An explorer talks, runs two commands together, and reports. */
+export function explorerReply({ messages }) {
+  const [, tag] = /Explore (\w+)\./.exec(JSON.stringify(messages)) ?? [];
+  if (!tag || !JSON.stringify(messages[0]).includes("You are a subagent")) return undefined;
+  return messages.length > 1 ? talk(tag) : { ...talk(tag), calls: [reading(`${tag}_a`), reading(`${tag}_b`)] };
+}
+
 function patch({ generation, fileCount }, tag) {
   return { id: `${tag}_patch`, name: "apply_patch", input: { patch: patchFrom(generation, fileCount) } };
 }
@@ -37,6 +50,12 @@ export const SCENES = {
     cue: random.oneOf("allowed", "ran", "ran", "ran"),
     withinMs: 250,
   }),
+
+  together: (user, tag) => {
+    const explore = (id) => ({ id, name: "delegate", input: { task: `Explore ${id}.`, agent: "explore" } });
+    const calls = [reading(`${tag}_a`), explore(`${tag}_b`), reading(`${tag}_c`), explore(`${tag}_d`)];
+    return { replies: [{ calls: [...calls, command(user, `${tag}_e`)] }, talk(tag)], cue: "printed", withinMs: 400 };
+  },
 
   approval: (user, tag, random) => ({
     replies: [{ calls: [random.oneOf(command(user, `${tag}_a`), patch(user, tag))] }, talk(tag)],

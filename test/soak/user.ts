@@ -8,7 +8,7 @@ import { isMigrating, phaseOf } from "./landing.ts";
 import { rewriteInFormat } from "./older-store.ts";
 import { filesAt } from "./project.ts";
 import { assertAtMostOnce, assertNoProcessIn, assertNothingLost, assertWhole } from "./promises.ts";
-import { SCENES, words } from "./scenes.ts";
+import { explorerReply, SCENES, words } from "./scenes.ts";
 
 const CAPABILITIES = { session: { notices: {} }, _meta: { terminal_output: true } };
 
@@ -87,6 +87,7 @@ export class KilledUser {
       watch(this.ranFile, () => this.#cues.emit("ran")),
     ];
     client.child.stdout.on("data", (chunk) => /agent_\w+_chunk/.test(chunk) && this.#cues.emit("text"));
+    client.child.stdout.on("data", (chunk) => chunk.includes("terminal_output") && this.#cues.emit("printed"));
     await Promise.race([once(this.#cues, scene.cue), client.prompt(scene.prompt ?? `Work on ${tag}.`)]).finally(() => {
       for (const watcher of watchers) watcher.close();
       this.#cues.removeAllListeners();
@@ -139,7 +140,7 @@ export class KilledUser {
   }
 
   #reply(request) {
-    if (request.tools.length > 0) return this.#scene.replies.shift() ?? { text: "Done." };
+    if (request.tools.length > 0) return explorerReply(request) ?? this.#scene.replies.shift() ?? { text: "Done." };
     this.#cues.emit("summarising");
     return { text: words("summary", 10), paceMs: 2 };
   }

@@ -32,11 +32,14 @@ export async function runTurn(gateway: Gateway, request: RunRequest, surface: Tu
   surface.onStarted(run_id);
   const failed = new AbortController();
   let question: AbortController | undefined;
+  /** What other calls do while a question is open. It would be printed over the line that the user types on. */
+  const held: Update[] = [];
   const updates = gateway.watch({ session_id: request.session_id, after: cursor, follow: true }, failed.signal);
   for await (const update of updates) {
-    // Whatever follows a question means that it was answered, here or elsewhere.
-    question?.abort();
-    surface.show(update);
+    held.push(update);
+    if (update.type === "approval.resolved" || update.type === "run.finished") question?.abort();
+    if (question && !question.signal.aborted) continue;
+    for (const next of held.splice(0)) surface.show(next);
     if (update.type === "run.finished") return { status: update.status, limit: update.limit, error: update.error };
     if (update.type !== "approval.requested" || !surface.input) continue;
     question = new AbortController();

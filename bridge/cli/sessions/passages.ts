@@ -4,7 +4,7 @@ import { messageToUser } from "../../../core/schema/action.ts";
 import type { StoredEvent } from "../../../core/schema/events.ts";
 import type { FilePreview } from "../../../core/schema/file-preview.ts";
 import type { Session } from "../../../core/schema/records/session.ts";
-import { type CallItem, type Change, isShownByDiff, replay } from "../../../core/schema/transcript.ts";
+import { byParent, type CallItem, isOpen, isShownByDiff, type Item, toItems } from "../../../core/schema/transcript.ts";
 import { renderDiff } from "../diff.ts";
 
 const SUMMARY_LENGTH = 200;
@@ -62,40 +62,42 @@ export function toMarkdown(session: Session, events: StoredEvent[]): string {
   return printable([heading, ...toPassages(events).flatMap(render)].join("\n\n"));
 }
 
-/** A subagent's calls are shown. Its words are not, but for the report that its call returns. */
+/**
+ * Each call comes with all that belongs to it, even where several ran together. A subagent's calls are shown. Its
+ * words are not, but for the report that its call returns.
+ */
 function toPassages(events: StoredEvent[]): Passage[] {
-  return Array.from(replay(events), passagesAfter).flat();
+  const children = byParent(toItems(events));
+  const within = (parent?: string): Passage[] =>
+    (children.get(parent) ?? []).flatMap((item) => passagesOf(item, within(item.id)));
+  return within();
 }
 
-function passagesAfter(change: Change): Passage[] {
-  const { text, status, thread } = change.item;
-  switch (change.type) {
-    case "user.message":
+function passagesOf(item: Item, inner: Passage[]): Passage[] {
+  const { text, status, thread } = item;
+  switch (item.type) {
+    case "prompt":
       return [{ type: "prompt", text }];
-    case "assistant.message":
+    case "reply":
       return text.trim() && status !== "discarded" && !thread ? [{ type: "answer", text: text.trim() }] : [];
-    case "tool.proposed": {
-      const { action } = change;
-      const spoken = messageToUser(action);
-      if (spoken) return [{ type: "answer", text: spoken }];
-      const heading: Passage = { type: "call", text: action?.type === "command" ? `$ ${action.command}` : `* ${text}` };
-      if (action?.type !== "edit" || action.files.length === 0) return [heading];
-      return [...(isShownByDiff(change.item) ? [] : [heading]), { type: "edit", files: action.files }];
-    }
-    case "tool.finished":
-      return [{ type: "result", call: change.item }];
-    case "subagent.finished":
-      return [{ type: "remark", text: "The subagent's work ends here." }];
-    case "compaction.finished":
-      return [
-        { type: "remark", text },
-        ...(change.summary ? [{ type: "call" as const, text: change.summary.text }] : []),
-      ];
-    case "run.finished":
+    case "call":
+      return [...headingOf(item), ...inner, ...(isOpen(item) ? [] : [{ type: "result" as const, call: item }])];
+    case "subagent":
+      return isOpen(item) ? inner : [...inner, { type: "remark", text: "The subagent's work ends here." }];
+    case "outcome":
       return status === "completed" ? [] : [{ type: "remark", text }];
     default:
-      return "level" in change.item ? [{ type: "remark", text }] : [];
+      return [{ type: "remark", text }, ...(item.summary ? [{ type: "call" as const, text: item.summary }] : [])];
   }
+}
+
+function headingOf(call: CallItem): Passage[] {
+  const { action } = call.proposal;
+  const spoken = messageToUser(action);
+  if (spoken) return [{ type: "answer", text: spoken }];
+  const text = action?.type === "command" ? `$ ${action.command}` : `* ${call.text}`;
+  if (action?.type !== "edit" || action.files.length === 0) return [{ type: "call", text }];
+  return [...(isShownByDiff(call) ? [] : [{ type: "call" as const, text }]), { type: "edit", files: action.files }];
 }
 
 /** A command's output ends with its exit code. Any other failure starts with its cause. */

@@ -8,7 +8,7 @@ import { sharedAbort } from "../../../core/base/tasks.ts";
 import type { Update, WatchRequest } from "../../../core/schema/events.ts";
 import { type PromptInput, RunRequest, type StartedRun } from "../../../core/schema/run-request.ts";
 import type { CallResponse, StartRunResponse, WatchResponse } from "../../../proto/generated/palyra/v1/gateway.ts";
-import { decodeUpdate, encodePrompt, START } from "../messages.ts";
+import { decodeCursor, decodeUpdate, encodeCursor, encodePrompt } from "../messages.ts";
 import { Connection, ConnectionLost, type Target } from "./connection.ts";
 
 const RETRY_MS = 250;
@@ -64,8 +64,8 @@ export class RemoteGateway implements Gateway {
     const session = { $case: "session_id", value: session_id } as const;
     const message = { session, prompt: encodePrompt(request.prompt), model, headless, scripted, approval_wait_ms };
     const send: Send<StartRunResponse> = (headers, done) => this.#connection.client.startRun(message, headers, done);
-    const { run_id, cursor = START } = await this.#request(send, () => false);
-    return { run_id, cursor };
+    const { run_id, cursor } = await this.#request(send, () => false);
+    return { run_id, cursor: decodeCursor(cursor) };
   }
 
   async steer(run_id: string, prompt: PromptInput): Promise<void> {
@@ -111,7 +111,7 @@ export class RemoteGateway implements Gateway {
       try {
         for await (const message of this.#watchOnce({ ...request, after }, stop, onOpen)) {
           const update = decodeUpdate(message);
-          after = message.cursor ?? after;
+          if (message.cursor) after = decodeCursor(message.cursor);
           if (update) yield update;
         }
         return;
@@ -143,7 +143,8 @@ export class RemoteGateway implements Gateway {
   }
 
   async *#watchOnce(request: WatchRequest, stop: AbortSignal, onOpen: () => void): AsyncGenerator<WatchResponse> {
-    const stream = this.#connection.client.watch(request, await this.#connection.ready());
+    const encoded = { ...request, after: encodeCursor(request.after) };
+    const stream = this.#connection.client.watch(encoded, await this.#connection.ready());
     // A cancel comes back as an error, when nobody may be reading any more.
     stream.on("metadata", onOpen).on("error", () => {});
     const listener = addAbortListener(stop, () => stream.cancel());

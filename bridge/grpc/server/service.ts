@@ -8,7 +8,7 @@ import type {
   StartRunRequest,
   StartRunResponse,
 } from "../../../proto/generated/palyra/v1/gateway.ts";
-import { decodePrompt } from "../messages.ts";
+import { decodePrompt, encodeCursor } from "../messages.ts";
 import { toStatus } from "../status.ts";
 import { callerOf, type Logins } from "./gate.ts";
 import type { Log } from "./log.ts";
@@ -73,7 +73,8 @@ async function startRun(gateway: Gateway, { session, ...request }: StartRunReque
   const prompt = decodePrompt(request.prompt);
   const { $case, value } = session;
   const session_id = $case === "cwd" ? (await gateway.call("sessions.open", { cwd: value })).id : value;
-  return { session_id, ...(await gateway.startRun({ ...request, session_id, prompt })) };
+  const { run_id, cursor } = await gateway.startRun({ ...request, session_id, prompt });
+  return { session_id, run_id, cursor: encodeCursor(cursor) };
 }
 
 /** The operation validates it. */

@@ -4,7 +4,7 @@ import type { GatewayHost } from "../../../core/app/daemon/gateway-host.ts";
 import type { Caller } from "../../../core/schema/caller.ts";
 import type { Cursor } from "../../../core/schema/events.ts";
 import type { WatchRequest, WatchResponse } from "../../../proto/generated/palyra/v1/gateway.ts";
-import { encodeUpdate, START } from "../messages.ts";
+import { decodeCursor, encodeUpdate } from "../messages.ts";
 import { toStatus } from "../status.ts";
 
 type WatchCall = ServerWritableStream<WatchRequest, WatchResponse>;
@@ -25,7 +25,7 @@ class Watch {
     this.#call = call;
     this.#host = host;
     this.#authenticate = authenticate;
-    this.#cursor = call.request.after ?? START;
+    this.#cursor = decodeCursor(call.request.after);
     call.on("cancelled", () => this.#ended.abort());
   }
 

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { type Delta, joinDelta, type StoredEvent } from "../../../core/schema/events.ts";
+import { type Delta, joinDelta, type StoredEvent, streamClosedBy, streamOf } from "../../../core/schema/events.ts";
 import type { RunRecord } from "../../../core/schema/records/session.ts";
 import { call, type Loaded, watch } from "./api.ts";
 import { compact, cost, moment } from "./format.ts";
@@ -70,7 +70,7 @@ async function follow(id: string, show: (run: LiveRun) => void, signal: AbortSig
       if (update.type === "delta") joinDelta(streaming, update);
       else {
         events.push(update);
-        streaming = [];
+        streaming = streaming.filter((delta) => streamOf(delta) !== streamClosedBy(update));
       }
     }
     show({ ...run, events, streaming });

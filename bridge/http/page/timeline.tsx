@@ -17,7 +17,6 @@ interface Span {
 const ENDED_BY: Partial<Record<StoredEvent["type"], Activity>> = {
   "assistant.message": "model",
   "compaction.finished": "model",
-  "tool.output": "tools",
   "tool.finished": "tools",
   "approval.resolved": "approvals",
 };

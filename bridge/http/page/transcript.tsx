@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { Delta, StoredEvent } from "../../../core/schema/events.ts";
 import type { ReplyPart } from "../../../core/schema/model.ts";
-import { type Item, toItems } from "../../../core/schema/transcript.ts";
+import { byParent, type Item, toItems } from "../../../core/schema/transcript.ts";
 import { ToolCall } from "./tool-call.tsx";
 
 interface Props {
@@ -13,25 +13,32 @@ interface Props {
 
 /** Everything in it is drawn as text, Markdown too. */
 export function Transcript({ events, streaming, root }: Props): JSX.Element {
+  const children = byParent(toItems(events, streaming));
+  const within = (parent?: string): JSX.Element[] =>
+    (children.get(parent) ?? []).map((item) => <Entry key={item.id} item={item} root={root} inner={within(item.id)} />);
   return (
     <section class="transcript" aria-label="Transcript">
-      {toItems(events, streaming).map((item) => (
-        <Entry key={item.id} item={item} root={root} />
-      ))}
+      {within()}
     </section>
   );
 }
 
-function Entry({ item, root }: { item: Item; root: string }): JSX.Element | null {
+/** `inner` is what belongs to the item, such as a subagent's calls. */
+function Entry({ item, root, inner }: { item: Item; root: string; inner: JSX.Element[] }): JSX.Element | null {
   switch (item.type) {
     case "prompt":
       return <p class="prompt">{item.text}</p>;
     case "reply":
       return item.thread || item.status === "discarded" ? null : <>{item.parts.map(drawPart)}</>;
     case "call":
-      return <ToolCall call={item} root={root} />;
+      return (
+        <>
+          <ToolCall call={item} root={root} />
+          {inner.length > 0 && <div class="inner">{inner}</div>}
+        </>
+      );
     case "subagent":
-      return null;
+      return <>{inner}</>;
     case "outcome":
       return item.status === "completed" ? null : <p class="warning">{item.text}</p>;
     default:

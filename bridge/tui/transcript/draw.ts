@@ -7,7 +7,7 @@ import type { PlanStep } from "../../../core/schema/action.ts";
 import type { Prompt } from "../../../core/schema/events.ts";
 import type { ReplyPart } from "../../../core/schema/model.ts";
 import { OWN_OUTPUT_URI } from "../../../core/schema/run-request.ts";
-import { type CallItem, isShownByDiff } from "../../../core/schema/transcript.ts";
+import { type CallItem, isOpen, isShownByDiff } from "../../../core/schema/transcript.ts";
 import { renderDiff } from "../../cli/diff.ts";
 import { hang } from "../lines.ts";
 import { accent, bad, bold, dim, good, MARKDOWN_THEME, plain } from "../theme.ts";
@@ -31,6 +31,8 @@ export interface View {
   root: string;
   width: number;
   unfolded: boolean;
+  /** The calls of each explorer, by the call that started it. */
+  explored: Map<CallItem, Set<CallItem>>;
 }
 
 export function drawEntry(entry: Entry, view: View): readonly string[] {
@@ -48,7 +50,7 @@ export function drawEntry(entry: Entry, view: View): readonly string[] {
     case "call": {
       const indent = entry.thread ? "  " : "";
       const inner = { ...view, width: view.width - indent.length };
-      return [...drawAction(entry, inner), ...drawResult(entry, inner)].map((line) => indent + line);
+      return [drawAction, drawExplored, drawResult].flatMap((draw) => draw(entry, inner)).map((line) => indent + line);
     }
   }
 }
@@ -110,6 +112,16 @@ function drawAction(call: CallItem, { root, width, unfolded }: View): string[] {
   const shown = unfolded || approval_required ? diff : diff.slice(0, FOLDED_DIFF_LINES);
   const lines = [...heading, ...shown.flatMap(({ mark, text }) => hang(mark, text, width))];
   return shown.length < diff.length ? [...lines, dim(`  ${folded(diff.length - shown.length)}`)] : lines;
+}
+
+/** Folded, an explorer shows what it does now, so that eight of them fit on the screen. */
+function drawExplored(call: CallItem, view: View): readonly string[] {
+  const calls = [...(view.explored.get(call) ?? [])];
+  if (view.unfolded) return calls.flatMap((inner) => drawEntry(inner, view));
+  const latest = isOpen(call) ? calls.at(-1) : undefined;
+  const waiting = calls.filter(({ status }) => status === "waiting").flatMap((inner) => drawEntry(inner, view));
+  const progress = `${count(calls.length, "call")}${latest ? ` · ${oneLine(latest.text, MAX_LINE_LENGTH)}` : " (Ctrl-O unfolds)"}`;
+  return calls.length > 0 ? [dim(`  ${progress}`), ...waiting] : [];
 }
 
 function drawStep({ text, status }: PlanStep, width: number): string[] {

@@ -1,7 +1,7 @@
 import type { Component } from "@earendil-works/pi-tui";
 import { messageToUser } from "../../../core/schema/action.ts";
 import type { Update } from "../../../core/schema/events.ts";
-import { type Change, TranscriptReducer } from "../../../core/schema/transcript.ts";
+import { type CallItem, type Change, type SubagentItem, TranscriptReducer } from "../../../core/schema/transcript.ts";
 import { fit } from "../lines.ts";
 import { bad, dim, type Paint, warning } from "../theme.ts";
 import { drawEntry, type View } from "./draw.ts";
@@ -14,7 +14,11 @@ export class Transcript implements Component {
   readonly #reducer = new TranscriptReducer();
 
   constructor(root: string) {
-    this.#view = { root, width: 0, unfolded: false };
+    this.#view = { root, width: 0, unfolded: false, explored: new Map() };
+  }
+
+  get running(): CallItem[] {
+    return this.#reducer.running;
   }
 
   /** Adds `entry`, or takes note that it has changed. */
@@ -62,11 +66,21 @@ export class Transcript implements Component {
     const { item } = change;
     const spoken = change.type === "tool.proposed" && messageToUser(change.action);
     if (spoken) this.put({ type: "reply", parts: [{ channel: "text", text: spoken }] });
-    if (item.status === "discarded" && item.type === "reply") this.#drawn.delete(item);
+    if (item.type === "call" && item.thread?.agent === "explore") this.#putUnder(item.thread, item);
+    else if (item.status === "discarded" && item.type === "reply") this.#drawn.delete(item);
     else if (item.type === "prompt" || item.type === "call" || (item.type === "reply" && !item.thread)) this.put(item);
     else if (item.type === "outcome") {
       if (item.status !== "completed") this.note(item.text, item.status === "cancelled" ? dim : bad);
     } else if ("level" in item) this.note(item.text, item.level === "warning" ? warning : dim);
     if (change.type === "compaction.finished" && change.summary) this.note(change.summary.text);
+  }
+
+  /** Explorers work at the same time, so each one's calls are drawn with the call that started it. */
+  #putUnder({ call_id }: SubagentItem, call: CallItem): void {
+    const parent = this.#reducer.openCall(call_id);
+    if (!parent) return this.put(call);
+    const { explored } = this.#view;
+    explored.set(parent, (explored.get(parent) ?? new Set<CallItem>()).add(call));
+    this.put(parent);
   }
 }

@@ -30,13 +30,11 @@ export async function afterTool(
 ): Promise<void> {
   const call = describeCall(proposal);
   const hooks = matching(run.settings.hooks.after_tool, call.tool);
-  const problems = await runAll(
-    run,
-    hooks,
-    { event: "after_tool", ...call, status, output },
-    proposal.action?.type === "edit" ? call.paths : [],
-  );
-  for (const text of problems) await run.log.append({ type: "context", text });
+  if (hooks.length === 0) return;
+  const input: HookInput = { event: "after_tool", ...call, status, output };
+  const edited = proposal.action?.type === "edit" ? call.paths : [];
+  const problems = await run.afterHooks.run(() => runAll(run, hooks, input, edited));
+  for (const text of problems) await run.log.append({ type: "context", text, call_id: proposal.call_id });
 }
 
 /** Runs the `run_end` hooks after `work`, unless the run is stopped or is one of Palyra's own commands. */
@@ -49,7 +47,7 @@ export async function withEndHooks(run: Run, work: () => Promise<RunOutcome>): P
 
   const outcome = await work().catch(async (error: unknown): Promise<RunOutcome> => {
     signal.throwIfAborted();
-    await log.cutReply();
+    await log.abandonReply("cut");
     return { status: "failed", error: toFailure(error) };
   });
   // A run that failed or reached a limit is still open to steering, which the model would not read.
@@ -60,7 +58,6 @@ export async function withEndHooks(run: Run, work: () => Promise<RunOutcome>): P
 
 /** What they change, as a formatter does, is recorded with the run. Otherwise an undo would take it for the user's. */
 async function runAll(run: Run, hooks: Hook[], input: HookInput, given?: string[]): Promise<string[]> {
-  if (hooks.length === 0) return [];
   const { problems, warnings } = await withCheckpoint(run, { title: `Hooks (${input.event})`, given }, async () => {
     const failures: string[] = [];
     for (const hook of hooks) {

@@ -11,7 +11,8 @@ const COMMAND_LENGTH = 100;
 /** Between calls: asks about the hosts that background commands wait for, and those that a failed command was refused. */
 export async function askAboutHosts(run: Run): Promise<void> {
   const { connections } = run.sandbox;
-  while (!run.signal.aborted) {
+  // The answer is advice for whoever started the command, which an explorer did not.
+  while (!run.signal.aborted && run.subagent !== "explore") {
     const question = connections.take("any");
     if (!question) return;
     const verdict = await ask(run, question);
@@ -29,12 +30,11 @@ export async function askDuring<Result>(run: Run, work: Promise<Result>, timeout
       const question = connections.take("waiting");
       if (question) {
         timeout?.pause();
-        await run.log.holdingOutput(() => ask(run, question)).finally(() => timeout?.resume());
+        await ask(run, question).finally(() => timeout?.resume());
       } else if (isOver) return await work;
-      else await Promise.race([over, new Promise<void>((resolve) => (connections.onQuestion = resolve))]);
+      else await Promise.race([over, connections.nextQuestion()]);
     }
   } finally {
-    connections.onQuestion = undefined;
     // Even after a cancel, the call must not end before its command has.
     await over;
   }
@@ -46,6 +46,7 @@ async function ask({ host, log }: Run, question: HostQuestion): Promise<Authoriz
   const name = nameOf(destination);
   const call_id = `connect_${randomUUID()}`;
   const proposal = {
+    thread: log.thread,
     call_id,
     name: "connect",
     input: { host: name, command },

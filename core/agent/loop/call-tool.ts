@@ -16,7 +16,7 @@ import { askAboutHosts, askDuring } from "./ask-about-hosts.ts";
 import type { Run } from "./run.ts";
 import { checkpointCall } from "./with-checkpoint.ts";
 
-type Outcome = Pick<EventOf<"tool.finished">, "status" | "output" | "exit_code" | "edited"> &
+export type Outcome = Pick<EventOf<"tool.finished">, "status" | "output" | "exit_code" | "edited"> &
   Pick<ToolResult, "endsRun">;
 
 interface Attempt extends Outcome, Pick<ToolResult, "notices" | "merged" | "savedGit"> {
@@ -25,15 +25,30 @@ interface Attempt extends Outcome, Pick<ToolResult, "notices" | "merged" | "save
   executed?: Planned;
 }
 
+/** A call that has been decided. It runs the tool only if that was allowed. */
+type Decided = () => Attempt | Promise<Attempt>;
+
+const ONLY_READ = "Nothing ran: you can only read, and Palyra cannot tell that this command changes nothing.";
 const NO_TOOL_HOOKS = { before_tool: [], after_tool: [] };
 const MERGED_EDIT_PENDING = "If no result follows, the merged edit was interrupted: read its files before you go on.";
 const HOOK_ADVICE = "Do as the hook says, and do not try to get around it.";
 
 /** The one path of every call: validate, plan, decide, execute, record. */
 export async function callTool(run: Run, call: ToolCall): Promise<Outcome> {
+  const finish = await decideCall(run, call);
+  return finish();
+}
+
+/** Takes a call as far as its decision, which may wait for a person. The function that it returns does the rest. */
+export async function decideCall(run: Run, call: ToolCall): Promise<() => Promise<Outcome>> {
   run.signal.throwIfAborted();
-  let last = await attempt(run, call);
-  let outcome = await record(run, call.id, last);
+  const attempt = await propose(run, call);
+  return async () => conclude(run, call.id, await attempt());
+}
+
+async function conclude(run: Run, callId: string, first: Attempt): Promise<Outcome> {
+  let last = first;
+  let outcome = await record(run, callId, last);
   // A merged edit is a call of its own, so that every proposal has one diff, one decision and one result.
   // The model did not make that call, and so gets its result as context.
   while (last.merged && last.executed) {
@@ -43,7 +58,8 @@ export async function callTool(run: Run, call: ToolCall): Promise<Outcome> {
     const { action } = last.executed;
     const revised = action.type === "edit" ? { ...action, files: merged.files } : merged;
     const proposal = { ...last.executed, call_id: newCallId(), title, action: revised };
-    last = await decideAndExecute(run, proposal, last.merged);
+    const attempt = await decide(run, proposal, last.merged);
+    last = await attempt();
     outcome = await record(run, proposal.call_id, last);
     await run.log.append({ type: "context", text: `The merged edit's result:\n${outcome.output}` });
   }
@@ -56,8 +72,7 @@ async function record(run: Run, callId: string, attempted: Attempt): Promise<Out
   // Every result passes here. A tool that streams, cuts or saves its output has also masked it before that.
   const masker = await maskerOf(run);
   const outcome = { ...unmasked, output: masker.mask(unmasked.output) };
-  await run.log.append({ type: "tool.finished", call_id: callId, ...outcome, ...run.log.outputOf(callId) });
-  // Only now, since any event takes the place of the output that has streamed.
+  await run.log.append({ type: "tool.finished", call_id: callId, ...outcome, streamed: run.log.outputOf(callId) });
   for (const text of notices) await run.log.append({ type: "notice", level: "warning", text: masker.mask(text) });
   await warnOnce(run, warnings);
   await reportRollbacks(run);
@@ -76,35 +91,50 @@ export function newCallId(): string {
   return `call_${randomBytes(12).toString("hex")}`;
 }
 
-async function attempt(run: Run, call: ToolCall): Promise<Attempt> {
+/** A command that goes on in the background is not over when its call is. */
+export async function isReadingCommand({ host }: Run, action: Action & { type: "command" }): Promise<boolean> {
+  return !action.background && host.onlyReads(action);
+}
+
+async function propose(run: Run, call: ToolCall): Promise<Decided> {
   const { log, signal } = run;
-  const proposal = { call_id: call.id, name: call.name, input: call.arguments as unknown };
+  const proposal = { thread: log.thread, call_id: call.id, name: call.name, input: call.arguments as unknown };
   let plan: ToolPlan;
   try {
     proposal.input = parseArguments(call);
-    plan = await planCall(run, call.name, proposal.input);
+    plan = await planCall(run, call);
     if (!run.calledByUser) assertNoMask(plan.action);
   } catch (error) {
     signal.throwIfAborted();
     await log.append({ type: "tool.proposed", ...proposal, title: call.name, approval_required: false });
-    return { status: error instanceof AlreadyApplied ? "completed" : "failed", output: toFailure(error).message };
+    const status = error instanceof AlreadyApplied ? "completed" : "failed";
+    return () => ({ status, output: toFailure(error).message });
   }
 
   const planned = { ...proposal, title: plan.title, action: plan.action };
-  // First, so that nobody is asked to approve what a hook then refuses.
-  const refusal = await beforeTool(run, planned);
-  if (refusal) {
-    await log.append({ type: "tool.proposed", ...planned, approval_required: false });
-    return { status: "denied", output: withAdvice(refusal, HOOK_ADVICE) };
-  }
-  return decideAndExecute(run, planned, plan);
+  // First, so that nobody is asked to approve what would then be refused.
+  const refusal = await refusalOf(run, planned);
+  if (!refusal) return decide(run, planned, plan);
+  await log.append({ type: "tool.proposed", ...planned, approval_required: false });
+  return () => refusal;
 }
 
-async function decideAndExecute(run: Run, planned: Planned, plan: ToolPlan): Promise<Attempt> {
+async function refusalOf(run: Run, planned: Planned): Promise<Attempt | undefined> {
+  const { action } = planned;
+  if (run.subagent === "explore" && action.type === "command" && !(await isReadingCommand(run, action))) {
+    return { status: "failed", output: ONLY_READ };
+  }
+  const refusal = await beforeTool(run, planned);
+  return refusal ? { status: "denied", output: withAdvice(refusal, HOOK_ADVICE) } : undefined;
+}
+
+async function decide(run: Run, planned: Planned, plan: ToolPlan): Promise<Decided> {
   const { host, log, signal } = run;
   const { call_id } = planned;
   const verdict = await host.authorize(planned);
-  if (!verdict.allowed) return { status: "denied", output: verdict.message };
+  if (!verdict.allowed) return () => ({ status: "denied", output: verdict.message });
+  // What a command does also depends on the files, such as git's settings, and those may have changed meanwhile.
+  if (run.subagent === "explore" && !verdict.read_only) return () => ({ status: "failed", output: ONLY_READ });
 
   signal.throwIfAborted();
   const start = async (): Promise<Attempt> => {
@@ -113,7 +143,7 @@ async function decideAndExecute(run: Run, planned: Planned, plan: ToolPlan): Pro
     const waitFor: Execution["waitFor"] = (work, timeout) => askDuring(run, work, timeout);
     return { ...(await execute(plan, signal, { callId: call_id, verdict, show, waitFor })), executed: planned };
   };
-  return checkpointCall(run, plan, verdict, start);
+  return () => checkpointCall(run, plan, verdict, start);
 }
 
 function parseArguments(call: ToolCall): unknown {
@@ -125,9 +155,10 @@ function parseArguments(call: ToolCall): unknown {
   }
 }
 
-function planCall(run: Run, name: string, input: unknown): Promise<ToolPlan> {
+export async function planCall(run: Run, call: ToolCall): Promise<ToolPlan> {
+  const { name } = call;
   const tool = run.tools.find((candidate) => candidate.name === name);
-  if (tool) return tool.plan(input, run);
+  if (tool) return tool.plan(parseArguments(call), run);
   const names = run.tools.map((candidate) => candidate.name).join(", ");
   throw new PalyraError("invalid", `There is no tool "${name}". The tools are ${names}.`);
 }

@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import { toFailure } from "../../base/errors.ts";
+import { Mutex } from "../../base/mutex.ts";
 import { withoutRepository } from "../../platform/environment.ts";
 import type { Services } from "../../platform/services.ts";
 import type { RunOutcome } from "../../schema/events.ts";
@@ -15,7 +16,7 @@ import { verdictTool } from "../tools/verdict.ts";
 import { blockUnanswered } from "./denials.ts";
 import { runLoop } from "./loop.ts";
 import type { Run } from "./run.ts";
-import { RunLog } from "./run-log.ts";
+import { RunJournal, RunLog } from "./run-log.ts";
 import type { RunModels } from "./run-models.ts";
 import { withDelegate } from "./subagent.ts";
 
@@ -49,7 +50,8 @@ export async function executeRun(
   abort: AbortController,
 ): Promise<RunOutcome> {
   const { env, clock, paths } = services;
-  const log = new RunLog(parts.host, (error) => abort.abort(error));
+  const journal = new RunJournal(parts.host, (error) => abort.abort(error));
+  const log = new RunLog(journal);
   const notify = (text: string): void =>
     void log.append({ type: "notice", level: "warning", text }).catch((error: unknown) => abort.abort(error));
   parts.sandbox.connections.startRun(parts.audience === "chat");
@@ -58,6 +60,7 @@ export async function executeRun(
       ...parts,
       sessionId,
       log,
+      afterHooks: new Mutex(),
       model: await openModel(models.model),
       fallbackModels: models.fallbackModels,
       workspace: { root: cwd, others, editor, origin: { sessionId, runId }, services: { ...services, notify } },
@@ -83,7 +86,7 @@ export async function executeRun(
     return await withMcpTools(openServers(), run, work);
   } finally {
     parts.sandbox.connections.endRun();
-    await log.flush();
+    await journal.flush();
   }
 }
 

@@ -3,11 +3,12 @@ import { PalyraError } from "../../base/errors.ts";
 import type { RunOutcome } from "../../schema/events.ts";
 import type { ToolCall } from "../../schema/model.ts";
 import { type SlashCommand, slashCommandOf } from "../../schema/slash-commands.ts";
+import { eventsOfThread } from "../../schema/thread.ts";
 import { runPatchCommand } from "../commands/patch-command.ts";
 import { appendContext } from "../prompt/context.ts";
 import { reportSandbox } from "../prompt/sandbox-notices.ts";
 import { recoverForRun, reportUndos } from "../prompt/workspace-notices.ts";
-import { callTool } from "./call-tool.ts";
+import { callTools } from "./call-tools.ts";
 import { blockIfDenied } from "./denials.ts";
 import { askModel } from "./model-request.ts";
 import type { Run } from "./run.ts";
@@ -40,19 +41,24 @@ const STOP_AT_REPEATS = 5;
 /** Asks the model and runs its calls, until it has no more to do. A cancel or a failure is thrown. */
 export async function runLoop(run: Run, brief = appendContext): Promise<RunOutcome> {
   const start = (await run.log.journal()).length;
-  const outcome = await answerPrompt(run, brief);
+  const outcome = await (run.subagent ? takeSteps(run, brief) : answerPrompt(run, brief));
   await reportSandbox(run);
-  return run.isScripted ? blockIfDenied(run, outcome, (await run.log.journal()).slice(start)) : outcome;
+  if (!run.isScripted) return outcome;
+  const events = (await run.log.journal()).slice(start);
+  return blockIfDenied(run, outcome, run.subagent ? eventsOfThread(events, run.log.thread) : events);
 }
 
 async function answerPrompt(run: Run, brief: typeof appendContext): Promise<RunOutcome> {
-  const { log, host, settings } = run;
   await recoverForRun(run);
-  const history = await log.history();
+  const history = await run.log.history();
   const command = slashCommandOf(history.findLast((event) => event.type === "user.message")?.prompt ?? []);
   if (command) return runSlashCommand(run, command);
   await reportUndos(run, history);
+  return takeSteps(run, brief);
+}
 
+async function takeSteps(run: Run, brief: typeof appendContext): Promise<RunOutcome> {
+  const { log, host, settings } = run;
   const repeats = new RepeatGuard();
   let askedForCall = false;
   for (let step = 0; step < settings.max_steps; step++) {
@@ -96,12 +102,10 @@ async function dispatch(run: Run, command: SlashCommand): Promise<RunOutcome> {
   }
 }
 
-/** One at a time, in order, so that each call plans against what the one before it did. */
 async function runCalls(run: Run, calls: ToolCall[], guard: RepeatGuard): Promise<{ awaitsUser: boolean }> {
   let repeats = Infinity;
   let awaitsUser = false;
-  for (const call of calls) {
-    const { output, endsRun = false } = await callTool(run, call);
+  for (const { call, output, endsRun = false } of await callTools(run, calls)) {
     repeats = Math.min(repeats, guard.record(call, output));
     awaitsUser ||= endsRun;
   }
@@ -118,10 +122,10 @@ async function breakLoop(run: Run, call: ToolCall, repeats: number): Promise<voi
   await run.log.append({ type: "context", text });
 }
 
-async function stop({ log, settings, isSubagent }: Run, limit: RunOutcome["limit"]): Promise<RunOutcome> {
+async function stop({ log, settings, subagent }: Run, limit: RunOutcome["limit"]): Promise<RunOutcome> {
   if (!limit) return { status: "done" };
   // Its parent is told, and decides how to go on.
-  if (isSubagent) return { status: "done", limit };
+  if (subagent) return { status: "done", limit };
   const text = {
     max_steps: `Paused at the limit of ${settings.max_steps} steps. Send "continue" to go on.`,
     max_tokens: `The reply was cut off at the model's output limit. Send "continue" to go on.`,

@@ -104,8 +104,8 @@ export interface Sending {
 
 /** The one way that a run reaches a model. */
 export async function sendRequest(run: Run, request: ModelRequest, sending: Sending): Promise<Reply> {
-  const { clock, signal, fallbackModels, isSubagent } = run;
-  const { purpose = isSubagent ? "subagent" : "reply", emit, onRetry } = sending;
+  const { clock, signal, fallbackModels, subagent } = run;
+  const { purpose = subagent ? "subagent" : "reply", emit, onRetry } = sending;
   signal.throwIfAborted();
   const attempt = (to: Sending["emit"]): Promise<Reply> => meteredReply(run, request, purpose, to);
   if (!fallbackModels) return withRetries(() => attempt(emit), { clock, signal, onRetry });

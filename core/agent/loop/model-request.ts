@@ -1,6 +1,6 @@
 import { PalyraError } from "../../base/errors.ts";
 import type { StoredEvent } from "../../schema/events.ts";
-import type { ModelRequest, Reply, ReplyPart, ToolCall } from "../../schema/model.ts";
+import type { ModelRequest, Reply, ToolCall } from "../../schema/model.ts";
 import { ModelError } from "../../services/models/model-error.ts";
 import { toMessages } from "../../services/sessions/history.ts";
 import { sendWithinWindow } from "../compaction/within-window.ts";
@@ -11,11 +11,7 @@ import type { Run } from "./run.ts";
 /** Streams one reply into the journal. Each retry is shown, and keeps apart what the failed attempt had streamed. */
 export async function askModel(run: Run): Promise<Reply> {
   const { log } = run;
-  const streamedParts = (): ReplyPart[] => log.streamed.filter((delta) => delta.channel !== "output");
-  const discard = async (): Promise<void> => {
-    const parts = streamedParts();
-    if (parts.length > 0) await log.append({ type: "assistant.message", parts, calls: [], incomplete: "discarded" });
-  };
+  const discard = (): Promise<void> => log.abandonReply("discarded");
   const onRetry = async (text: string): Promise<void> => {
     await discard();
     await log.append({ type: "notice", level: "warning", text });
@@ -25,24 +21,19 @@ export async function askModel(run: Run): Promise<Reply> {
 
   const reply = await sendWithinWindow(run, { send, discard }).catch((error: unknown) => giveUp(run, error));
   const history = await log.history();
-  const calls = withUniqueIds(reply.calls, await log.journal());
-  await log.append({
-    type: "assistant.message",
-    parts: streamedParts(),
-    calls,
-    usage: reply.usage,
-    native: reply.native,
-  });
+  const calls = withUniqueIds(reply.calls, log.callIds);
+  await log.append({ type: "assistant.message", parts: log.reply, calls, usage: reply.usage, native: reply.native });
 
   const { warning } = reply;
   if (warning && !isWarnedOf(warning, history)) await log.append({ type: "notice", level: "warning", text: warning });
   return { ...reply, calls };
 }
 
-async function nextRequest({ log, sessionId }: Run): Promise<ModelRequest> {
+async function nextRequest({ log, sessionId, subagent, tools: own }: Run): Promise<ModelRequest> {
   const history = await log.history();
   const { system = "", tools = [] } = history.find((event) => event.type === "session.prefix") ?? {};
-  return { sessionId, system, tools, messages: toMessages(history) };
+  const offered = subagent ? tools.filter((spec) => own.some(({ name }) => name === spec.name)) : tools;
+  return { sessionId, system, tools: offered, messages: toMessages(history) };
 }
 
 /**
@@ -51,7 +42,7 @@ async function nextRequest({ log, sessionId }: Run): Promise<ModelRequest> {
  */
 async function giveUp({ log }: Run, error: unknown): Promise<never> {
   const refused = error instanceof ModelError && (error.reason === "rejected" || error.reason === "overflow");
-  if (!refused || log.streamed.length > 0) throw error;
+  if (!refused || log.reply.length > 0) throw error;
   const history = await log.history();
   const lastAnswer = history.findLast((event) => event.type === "assistant.message");
   if (lastAnswer?.run_id === history.at(-1)?.run_id) throw error;
@@ -62,13 +53,9 @@ async function giveUp({ log }: Run, error: unknown): Promise<never> {
 }
 
 /** Some servers send no ids, and some send the same ones in every reply. Results and editors go by them. */
-function withUniqueIds(calls: ToolCall[], history: readonly StoredEvent[]): ToolCall[] {
-  const used = new Set([""]);
-  for (const event of history) {
-    if (event.type === "assistant.message") for (const call of event.calls) used.add(call.id);
-  }
+function withUniqueIds(calls: ToolCall[], used: Set<string>): ToolCall[] {
   return calls.map((call) => {
-    const id = used.has(call.id) ? newCallId() : call.id;
+    const id = !call.id || used.has(call.id) ? newCallId() : call.id;
     used.add(id);
     return { ...call, id };
   });

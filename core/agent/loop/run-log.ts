@@ -1,24 +1,83 @@
-import { type Delta, type EventOf, joinDelta, type SessionEvent, type StoredEvent } from "../../schema/events.ts";
+import type { Delta, PlacedDelta, SessionEvent, StoredEvent } from "../../schema/events.ts";
+import { joinDelta, MAIN_STREAM, streamClosedBy, streamOf } from "../../schema/events.ts";
+import type { ReplyPart } from "../../schema/model.ts";
 import { effectiveEvents } from "../../services/sessions/history.ts";
 import type { RunHost } from "./host.ts";
 
 const GATHER_MS = 16;
 
-/** The loop's end of the journal. It gathers deltas into few writes, and keeps all writes in order. */
+/** The loop's end of the journal, for one thread: the main conversation, or a subagent's. */
 export class RunLog {
+  readonly thread: string | undefined;
+  readonly #journal: RunJournal;
+
+  constructor(journal: RunJournal, thread?: string) {
+    this.#journal = journal;
+    this.thread = thread;
+  }
+
+  /** The log of the subagent that the call `callId` starts. */
+  subagent(callId: string): RunLog {
+    return new RunLog(this.#journal, callId);
+  }
+
+  /** The thread's conversation so far, with what the host has added. */
+  async history(): Promise<StoredEvent[]> {
+    return effectiveEvents(await this.journal(), this.thread);
+  }
+
+  /** The events of every thread, with those that no model is sent any more. */
+  journal(): Promise<readonly StoredEvent[]> {
+    return this.#journal.read();
+  }
+
+  append(event: SessionEvent): Promise<void> {
+    return this.#journal.append(this.thread ? { ...event, thread: this.thread } : event);
+  }
+
+  stream(delta: Delta): void {
+    this.#journal.stream(delta.channel === "output" ? delta : { ...delta, thread: this.thread });
+  }
+
+  /** What has streamed of the open reply. Its event must hold that. */
+  get reply(): ReplyPart[] {
+    const deltas = this.#journal.streamed(this.thread ?? MAIN_STREAM);
+    return deltas.flatMap(({ channel, text }) => (channel === "output" ? [] : { channel, text }));
+  }
+
+  /** The same of a call's output. */
+  outputOf(callId: string): string | undefined {
+    return this.#journal.streamed(callId)[0]?.text;
+  }
+
+  /** Closes a reply that was broken off, or that will be requested again. */
+  async abandonReply(incomplete: "cut" | "discarded"): Promise<void> {
+    const parts = this.reply;
+    if (parts.length > 0) await this.append({ type: "assistant.message", parts, calls: [], incomplete });
+  }
+
+  /** The ids of the calls of every thread, as of the last `journal`. */
+  get callIds(): Set<string> {
+    return this.#journal.callIds;
+  }
+}
+
+interface Stream {
+  all: Delta[];
+  unwritten: Delta[];
+  writtenLength: number;
+}
+
+/** What a run's threads share. It gathers deltas into few writes, and keeps all writes in order. */
+export class RunJournal {
+  readonly callIds = new Set<string>();
   readonly #host: RunHost;
   readonly #onFailure: (error: unknown) => void;
   readonly #events: StoredEvent[] = [];
+  readonly #streams = new Map<string, Stream>();
   #lastWrite: Promise<void> = Promise.resolve();
   #ordinal = 0;
-  #open: Delta[] = [];
-  #unwritten: Delta[] = [];
-  #writtenLength = 0;
   #timer: NodeJS.Timeout | undefined;
-  /** Set while output is held back. */
-  #held: Delta[] | undefined;
-  /** By call: its output that `tool.output` events hold. */
-  readonly #storedOutput = new Map<string, string>();
 
   /** `onFailure` hears of a delta that could not be stored, since nobody awaits those. */
   constructor(host: RunHost, onFailure: (error: unknown) => void) {
@@ -26,67 +85,37 @@ export class RunLog {
     this.#onFailure = onFailure;
   }
 
-  /** All that has streamed since the last event. The next event must hold it. */
-  get streamed(): readonly Delta[] {
-    return this.#open;
-  }
-
-  /** The conversation so far, with what the host has added. */
-  async history(): Promise<StoredEvent[]> {
-    return effectiveEvents(await this.journal());
-  }
-
-  /** The same with all that the model is not sent, such as the work of subagents. */
-  async journal(): Promise<readonly StoredEvent[]> {
-    for (const event of await this.#host.history(this.#events.at(-1)?.seq ?? 0)) this.#events.push(event);
+  async read(): Promise<readonly StoredEvent[]> {
+    const lastSeq = (): number => this.#events.at(-1)?.seq ?? 0;
+    for (const event of await this.#host.history(lastSeq())) {
+      // Another thread may have read it meanwhile.
+      if (event.seq <= lastSeq()) continue;
+      this.#events.push(event);
+      if (event.type === "assistant.message") for (const { id } of event.calls) this.callIds.add(id);
+    }
     return this.#events;
+  }
+
+  append(event: SessionEvent): Promise<void> {
+    const closed = streamClosedBy(event);
+    if (closed !== undefined) this.#streams.delete(closed);
+    if (this.#streams.size === 0) this.#stopGathering();
+    const ordinal = ++this.#ordinal;
+    return this.#write(() => this.#host.append(ordinal, event));
   }
 
   /** The first delta after a pause is written at once. Those that follow it closely share a write. */
   stream(delta: Delta): void {
     if (!delta.text) return;
-    if (this.#held) return joinDelta(this.#held, delta);
-    joinDelta(this.#open, delta);
-    joinDelta(this.#unwritten, delta);
+    const stream = this.#streams.get(streamOf(delta)) ?? { all: [], unwritten: [], writtenLength: 0 };
+    this.#streams.set(streamOf(delta), stream);
+    joinDelta(stream.all, delta);
+    joinDelta(stream.unwritten, delta);
     if (!this.#timer) this.#writeGathered();
   }
 
-  append(event: SessionEvent): Promise<void> {
-    this.#stopGathering();
-    this.#open = [];
-    this.#unwritten = [];
-    this.#writtenLength = 0;
-    const ordinal = ++this.#ordinal;
-    return this.#write(() => this.#host.append(ordinal, event));
-  }
-
-  /** Lets `work` add events while a tool runs. The output so far is stored first, and what comes meanwhile follows them. */
-  async holdingOutput<Result>(work: () => Promise<Result>): Promise<Result> {
-    const [shown] = this.#open;
-    const held: Delta[] = (this.#held = []);
-    try {
-      if (shown?.channel === "output") {
-        const { call_id, text } = shown;
-        this.#storedOutput.set(call_id, (this.#storedOutput.get(call_id) ?? "") + text);
-        await this.append({ type: "tool.output", call_id, text });
-      }
-      return await work();
-    } finally {
-      this.#held = undefined;
-      for (const delta of held) this.stream(delta);
-    }
-  }
-
-  /** What a call's result must hold of the output that has streamed. */
-  outputOf(callId: string): Pick<EventOf<"tool.finished">, "streamed" | "streamed_earlier"> {
-    const [earlier, open] = [this.#storedOutput.get(callId), this.#open[0]?.text];
-    return earlier ? { streamed: earlier + (open ?? ""), streamed_earlier: earlier.length } : { streamed: open };
-  }
-
-  /** Closes a reply that a failure broke off, so that other events can follow it. */
-  async cutReply(): Promise<void> {
-    const parts = this.#open.filter((delta) => delta.channel !== "output");
-    if (parts.length > 0) await this.append({ type: "assistant.message", parts, calls: [], incomplete: "cut" });
+  streamed(name: string): readonly Delta[] {
+    return this.#streams.get(name)?.all ?? [];
   }
 
   /** Stores what is still gathered, for a run that ends in mid-message. */
@@ -98,24 +127,10 @@ export class RunLog {
 
   #writeGathered(): void {
     this.#stopGathering();
-    const deltas = this.#takeWholeCharacters();
+    const deltas = [...this.#streams.values()].flatMap(takeUnwritten);
     if (deltas.length === 0) return;
-    const offset = this.#writtenLength;
-    for (const delta of deltas) this.#writtenLength += delta.text.length;
-    this.#write(() => this.#host.stream(offset, deltas)).catch(this.#onFailure);
+    this.#write(() => this.#host.stream(deltas)).catch(this.#onFailure);
     this.#timer = setTimeout(() => this.#writeGathered(), GATHER_MS);
-  }
-
-  /** A server may split an emoji between two deltas. Its first half waits for the second. */
-  #takeWholeCharacters(): Delta[] {
-    const deltas = this.#unwritten;
-    const last = deltas.at(-1);
-    this.#unwritten = [];
-    if (last && /[\ud800-\udbff]/.test(last.text.slice(-1))) {
-      this.#unwritten.push({ ...last, text: last.text.slice(-1) });
-      last.text = last.text.slice(0, -1);
-    }
-    return deltas.filter((delta) => delta.text);
   }
 
   #stopGathering(): void {
@@ -126,4 +141,19 @@ export class RunLog {
   #write(write: () => Promise<void>): Promise<void> {
     return (this.#lastWrite = this.#lastWrite.then(write));
   }
+}
+
+function takeUnwritten(stream: Stream): PlacedDelta[] {
+  const deltas = stream.unwritten.splice(0);
+  const last = deltas.at(-1);
+  // A server may split an emoji between two deltas. Its first half waits for the second.
+  if (last && /[\ud800-\udbff]/.test(last.text.slice(-1))) {
+    stream.unwritten.push({ ...last, text: last.text.slice(-1) });
+    last.text = last.text.slice(0, -1);
+  }
+  return deltas.flatMap((delta) => {
+    const start = stream.writtenLength;
+    stream.writtenLength += delta.text.length;
+    return delta.text ? { start, delta } : [];
+  });
 }

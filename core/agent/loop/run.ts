@@ -1,3 +1,5 @@
+import type { Mutex } from "../../base/mutex.ts";
+import type { SubagentKind } from "../../schema/action.ts";
 import type { Model } from "../../schema/model.ts";
 import type { ClientPrompt } from "../../schema/records/session.ts";
 import type { FallbackModels } from "../../services/models/fallback-models.ts";
@@ -15,7 +17,10 @@ export interface Run extends ToolContext {
   /** Only where there is another model to turn to. */
   fallbackModels?: FallbackModels;
   tools: Tool[];
-  isSubagent?: boolean;
+  /** Set on a subagent's thread. */
+  subagent?: SubagentKind;
+  /** Hooks that follow a call may change files, so they take turns, even where the calls ran together. */
+  afterHooks: Mutex;
   /** A program acts on how the run ends, and does not read what a chat would show. */
   isScripted?: boolean;
   /** Holds the user's own AGENTS.md. */

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { sharedAbort } from "../../base/abort.ts";
 import { PalyraError, toFailure, validate } from "../../base/errors.ts";
+import { Mutex } from "../../base/mutex.ts";
 import { assertFolder } from "../../base/project.ts";
 import { outputFolderOf } from "../../base/state-paths.ts";
 import type { Services } from "../../platform/services.ts";
@@ -86,6 +88,7 @@ export class Runner {
           temporaryFolder: sandbox.temporaryFolder,
           runPolicy,
           approvalWaitMs: request.approval_wait_ms,
+          questions: new Mutex(),
           signal: abort.signal,
         };
         const supplied = {
@@ -134,7 +137,7 @@ export class Runner {
       onClaim?.(started);
       return { run, started };
     });
-    const abort = new AbortController();
+    const abort = sharedAbort();
     this.#live.set(run.runId, { abort, ended: this.#runToEnd(run, work, abort) });
     return started;
   }

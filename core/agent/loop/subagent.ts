@@ -8,6 +8,8 @@ import type { Run } from "./run.ts";
 
 /** These speak to the user for the whole session. */
 const PARENTS_TOOLS = new Set(["update_plan", "ask_user", "exit_plan_mode", "propose_routine", "verdict"]);
+/** An explorer's tools. Its commands must be ones that only read. */
+const READING_TOOLS = new Set(["read_file", "list_files", "search", "shell", "web_fetch", "recall"]);
 
 /** Adds `delegate` to a run's tools. Its subagents get the run as it was, so they cannot delegate in turn. */
 export function withDelegate(run: Run): Run {
@@ -19,24 +21,29 @@ export function withDelegate(run: Run): Run {
  * budget, and a cancel, a recovery or an undo takes in both.
  */
 async function runSubagent(parent: Run, delegation: Delegation): Promise<ToolResult> {
-  const { log, signal } = parent;
-  await log.append({ type: "subagent.started", ...delegation });
+  const { call_id, agent } = delegation;
+  const log = parent.log.subagent(call_id);
+  await parent.log.append({ type: "subagent.started", ...delegation });
   const outcome = await runLoop({
     ...parent,
-    isSubagent: true,
-    tools: parent.tools.filter(({ name }) => !PARENTS_TOOLS.has(name)),
+    log,
+    subagent: agent,
+    tools: parent.tools.filter(({ name }) =>
+      agent === "explore" ? READING_TOOLS.has(name) : !PARENTS_TOOLS.has(name),
+    ),
     // What the user says meanwhile is for the parent.
     host: { ...parent.host, admitInputs: async () => {}, closeInputs: async () => {} },
   }).catch(async (error: unknown): Promise<RunOutcome> => {
-    signal.throwIfAborted();
-    await log.cutReply();
+    parent.signal.throwIfAborted();
+    await log.abandonReply("cut");
     return { status: "failed", error: toFailure(error) };
   });
   const report = lastWords(await log.history());
-  await log.append({ type: "subagent.finished", call_id: delegation.call_id, ...outcome });
+  await parent.log.append({ type: "subagent.finished", call_id, ...outcome });
 
   const problem = problemOf(outcome, report);
-  const output = [problem, report].filter(Boolean).join("\nIts last words:\n");
+  const remains = problem && agent !== "explore" ? " Whatever it had changed stays changed." : "";
+  const output = [problem && problem + remains, report].filter(Boolean).join("\nIts last words:\n");
   return { output: await bounded(output, parent), failed: problem !== undefined };
 }
 
@@ -46,8 +53,7 @@ function lastWords(thread: StoredEvent[]): string {
 }
 
 function problemOf({ status, error, limit }: RunOutcome, report: string): string | undefined {
-  const remains = "Whatever it had changed stays changed.";
-  if (error) return `The subagent ${status === "blocked" ? "did not finish" : "failed"}. ${error.message} ${remains}`;
-  if (limit) return `The subagent stopped short (${limit}). ${remains}`;
-  return report ? undefined : `The subagent ended without a report. ${remains}`;
+  if (error) return `The subagent ${status === "blocked" ? "did not finish" : "failed"}. ${error.message}`;
+  if (limit) return `The subagent stopped short (${limit}).`;
+  return report ? undefined : "The subagent ended without a report.";
 }

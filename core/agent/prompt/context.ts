@@ -43,6 +43,9 @@ const MODE_FACTS: Record<Mode, string> = {
   "full-access": "Nothing waits for an approval, so take care yourself.",
 };
 
+const EXPLORER_FACT =
+  "You can only read. A command runs only if it is plainly read-only, such as ls, cat, grep, find or git log.";
+
 /**
  * Puts in the journal what the model must know before its next request. The start of a request is fixed for the whole
  * session, so what has changed since, such as the date or an AGENTS.md, joins the message that it has yet to read.
@@ -54,7 +57,7 @@ export async function appendContext(run: Run): Promise<void> {
   const unread = history.slice(history.findLastIndex((event) => event.type === "assistant.message") + 1);
 
   const effectiveMode = await run.host.effectiveMode();
-  for (const text of warningsFor(run, effectiveMode)) {
+  for (const text of run.subagent ? [] : warningsFor(run, effectiveMode)) {
     const isNew = !history.some((event) => event.type === "notice" && event.text === text);
     if (isNew) await log.append({ type: "notice", level: "warning", text });
   }
@@ -120,7 +123,8 @@ async function currentFacts(run: Run, unread: StoredEvent[]): Promise<Facts> {
 }
 
 async function modeFact(run: Run, effectiveMode: EffectiveMode): Promise<string> {
-  const { tools } = run;
+  const { tools, subagent } = run;
+  if (subagent === "explore") return EXPLORER_FACT;
   const { mode, sandbox_problem } = effectiveMode;
   const fact = `The mode is ${mode}. ${MODE_FACTS[mode === "auto" && sandbox_problem ? "accept-edits" : mode]}`;
   if (mode === "auto" && !sandbox_problem) return `${fact} ${await describeSandbox(run)}`;

@@ -37,6 +37,8 @@ export async function describeSandbox({ sandbox, host, audience }: Run): Promise
 /** Tells the user and the model of servers that have begun to listen, and of what background commands have left. */
 export async function reportSandbox(run: Run): Promise<void> {
   const { background, sandbox, log } = run;
+  // Each note is told once, and the background commands are its parent's.
+  if (run.subagent === "explore") return;
   await askAboutHosts(run);
   const hasServers = background.all.some(({ sandboxed, exit }) => sandboxed && !exit);
   const servers = hasServers ? await sandbox.describeServers() : [];

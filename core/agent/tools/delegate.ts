@@ -1,6 +1,7 @@
 import * as z from "zod";
+import { choice } from "../../base/choice.ts";
 import { excerpt } from "../../base/text.ts";
-import type { EventOf } from "../../schema/events.ts";
+import { type SubagentKind, SUBAGENTS } from "../../schema/action.ts";
 import { type Tool, tool, type ToolResult } from "./tool.ts";
 
 const MAX_TASK_LENGTH = 100_000;
@@ -9,23 +10,30 @@ const TITLE_LENGTH = 80;
 const Input = z.object({
   task: z.string().trim().min(1).max(MAX_TASK_LENGTH).describe("All that it needs to know"),
   title: z.string().optional(),
+  agent: choice(SUBAGENTS).optional().meta({ enum: SUBAGENTS }),
 });
 
-export type Delegation = Omit<EventOf<"subagent.started">, "type">;
+export interface Delegation {
+  call_id: string;
+  title: string;
+  task: string;
+  agent: SubagentKind;
+}
 
 export function delegateTool(start: (delegation: Delegation) => Promise<ToolResult>): Tool {
   return tool({
     name: "delegate",
     description:
-      "Give a self-contained task, such as a wide search, to a subagent with your tools and an empty context. You get only its report.",
+      "Give a self-contained task to a subagent with an empty context. You get only its report. An explore agent can only read, and those of one reply run together. A general one, the default, has your tools.",
+    canRunTogether: true,
     input: Input,
     plan(input) {
-      const { task } = input;
+      const { task, agent = "general" } = input;
       const title = excerpt(input.title?.trim() || task, TITLE_LENGTH);
       return {
-        title: `Subagent: ${title}`,
-        action: { type: "delegate", task },
-        execute: ({ callId }) => start({ call_id: callId, title, task }),
+        title: `${agent === "explore" ? "Explore" : "Subagent"}: ${title}`,
+        action: { type: "delegate", task, agent },
+        execute: ({ callId }) => start({ call_id: callId, title, task, agent }),
       };
     },
   });

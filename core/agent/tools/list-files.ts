@@ -11,6 +11,7 @@ export const listFiles = tool({
   name: "list_files",
   description:
     "List the files under a folder, without ignored ones that git does not track. A large tree is summarised.",
+  canRunTogether: true,
   input: z.object({
     path: z.string().default("."),
     glob: z.string().optional().describe("Only files that match, such as *.ts or src/**/test_*"),

@@ -13,6 +13,7 @@ const EMPTY = "(The file is empty.)";
 export const readFile = tool({
   name: "read_file",
   description: `Read a text file, up to ${MAX_LINES} lines at a time. Each line comes after its number and a tab, which are not part of the file.`,
+  canRunTogether: true,
   input: z.object({
     path: z.string().min(1),
     offset: z.coerce.number().min(0).optional().describe("First line, from 1"),

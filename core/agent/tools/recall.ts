@@ -9,6 +9,7 @@ const MAX_NOTES = 8;
 export const recall = tool({
   name: "recall",
   description: "Search the notes saved by the user and in earlier sessions.",
+  canRunTogether: true,
   input: z.object({ query: z.string() }),
   plan: ({ query }, { host }) => ({
     title: excerpt(`Recall ${query}`, MAX_TITLE_LENGTH),

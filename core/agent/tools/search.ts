@@ -18,6 +18,7 @@ export const search = tool({
   name: "search",
   description:
     "Search saved files with ripgrep, without likely secrets and ignored files that git does not track. Gives path:line:text.",
+  canRunTogether: true,
   input: z.object({
     pattern: z.string().min(1).describe("A regular expression; (?i) ignores case"),
     literal: z.boolean().optional().describe("Take the pattern as plain text"),

@@ -43,7 +43,8 @@ export class SeenFiles {
     const lastReply = view.findLastIndex(({ type }) => type === "assistant.message");
     for (const [index, entry] of view.entries()) {
       if (entry.type === "tool.finished") this.#addEdits(entry.edited ?? []);
-      if (index < lastReply) this.#addShown(entry, "call_id" in entry ? actions.get(entry.call_id) : undefined);
+      if (index < lastReply)
+        this.#addShown(entry, entry.type === "tool.finished" ? actions.get(entry.call_id) : undefined);
     }
   }
 

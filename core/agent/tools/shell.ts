@@ -22,6 +22,7 @@ export const shell = tool({
   name: "shell",
   description:
     "Run a command in a new shell in the workspace root, with no stdin. Whatever it starts is ended when it returns. Long output is cut in the middle.",
+  canRunTogether: true,
   input: z.object({
     command: z
       .string()

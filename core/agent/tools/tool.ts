@@ -73,6 +73,8 @@ export interface EditPlan extends ToolPlan {
 
 export interface Tool {
   name: string;
+  /** A call that only reads may run beside others. Planning one must be cheap, as it is done twice. */
+  canRunTogether?: boolean;
   spec(): ToolSpec;
   /** For replays: throws if the tool's own arguments are not valid. Absent where only a server can tell. */
   check?(input: unknown): void;
@@ -86,14 +88,16 @@ export const AnyObject = z.preprocess(parseIfJson, z.looseObject({}));
 export function tool<Input extends z.ZodObject>(declaration: {
   name: string;
   description: string;
+  canRunTogether?: boolean;
   input: Input;
   plan: (input: z.output<Input>, context: ToolContext) => ToolPlan | Promise<ToolPlan>;
 }): Tool {
-  const { name, description, input: schema, plan } = declaration;
+  const { name, description, canRunTogether, input: schema, plan } = declaration;
   const subject = `Invalid input for ${name}`;
   const parse = (input: unknown): z.output<Input> => validate(schema, withoutNulls(input), subject);
   return {
     name,
+    canRunTogether,
     check(input) {
       // A recording says what became of a call with an unknown argument, which depends on the version that made it.
       if (unknownArguments(schema, input).length === 0) parse(input);

@@ -5,6 +5,7 @@ import { tool, type ToolContext, type ToolResult } from "./tool.ts";
 export const webFetch = tool({
   name: "web_fetch",
   description: "Read a web page as Markdown.",
+  canRunTogether: true,
   input: z.object({ url: z.string() }),
   async plan(input, context) {
     const url = (await import("../../base/http/address.ts")).webAddress(input.url);

@@ -4,15 +4,20 @@ const textOf = (parts: string, kind: string, separator: string): string => `(
   SELECT string_agg(part ->> 'text', '${separator}' ORDER BY place)
   FROM jsonb_array_elements(data -> '${parts}') WITH ORDINALITY AS parts (part, place) WHERE part ->> '${kind}' = 'text')`;
 
-/** The windows sort only small columns. Each event's text is fetched afterwards, by its key. `OFFSET 0` keeps that plan. */
+/**
+ * The windows sort only small columns. Each event's text is fetched afterwards, by its key. `OFFSET 0` keeps that plan.
+ * In a run that was archived before store format 6, a subagent's events are those between its start and its end.
+ */
 const MESSAGES = `
 WITH outline AS (
   SELECT run_id, seq, type,
-    sum(CASE type WHEN 'subagent.started' THEN 1 WHEN 'subagent.finished' THEN -1 ELSE 0 END)
+    has_thread OR sum(CASE WHEN type = 'subagent.started' AND NOT has_agent THEN 1 WHEN type = 'subagent.finished' THEN -1 ELSE 0 END)
       OVER (PARTITION BY run_id ORDER BY seq) > 0 AS subagent,
     max(name) OVER (PARTITION BY run_id, call_id) AS tool
   FROM (
-    SELECT run_id, seq, type, data ->> 'call_id' AS call_id, data ->> 'name' AS name FROM palyra.events
+    SELECT run_id, seq, type, data ->> 'call_id' AS call_id, data ->> 'name' AS name,
+      data ? 'thread' AS has_thread, data ? 'agent' AS has_agent
+    FROM palyra.events
     WHERE run_id = ANY ($1) AND type IN
       ('user.message', 'assistant.message', 'tool.proposed', 'tool.finished', 'subagent.started', 'subagent.finished')
     OFFSET 0

@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import * as z from "zod";
 import { PalyraError, unlessItFails, validate } from "../../base/errors.ts";
+import type { StoredEvent } from "../../schema/events.ts";
 import { JournalEvent } from "../../services/sessions/whole-journal.ts";
 
 export const FORMAT = "palyra-case";
@@ -23,10 +24,22 @@ export const Case = z.object({
     .refine(
       (events) => events[0]?.type === "run.started" && events.at(-1)?.type === "run.finished",
       "expected one run, from run.started to run.finished",
-    ),
+    )
+    .overwrite(withThreads),
   requests: z.array(RequestDigest),
 });
 export type Case = z.infer<typeof Case>;
+
+/** In a run from before store format 6, a subagent's events are those between its start and its end. */
+function withThreads(events: StoredEvent[]): StoredEvent[] {
+  let thread: string | undefined;
+  return events.map((event) => {
+    if (event.type === "subagent.finished") thread = undefined;
+    const marked = thread ? { ...event, thread } : event;
+    if (event.type === "subagent.started" && !event.agent) thread = event.call_id;
+    return marked;
+  });
+}
 
 export function readCase(file: string): Case {
   const header = Header.safeParse(readJson(file)).data;

@@ -32,6 +32,7 @@ export class Player {
     history: async (afterSeq) => this.#journal.slice(afterSeq),
     append: async (_, event) => this.#append(event),
     stream: async () => {},
+    onlyReads: async () => false,
     hostRules: async () => [],
     effectiveMode: async () => ({ mode: "ask" }),
     authorize: async (proposal) => {

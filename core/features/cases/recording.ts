@@ -1,5 +1,5 @@
 import type { EventOf, SessionEvent, StoredEvent } from "../../schema/events.ts";
-import { currentThread } from "../../schema/thread.ts";
+import { eventsOfThread } from "../../schema/thread.ts";
 
 /** What came to the run from outside the loop. A replay is given these, and must produce the rest. */
 const INPUTS = new Set<SessionEvent["type"]>(["session.prefix", "context", "user.message", "compaction.finished"]);
@@ -30,14 +30,19 @@ export class Recording {
   /** `events` end with `run.finished`. */
   constructor(events: StoredEvent[]) {
     this.outcome = events.at(-1) as Recording["outcome"];
-    const thread = currentThread(events);
+    const main = eventsOfThread(events);
+    const stepsOf = (callId: string): StoredEvent[] =>
+      main.filter(
+        (event) => (event.type === "tool.proposed" || event.type === "tool.finished") && event.call_id === callId,
+      );
     const called = new Set(
-      thread.flatMap((event) => (event.type === "assistant.message" ? event.calls : [])).map(({ id }) => id),
+      main.flatMap((event) => (event.type === "assistant.message" ? event.calls : [])).map(({ id }) => id),
     );
-    this.#steps = thread.filter((event) => {
-      if (event.type === "assistant.message") return !event.incomplete;
-      if (event.type === "tool.proposed" || event.type === "tool.finished") return called.has(event.call_id);
-      return INPUTS.has(event.type);
+    this.#steps = main.flatMap((event) => {
+      if (event.type === "assistant.message") return event.incomplete ? [] : event;
+      // Calls that ran together are played one after another.
+      if (event.type === "tool.proposed") return called.has(event.call_id) ? stepsOf(event.call_id) : [];
+      return INPUTS.has(event.type) ? event : [];
     });
     // Such a message came too late to steer the run.
     while (!this.wasCutShort && this.#steps.at(-1)?.type === "user.message") this.#steps.pop();

@@ -1,9 +1,10 @@
 import { runLoop } from "../../agent/loop/loop.ts";
 import type { Run } from "../../agent/loop/run.ts";
-import { RunLog } from "../../agent/loop/run-log.ts";
+import { RunJournal, RunLog } from "../../agent/loop/run-log.ts";
 import { BackgroundCommands } from "../../agent/tools/background-commands.ts";
 import { systemClock } from "../../base/clock.ts";
 import { PalyraError, toFailure } from "../../base/errors.ts";
+import { Mutex } from "../../base/mutex.ts";
 import type { Services } from "../../platform/services.ts";
 import type { RunOutcome } from "../../schema/events.ts";
 import { Settings } from "../../schema/settings/settings.ts";
@@ -63,7 +64,8 @@ function runOf({ before, events }: Case, recording: Recording, player: Player, s
   return {
     sessionId: "case",
     host: player.host,
-    log: new RunLog(player.host, () => {}),
+    log: new RunLog(new RunJournal(player.host, () => {})),
+    afterHooks: new Mutex(),
     model: player.model,
     tools: prefix?.tools.map(({ name }) => player.tool(name)) ?? [],
     settings: Settings.parse({ max_steps, compaction: { auto: false } }),

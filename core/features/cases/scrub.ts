@@ -45,8 +45,7 @@ export function scrub(events: StoredEvent[], env: NodeJS.ProcessEnv): { events: 
 
 function withoutCopies(event: StoredEvent): StoredEvent {
   if (event.type === "assistant.message") return { ...event, native: undefined };
-  if (event.type === "tool.output") return { ...event, text: "" };
-  return event.type === "tool.finished" ? { ...event, streamed: undefined, streamed_earlier: undefined } : event;
+  return event.type === "tool.finished" ? { ...event, streamed: undefined } : event;
 }
 
 function isImage(value: unknown): value is object {

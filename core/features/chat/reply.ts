@@ -3,7 +3,7 @@ import { messageToUser } from "../../schema/action.ts";
 import { asTypedInChat } from "../../schema/chat-commands.ts";
 import type { Block, Post } from "../../schema/chat-platform.ts";
 import type { Update } from "../../schema/events.ts";
-import { type CallItem, type NoteItem, TranscriptReducer } from "../../schema/transcript.ts";
+import { type CallItem, type NoteItem, threadMark, TranscriptReducer } from "../../schema/transcript.ts";
 import { blocksOf } from "../channels/blocks.ts";
 
 const MOST_STEPS_SHOWN = 8;
@@ -110,8 +110,9 @@ export class Reply {
 
 function postOf({ text, notices, steps }: Passage): Post {
   const hidden = steps.length - MOST_STEPS_SHOWN;
-  const shown = steps.slice(-MOST_STEPS_SHOWN).map(({ thread, text: title, problem, status }) => {
-    return `${thread ? "↳" : "•"} ${oneLine(title, STEP_LENGTH)}${problem === undefined ? "" : ` (${status})`}`;
+  const shown = steps.slice(-MOST_STEPS_SHOWN).map((step) => {
+    const line = oneLine(`${threadMark(step) || "• "}${step.text}`, STEP_LENGTH);
+    return step.problem === undefined ? line : `${line} (${step.status})`;
   });
   const lines = [...notices, ...(hidden > 0 ? [`… ${hidden} earlier`] : []), ...shown];
   const blocks = blocksOf(text);

@@ -1,4 +1,5 @@
 import type { Services } from "../../platform/services.ts";
+import type { Action } from "../../schema/action.ts";
 import { type ApprovalAnswer, type Authorization, type EffectiveMode, withAdvice } from "../../schema/approval.ts";
 import { projectFolder } from "../../schema/run-policy.ts";
 import type { PolicyRule } from "../policy/policy.ts";
@@ -13,6 +14,10 @@ export async function currentMode(services: Services, recorder: ApprovalRecorder
   return effectiveModeOf(services, policyContext, projectSettings(services, projectFolder(policyContext)).settings);
 }
 
+export async function onlyReads(services: Services, recorder: ApprovalRecorder, action: Action): Promise<boolean> {
+  return changesNothing(await evaluate(services, await recorder.policyContext(), action));
+}
+
 /** Records the proposal and decides it: by policy, or else by whoever answers first. */
 export async function authorize(
   services: Services,
@@ -20,8 +25,25 @@ export async function authorize(
   proposal: Planned,
   withdrawn?: AbortSignal,
 ): Promise<Authorization> {
+  const evaluateNow = async (): Promise<Evaluation> =>
+    evaluate(services, await recorder.policyContext(), proposal.action);
+  const evaluation = await evaluateNow();
+  if (evaluation.outcome !== "ask") return decide(services, recorder, proposal, evaluation);
+  const mustWait = recorder.questions.isBusy;
+  return recorder.questions.run(async () => {
+    // The answer to an earlier question may have saved a rule that settles this one.
+    return decide(services, recorder, proposal, mustWait ? await evaluateNow() : evaluation, withdrawn);
+  });
+}
+
+async function decide(
+  services: Services,
+  recorder: ApprovalRecorder,
+  proposal: Planned,
+  evaluation: Evaluation,
+  withdrawn?: AbortSignal,
+): Promise<Authorization> {
   const { action } = proposal;
-  const evaluation = await evaluate(services, await recorder.policyContext(), action);
   const resolution = await recorder.file(proposal, evaluation, withdrawn);
   if (!resolution) return toAuthorization(evaluation);
   if (resolution.decision !== "allow")
@@ -44,11 +66,15 @@ function allowedSecrets({ needs }: Evaluation): PolicyRule[] {
 }
 
 function toAuthorization(evaluation: Evaluation, keep?: string[]): Authorization {
-  const { outcome, reason, needs, sandboxed, deniedReads: denied_reads, pathRules } = evaluation;
+  const { outcome, reason, sandboxed, deniedReads: denied_reads, pathRules } = evaluation;
   const advice = evaluation.mayRetry ? "" : ADVICE;
   if (outcome === "deny") return { allowed: false, message: withAdvice(`This call was denied. ${reason}`, advice) };
   const path_rules = pathRules.map(({ effect, kind, pattern }) => ({ effect, kind, pattern }));
-  return { allowed: true, keep, sandboxed, read_only: !needs.some((need) => need.changes), denied_reads, path_rules };
+  return { allowed: true, keep, sandboxed, read_only: changesNothing(evaluation), denied_reads, path_rules };
+}
+
+function changesNothing({ needs }: Evaluation): boolean {
+  return !needs.some((need) => need.changes);
 }
 
 function denial({ decision, reason }: ApprovalAnswer, what: string): string {

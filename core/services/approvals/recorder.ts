@@ -26,6 +26,7 @@ export type RecordedDecision = Pick<Evaluation, keyof z.output<typeof RecordedDe
 
 /** Stores a call's evaluation, and asks the user if needed. The call is evaluated where its files are, which may be another machine. */
 export interface ApprovalRecorder {
+  questions: RunContext["questions"];
   policyContext(): Promise<PolicyContext>;
   /** Records the proposal. If the policy asks, it waits for whoever answers first, or until it is `withdrawn`. */
   file(proposal: Planned, finding: RecordedDecision, withdrawn?: AbortSignal): Promise<ApprovalAnswer | undefined>;
@@ -36,6 +37,7 @@ export interface ApprovalRecorder {
 export function localRecorder(services: Services, run: RunContext): ApprovalRecorder {
   const chosenMode = (): Mode => getSession(services.store, run.sessionId).mode;
   return {
+    questions: run.questions,
     policyContext: async () => ({ ...run, chosenMode }),
     file: (proposal, finding, withdrawn) => file(services, run, proposal, finding, withdrawn),
     overrule: async (proposal, finding) => record(services, requestOf(run, proposal, finding), finding),
@@ -50,6 +52,7 @@ async function file(
   withdrawn?: AbortSignal,
 ): Promise<ApprovalAnswer | undefined> {
   run.signal.throwIfAborted();
+  const { thread } = proposal;
   const request = requestOf(run, proposal, finding);
   const { call_id, subject_type, summary, cause, offers } = request;
   const approval_id = services.store.transaction(() => {
@@ -58,13 +61,13 @@ async function file(
     if (!asks) return record(services, request, finding);
     const id = openApproval(services, request, run.approvalWaitMs);
     const question = { call_id, subject_type, summary, cause, offers };
-    appendEvent(services, run, { type: "approval.requested", approval_id: id, ...question });
+    appendEvent(services, run, { type: "approval.requested", thread, approval_id: id, ...question });
     return id;
   });
   if (approval_id === undefined) return undefined;
 
   const resolution = await awaitResolution(services, run, approval_id, withdrawn);
-  appendEvent(services, run, { type: "approval.resolved", approval_id, call_id, ...resolution });
+  appendEvent(services, run, { type: "approval.resolved", thread, approval_id, call_id, ...resolution });
   return resolution;
 }
 

@@ -41,13 +41,22 @@ export class BudgetGuard {
   }
 
   async reserve(request: Reservation): Promise<Clearance> {
-    for (;;) {
-      recoverRuns(this.#services);
-      // One transaction checks and enters the request, so that no two processes take the same remainder.
-      const result = this.#services.store.transaction(() => this.#clear(request));
-      if ("outcome" in result) return result;
-      await this.#ask(result, request);
-    }
+    const first = this.#check(request);
+    if ("outcome" in first) return first;
+    // Subagents meet a limit together, and the answer to the first one's question holds for the others.
+    return this.#run.questions.run(async () => {
+      for (;;) {
+        const result = this.#check(request);
+        if ("outcome" in result) return result;
+        await this.#ask(result, request);
+      }
+    });
+  }
+
+  #check(request: Reservation): Clearance | Objection {
+    recoverRuns(this.#services);
+    // One transaction checks and enters the request, so that no two processes take the same remainder.
+    return this.#services.store.transaction(() => this.#clear(request));
   }
 
   /** An objection that is returned is one to ask about. */

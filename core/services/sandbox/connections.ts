@@ -37,8 +37,7 @@ interface LiveRun {
 /** The questions of a session's commands. They wait here for its run, since only that can write to the journal. */
 export class Connections {
   run: LiveRun | undefined;
-  /** Set while the run could ask at once. */
-  onQuestion: (() => void) | undefined;
+  readonly #waiting: (() => void)[] = [];
   readonly #questions: HostQuestion[] = [];
 
   startRun(isAttended: boolean): void {
@@ -48,12 +47,17 @@ export class Connections {
 
   endRun(): void {
     this.run = undefined;
+    this.#waiting.length = 0;
     this.#dropQuestions();
   }
 
   add(question: HostQuestion): void {
     this.#questions.push(question);
-    this.onQuestion?.();
+    for (const wake of this.#waiting.splice(0)) wake();
+  }
+
+  nextQuestion(): Promise<void> {
+    return new Promise((resolve) => this.#waiting.push(resolve));
   }
 
   /** The oldest question that is still of use. While a call runs, only one that a connection waits for. */

@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { toFailure } from "../../base/errors.ts";
+import { Mutex } from "../../base/mutex.ts";
 import { displayPath, realLocation, withSafePath } from "../../base/paths.ts";
 import { commandEnvironment } from "../../platform/environment.ts";
 import type { Services } from "../../platform/services.ts";
@@ -61,6 +62,7 @@ export class OpenSandbox {
   readonly #guards = new SandboxGuards();
   readonly #git = new SandboxGit();
   readonly #running = new Map<Promise<unknown>, Running>();
+  readonly #starting = new Mutex();
   #rules: PathRules | undefined;
 
   constructor(
@@ -79,7 +81,12 @@ export class OpenSandbox {
     });
   }
 
-  async start(command: SandboxedCommand): Promise<CommandProcess> {
+  /** Commands may run together, but they start one at a time, as each view depends on the commands that are running. */
+  start(command: SandboxedCommand): Promise<CommandProcess> {
+    return this.#starting.run(() => this.#start(command));
+  }
+
+  async #start(command: SandboxedCommand): Promise<CommandProcess> {
     const stopper = new AbortController();
     const launch = this.#launchOf({ ...command, signal: AbortSignal.any([command.signal, stopper.signal]) });
     const afterwards: AfterCommand[] = [];

@@ -1,50 +1,56 @@
 import { answerOf, type EventOf, type PromptPart, type SessionEvent, type StoredEvent } from "../../schema/events.ts";
 import type { Image, Message } from "../../schema/model.ts";
-import { currentThread } from "../../schema/thread.ts";
+import { eventsOfThread } from "../../schema/thread.ts";
 import { viewOf } from "./compacted-view.ts";
+
+type ToolMessage = Extract<Message, { role: "tool" }>;
 
 export const NEVER_STARTED = "Interrupted before it started. It had no effect.";
 
 /**
- * The conversation as a model is sent it. It is valid however a run ended: every call has its one result, and no
- * message is empty. What a model has answered never changes, which keeps providers' caches and signed thinking valid.
+ * The conversation as a model is sent it. It is valid however a run ended: every call has its one result, in the
+ * order of the calls, and no message is empty. What a model has answered never changes, which keeps providers' caches
+ * and signed thinking valid.
  */
 export function toMessages(events: readonly SessionEvent[]): Message[] {
   const messages: Message[] = [];
-  let unanswered = new Set<string>();
+  let callIds: string[] = [];
+  const results = new Map<string, ToolMessage>();
+  const addResult = (callId: string, text: string, failed: boolean): void => {
+    if (!callIds.includes(callId) || results.has(callId)) return;
+    // Calls that ran together may have ended in any order.
+    const later = callIds.slice(callIds.indexOf(callId) + 1).filter((id) => results.has(id));
+    const result: ToolMessage = { role: "tool", callId, text, failed };
+    results.set(callId, result);
+    messages.splice(messages.length - later.length, 0, result);
+  };
   for (const event of viewOf(events)) {
     switch (event.type) {
       case "summary":
         messages.push({ role: "user", parts: [quoteSummary(event.text)] });
         break;
       case "user.message":
-        for (const callId of unanswered) messages.push({ role: "tool", callId, text: NEVER_STARTED, failed: true });
-        unanswered.clear();
+        for (const callId of callIds) addResult(callId, NEVER_STARTED, true);
         messages.push({ role: "user", parts: event.prompt.map(toPart) });
         break;
       case "context":
-        addContext(messages, event);
+        addContext(messages, event, results.get(event.call_id ?? ""));
         break;
       case "assistant.message":
         messages.push(...assistantMessage(event));
-        unanswered = new Set(event.calls.map((call) => call.id));
+        callIds = event.calls.map((call) => call.id);
+        results.clear();
         break;
       case "tool.finished":
-        if (!unanswered.delete(event.call_id)) break;
-        messages.push({
-          role: "tool",
-          callId: event.call_id,
-          text: event.output,
-          failed: event.status !== "completed",
-        });
+        addResult(event.call_id, event.output, event.status !== "completed");
     }
   }
   return messages;
 }
 
-/** The events that still count, once markers have had their effect. */
-export function effectiveEvents(journal: readonly StoredEvent[]): StoredEvent[] {
-  const events = currentThread(journal);
+/** The events of one thread that still count, once markers have had their effect. */
+export function effectiveEvents(journal: readonly StoredEvent[], thread?: string): StoredEvent[] {
+  const events = eventsOfThread(journal, thread);
   const withdrawnAt = new Map(
     events.flatMap(({ type, run_id, seq }) => (type === "run.withdrawn" ? [[run_id, seq]] : [])),
   );
@@ -77,9 +83,8 @@ function toPart(part: PromptPart): string | Image {
  * Context joins the message that the model has yet to read. The user's own words stay last, and apart.
  * A remark on a finished reply has no such message, so it is one of its own.
  */
-function addContext(messages: Message[], { text, topic }: EventOf<"context">): void {
+function addContext(messages: Message[], { text, topic }: EventOf<"context">, unread = messages.at(-1)): void {
   const context = `<context>\n${text}\n</context>`;
-  const unread = messages.at(-1);
   if (unread?.role === "assistant" && unread.calls.length === 0 && !topic)
     messages.push({ role: "user", parts: [context] });
   if (unread?.role === "tool") unread.text += `\n\n${context}`;

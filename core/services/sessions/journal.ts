@@ -6,10 +6,13 @@ import type { Store } from "../../platform/store/store.ts";
 import {
   type Delta,
   type EventOf,
+  type PlacedDelta,
   type RunRef,
   SessionEvent,
   type StoredEvent,
+  streamClosedBy,
   streamedBy,
+  streamOf,
 } from "../../schema/events.ts";
 
 /** Where an event goes. Only markers, such as a reset, belong to no run. */
@@ -22,16 +25,16 @@ interface EventRow {
   data: string;
 }
 
-export interface OpenDelta {
+interface DeltaRow {
   start: number;
-  runId: string;
-  delta: Delta;
+  run_id: string;
+  data: string;
 }
 
 const KNOWN_TYPES = JSON.stringify(SessionEvent.options.map((option) => option.shape.type.value));
 
 /**
- * Appends an event, which replaces the deltas that streamed ahead of it.
+ * Appends an event, which replaces the deltas of the stream that it closes.
  * An `ordinal` that the run has used before makes the call a repeat, which changes nothing.
  */
 export function appendEvent(services: Services, to: JournalRef, event: SessionEvent, ordinal?: number): void {
@@ -46,20 +49,27 @@ export function appendEvent(services: Services, to: JournalRef, event: SessionEv
       timestamp(clock),
       encode(event),
     );
-    const replaced = added && store.run("DELETE FROM deltas WHERE session_id = ?", to.sessionId);
-    if (replaced && streamedBy(event).length === 0) throw new Error(`${event.type} would drop text that was shown.`);
+    if (added) dropDeltas(store, to.sessionId, event);
   });
   store.changes.notify(to.sessionId);
 }
 
-/** Stores streamed text, `start` characters into the open message. */
-export function appendDeltas(store: Store, to: RunRef, start: number, deltas: Delta[]): void {
+function dropDeltas(store: Store, sessionId: string, event: SessionEvent): void {
+  // Only a damaged event can have left a stream open.
+  if (event.type === "run.finished") store.run("DELETE FROM stream_deltas WHERE session_id = ?", sessionId);
+  const stream = streamClosedBy(event);
+  if (stream === undefined) return;
+  const dropped = store.run("DELETE FROM stream_deltas WHERE session_id = ? AND stream = ?", sessionId, stream);
+  if (dropped && streamedBy(event).length === 0) throw new Error(`${event.type} would drop text that was shown.`);
+}
+
+export function appendDeltas(store: Store, to: RunRef, deltas: PlacedDelta[]): void {
   store.transaction(() => {
     const afterSeq = lastSeq(store, to.sessionId);
-    const sql = "INSERT INTO deltas (session_id, start, after_seq, run_id, data) VALUES (?, ?, ?, ?, ?)";
-    for (const delta of deltas) {
-      store.run(`${sql} ON CONFLICT DO NOTHING`, to.sessionId, start, afterSeq, to.runId, encode(delta));
-      start += delta.text.length;
+    const sql = `INSERT INTO stream_deltas (session_id, stream, start, after_seq, run_id, data)
+      VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
+    for (const { start, delta } of deltas) {
+      store.run(sql, to.sessionId, streamOf(delta), start, afterSeq, to.runId, encode(delta));
     }
   });
   store.changes.notify(to.sessionId);
@@ -86,12 +96,22 @@ export function lastRunEvent(store: Store, runId: string, types: SessionEvent["t
   return row && decode(store, row);
 }
 
-/** The open message from `offset` on, provided that it still follows event `afterSeq`. */
-export function readDeltas(store: Store, sessionId: string, afterSeq: number, offset: number): OpenDelta[] {
-  const sql =
-    "SELECT start, run_id, data FROM deltas WHERE session_id = +? AND after_seq = +? AND start >= +? ORDER BY start";
+/**
+ * Each open stream from its offset on. Text that came after a later event than `afterSeq` is left out, since that event
+ * may have closed a stream of the same name.
+ */
+export function readDeltas(
+  store: Store,
+  sessionId: string,
+  afterSeq: number,
+  offsets = new Map<string, number>(),
+): (PlacedDelta & { runId: string })[] {
+  const open = "SELECT stream FROM stream_deltas INDEXED BY open_streams WHERE session_id = +? AND start = 0";
+  const unread = `SELECT start, run_id, data FROM stream_deltas
+    WHERE session_id = +? AND stream = +? AND start >= +? AND after_seq <= +? ORDER BY start`;
   return store
-    .all<{ start: number; run_id: string; data: string }>(sql, sessionId, afterSeq, offset)
+    .all<{ stream: string }>(open, sessionId)
+    .flatMap(({ stream }) => store.all<DeltaRow>(unread, sessionId, stream, offsets.get(stream) ?? 0, afterSeq))
     .map((row) => ({ start: row.start, runId: row.run_id, delta: JSON.parse(row.data) as Delta }));
 }
 

@@ -1,7 +1,8 @@
 import { type Redact, redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
-import { type Cursor, type Delta, streamedBy, type Update, type WatchRequest } from "../../schema/events.ts";
+import type { Cursor, Delta, Update, WatchRequest } from "../../schema/events.ts";
+import { MAIN_STREAM, streamClosedBy, streamedBy, streamOf } from "../../schema/events.ts";
 import { readDeltas, readEvents } from "./journal.ts";
 import { recoverRuns, runsElsewhere } from "./runs/ownership.ts";
 
@@ -23,8 +24,8 @@ export async function* watchSession(
     while (!signal.aborted) {
       const updates = readUpdates(store, request.session_id, cursor);
       // A watch can outlast a login, and any request may have got a new token before its reply began.
-      const goesOnStreaming = cursor.offset > 0 && updates.every(({ type }) => type === "delta");
-      if (updates.length > 0 && !goesOnStreaming) redact = undefined;
+      const begun = offsetsAt(cursor);
+      if (updates.some((update) => update.type !== "delta" || !begun.get(streamOf(update)))) redact = undefined;
       for (const update of updates) yield (redact ??= redactor(services))(update);
       cursor = updates.at(-1)?.cursor ?? cursor;
       if (updates.some(({ type }) => type !== "delta")) {
@@ -46,25 +47,37 @@ export async function* watchSession(
 
 function readUpdates(store: Store, sessionId: string, after: Cursor): Update[] {
   const updates: Update[] = [];
-  let cursor = after;
+  const offsets = offsetsAt(after);
+  let { seq } = after;
   const addUnseen = (delta: Delta, start: number, run_id: string | null): void => {
-    const text = delta.text.slice(cursor.offset - start);
+    const text = delta.text.slice((offsets.get(streamOf(delta)) ?? 0) - start);
     if (!text) return;
-    cursor = { seq: cursor.seq, offset: start + delta.text.length };
-    updates.push({ ...delta, type: "delta", text, run_id, cursor });
+    offsets.set(streamOf(delta), start + delta.text.length);
+    updates.push({ ...delta, type: "delta", text, run_id, cursor: toCursor(seq, offsets) });
   };
 
-  for (const event of readEvents(store, sessionId, cursor.seq, EVENTS_PER_READ)) {
+  for (const event of readEvents(store, sessionId, seq, EVENTS_PER_READ)) {
     let start = 0;
     for (const delta of streamedBy(event)) {
       addUnseen(delta, start, event.run_id);
       start += delta.text.length;
     }
-    cursor = { seq: event.seq, offset: 0 };
-    updates.push({ ...event, cursor });
+    const closed = streamClosedBy(event);
+    if (closed !== undefined) offsets.delete(closed);
+    if (event.type === "run.finished") offsets.clear();
+    seq = event.seq;
+    updates.push({ ...event, cursor: toCursor(seq, offsets) });
   }
-  for (const { delta, start, runId } of readDeltas(store, sessionId, cursor.seq, cursor.offset)) {
-    addUnseen(delta, start, runId);
-  }
+  for (const { delta, start, runId } of readDeltas(store, sessionId, seq, offsets)) addUnseen(delta, start, runId);
   return updates;
+}
+
+function offsetsAt({ offset, offsets = {} }: Cursor): Map<string, number> {
+  return new Map([...Object.entries(offsets), [MAIN_STREAM, offset]]);
+}
+
+function toCursor(seq: number, offsets: Map<string, number>): Cursor {
+  const offset = offsets.get(MAIN_STREAM) ?? 0;
+  const others = [...offsets].filter(([stream]) => stream !== MAIN_STREAM);
+  return others.length > 0 ? { seq, offset, offsets: Object.fromEntries(others) } : { seq, offset };
 }

@@ -26,7 +26,11 @@ describe("a subagent", () => {
       await client.prompt("A question for the parent.");
 
       const [first, child, , last] = server.requests;
-      assert.deepEqual([child.system, child.tools], [first.system, first.tools]);
+      assert.equal(child.system, first.system);
+      assert.deepEqual(
+        first.tools.filter((name) => !child.tools.includes(name)),
+        ["update_plan", "ask_user", "exit_plan_mode", "propose_routine", "delegate"],
+      );
       assert.match(sent(child), /Find the port/);
       assert.doesNotMatch(sent(child), /A question/);
       assert.doesNotMatch(sent(last), /Looking|port = 81/);

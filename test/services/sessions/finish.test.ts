@@ -5,7 +5,7 @@ import { isOpen, toItems } from "../../../core/schema/transcript.ts";
 import { appendDeltas, readEvents } from "../../../core/services/sessions/journal.ts";
 import { finishRun } from "../../../core/services/sessions/runs/finish.ts";
 import { seeder } from "../../features/archive/seed.ts";
-import { journals } from "../../schema/journals.ts";
+import { journals, placed } from "../../schema/journals.ts";
 import { palyraHome } from "../../support/home.ts";
 
 const propose = (call_id) => ({ type: "tool.proposed", call_id, title: call_id });
@@ -17,7 +17,7 @@ describe("ending a run that was cut short", () => {
 
   function finishAfter(events, deltas) {
     const run = seed.run(events, { status: null });
-    appendDeltas(seed.store, run, 0, deltas);
+    appendDeltas(seed.store, run, placed(deltas));
     finishRun(seed.services, run, { status: "interrupted" });
     return readEvents(seed.store, run.sessionId, 0);
   }

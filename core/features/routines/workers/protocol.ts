@@ -3,8 +3,8 @@ import type { RunHost } from "../../../agent/loop/host.ts";
 import { Failure } from "../../../base/errors.ts";
 import { Action } from "../../../schema/action.ts";
 import type { ApprovalAnswer } from "../../../schema/approval.ts";
-import { type Prompt, Proposal, RunOutcome, type RunRef, SessionEvent } from "../../../schema/events.ts";
-import { ReplyPart, Routing, Usage } from "../../../schema/model.ts";
+import { PlacedDelta, type Prompt, Proposal, RunOutcome, type RunRef, SessionEvent } from "../../../schema/events.ts";
+import { Routing, Usage } from "../../../schema/model.ts";
 import type { Mode } from "../../../schema/modes.ts";
 import { NoteScope } from "../../../schema/note.ts";
 import { CommandRecord } from "../../../schema/records/execution.ts";
@@ -12,7 +12,7 @@ import type { Settings } from "../../../schema/settings/settings.ts";
 import { RecordedDecision } from "../../../services/approvals/recorder.ts";
 
 // What a worker and its gateway say to each other. Within one number it only grows.
-export const PROTOCOL = 2;
+export const PROTOCOL = 3;
 
 const Name = z.string().min(1).max(200);
 const Nothing = z.object({});
@@ -57,10 +57,7 @@ export const RUN_CALLS = {
   history: z.object({ after: z.int().min(0) }),
   /** `effect` is the title of a call that is about to reach beyond the clone. */
   append: z.object({ ordinal: z.int().min(1), event: SessionEvent, effect: z.string().optional() }),
-  stream: z.object({
-    offset: z.int().min(0),
-    deltas: z.array(ReplyPart.or(z.object({ channel: z.literal("output"), call_id: z.string(), text: z.string() }))),
-  }),
+  stream: z.object({ deltas: z.array(PlacedDelta) }),
   terms: Nothing,
   file: Filing,
   overrule: Filing,

@@ -51,24 +51,26 @@ function announceEnd({ store }: Services, { sessionId, runId }: RunRef, outcome:
 /** Closes the open items, the newest first, so that each ends before its parent. */
 function closingEvents(services: Services, { sessionId, runId }: RunRef, outcome: RunOutcome): SessionEvent[] {
   const { store } = services;
-  const deltas = readDeltas(store, sessionId, lastSeq(store, sessionId), 0).map(({ delta }) => delta);
+  const deltas = readDeltas(store, sessionId, lastSeq(store, sessionId)).map(({ delta }) => delta);
   const open = toItems(readRunEvents(store, runId), deltas).filter(isOpen).reverse();
-  // Any event replaces the deltas, so the first one must hold their text. An open reply is always the newest item.
-  const [printed] = deltas.filter((delta) => delta.channel === "output");
-  const unstored = deltas.map(({ text }) => text).join("");
-  const isPrinting = (item?: Item): boolean => item?.type === "call" && item.proposal.call_id === printed?.call_id;
-  const events: SessionEvent[] = [];
-  if (printed && !isPrinting(open[0])) events.push({ type: "tool.output", call_id: printed.call_id, text: unstored });
-  for (const item of open) {
-    if (item.type === "reply")
-      events.push({ type: "assistant.message", parts: item.parts, calls: [], incomplete: "cut" });
-    if (item.type === "subagent") events.push({ type: "subagent.finished", call_id: item.call_id, ...outcome });
-    if (item.type === "compaction") events.push({ type: "compaction.abandoned", error: outcome.error?.message });
-    if (item.type !== "call") continue;
-    const unstoredLength = events.length === 0 ? unstored.length : 0;
-    events.push(...withdrawApproval(services, item, outcome), interrupt(item, unstoredLength));
+  return open.flatMap((item) =>
+    close(services, item, outcome).map((event) => ({ ...event, thread: item.thread?.call_id })),
+  );
+}
+
+function close(services: Services, item: Item, outcome: RunOutcome): SessionEvent[] {
+  switch (item.type) {
+    case "reply":
+      return [{ type: "assistant.message", parts: item.parts, calls: [], incomplete: "cut" }];
+    case "call":
+      return [...withdrawApproval(services, item, outcome), interrupt(item)];
+    case "subagent":
+      return [{ type: "subagent.finished", call_id: item.call_id, ...outcome }];
+    case "compaction":
+      return [{ type: "compaction.abandoned", error: outcome.error?.message }];
+    default:
+      return [];
   }
-  return events;
 }
 
 function withdrawApproval(services: Services, { status, request }: CallItem, outcome: RunOutcome): SessionEvent[] {
@@ -79,13 +81,10 @@ function withdrawApproval(services: Services, { status, request }: CallItem, out
   return [{ type: "approval.resolved", approval_id, call_id, ...resolution }];
 }
 
-function interrupt(
-  { proposal: { call_id }, status, subagent, output: streamed }: CallItem,
-  unstoredLength: number,
-): SessionEvent {
+function interrupt({ proposal: { call_id }, status, subagent, output: streamed }: CallItem): SessionEvent {
   const finished = { type: "tool.finished", call_id, status: "interrupted" } as const;
-  if (status !== "running") return { ...finished, output: NEVER_STARTED };
+  if (status !== "running" && !streamed) return { ...finished, output: NEVER_STARTED };
   if (subagent) return { ...finished, output: OUTCOME_UNKNOWN };
   const output = `${stripVTControlCharacters(endOf(streamed, LAST_OUTPUT_LENGTH))}\n[${OUTCOME_UNKNOWN}]`.trimStart();
-  return { ...finished, output, streamed, streamed_earlier: streamed.length - unstoredLength || undefined };
+  return { ...finished, output, streamed };
 }

@@ -43,8 +43,15 @@ export namespace Channel {
 export interface Cursor {
   /** The sequence number of the last event seen. The numbers of one session rise, with gaps. */
   seq: number;
-  /** How much of the text that streams after that event has been seen, in UTF-16 code units. */
+  /** How much of the agent's open reply has been seen, in UTF-16 code units. */
   offset: number;
+  /** The same for each open call, by its id: of its output, or of the open reply of the subagent that it started. */
+  offsets: { [key: string]: number };
+}
+
+export interface Cursor_OffsetsEntry {
+  key: string;
+  value: number;
 }
 
 /** One piece of a prompt. */
@@ -182,6 +189,8 @@ export interface Delta {
   text: string;
   /** The tool call whose output it is. Empty on the other channels. */
   call_id: string;
+  /** Of a subagent's reply: the tool call that started the subagent. Its events have that id as their `thread` too. */
+  thread: string;
 }
 
 /** An entry of the journal, which never changes. Its sequence number is that of the cursor beside it. */
@@ -209,7 +218,7 @@ export interface CallResponse {
 }
 
 function createBaseCursor(): Cursor {
-  return { seq: 0, offset: 0 };
+  return { seq: 0, offset: 0, offsets: {} };
 }
 
 export const Cursor: MessageFns<Cursor> = {
@@ -220,6 +229,9 @@ export const Cursor: MessageFns<Cursor> = {
     if (message.offset !== 0) {
       writer.uint32(16).uint32(message.offset);
     }
+    globalThis.Object.entries(message.offsets).forEach(([key, value]: [string, number]) => {
+      Cursor_OffsetsEntry.encode({ key: key as any, value }, writer.uint32(26).fork()).join();
+    });
     return writer;
   },
 
@@ -250,6 +262,74 @@ export const Cursor: MessageFns<Cursor> = {
             }
 
             message.offset = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            const entry3 = Cursor_OffsetsEntry.decode(reader, reader.uint32());
+            if (entry3.value !== undefined) {
+              message.offsets[entry3.key] = entry3.value;
+            }
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseCursor_OffsetsEntry(): Cursor_OffsetsEntry {
+  return { key: "", value: 0 };
+}
+
+export const Cursor_OffsetsEntry: MessageFns<Cursor_OffsetsEntry> = {
+  encode(message: Cursor_OffsetsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(16).uint32(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Cursor_OffsetsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCursor_OffsetsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.value = reader.uint32();
             continue;
           }
         }
@@ -972,7 +1052,7 @@ export const WatchResponse: MessageFns<WatchResponse> = {
 };
 
 function createBaseDelta(): Delta {
-  return { channel: 0, text: "", call_id: "" };
+  return { channel: 0, text: "", call_id: "", thread: "" };
 }
 
 export const Delta: MessageFns<Delta> = {
@@ -985,6 +1065,9 @@ export const Delta: MessageFns<Delta> = {
     }
     if (message.call_id !== "") {
       writer.uint32(26).string(message.call_id);
+    }
+    if (message.thread !== "") {
+      writer.uint32(34).string(message.thread);
     }
     return writer;
   },
@@ -1024,6 +1107,14 @@ export const Delta: MessageFns<Delta> = {
             }
 
             message.call_id = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.thread = reader.string();
             continue;
           }
         }

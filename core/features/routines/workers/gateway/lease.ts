@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Stop } from "../../../../agent/loop/execute-run.ts";
 import { pause } from "../../../../base/clock.ts";
 import { PalyraError, validate } from "../../../../base/errors.ts";
+import { Mutex } from "../../../../base/mutex.ts";
 import { outputFolderOf } from "../../../../base/state-paths.ts";
 import type { RunOutcome, RunRef } from "../../../../schema/events.ts";
 import { getSession } from "../../../../services/sessions/sessions.ts";
@@ -43,6 +44,7 @@ export class WorkerLease {
   readonly #stopping = new AbortController();
   /** By serial, for a call that is sent again. */
   readonly #answers = new Map<number, Promise<unknown>>();
+  readonly #answered: number[] = [];
   readonly #files: ReceivedFiles;
   readonly #silence: NodeJS.Timeout;
   #heardAt = performance.now();
@@ -77,8 +79,12 @@ export class WorkerLease {
     this.#heardAt = performance.now();
     this.#silence.refresh();
     const answer = this.#carryOut(name, input);
-    if (serial > 0) this.#answers.set(serial, answer);
-    this.#answers.delete(serial - REMEMBERED_CALLS);
+    if (serial === 0) return answer;
+    this.#answers.set(serial, answer);
+    // Counted from its end, since a question may stay open while other threads make any number of calls.
+    void Promise.allSettled([answer]).then(() => {
+      if (this.#answered.push(serial) > REMEMBERED_CALLS) this.#answers.delete(this.#answered.shift() ?? 0);
+    });
     return answer;
   }
 
@@ -167,6 +173,7 @@ export class WorkerLease {
       };
       const waits = {
         approvalWaitMs: job.routine.approval_wait_ms,
+        questions: new Mutex(),
         signal: AbortSignal.any([signal, this.#over.signal]),
       };
       const context = { ...run, ...place, ...waits };

@@ -39,9 +39,13 @@ export function hostCalls(
       if (effect !== undefined) recordEffect(services.store, ticket, effect);
       return host.append(ordinal, event);
     },
-    stream: ({ offset, deltas }) => host.stream(offset, deltas),
+    stream: ({ deltas }) => host.stream(deltas),
     terms: () => termsOf(services, run.sessionId, run.runPolicy),
-    file: ({ proposal, finding }) => recorder.file(proposal, finding),
+    file({ proposal, finding }) {
+      const file = (): Promise<AnswerTo<"file">> => recorder.file(proposal, finding);
+      // The worker's own questions take turns already, but a budget's question is asked from here.
+      return finding.outcome === "ask" ? run.questions.run(file) : file();
+    },
     overrule: ({ proposal, finding }) => recorder.overrule(proposal, finding),
     reserve: (reservation) => host.reserve(reservation),
     settle: (charge) => host.settle(charge),

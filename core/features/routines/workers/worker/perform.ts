@@ -6,6 +6,7 @@ import { SessionServers } from "../../../../agent/mcp/sessions.ts";
 import { BackgroundCommands } from "../../../../agent/tools/background-commands.ts";
 import { outwardTools } from "../../../../agent/tools/outward.ts";
 import { toFailure, validate } from "../../../../base/errors.ts";
+import { Mutex } from "../../../../base/mutex.ts";
 import { realLocation } from "../../../../base/paths.ts";
 import { outputFolderOf } from "../../../../base/state-paths.ts";
 import { redactor } from "../../../../platform/secrets/redact.ts";
@@ -77,7 +78,8 @@ async function begin(own: Services, rpc: GatewayRpc, wanted: string, signal: Abo
   const outputFolder = outputFolderOf(services.paths, ids.sessionId);
   // The project's settings and rules come from the gateway. `folder` holds none, and the clone's do not count.
   const runPolicy = runPolicyOf({ ...spec.routine, workspace: folder, allow: [] }, spec.tools);
-  return { services, rpc, spec, models, clone, run: { ...ids, cwd, others: [], outputFolder, runPolicy, signal } };
+  const run = { ...ids, cwd, others: [], outputFolder, runPolicy, questions: new Mutex(), signal };
+  return { services, rpc, spec, models, clone, run };
 }
 
 async function work(job: StartedJob, abort: AbortController): Promise<Report> {

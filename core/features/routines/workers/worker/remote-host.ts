@@ -5,8 +5,9 @@ import { type Redact, redactor } from "../../../../platform/secrets/redact.ts";
 import type { Services } from "../../../../platform/services.ts";
 import type { Action } from "../../../../schema/action.ts";
 import type { Authorization } from "../../../../schema/approval.ts";
+import { streamOf } from "../../../../schema/events.ts";
 import type { RunContext } from "../../../../schema/run-policy.ts";
-import { authorize, currentMode } from "../../../../services/approvals/authorize.ts";
+import { authorize, currentMode, onlyReads } from "../../../../services/approvals/authorize.ts";
 import { hostRules } from "../../../../services/approvals/evaluate.ts";
 import { type ApprovalRecorder, type Planned, RecordedDecision } from "../../../../services/approvals/recorder.ts";
 import { READING_CAPABILITIES } from "../../../../services/policy/call-permissions.ts";
@@ -32,6 +33,7 @@ export function remoteHost(
   const filing = (proposal: Planned, finding: RecordedDecision): InputOf<"file"> =>
     redactor(own)({ proposal, finding: RecordedDecision.parse(finding) });
   const recorder: ApprovalRecorder = {
+    questions: run.questions,
     async policyContext() {
       const { mode, approvals } = await rpc("terms", {});
       settings = { ...settings, approvals };
@@ -57,6 +59,7 @@ export function remoteHost(
       const rules = await currentHostRules();
       return isOffline ? rules.filter(({ effect }) => effect === "deny") : rules;
     },
+    onlyReads: (action) => onlyReads(services, recorder, action),
     async authorize(proposal) {
       const verdict = await authorize(services, recorder, proposal);
       if (!verdict.allowed) return verdict;
@@ -109,18 +112,22 @@ export function maskedJournal(
   effects: Map<string, string>,
 ): Pick<RunHost, "append" | "stream"> {
   let redact: Redact | undefined;
-  // A mask is shorter than its key, so the loop's offsets do not hold.
-  let written = 0;
+  /** By stream. A mask is shorter than its key, so the loop's offsets do not hold. */
+  const written = new Map<string, number>();
   return {
     append(ordinal, event) {
       const effect = event.type === "tool.started" ? effects.get(event.call_id) : undefined;
       return rpc("append", redactor(own)({ ordinal, event, effect }));
     },
-    stream(start, unmasked) {
-      if (start === 0 || !redact) [redact, written] = [redactor(own), 0];
-      const [offset, deltas] = [written, redact(unmasked)];
-      for (const { text } of deltas) written += text.length;
-      return rpc("stream", { offset, deltas });
+    stream(unmasked) {
+      const deltas = unmasked.map(({ start: unmaskedStart, delta: shown }) => {
+        if (unmaskedStart === 0 || !redact) redact = redactor(own);
+        const delta = redact(shown);
+        const start = unmaskedStart === 0 ? 0 : (written.get(streamOf(delta)) ?? 0);
+        written.set(streamOf(delta), start + delta.text.length);
+        return { start, delta };
+      });
+      return rpc("stream", { deltas });
     },
   };
 }

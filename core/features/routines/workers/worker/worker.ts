@@ -117,7 +117,7 @@ export class Worker {
   async #claimAndRun(ticket: string): Promise<void> {
     if (this.#isDraining) return;
     const { log } = this.#options;
-    const [abort, over] = [new AbortController(), new AbortController()];
+    const [abort, over] = [sharedAbort(), sharedAbort()];
     const rpc = this.#createRpc(ticket, over.signal);
     const folder = join(this.#folder, this.id, ticket);
     const interrupting = addAbortListener(this.#interrupting.signal, () => {

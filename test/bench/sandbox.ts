@@ -23,7 +23,9 @@ async function sessionIn(mode) {
   });
   for (const args of [["init"], ["add", "."], ["commit", "-m", "Start"]]) git(user.project.root, ...args);
   const client = await user.session({ permission: "reject-once" });
-  const run = (...commands) => runCalls(client, user.server, ...commands.map((command) => shell(command)));
+  // With a plan between them, commands that only read do not run together.
+  const apart = ["update_plan", { steps: [{ text: "Measure", status: "in_progress" }] }];
+  const run = (...commands) => runCalls(client, user.server, ...commands.flatMap((command) => [shell(command), apart]));
   await sleep(200);
   const start = performance.now();
   const [found] = await run("bash count.sh");

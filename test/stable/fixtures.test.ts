@@ -11,6 +11,12 @@ import { gatewayOf, updatesUntil } from "../support/gateway.ts";
 import { palyraHome } from "../support/home.ts";
 import { answerTo } from "./fixtures/readings.ts";
 
+/** Where a migration has put a table's rows, without what it added to them. */
+const MIGRATED = {
+  events: "(SELECT seq, session_id, run_id, ordinal, type, at, json_remove(data, '$.thread') AS data FROM events)",
+  deltas: "stream_deltas",
+};
+
 const FIXTURES = join(import.meta.dirname, "fixtures");
 const VERSIONS = readdirSync(FIXTURES).filter((name) => /^\d/.test(name));
 assert.ok(VERSIONS.includes("0.1.0"));
@@ -99,8 +105,8 @@ for (const version of VERSIONS) {
           `SELECT group_concat('"' || name || '"') AS columns FROM pragma_table_info(?)`,
           table,
         );
-        const rowsIn = (store) => store.all(`SELECT ${columns} FROM ${table} ORDER BY ${columns}`);
-        assert.deepEqual({ [table]: rowsIn(migrated) }, { [table]: rowsIn(original) });
+        const rowsIn = (source, store) => store.all(`SELECT ${columns} FROM ${source} ORDER BY ${columns}`);
+        assert.deepEqual({ [table]: rowsIn(MIGRATED[table] ?? table, migrated) }, { [table]: rowsIn(table, original) });
       }
       const schemaOf = (store) =>
         store

@@ -98,11 +98,13 @@ describe("the store", () => {
     const store = storeAt(home.path("state"));
     const refuse = (table) =>
       `CREATE TRIGGER full_${table} BEFORE INSERT ON ${table} BEGIN SELECT RAISE(FAIL, 'disk is full'); END;`;
-    server.script(() => (store.exec(refuse("events") + refuse("deltas")), { text: "Unstored." }), { text: "Stored." });
+    server.script(() => (store.exec(refuse("events") + refuse("stream_deltas")), { text: "Unstored." }), {
+      text: "Stored.",
+    });
     await assert.rejects(client.prompt("One."), { message: /disk is full/ });
     assert.equal(client.text(), "");
 
-    store.exec("DROP TRIGGER full_events; DROP TRIGGER full_deltas");
+    store.exec("DROP TRIGGER full_events; DROP TRIGGER full_stream_deltas");
     assert.deepEqual(await client.prompt("Two."), { stopReason: "end_turn" });
     assert.match(client.text(), /disk is full[^]*Stored\.$/);
   });

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { sharedAbort } from "../../base/abort.ts";
+import { sharedAbort } from "../../base/tasks.ts";
 import { PalyraError, toFailure, validate } from "../../base/errors.ts";
 import { Mutex } from "../../base/mutex.ts";
 import { assertFolder } from "../../base/project.ts";

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import type { ClientCapabilities, SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
-import { endOf } from "../../core/base/cut.ts";
+import { endOf } from "../../core/base/text.ts";
 import { messageToUser } from "../../core/schema/action.ts";
 import { type CallItem, type Change, threadMark } from "../../core/schema/transcript.ts";
 import type { KeptMeta, ToolCallMeta } from "./palyra-methods.ts";

@@ -1,8 +1,8 @@
 import { Readable, Writable } from "node:stream";
 import { client, ndJsonStream, PROTOCOL_VERSION } from "@agentclientprotocol/sdk";
-import { endOf } from "../../core/base/cut.ts";
 import { PalyraError, toFailure } from "../../core/base/errors.ts";
 import { startChild } from "../../core/base/processes/child.ts";
+import { endOf } from "../../core/base/text.ts";
 import type { AgentTask } from "../../core/schema/protocol-adapters.ts";
 
 const KEPT_LENGTH = 100_000;

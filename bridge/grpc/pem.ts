@@ -1,5 +1,5 @@
 import { PalyraError, toFailure } from "../../core/base/errors.ts";
-import { readFileWithin } from "../../core/base/read-file-within.ts";
+import { readFileWithin } from "../../core/base/whole-files.ts";
 
 const MAX_MIB = 4;
 

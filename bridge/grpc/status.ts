@@ -1,6 +1,6 @@
 import { Metadata, status, type StatusObject } from "@grpc/grpc-js";
-import { startOf } from "../../core/base/cut.ts";
 import { ErrorKind, PalyraError, toFailure } from "../../core/base/errors.ts";
+import { startOf } from "../../core/base/text.ts";
 
 const KIND_TRAILER = "palyra-error-kind";
 /** The message travels in a header, and peers drop a connection over a long one. */

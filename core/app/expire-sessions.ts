@@ -1,4 +1,4 @@
-import { unarchivedSessions } from "../features/archive/unarchived.ts";
+import { unarchivedSessions } from "../features/archive/check.ts";
 import type { Services } from "../platform/services.ts";
 import { deleteSession, UNUSED_SESSIONS } from "../services/sessions/delete.ts";
 import { lastSeq } from "../services/sessions/journal.ts";

@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { dirname, isAbsolute, join, parse, sep } from "node:path";
 import { unlessItFails } from "./errors.ts";
-import { readFileWithin } from "./read-file-within.ts";
+import { readFileWithin } from "./whole-files.ts";
 
 /** Keeps an unknown word's place among known ones. No path holds a NUL. */
 export const UNKNOWN = "\0";

@@ -1,5 +1,3 @@
-import { startOf } from "./cut.ts";
-
 const MOST_NAMED = 5;
 
 export function count(amount: number, noun: string): string {
@@ -68,4 +66,21 @@ export function counted(count: number, noun: string): string {
 
 export function isText(content: Buffer): boolean {
   return !content.includes(0);
+}
+
+// `slice` counts UTF-16 units, so it can split an emoji. The half that remains is shown as U+FFFD.
+
+/** The start of `text`: at most `length` units, in whole characters. */
+export function startOf(text: string, length: number): string {
+  return text.slice(0, isInsideCharacter(text, length) ? length - 1 : length).toWellFormed();
+}
+
+/** The end of `text`: at most `length` units, in whole characters. */
+export function endOf(text: string, length: number): string {
+  const from = Math.max(0, text.length - length);
+  return text.slice(isInsideCharacter(text, from) ? from + 1 : from).toWellFormed();
+}
+
+function isInsideCharacter(text: string, index: number): boolean {
+  return (text.codePointAt(index - 1) ?? 0) > 0xffff;
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { startOf } from "../base/cut.ts";
+import { startOf } from "../base/text.ts";
 import type { Proposal } from "./events.ts";
 import { FilePreview } from "./file-preview.ts";
 import { Mode } from "./modes.ts";

@@ -1,5 +1,5 @@
 import { ProgressLocation, window, workspace } from "vscode";
-import { startOf } from "../../core/base/cut.ts";
+import { startOf } from "../../core/base/text.ts";
 import { reporting, withoutIcons, withoutLinks } from "../editor/messages.ts";
 import type { Inbox, Waiting } from "./inbox.ts";
 import { subjectOf, visible } from "./wording.ts";

@@ -1,7 +1,7 @@
 import { isAbsolute, relative, sep } from "node:path";
 import type { ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import type { ToolCallMeta } from "../../bridge/acp/palyra-methods.ts";
-import { startOf } from "../../core/base/cut.ts";
+import { startOf } from "../../core/base/text.ts";
 import type { FilePreview } from "../../core/schema/file-preview.ts";
 import type { FileChange, FileLink, Item } from "../protocol.ts";
 import type { Marks } from "../review/marks.ts";

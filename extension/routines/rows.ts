@@ -1,6 +1,5 @@
 import { ThemeColor, ThemeIcon, type TreeItem, TreeItemCollapsibleState } from "vscode";
-import { startOf } from "../../core/base/cut.ts";
-import { count } from "../../core/base/text.ts";
+import { count, startOf } from "../../core/base/text.ts";
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import type { Execution } from "../../core/schema/records/execution.ts";
 import { visible } from "../approvals/wording.ts";

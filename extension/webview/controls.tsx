@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
-import { toHost, type FileLink, type Remedy } from "../protocol.ts";
-import { Literal } from "./literal.tsx";
+import { splitCodeSpans } from "../code-spans.ts";
+import { type FileLink, type Remedy, toHost } from "../protocol.ts";
 import { useServices } from "./services.ts";
 
 /** A codicon. It is decoration unless it has a label. */
@@ -65,4 +65,26 @@ export function Problem({ text }: { text: string }): JSX.Element {
       <p>{text}</p>
     </div>
   );
+}
+
+// Controls, bidi marks, and whatever draws as nothing or passes for a plain space.
+const DECEPTIVE = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
+
+/** Text that must read as what it is, such as a command: characters that hide or reorder it are shown as escapes. */
+export function Literal({ text }: { text: string }): JSX.Element {
+  const parts = text.split(DECEPTIVE);
+  return <>{parts.map((part, index) => (index % 2 === 0 ? part : <span class="escape">{escaped(part)}</span>))}</>;
+}
+
+/** A sentence of the agent's, with the paths and commands in it set as code. */
+export function Sentence({ text }: { text: string }): JSX.Element {
+  const pieces = splitCodeSpans(text).map((piece) => <Literal text={piece} />);
+  return <>{pieces.map((piece, index) => (index % 2 === 0 ? piece : <code>{piece}</code>))}</>;
+}
+
+function escaped(character: string): string {
+  if (character === "\r") return "\\r";
+  const code = character.codePointAt(0) ?? 0;
+  const digits = code.toString(16).toUpperCase();
+  return code < 0x80 ? `\\x${digits.padStart(2, "0")}` : `\\u{${digits}}`;
 }

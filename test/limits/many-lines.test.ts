@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { applyContentEdit } from "../../core/services/workspace/patch/apply.ts";
-import { MOST_LINES } from "../../core/services/workspace/patch/line-limit.ts";
+import { MOST_LINES } from "../../core/services/workspace/patch/lines.ts";
 import { edit, editing } from "../services/workspace/editing.ts";
 import { envelope } from "../services/workspace/tree.ts";
 import { palyraHome } from "../support/home.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { shellProgram } from "../../core/base/processes/shell-program.ts";
 import { foundOnPath, gitBash } from "../../core/base/processes/windows.ts";
-import { retryIfBusy } from "../../core/base/replace-file.ts";
+import { retryIfBusy } from "../../core/base/whole-files.ts";
 import { withoutKeys } from "../../core/platform/environment.ts";
 import { Settings } from "../../core/schema/settings/settings.ts";
 import { pathMatcher } from "../../core/services/policy/path-patterns.ts";

@@ -7,8 +7,8 @@ import {
   InteractionType,
   MessageType,
 } from "@discordjs/core/http-only";
-import { trimMessage } from "../../../core/schema/chat-commands.ts";
 import type { ButtonClick, IncomingMessage, Person, Place } from "../../../core/schema/chat-platform.ts";
+import { trimMessage } from "../../../core/schema/slash-commands.ts";
 
 const THREADS = new Set([ChannelType.PublicThread, ChannelType.PrivateThread, ChannelType.AnnouncementThread]);
 

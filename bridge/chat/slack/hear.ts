@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { trimMessage } from "../../../core/schema/chat-commands.ts";
 import type { ButtonClick, IncomingMessage, PastMessage, Person, Place } from "../../../core/schema/chat-platform.ts";
+import { trimMessage } from "../../../core/schema/slash-commands.ts";
 
 /** The other subtypes are edits, deletions, joins and the like. */
 const Spoken = z.enum(["file_share", "thread_broadcast", "me_message", "bot_message"]);

@@ -1,6 +1,6 @@
 import type { CallbackQuery, Message, MessageEntity, User } from "grammy/types";
-import { trimMessage } from "../../../core/schema/chat-commands.ts";
 import type { ButtonClick, IncomingMessage, Person } from "../../../core/schema/chat-platform.ts";
+import { trimMessage } from "../../../core/schema/slash-commands.ts";
 
 const ATTACHMENTS = [
   "photo",

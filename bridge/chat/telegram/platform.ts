@@ -1,6 +1,6 @@
 import type { Update } from "grammy/types";
 import { Api, GrammyError, HttpError } from "grammy/web";
-import { startOf } from "../../../core/base/cut.ts";
+import { startOf } from "../../../core/base/text.ts";
 import type { Account, ChatListener, Person, Platform } from "../../../core/schema/chat-platform.ts";
 import {
   boundedFetch,

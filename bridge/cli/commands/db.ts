@@ -1,8 +1,9 @@
 import type { Command } from "commander";
-import { withOwnGateway } from "../connect.ts";
+import { lazily, withOwnGateway } from "../connect.ts";
 import { example, subcommand, withDsnOption } from "../options.ts";
 
 export function addDbCommands(program: Command): void {
+  const load = (): Promise<typeof import("../archive.ts")> => import("../archive.ts");
   const db = program
     .command("db")
     .description("the Postgres archive of finished runs")
@@ -11,15 +12,15 @@ export function addDbCommands(program: Command): void {
   withDsnOption(db.command("migrate"))
     .description("create the archive's tables, or bring them up to date")
     .addHelpText("after", example("palyra db migrate --postgres-dsn postgres://palyra@localhost/palyra"))
-    .action(calling("migrate"));
+    .action(lazily(load, "migrate", withOwnGateway));
 
   withDsnOption(db.command("check"))
     .description("show whether the archive can be used, and what is still to be copied")
     .addHelpText("after", example("palyra db check --json"))
-    .action(calling("check"));
+    .action(lazily(load, "check", withOwnGateway));
 
   withDsnOption(subcommand(db, "archive", "copy the finished runs that the archive lacks", "&& palyra runs gc")).action(
-    calling("archive"),
+    lazily(load, "archive", withOwnGateway),
   );
 
   withDsnOption(program.command("reproject"))
@@ -27,11 +28,5 @@ export function addDbCommands(program: Command): void {
     .argument("[run]", "only this run: its id, or the start of it")
     .option("--run-id <run>", "only this run, as a flag")
     .addHelpText("after", example("palyra reproject --run-id 3f2a"))
-    .action(calling("reproject"));
-}
-
-function calling(name: "migrate" | "check" | "archive" | "reproject"): (this: Command) => Promise<void> {
-  return function () {
-    return withOwnGateway(this, async (own) => (await import("../archive.ts"))[name](own, this));
-  };
+    .action(lazily(load, "reproject", withOwnGateway));
 }

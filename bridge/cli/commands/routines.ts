@@ -113,3 +113,15 @@ function addSecretCommands(routines: Command): void {
   subcommand(secrets, "list", "list their names").action(lazily(authoring, "listSecrets"));
   onSecret("delete", "remove one").action(lazily(authoring, "deleteSecret"));
 }
+
+const ADD = '--name nightly --schedule "0 2 * * *" --prompt "Fix what is red."';
+
+export function addCronCommands(program: Command): void {
+  const cron = subcommand(program, "cron", "the routines that run on a schedule", `add ${ADD}`);
+
+  withRoutineFlags(subcommand(cron, "add", "create one", ADD)).action(lazily(authoring, "addCron"));
+  const update = subcommand(cron, "update", "change what you name of one", 'nightly --schedule "daily at 3"');
+  withRoutineFlags(withId(update, ROUTINE)).action(lazily(authoring, "update"));
+  addList(cron, "list them");
+  addCommonCommands(cron);
+}

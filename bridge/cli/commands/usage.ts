@@ -33,7 +33,7 @@ export function addUsageCommands(program: Command): void {
     .addHelpText("after", example("palyra usage --since 7d --by day"))
     .action(({ requests, ...query }: UsageOptions, command: Command) =>
       withGateway(command, async (gateway) => {
-        const { describeReport, ENTRY_COLUMNS } = await import("../usage/report.ts");
+        const { describeReport, ENTRY_COLUMNS } = await import("../describe-usage.ts");
         if (requests) printPage(command, await gateway.call("usage.requests", query), ENTRY_COLUMNS, "No requests.");
         else printResult(command, await gateway.call("usage.report", query), describeReport);
       }),
@@ -60,7 +60,7 @@ export function addUsageCommands(program: Command): void {
         if (workspace !== undefined && options.scope?.trim().toLowerCase() !== "workspace") {
           throw new PalyraError("invalid", `A budget for one folder has the scope workspace, not ${options.scope}.`);
         }
-        const { describeBudget } = await import("../usage/budgets.ts");
+        const { describeBudget } = await import("../describe-usage.ts");
         const limits = { soft: soft === "none" ? null : soft, hard: hard === "none" ? null : hard };
         const change = { ...options, ...limits, name, cwd: resolve(workspace ?? ".") };
         printResult(command, await gateway.call("budgets.set", change), describeBudget);
@@ -70,7 +70,7 @@ export function addUsageCommands(program: Command): void {
   withPageOptions(subcommand(budgets, "list", "list the budgets, with what is spent of each")).action(
     (options: PageOptions, command: Command) =>
       withGateway(command, async (gateway) => {
-        const { BUDGET_COLUMNS } = await import("../usage/budgets.ts");
+        const { BUDGET_COLUMNS } = await import("../describe-usage.ts");
         printPage(command, await gateway.call("budgets.list", options), BUDGET_COLUMNS, "No budgets.");
       }),
   );

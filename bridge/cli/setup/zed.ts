@@ -4,8 +4,8 @@ import { delimiter, dirname, join } from "node:path";
 import { applyEdits, modify, parse, type ParseError } from "jsonc-parser/lib/esm/main.js";
 import * as z from "zod";
 import { PalyraError, validate } from "../../../core/base/errors.ts";
-import { readSettingsText } from "../../../core/base/read-file-within.ts";
-import { replaceFile } from "../../../core/base/replace-file.ts";
+import { readSettingsText, replaceFile } from "../../../core/base/whole-files.ts";
+
 // The package's main entry is UMD, whose inner requires a bundler cannot follow.
 
 const ZedSettings = z.object({ agent_servers: z.record(z.string(), z.unknown()).default({}) }).prefault({});

@@ -16,7 +16,7 @@ import {
   type WorkerServiceServer,
   WorkerServiceService,
 } from "../../../proto/generated/palyra/v1/worker.ts";
-import { serveNodes } from "../../node/serve.ts";
+import { serveNodes } from "../../node/listener.ts";
 import { adapters } from "../../protocol-adapters.ts";
 import { onTermination } from "../../signals.ts";
 import { VERSION } from "../../version.ts";

@@ -1,8 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { Markdown } from "@earendil-works/pi-tui";
-import { startOf } from "../../../core/base/cut.ts";
 import { nameOf } from "../../../core/base/http/address.ts";
-import { count, oneLine, printable } from "../../../core/base/text.ts";
+import { count, oneLine, printable, startOf } from "../../../core/base/text.ts";
 import type { PlanStep } from "../../../core/schema/action.ts";
 import type { Prompt } from "../../../core/schema/events.ts";
 import type { ReplyPart } from "../../../core/schema/model.ts";

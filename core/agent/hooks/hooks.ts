@@ -1,5 +1,5 @@
-import { startOf } from "../../base/cut.ts";
 import { toFailure } from "../../base/errors.ts";
+import { startOf } from "../../base/text.ts";
 import { canonicalCall, pathsOf } from "../../schema/action.ts";
 import type { EventOf, Proposal, RunOutcome } from "../../schema/events.ts";
 import type { Hook, ToolHook } from "../../schema/settings/hooks.ts";

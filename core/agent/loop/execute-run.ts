@@ -6,7 +6,7 @@ import type { Services } from "../../platform/services.ts";
 import type { RunOutcome } from "../../schema/events.ts";
 import type { RunContext } from "../../schema/run-policy.ts";
 import type { EditorBuffers } from "../../schema/workspace/editor.ts";
-import { openModel } from "../../services/models/open.ts";
+import { openModel } from "../../services/models/choose.ts";
 import { withEndHooks } from "../hooks/hooks.ts";
 import { withMcpTools } from "../mcp/run.ts";
 import type { SessionServers } from "../mcp/sessions.ts";

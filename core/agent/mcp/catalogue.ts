@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { addAbortListener } from "node:events";
 import type { Tool } from "@modelcontextprotocol/client";
 import * as z from "zod";
-import { startOf } from "../../base/cut.ts";
+import { startOf } from "../../base/text.ts";
 import type { ToolSpec } from "../../schema/model.ts";
 import type { Server } from "./server.ts";
 

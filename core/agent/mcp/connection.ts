@@ -14,8 +14,8 @@ import {
   type Transport,
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
-import { startOf } from "../../base/cut.ts";
 import { errorCode, PalyraError, toFailure } from "../../base/errors.ts";
+import { startOf } from "../../base/text.ts";
 import { timeoutSignal } from "../../base/timeout.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ServerSpec } from "../../schema/settings/mcp.ts";

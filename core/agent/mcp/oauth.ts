@@ -8,9 +8,9 @@ import {
   type StoredOAuthClientInformation,
   type StoredOAuthTokens,
 } from "@modelcontextprotocol/client";
-import { startOf } from "../../base/cut.ts";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { proxiedFetch } from "../../base/http/proxied-fetch.ts";
+import { startOf } from "../../base/text.ts";
 import { storedMcpLogin, storeMcpLogin } from "../../platform/secrets/credentials.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ServerSpec } from "../../schema/settings/mcp.ts";

@@ -1,7 +1,7 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
-import { endOf } from "../../base/cut.ts";
 import { type Child, type Exit, startChild } from "../../base/processes/child.ts";
 import { NOT_FOUND } from "../../base/processes/windows.ts";
+import { endOf } from "../../base/text.ts";
 
 const MAX_MESSAGE_MIB = 32;
 const KEPT_STDERR_LENGTH = 400;

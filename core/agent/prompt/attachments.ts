@@ -3,7 +3,7 @@ import { toFailure } from "../../base/errors.ts";
 import { displayPath, realLocation } from "../../base/paths.ts";
 import { isFolder } from "../../base/project.ts";
 import { isLikelySecret } from "../../base/secret-files.ts";
-import { readText } from "../../services/workspace/read-text.ts";
+import { readText } from "../../services/workspace/buffers/view.ts";
 import { maskerOf, rootHolding, type WorkContext } from "../../services/workspace/workspace.ts";
 import { numberedLines } from "../tools/read-file.ts";
 

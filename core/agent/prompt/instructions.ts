@@ -1,11 +1,10 @@
 import { existsSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
 import { join } from "node:path";
-import { startOf } from "../../base/cut.ts";
 import { ancestry } from "../../base/disk.ts";
 import { isInside, realLocation } from "../../base/paths.ts";
 import { repositoryOf } from "../../base/project.ts";
 import { isLikelySecret } from "../../base/secret-files.ts";
-import { isText } from "../../base/text.ts";
+import { isText, startOf } from "../../base/text.ts";
 
 const MAX_LENGTH = 64_000;
 const MAX_BYTES = 16 * 1024 * 1024;

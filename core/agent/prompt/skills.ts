@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path";
-import { startOf } from "../../base/cut.ts";
 import { repositoryOf } from "../../base/project.ts";
 import { userSkillHomes } from "../../base/state-paths.ts";
+import { startOf } from "../../base/text.ts";
 import type { Services } from "../../platform/services.ts";
 import { SLASH_COMMANDS } from "../../schema/slash-commands.ts";
 import { namesIn, readGuide, splitFrontMatter } from "./instructions.ts";

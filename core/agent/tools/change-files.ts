@@ -1,10 +1,9 @@
-import { startOf } from "../../base/cut.ts";
 import { PalyraError } from "../../base/errors.ts";
 import type { Masker } from "../../base/masking/masker.ts";
 import { displayPath, isInside, realLocation, resolvePath } from "../../base/paths.ts";
 import { isLikelySecret } from "../../base/secret-files.ts";
 import { subtract } from "../../base/subtract.ts";
-import { someOf } from "../../base/text.ts";
+import { someOf, startOf } from "../../base/text.ts";
 import type { EditedText } from "../../schema/events.ts";
 import { describeFiles, titleOf } from "../../schema/workspace/result.ts";
 import { viewForChange } from "../../services/workspace/buffers/view.ts";

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { appendFileSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
-import { endOf, startOf } from "../../base/cut.ts";
 import { MaskedStream, type Masker } from "../../base/masking/masker.ts";
 import type { Child, Exit } from "../../base/processes/child.ts";
+import { endOf, startOf } from "../../base/text.ts";
 import { maskerOf, type WorkContext } from "../../services/workspace/workspace.ts";
 
 const HEAD_LENGTH = 8000;

@@ -1,10 +1,10 @@
 import { PalyraError } from "../../base/errors.ts";
 import { MASK, type Masker } from "../../base/masking/masker.ts";
 import { resolvePath } from "../../base/paths.ts";
+import { readText } from "../../services/workspace/buffers/view.ts";
 import type { ContentEdit, FileEdit } from "../../services/workspace/patch/edit.ts";
 import { fromText, type PatchLine, toText } from "../../services/workspace/patch/lines.ts";
 import type { Plan } from "../../services/workspace/plan/plan.ts";
-import { readText } from "../../services/workspace/read-text.ts";
 import type { Version } from "../../services/workspace/version.ts";
 import type { Workspace } from "../../services/workspace/workspace.ts";
 

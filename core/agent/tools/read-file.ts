@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { PalyraError } from "../../base/errors.ts";
 import { displayPath, resolvePath } from "../../base/paths.ts";
-import { readText } from "../../services/workspace/read-text.ts";
+import { readText } from "../../services/workspace/buffers/view.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
 import { tool } from "./tool.ts";
 

@@ -3,8 +3,7 @@ import { PalyraError } from "../../base/errors.ts";
 import { timeoutSignal } from "../../base/timeout.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ModelRequest } from "../../schema/model.ts";
-import { chooseModel } from "../../services/models/choose.ts";
-import { openModel } from "../../services/models/open.ts";
+import { chooseModel, openModel } from "../../services/models/choose.ts";
 
 /** A local server may have to load the model first. */
 const TIMEOUT_SECONDS = 90;

@@ -4,7 +4,7 @@ import { type EventEmitter, once } from "node:events";
 import { rm } from "node:fs/promises";
 import type { Duplex, Readable, Writable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
-import { endOf } from "../cut.ts";
+import { endOf } from "../text.ts";
 import { Timeout } from "../timeout.ts";
 import { foundOnPath, systemProgram } from "./windows.ts";
 

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { PalyraError } from "../../base/errors.ts";
-import { replaceFile } from "../../base/replace-file.ts";
+import { replaceFile } from "../../base/whole-files.ts";
 import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
 import type { RunRecord } from "../../schema/records/session.ts";

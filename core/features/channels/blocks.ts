@@ -1,4 +1,4 @@
-import { startOf } from "../../base/cut.ts";
+import { startOf } from "../../base/text.ts";
 import type { Block } from "../../schema/chat-platform.ts";
 
 /** About 30 messages on Discord. Nobody reads more in a chat. */

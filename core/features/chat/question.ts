@@ -1,6 +1,5 @@
-import { startOf } from "../../base/cut.ts";
 import { nameOf } from "../../base/http/address.ts";
-import { excerpt, printable } from "../../base/text.ts";
+import { excerpt, printable, startOf } from "../../base/text.ts";
 import type { Approval } from "../../schema/approval.ts";
 import type { Block, Button, Post } from "../../schema/chat-platform.ts";
 import { type Choice, type ChoiceId, choicesFor, describeRules } from "../../schema/choices.ts";

@@ -1,7 +1,7 @@
 import { count } from "../../base/text.ts";
 import type { Services } from "../../platform/services.ts";
-import { HELP } from "../../schema/chat-commands.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
+import { HELP } from "../../schema/slash-commands.ts";
 import { sendCancel } from "../../services/sessions/runs/inputs.ts";
 import type { Channel } from "../channels/channel.ts";
 import { closeMessage, isLogged, keyOf, log, openMessagesAt, type Outcome } from "../channels/log.ts";

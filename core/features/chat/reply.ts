@@ -1,8 +1,8 @@
 import { oneLine } from "../../base/text.ts";
 import { messageToUser } from "../../schema/action.ts";
-import { asTypedInChat } from "../../schema/chat-commands.ts";
 import type { Block, Post } from "../../schema/chat-platform.ts";
 import type { Update } from "../../schema/events.ts";
+import { asTypedInChat } from "../../schema/slash-commands.ts";
 import { type CallItem, type NoteItem, threadMark, TranscriptReducer } from "../../schema/transcript.ts";
 import { blocksOf } from "../channels/blocks.ts";
 

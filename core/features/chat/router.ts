@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { Services } from "../../platform/services.ts";
-import { type ChatCommand, commandIn } from "../../schema/chat-commands.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
 import { Mode } from "../../schema/modes.ts";
+import { type ChatCommand, commandIn } from "../../schema/slash-commands.ts";
 import type { TriggerEvent } from "../../schema/trigger.ts";
 import { projectSettings } from "../../services/settings/project.ts";
 import type { Channel } from "../channels/channel.ts";

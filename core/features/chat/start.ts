@@ -1,7 +1,7 @@
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import type { Caller } from "../../schema/caller.ts";
-import { asPrompt, commandIn } from "../../schema/chat-commands.ts";
 import type { Person } from "../../schema/chat-platform.ts";
+import { asPrompt, commandIn } from "../../schema/slash-commands.ts";
 import { bindSession } from "../../services/sessions/binding.ts";
 import { assertIdle } from "../../services/sessions/runs/ownership.ts";
 import { type Channel, findChannel } from "../channels/channel.ts";

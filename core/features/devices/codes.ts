@@ -3,8 +3,8 @@ import { choice } from "../../base/choice.ts";
 import { timestamp } from "../../base/clock.ts";
 import type { Services } from "../../platform/services.ts";
 import { digestOf } from "../remote/tokens.ts";
+import { DEVICES } from "./devices.ts";
 import { refusal } from "./protocol.ts";
-import { DEVICES } from "./watch.ts";
 
 const PIN_DIGITS = 8;
 const MAX_WRONG_GUESSES = 5;

@@ -2,8 +2,7 @@ import * as z from "zod";
 import { PalyraError } from "../../base/errors.ts";
 import { type Page, toPage } from "../../base/page.ts";
 import type { Services } from "../../platform/services.ts";
-import { resolveId } from "../../platform/store/ids.ts";
-import type { Store } from "../../platform/store/store.ts";
+import { resolveId, type Store } from "../../platform/store/store.ts";
 import { Capability, PairedNode } from "../../schema/nodes.ts";
 
 /** A machine that was paired: who it is. */
@@ -91,4 +90,31 @@ export function pageOfRows(
   const condition = which === "all" ? "true" : "revoked_at IS NULL";
   const sql = `${SELECT} WHERE ${condition} AND ${PLACE} > replace(?, ':', ' ') ORDER BY ${PLACE} LIMIT ?`;
   return toPage(store.all<DeviceRow>(sql, after, limit + 1), limit, ({ name, id }) => `${name.toLowerCase()}:${id}`);
+}
+
+/** The topic of `Store.changes` for devices, their calls and the pairing codes. */
+export const DEVICES = "devices";
+
+/** Neither an owner's death nor the time writes anything to the store. */
+const RECHECK_MS = 1000;
+
+/** Asks `probe` at each change, until it has an answer. Gives undefined if `signal` aborts first. */
+export async function watchUntil<Answer>(
+  { store }: Services,
+  probe: () => Answer | undefined | false,
+  signal: AbortSignal,
+): Promise<Answer | undefined> {
+  const changes = store.changes.subscribe(DEVICES);
+  const rechecks = setInterval(() => changes.mark(), RECHECK_MS);
+  try {
+    while (!signal.aborted) {
+      const answer = probe();
+      if (answer) return answer;
+      await changes.next(signal);
+    }
+    return undefined;
+  } finally {
+    clearInterval(rechecks);
+    changes.close();
+  }
 }

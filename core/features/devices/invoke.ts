@@ -4,9 +4,8 @@ import { runningListener } from "../../platform/gateway-listener.ts";
 import type { Services } from "../../platform/services.ts";
 import { JsonObject, type NodeCall } from "../../schema/nodes.ts";
 import { type Actor, appendAudit } from "../../services/audit/log.ts";
-import { type DeviceRow, deviceRow, findUnrevoked, isConnected, toNode } from "./devices.ts";
+import { type DeviceRow, deviceRow, DEVICES, findUnrevoked, isConnected, toNode, watchUntil } from "./devices.ts";
 import { MAX_VALUE_BYTES, type Outcome } from "./protocol.ts";
-import { DEVICES, watchUntil } from "./watch.ts";
 
 /** Longer than a node lets a command run. It ends the wait for a node that stays connected and never answers. */
 const LONGEST_WAIT_MINUTES = 15;

@@ -4,8 +4,7 @@ import { timestamp } from "../../base/clock.ts";
 import { pageInput, pageOf } from "../../base/page.ts";
 import { operation, type OperationContext } from "../../platform/operation.ts";
 import { appendAudit } from "../../services/audit/log.ts";
-import { Device, findDevice, findUnrevoked, pageOfRows, toDevice } from "./devices.ts";
-import { DEVICES, watchUntil } from "./watch.ts";
+import { Device, DEVICES, findDevice, findUnrevoked, pageOfRows, toDevice, watchUntil } from "./devices.ts";
 
 const ROTATION_MS = 10_000;
 

@@ -2,11 +2,9 @@ import { randomBytes } from "node:crypto";
 import * as z from "zod";
 import { PalyraError } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
-import { resolveId } from "../../platform/store/ids.ts";
-import type { Store } from "../../platform/store/store.ts";
+import { resolveId, type Store } from "../../platform/store/store.ts";
 import { Approval } from "../../schema/approval.ts";
-import { getApproval, openApproval } from "../../services/inbox/inbox.ts";
-import { PAIRINGS, PENDING } from "../../services/inbox/pairings.ts";
+import { getApproval, openApproval, PAIRINGS, PENDING } from "../../services/inbox/inbox.ts";
 
 const NAMED_CAPABILITIES = 12;
 /** The input of a `device_pairing` approval. */

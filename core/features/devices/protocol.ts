@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { startOf } from "../../base/cut.ts";
 import { Failure, PalyraError, validate } from "../../base/errors.ts";
+import { startOf } from "../../base/text.ts";
 import { Capability, CapabilityName, JsonObject, MAX_TEXT_LENGTH } from "../../schema/nodes.ts";
 
 export const MAX_MESSAGE_BYTES = 8 * 1024 * 1024;

@@ -1,16 +1,26 @@
+import { randomUUID } from "node:crypto";
+import { join, sep } from "node:path";
 import * as z from "zod";
 import { refuseInAgentShell } from "../../base/agent-shell.ts";
+import { timestamp } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { pageOf } from "../../base/page.ts";
+import { isInside, realLocation } from "../../base/paths.ts";
+import { assertFolder, projectOf } from "../../base/project.ts";
 import { askListenerToStop, runningListener } from "../../platform/gateway-listener.ts";
-import { operation } from "../../platform/operation.ts";
+import { operation, type OperationContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
+import type { Store } from "../../platform/store/store.ts";
 import { Listener } from "../../schema/records/listener.ts";
+import { appendAudit } from "../../services/audit/log.ts";
 import { PoolStatus, poolStatusOf } from "../routines/workers/status.ts";
 import { createToken, listTokens, revokeToken, Role, Token, TokenName } from "./tokens.ts";
-import { addWorkspace, listWorkspaces, removeWorkspace, SharedFolder } from "./workspaces.ts";
 
 const STOP_POLL_MS = 50;
+
+/** A folder that remote callers may work in, with all that is below it. */
+const SharedFolder = z.object({ id: z.string(), path: z.string(), created_at: z.string() });
+type SharedFolder = z.infer<typeof SharedFolder>;
 
 export const status = operation({
   name: "gateway.status",
@@ -99,4 +109,41 @@ function requireListener(services: Services): Listener {
     "connectivity",
     `No gateway is running on ${services.paths.stateRoot}. Run palyra gateway run.`,
   );
+}
+
+function listWorkspaces(store: Store): SharedFolder[] {
+  return store.all("SELECT id, path, created_at FROM gateway_workspaces ORDER BY path");
+}
+
+/** Adding a folder again changes nothing. */
+function addWorkspace(context: OperationContext, folder: string): SharedFolder {
+  const { store, clock, caller } = context;
+  const path = projectOf(folder);
+  assertFolder(folder);
+  return store.transaction(() => {
+    const known = listWorkspaces(store).find((workspace) => workspace.path === path);
+    if (known) return known;
+    const added = { id: randomUUID(), path, created_at: timestamp(clock) };
+    const sql = "INSERT INTO gateway_workspaces (id, path, prefix, created_at) VALUES (?, ?, ?, ?)";
+    store.run(sql, added.id, path, join(path, sep), added.created_at);
+    appendAudit(context, caller, { event: "workspace.added", subject: path, input: added });
+    return added;
+  });
+}
+
+function removeWorkspace(context: OperationContext, folder: string): SharedFolder {
+  const { store, caller } = context;
+  const spellings = [projectOf(folder), projectOf(realLocation(folder))];
+  return store.durably(() => {
+    const all = listWorkspaces(store);
+    const removed = all.find(({ path }) => spellings.includes(path));
+    if (!removed) {
+      const parent = all.find(({ path }) => spellings.some((spelling) => isInside(path, spelling)));
+      const hint = parent ? `It is reached through ${parent.path}.` : "palyra gateway workspaces list shows them.";
+      throw new PalyraError("not_found", `${folder} is not one of the gateway's workspaces. ${hint}`);
+    }
+    store.run("DELETE FROM gateway_workspaces WHERE id = ?", removed.id);
+    appendAudit(context, caller, { event: "workspace.removed", subject: removed.path, input: removed });
+    return removed;
+  });
 }

@@ -4,8 +4,7 @@ import { choice } from "../../base/choice.ts";
 import { timestamp } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
 import type { OperationContext } from "../../platform/operation.ts";
-import { resolveId } from "../../platform/store/ids.ts";
-import type { Store } from "../../platform/store/store.ts";
+import { resolveId, type Store } from "../../platform/store/store.ts";
 import { appendAudit } from "../../services/audit/log.ts";
 
 export const Role = choice(["viewer", "approver", "operator", "worker"]);

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { parse, TomlError } from "smol-toml";
 import { PalyraError, validate } from "../../base/errors.ts";
-import { readSettingsText } from "../../base/read-file-within.ts";
+import { readSettingsText } from "../../base/whole-files.ts";
 import { Settings } from "../../schema/settings/settings.ts";
 
 /** The coarsest file systems keep times to two seconds, so a file that is younger could change and look the same. */

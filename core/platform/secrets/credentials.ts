@@ -2,8 +2,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { PalyraError } from "../../base/errors.ts";
-import { readSettingsText } from "../../base/read-file-within.ts";
-import { replaceFile } from "../../base/replace-file.ts";
+import { readSettingsText, replaceFile } from "../../base/whole-files.ts";
 import type { Services } from "../services.ts";
 
 /** Times are in milliseconds since the epoch, and absent where the server gave no lifetime. */

@@ -1,10 +1,12 @@
-import { statSync } from "node:fs";
+import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import * as z from "zod";
 import { refuseInAgentShell } from "../../base/agent-shell.ts";
-import { PalyraError } from "../../base/errors.ts";
+import { PalyraError, toFailure } from "../../base/errors.ts";
+import { isFolder } from "../../base/project.ts";
+import { retryIfBusy } from "../../base/whole-files.ts";
 import { nameOf, readBinding, StoreBinding, writeBinding } from "../../services/settings/store-binding.ts";
 import { operation } from "../operation.ts";
-import { backUp } from "./backup.ts";
 import { readFormat } from "./migrate.ts";
 import type { Store } from "./store.ts";
 
@@ -97,4 +99,27 @@ function assertFreeOrBoundTo(store: Store, named: Partial<StoreBinding>): void {
     "precondition",
     `The store's binding is ${state}. To remove it, run palyra store binding clear ${flags}.`,
   );
+}
+
+/** Copies the store as of one moment, while others write. The file appears only once it is whole. */
+function backUp(store: Store, destination: string): { id: string; bytes: number } {
+  const file = isFolder(destination) ? join(destination, "palyra.db") : destination;
+  if (existsSync(file)) throw new PalyraError("precondition", `${file} exists. Choose another name.`);
+  const draft = `${file}.${process.pid}.tmp`;
+  try {
+    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    // SQLite takes an empty file, and keeps its mode.
+    const handle = openSync(draft, "wx", 0o600);
+    try {
+      store.run("VACUUM INTO ?", draft);
+      fsyncSync(handle);
+    } finally {
+      closeSync(handle);
+    }
+    retryIfBusy(() => renameSync(draft, file));
+  } catch (cause) {
+    if (existsSync(draft)) rmSync(draft);
+    throw new PalyraError("precondition", `Cannot write the backup ${file}: ${toFailure(cause).message}`, { cause });
+  }
+  return { id: file, bytes: statSync(file).size };
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { retryIfBusy } from "../../base/replace-file.ts";
+import { retryIfBusy } from "../../base/whole-files.ts";
 import { explaining } from "./faults.ts";
 import { type Database, openDatabase, resultCode, SQLITE_BUSY } from "./sqlite.ts";
 

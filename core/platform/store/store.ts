@@ -2,6 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { StatementSync } from "node:sqlite";
 import { setImmediate } from "node:timers/promises";
+import { PalyraError } from "../../base/errors.ts";
 import { Changes } from "./changes.ts";
 import { assertNotEmptied, explaining } from "./faults.ts";
 import { type Database, openDatabase, resultCode, SQLITE_BUSY } from "./sqlite.ts";
@@ -155,4 +156,16 @@ export type Filter = [test: string, value: Value | undefined];
 export function allOf(filters: Filter[]): { where: string; values: Value[] } {
   const given = filters.flatMap(([test, value]) => (value === undefined ? [] : { test, value }));
   return { where: given.map(({ test }) => test).join(" AND ") || "true", values: given.map(({ value }) => value) };
+}
+
+/** Finds the one row of `table` whose id is, or starts with, what the user typed. `noun` names it in errors. */
+export function resolveId(store: Store, table: string, noun: string, typed: string): string {
+  const prefix = typed.trim().toLowerCase();
+  const sql = `SELECT id FROM ${table} WHERE id >= ? AND id < ? ORDER BY id LIMIT 2`;
+  const [first, second] = prefix ? store.all<{ id: string }>(sql, prefix, `${prefix}\u{10ffff}`) : [];
+  if (!first) throw new PalyraError("not_found", `There is no ${noun} "${typed}".`);
+  if (second && first.id !== prefix) {
+    throw new PalyraError("invalid", `More than one ${noun} starts with "${typed}". Give more of its id.`);
+  }
+  return first.id;
 }

@@ -1,14 +1,41 @@
 import * as z from "zod";
 import { approvalSettings } from "./approvals.ts";
 import { archiveSettings } from "./archive.ts";
-import { gatewaySettings } from "./gateway.ts";
 import { hookSettings } from "./hooks.ts";
 import { mcpSettings } from "./mcp.ts";
-import { memorySettings } from "./memory.ts";
 import { providerSettings } from "./providers.ts";
 import { routineSettings } from "./routines.ts";
 import { storeSettings } from "./store.ts";
 import { workspaceSettings } from "./workspace.ts";
+
+const Fraction = z.number().min(0).max(1);
+
+const memorySettings = {
+  memory: z
+    .strictObject({
+      auto_inject: z.boolean().default(false),
+      inject_min_score: Fraction.default(0.35),
+      inject_max_tokens: z.int().min(100).max(100_000).default(1000),
+      embedding_model: z.string().trim().min(1).optional(),
+      embedding_min_similarity: Fraction.default(0.3),
+      embedding_timeout_seconds: z.number().positive().max(3600).default(10),
+    })
+    .prefault({}),
+};
+
+export const gatewaySettings = {
+  gateway: z
+    .strictObject({
+      /** Of the gateway that commands use, in place of running in their own process. */
+      url: z.string().trim().optional(),
+      ca_file: z.string().trim().optional(),
+      /** For a gateway that runs here: how many calls one token may have open. */
+      max_streams: z.int().min(1).default(1000),
+      /** How long a worker may be silent before its runs are taken from it. */
+      worker_lease_seconds: z.number().min(1).max(3600).default(30),
+    })
+    .prefault({}),
+};
 
 export const Settings = z.strictObject({
   ...providerSettings,

@@ -3,7 +3,7 @@ import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { pageInput, pageOf } from "../../base/page.ts";
 import { assertFolder } from "../../base/project.ts";
 import { operation } from "../../platform/operation.ts";
-import { resolveId } from "../../platform/store/ids.ts";
+import { resolveId } from "../../platform/store/store.ts";
 import { Approval, Effect, RuleKind, RulePattern, SubjectType, SuggestedRules } from "../../schema/approval.ts";
 import { Answer, Ttl } from "../../schema/approval-answer.ts";
 import { Mode } from "../../schema/modes.ts";

@@ -6,7 +6,7 @@ import { projectOf } from "../../base/project.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import { projectWithinReach } from "../../platform/remote-scope.ts";
 import type { Services } from "../../platform/services.ts";
-import { resolveId } from "../../platform/store/ids.ts";
+import { resolveId } from "../../platform/store/store.ts";
 import { Effect, RulePattern, Scope } from "../../schema/approval.ts";
 import { describeRules } from "../../schema/choices.ts";
 import { appendAudit } from "../audit/log.ts";

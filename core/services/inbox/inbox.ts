@@ -3,6 +3,7 @@ import * as z from "zod";
 import { timestamp } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { type Page, toPage } from "../../base/page.ts";
+import { runningListener } from "../../platform/gateway-listener.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import { approvalWithinReach } from "../../platform/remote-scope.ts";
 import type { Services } from "../../platform/services.ts";
@@ -238,4 +239,17 @@ export function decidedPlans(store: Store, since: string): DecidedPlan[] {
     WHERE revision IS NOT NULL AND (run_id IS NULL OR decided_at >= ?)`;
   const rows = store.all<Omit<DecidedPlan, "plan"> & { plan: string }>(sql, since);
   return rows.map((row) => ({ ...row, plan: JSON.parse(row.plan) as Approval["plan"] }));
+}
+
+export const PAIRINGS = "SELECT id FROM approvals WHERE subject_type = 'device_pairing'";
+export const PENDING = `${PENDING_APPROVALS} AND subject_type = 'device_pairing'`;
+
+/** A request lives in the connection that brought it, so it ends with its gateway. */
+export function interruptPairings(services: Services, ids = services.store.all<{ id: string }>(PENDING)): void {
+  for (const { id } of ids) closeApproval(services, id, "interrupted", "The gateway stopped.");
+}
+
+export function closeOrphanedPairings(services: Services): void {
+  const pending = services.store.all<{ id: string }>(PENDING);
+  if (pending.length > 0 && !runningListener(services)) interruptPairings(services, pending);
 }

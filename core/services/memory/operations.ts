@@ -5,7 +5,7 @@ import { toFailure } from "../../base/errors.ts";
 import { pageInput, pageOf } from "../../base/page.ts";
 import { assertFolder, projectOf } from "../../base/project.ts";
 import { operation } from "../../platform/operation.ts";
-import { resolveId } from "../../platform/store/ids.ts";
+import { resolveId } from "../../platform/store/store.ts";
 import { MAX_INGEST_LENGTH, NOTE_SCOPES, NoteScope } from "../../schema/note.ts";
 import { projectSettings } from "../settings/project.ts";
 import { embedderAt } from "./embedder.ts";

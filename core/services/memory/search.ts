@@ -1,6 +1,5 @@
-import { startOf } from "../../base/cut.ts";
 import { toFailure } from "../../base/errors.ts";
-import { count } from "../../base/text.ts";
+import { count, startOf } from "../../base/text.ts";
 import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
 import { type Found, MAX_NOTE_LENGTH, type NoteScope } from "../../schema/note.ts";

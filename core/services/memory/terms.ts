@@ -1,5 +1,5 @@
 import { stemmer } from "stemmer";
-import { startOf } from "../../base/cut.ts";
+import { startOf } from "../../base/text.ts";
 
 /** Scripts that put no space between words or, in Korean, between a word and its particle. */
 const UNSPACED =

@@ -1,7 +1,9 @@
 import { PalyraError } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
+import type { Model } from "../../schema/model.ts";
 import { profileCredentials } from "./auth/profiles.ts";
-import { type ModelChoice, selectModel, selectServer, type Server, usableModels } from "./select.ts";
+import type { WireFormat } from "./formats/wire-format.ts";
+import { type ApiChoice, type ModelChoice, selectModel, selectServer, type Server, usableModels } from "./select.ts";
 
 /** In the place of a model's name, it has each run choose among the user's models. */
 export const AUTO = "auto";
@@ -59,4 +61,21 @@ function accessProblem(services: Services, name: string): string | undefined {
     if (error instanceof PalyraError && error.kind === "auth") return error.message;
     throw error;
   }
+}
+
+export const FORMATS: Record<ApiChoice["kind"], () => Promise<{ format: WireFormat }>> = {
+  anthropic: () => import("./formats/anthropic.ts"),
+  openai: () => import("./formats/responses.ts"),
+  "openai-compatible": () => import("./formats/chat.ts"),
+  ollama: () => import("./formats/ollama.ts"),
+};
+
+/** Loads only the code that this model needs. Connections belong to the process, so it is cheap to call for each run. */
+export async function openModel(choice: ModelChoice): Promise<Model> {
+  if (choice.kind === "deterministic") {
+    const { deterministicModel } = await import("./deterministic.ts");
+    return deterministicModel(choice.name);
+  }
+  const [{ apiModel }, { format }] = await Promise.all([import("./api-model.ts"), FORMATS[choice.kind]()]);
+  return apiModel(choice, format);
 }

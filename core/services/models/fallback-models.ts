@@ -1,9 +1,8 @@
 import { PalyraError, unlessItFails } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Model } from "../../schema/model.ts";
-import { chooseModel } from "./choose.ts";
+import { chooseModel, openModel } from "./choose.ts";
 import { Breakers } from "./health.ts";
-import { openModel } from "./open.ts";
 
 /** The models that a run may use, in the order in which to try them. */
 export interface FallbackModels {

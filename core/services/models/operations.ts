@@ -81,7 +81,7 @@ export const explain = operation({
   input: z.object({ prompt: z.string().default(""), model: z.string().optional(), cwd: z.string().optional() }),
   output: Explanation,
   async run(context, { prompt, model, cwd }) {
-    const { explainChoice } = await import("./explain.ts");
+    const { explainChoice } = await import("./routing/route.ts");
     return explainChoice(cwd ? inProject(context, cwd) : context, prompt, model);
   },
 });

@@ -1,9 +1,8 @@
 import type { Services } from "../../platform/services.ts";
 import type { ModelRecord } from "../../schema/records/models.ts";
 import type { CostTier } from "../../schema/settings/providers.ts";
-import { chooseModel } from "./choose.ts";
+import { chooseModel, openModel } from "./choose.ts";
 import { Breakers } from "./health.ts";
-import { openModel } from "./open.ts";
 import { NO_TOKENS } from "./usage.ts";
 
 /** Few enough to stay below the higher rates of long prompts. */

@@ -3,12 +3,12 @@ import { PalyraError } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Check } from "../../schema/check.ts";
 import type { Reply, ToolSpec } from "../../schema/model.ts";
+import { openModel } from "./choose.ts";
 import { listedModels } from "./discovery/model-list.ts";
 import { loadedWindow } from "./discovery/ollama.ts";
 import { Breakers } from "./health.ts";
 import { isJsonObject } from "./history.ts";
 import { ModelError } from "./model-error.ts";
-import { openModel } from "./open.ts";
 import type { ApiChoice } from "./select.ts";
 
 /** Only the count of the prompt is wanted from most of these requests. */

@@ -4,7 +4,7 @@ import { dirname, join, relative } from "node:path";
 import { unlessItFails } from "../../base/errors.ts";
 import { isInside, realLocation } from "../../base/paths.ts";
 import { repositoryOf } from "../../base/project.ts";
-import { readFileWithin } from "../../base/read-file-within.ts";
+import { readFileWithin } from "../../base/whole-files.ts";
 import { type Addresses, DOWNLOAD_HOSTS, type Manager, MANAGERS, type Reader } from "./managers.ts";
 
 const MAX_DEPTH = 2;

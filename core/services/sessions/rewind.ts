@@ -6,8 +6,7 @@ import { isFolder } from "../../base/project.ts";
 import { excerpt } from "../../base/text.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
-import { resolveId } from "../../platform/store/ids.ts";
-import type { Store } from "../../platform/store/store.ts";
+import { resolveId, type Store } from "../../platform/store/store.ts";
 import type { EventOf } from "../../schema/events.ts";
 import type { Session } from "../../schema/records/session.ts";
 import {

@@ -1,7 +1,6 @@
 import { statSync } from "node:fs";
 import { patch } from "@decimalturn/toml-patch";
-import { readSettingsText } from "../../base/read-file-within.ts";
-import { replaceFile } from "../../base/replace-file.ts";
+import { readSettingsText, replaceFile } from "../../base/whole-files.ts";
 import { parseToml } from "../../platform/config/load-settings.ts";
 import type { Services } from "../../platform/services.ts";
 

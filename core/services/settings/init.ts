@@ -2,7 +2,7 @@ import { existsSync, lstatSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { unlessItFails } from "../../base/errors.ts";
-import { readSettingsText } from "../../base/read-file-within.ts";
+import { readSettingsText } from "../../base/whole-files.ts";
 
 const SETTINGS_FILE = ".palyra/config.toml";
 const SETTINGS = `# Palyra's settings for this project. Those below apply at once, as they only tighten policy.

@@ -1,9 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
-import { parseMcpFile } from "../../agent/mcp/project-file.ts";
 import { hideInAddress, withoutSecrets } from "../../agent/mcp/secrets.ts";
-import { serversFor } from "../../agent/mcp/sources.ts";
+import { parseMcpFile, serversFor } from "../../agent/mcp/sources.ts";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { pageOf } from "../../base/page.ts";
 import { sha256 } from "../../base/sha256.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import * as z from "zod";
 import { PalyraError, validate } from "../../base/errors.ts";
 import { isFolder, projectOf } from "../../base/project.ts";
-import { readSettingsText } from "../../base/read-file-within.ts";
+import { readSettingsText } from "../../base/whole-files.ts";
 import { parseToml } from "../../platform/config/load-settings.ts";
 import type { Services } from "../../platform/services.ts";
 import { RULE_KINDS } from "../../schema/approval.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import * as z from "zod";
-import { parseMcpFile } from "../../agent/mcp/project-file.ts";
+import { parseMcpFile } from "../../agent/mcp/sources.ts";
 import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { projectOf } from "../../base/project.ts";

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { startOf } from "../../base/cut.ts";
 import { absolute, exists, type Listings, type RealPaths, statOf, UNKNOWN } from "../../base/disk.ts";
 import { isInside } from "../../base/paths.ts";
 import { isLikelySecret } from "../../base/secret-files.ts";
+import { startOf } from "../../base/text.ts";
 import type { CommandPart, GitCall, Redirection, Word } from "./part.ts";
 import { type Tree, type TreeFilter, walkTree } from "./trees.ts";
 

@@ -4,7 +4,7 @@ import { pageInput, pageOf } from "../../base/page.ts";
 import { realLocation } from "../../base/paths.ts";
 import { sha256 } from "../../base/sha256.ts";
 import { operation } from "../../platform/operation.ts";
-import { resolveId } from "../../platform/store/ids.ts";
+import { resolveId } from "../../platform/store/store.ts";
 import { PatchResult, TouchedFile, undoOptions, UndoResult } from "../../schema/workspace/result.ts";
 import { assertReach } from "../sessions/access.ts";
 import { recoverRuns } from "../sessions/runs/ownership.ts";

@@ -1,9 +1,8 @@
 import type { JSX } from "preact";
-import { toHost, type ApprovalCard } from "../../protocol.ts";
+import { type ApprovalCard, toHost } from "../../protocol.ts";
 import { awaitsApproval, type ToolItem } from "../chat.ts";
 import { focusComposer } from "../composer/composer.tsx";
-import { FileButton, Icon } from "../controls.tsx";
-import { Literal, Sentence } from "../literal.tsx";
+import { FileButton, Icon, Literal, Sentence } from "../controls.tsx";
 import { useServices } from "../services.ts";
 import { useStore } from "../store.ts";
 import { Diff } from "./diff.tsx";

@@ -1,7 +1,6 @@
 import type { JSX } from "preact";
-import { toHost, type FileChange } from "../../protocol.ts";
-import { FileButton, Icon, IconButton } from "../controls.tsx";
-import { Literal } from "../literal.tsx";
+import { type FileChange, toHost } from "../../protocol.ts";
+import { FileButton, Icon, IconButton, Literal } from "../controls.tsx";
 import { useServices } from "../services.ts";
 
 const OPERATIONS = {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { toToolResult } from "../../../core/agent/mcp/result.ts";
+import { toToolResult } from "../../../core/agent/tools/mcp-tool.ts";
 
 function outputOf(texts, structuredContent) {
   const content = texts.map((text) => ({ type: "text", text }));

@@ -1,7 +1,7 @@
 import { parse } from "smol-toml";
 import * as z from "zod";
 import { providerSettings } from "../../../core/schema/settings/providers.ts";
-import { openModel } from "../../../core/services/models/open.ts";
+import { openModel } from "../../../core/services/models/choose.ts";
 import { selectModel } from "../../../core/services/models/select.ts";
 import { modelServer } from "../../support/model-server/index.ts";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { openModel } from "../../../core/services/models/open.ts";
+import { openModel } from "../../../core/services/models/choose.ts";
 import { selectModel } from "../../../core/services/models/select.ts";
 import { FORMATS, modelServer } from "../../support/model-server/index.ts";
 import { conversation, read, scripted, settings } from "./conversation.ts";

@@ -12,7 +12,7 @@ import {
 } from "@peculiar/x509";
 import type { Clock } from "../../../base/clock.ts";
 import { PalyraError, toFailure } from "../../../base/errors.ts";
-import { replaceFile } from "../../../base/replace-file.ts";
+import { replaceFile } from "../../../base/whole-files.ts";
 import { sign, type Signer, signerOf, YEAR_MS } from "../../remote/certificate.ts";
 import { newKeyPair } from "../../remote/key-pair.ts";
 import { assertPublicKey, fingerprintOf } from "../keys.ts";

@@ -1,7 +1,7 @@
 import type { Services } from "../../../platform/services.ts";
-import { interruptPairings } from "../../../services/inbox/pairings.ts";
+import { interruptPairings } from "../../../services/inbox/inbox.ts";
 import { forgetOldCodes } from "../codes.ts";
-import { DEVICES, watchUntil } from "../watch.ts";
+import { DEVICES, watchUntil } from "../devices.ts";
 import type { ConnectionAuthorizer } from "./connection-authorizer.ts";
 
 /** What a gateway's listener for nodes needs of core. Until `authorizer`, nothing of certificates is loaded. */

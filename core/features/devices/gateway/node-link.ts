@@ -4,9 +4,8 @@ import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import type { JsonObject } from "../../../schema/nodes.ts";
 import { type Actor, appendAudit } from "../../../services/audit/log.ts";
-import { type DeviceRow, deviceRow } from "../devices.ts";
+import { type DeviceRow, deviceRow, DEVICES, watchUntil } from "../devices.ts";
 import { type GatewayMessage, Hello, type Line, type Outcome, receive, refusal, Reply } from "../protocol.ts";
-import { DEVICES, watchUntil } from "../watch.ts";
 import { type Authority, DEVICE_LIFETIME_MS, readCertificate } from "./authority.ts";
 
 const PAIR_AGAIN = "Pair it again: see palyra pairing code.";

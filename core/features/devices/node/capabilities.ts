@@ -1,15 +1,21 @@
 import { availableParallelism, freemem, hostname, loadavg, totalmem, uptime } from "node:os";
 import * as z from "zod";
 import { Server } from "../../../agent/mcp/server.ts";
-import { startOf } from "../../../base/cut.ts";
+import { readOutput } from "../../../agent/tools/command-output.ts";
 import { PalyraError, toFailure, validate } from "../../../base/errors.ts";
+import { resolvePath } from "../../../base/paths.ts";
+import { startChild } from "../../../base/processes/child.ts";
+import { shellProgram } from "../../../base/processes/shell-program.ts";
+import { assertFolder } from "../../../base/project.ts";
+import { endOf, startOf } from "../../../base/text.ts";
+import { timeoutSignal } from "../../../base/timeout.ts";
+import { commandEnvironment } from "../../../platform/environment.ts";
+import { loadMasker } from "../../../platform/secrets/load-masker.ts";
 import type { Services } from "../../../platform/services.ts";
 import { Capability, JsonObject, MAX_TEXT_LENGTH } from "../../../schema/nodes.ts";
 import { MAX_CAPABILITIES, MAX_VALUE_BYTES, type Outcome } from "../protocol.ts";
-import { fileOffers } from "./files.ts";
-import { LentFolders } from "./folders.ts";
+import { fileOffers, LentFolders } from "./files.ts";
 import { type Offer, offer } from "./offer.ts";
-import { shellOffer } from "./shell.ts";
 
 /** What a node's owner has enabled. */
 export interface Grants {
@@ -120,4 +126,46 @@ function mcpOffers(server: Server): Offer[] {
       return { is_error: isError ?? false, content, structured_content: structuredContent };
     },
   }));
+}
+
+const KEPT_CHARACTERS = 100_000;
+
+function shellOffer(services: Services, home: string): Offer {
+  const shell = shellProgram(services.env);
+  return offer({
+    name: "shell.run",
+    description: `Runs a ${shell.name} command, in ${home} unless cwd says otherwise. Gives its exit code and the end of its output.`,
+    input: z.strictObject({
+      command: z.string().min(1),
+      cwd: z.string().optional(),
+      timeout_seconds: z.number().positive().max(600).default(120),
+    }),
+    async run({ command, cwd: typed = ".", timeout_seconds }, cancelled) {
+      const cwd = resolvePath(home, typed);
+      assertFolder(cwd);
+      const env = await commandEnvironment(services.env, services.settings(), cancelled);
+      // The gateway does not know this machine's secrets.
+      const masker = await loadMasker(services, cancelled);
+      const timeout = timeoutSignal(Math.ceil(timeout_seconds * 1000));
+      // Not runProgram, which throws away what a command printed before its time was up.
+      const child = startChild(...shell.invocation(command), {
+        cwd,
+        env,
+        signal: AbortSignal.any([cancelled, timeout]),
+      });
+      let [output, length] = ["", 0];
+      const keep = (text: string): void => {
+        output = endOf(output + text, KEPT_CHARACTERS);
+        length += text.length;
+      };
+      const { code, signal, stopped } = await readOutput(child, masker, keep);
+      return {
+        exit_code: code,
+        signal,
+        timed_out: stopped && timeout.aborted,
+        truncated: length > output.length,
+        output: output.toWellFormed(),
+      };
+    },
+  });
 }

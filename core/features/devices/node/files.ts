@@ -1,13 +1,17 @@
 import { chmodSync, readdirSync, readFileSync, type Stats } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import * as z from "zod";
 import { PalyraError } from "../../../base/errors.ts";
-import { replaceFile } from "../../../base/replace-file.ts";
+import { isInside, realLocation, resolvePath } from "../../../base/paths.ts";
+import { isFolder } from "../../../base/project.ts";
+import { isLikelySecret } from "../../../base/secret-files.ts";
 import { isText } from "../../../base/text.ts";
+import { replaceFile } from "../../../base/whole-files.ts";
+import type { Services } from "../../../platform/services.ts";
 import { MIB } from "../../../schema/settings/workspace.ts";
+import { assertChangeable, boundaryOf } from "../../../services/workspace/boundary.ts";
 import { lstatIfThere } from "../../../services/workspace/disk.ts";
 import { kindOf } from "../../../services/workspace/version.ts";
-import type { LentFolders } from "./folders.ts";
 import { type Offer, offer } from "./offer.ts";
 
 const MAX_FILE_MIB = 1;
@@ -95,4 +99,51 @@ function assertFile(path: string, stats: Stats): void {
 function assertFits(path: string, bytes: number): void {
   if (bytes <= MAX_FILE_MIB * MIB) return;
   throw new PalyraError("invalid", `${path}: a node reads and writes at most ${MAX_FILE_MIB} MiB of one file.`);
+}
+
+/** The folders that a node's owner lends, and where a path from the gateway may lead. All are real paths. */
+export class LentFolders {
+  /** The writable ones too. */
+  readonly readable: string[];
+  readonly writable: string[];
+  readonly #services: Services;
+
+  constructor(services: Services, readable: string[], writable: string[]) {
+    this.writable = realFolders(writable);
+    this.readable = realFolders([...readable, ...writable]);
+    this.#services = services;
+  }
+
+  toRead(typed: string): string {
+    return this.#locate(typed, this.readable, "read").path;
+  }
+
+  toWrite(typed: string): string {
+    const { root, path } = this.#locate(typed, this.writable, "write");
+    // A git hook would turn the right to write into the right to run.
+    assertChangeable(boundaryOf({ root, services: this.#services }), path, path);
+    return path;
+  }
+
+  #locate(typed: string, roots: string[], deed: string): { root: string; path: string } {
+    // From one folder for every capability, so that a relative path always names the same file.
+    const written = resolvePath(this.readable[0] ?? "", typed);
+    const path = realLocation(written);
+    const root = roots.find((folder) => isInside(folder, path));
+    const denied = (why: string): PalyraError => new PalyraError("denied", `${written} ${why}.`);
+    if (root === undefined) throw denied(`leads outside the folders that this node may ${deed}: ${roots.join(", ")}`);
+    const { stateRoot, configFile } = this.#services.paths;
+    if ([stateRoot, configFile].some((own) => isInside(realLocation(own), path))) {
+      throw denied("is Palyra's own state or settings, which a node never lends");
+    }
+    if (isLikelySecret(written) || isLikelySecret(path)) throw denied("is likely a secret, which a node never lends");
+    return { root, path };
+  }
+}
+
+function realFolders(typed: string[]): string[] {
+  const folders = typed.map((folder) => resolve(folder));
+  const missing = folders.find((folder) => !isFolder(folder));
+  if (missing) throw new PalyraError("invalid", `${missing} is not a folder, so it cannot be lent.`);
+  return [...new Set(folders.map(realLocation))];
 }

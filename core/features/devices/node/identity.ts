@@ -4,8 +4,8 @@ import { basename, join } from "node:path";
 import { createSecureContext } from "node:tls";
 import * as z from "zod";
 import { PalyraError, validate } from "../../../base/errors.ts";
-import { replaceFile } from "../../../base/replace-file.ts";
 import type { Paths } from "../../../base/state-paths.ts";
+import { replaceFile } from "../../../base/whole-files.ts";
 import { DeviceName } from "../protocol.ts";
 
 /** What a node keeps of its pairing. The last three are PEM. */

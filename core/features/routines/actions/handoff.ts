@@ -1,6 +1,6 @@
 import { describeSpan } from "../../../base/clock.ts";
-import { endOf } from "../../../base/cut.ts";
 import { PalyraError } from "../../../base/errors.ts";
+import { endOf } from "../../../base/text.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
 import { commit } from "../../../services/workspace/commit/commit.ts";
 import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";

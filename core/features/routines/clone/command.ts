@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
-import { endOf } from "../../../base/cut.ts";
 import { runProgram } from "../../../base/processes/child.ts";
 import { shellProgram } from "../../../base/processes/shell-program.ts";
+import { endOf } from "../../../base/text.ts";
 import { loadMasker } from "../../../platform/secrets/load-masker.ts";
 import type { CommandRecord } from "../../../schema/records/execution.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";

@@ -1,11 +1,10 @@
 import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { hideInAddress } from "../../../agent/mcp/secrets.ts";
-import { endOf } from "../../../base/cut.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import { runProgram } from "../../../base/processes/child.ts";
 import { NOT_FOUND } from "../../../base/processes/windows.ts";
-import { someOf } from "../../../base/text.ts";
+import { endOf, someOf } from "../../../base/text.ts";
 import { commandEnvironment, withoutRepository } from "../../../platform/environment.ts";
 import type { Services } from "../../../platform/services.ts";
 

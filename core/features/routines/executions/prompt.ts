@@ -1,5 +1,5 @@
 import type { Skill } from "../../../agent/prompt/skills.ts";
-import { startOf } from "../../../base/cut.ts";
+import { startOf } from "../../../base/text.ts";
 import { describeRules } from "../../../schema/choices.ts";
 import type { Prompt, PromptPart } from "../../../schema/events.ts";
 import type { TriggerEvent } from "../../../schema/trigger.ts";

@@ -1,8 +1,7 @@
 import { allowFlags, hostsOf } from "../../../agent/loop/denials.ts";
 import { Verdict, verdictTool } from "../../../agent/tools/verdict.ts";
-import { endOf } from "../../../base/cut.ts";
 import type { ErrorKind } from "../../../base/errors.ts";
-import { excerpt, someOf } from "../../../base/text.ts";
+import { endOf, excerpt, someOf } from "../../../base/text.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { answerOf, type EventOf, type StoredEvent } from "../../../schema/events.ts";
 import type { CommandRecord } from "../../../schema/records/execution.ts";

@@ -1,4 +1,4 @@
-import { startOf } from "../../../base/cut.ts";
+import { startOf } from "../../../base/text.ts";
 
 /** What Palyra puts on GitHub names its execution, so that the event which comes back is known for its own. */
 const MARKS = /palyra[:/]([0-9a-f-]{36})/g;

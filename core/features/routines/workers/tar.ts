@@ -1,6 +1,6 @@
-import { endOf } from "../../../base/cut.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import { runProgram } from "../../../base/processes/child.ts";
+import { endOf } from "../../../base/text.ts";
 import { cloneEnvironment, type GitContext } from "../clone/git.ts";
 
 export async function tar(context: GitContext, cwd: string, args: string[]): Promise<void> {

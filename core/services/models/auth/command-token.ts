@@ -1,8 +1,8 @@
 import { homedir } from "node:os";
 import type { Readable } from "node:stream";
-import { endOf } from "../../../base/cut.ts";
 import { startChild } from "../../../base/processes/child.ts";
 import { type Invocation, powerShell } from "../../../base/processes/windows.ts";
+import { endOf } from "../../../base/text.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
 import { commandEnvironment } from "../../../platform/environment.ts";
 import { rememberSecret } from "../../../platform/secrets/credentials.ts";

@@ -1,11 +1,11 @@
 import * as z from "zod";
 import { PalyraError } from "../../../base/errors.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
+import { FORMATS } from "../choose.ts";
 import { endpoint } from "../http/endpoint.ts";
 import { readBody } from "../http/events.ts";
 import { apiFailure } from "../http/failures.ts";
 import { post } from "../http/post.ts";
-import { FORMATS } from "../open.ts";
 import type { Server } from "../select.ts";
 
 /** What a server says of one of its models. Whatever it leaves out is unknown. */

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
-import { startOf } from "../../../base/cut.ts";
 import { errorCode } from "../../../base/errors.ts";
 import type { Route } from "../../../base/http/request.ts";
+import { startOf } from "../../../base/text.ts";
 import { type FailureReason, ModelError, type RetryAfter } from "../model-error.ts";
 import type { Endpoint } from "./endpoint.ts";
 

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { timestamp } from "../../../base/clock.ts";
-import { endOf } from "../../../base/cut.ts";
+import { endOf } from "../../../base/text.ts";
 import type { Services } from "../../../platform/services.ts";
 import { emitSystemEvent } from "../../../platform/system-events.ts";
 import type { RunOutcome, RunRef, SessionEvent } from "../../../schema/events.ts";

@@ -1,8 +1,7 @@
 import { type Page, toPage } from "../../../base/page.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
 import { sessionWithinReach } from "../../../platform/remote-scope.ts";
-import { resolveId } from "../../../platform/store/ids.ts";
-import { allOf, type Filter, type Store } from "../../../platform/store/store.ts";
+import { allOf, type Filter, resolveId, type Store } from "../../../platform/store/store.ts";
 import type { EventOf } from "../../../schema/events.ts";
 import { RunRecord, RunUsage } from "../../../schema/records/session.ts";
 import { titleOf } from "../../../schema/run-request.ts";

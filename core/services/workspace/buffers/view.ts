@@ -1,13 +1,15 @@
 import { isUtf8 } from "node:buffer";
 import { join, relative } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
-import { contains } from "../../../base/paths.ts";
+import { contains, displayPath, realLocation } from "../../../base/paths.ts";
 import { sha256 } from "../../../base/sha256.ts";
 import { isText } from "../../../base/text.ts";
+import { MIB } from "../../../schema/settings/workspace.ts";
 import type { EditorBuffers } from "../../../schema/workspace/editor.ts";
-import { CLOCK_TICK_MS, type Disk } from "../disk.ts";
+import { CLOCK_TICK_MS, Disk } from "../disk.ts";
 import { loadVersion } from "../history/contents.ts";
 import { changesAt } from "../history/records.ts";
+import { lookalikeHint } from "../plan/lookalikes.ts";
 import { kindOf, newFileMode, NO_CONTENT, type Version, versionOf } from "../version.ts";
 import type { Workspace } from "../workspace.ts";
 
@@ -187,4 +189,27 @@ function buildsOn(text: string, before: Buffer, after: Buffer): boolean {
   const removed = [...oldLines].filter((line) => !newLines.has(line));
   const hasNew = added.some((line) => lines.has(line));
   return added.length > 0 ? hasNew : !removed.some((line) => lines.has(line));
+}
+
+const MAX_FILE_MIB = 16;
+
+/** A file's text as the user has it: with the editor's unsaved changes, but never older than the disk. */
+export async function readText(workspace: Workspace, path: string): Promise<string> {
+  const name = displayPath(workspace.root, path);
+  const disk = new Disk(realLocation(workspace.root));
+  const location = realLocation(path);
+  const stats = disk.stats(location);
+  if (stats?.isDirectory()) throw new PalyraError("invalid", `${name} is a folder. Use list_files.`);
+  if (stats?.isSymbolicLink()) throw new PalyraError("not_found", `${name} is a symlink that leads nowhere.`);
+  if (stats && !stats.isFile()) throw new PalyraError("invalid", `${name} is not a regular file.`);
+  if (stats && stats.size > MAX_FILE_MIB * MIB) {
+    throw new PalyraError("invalid", `${name} is over ${MAX_FILE_MIB} MiB. Use search, or head and tail in the shell.`);
+  }
+  const { version } = await viewFile(workspace, disk, location);
+  if (!version) {
+    const hint = lookalikeHint(disk, location);
+    throw new PalyraError("not_found", `${name} does not exist.${hint ? ` ${hint}` : ""}`);
+  }
+  if (!isText(version.content)) throw new PalyraError("invalid", `${name} is binary or UTF-16, not UTF-8 text.`);
+  return new TextDecoder().decode(version.content);
 }

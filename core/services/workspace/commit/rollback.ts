@@ -1,8 +1,8 @@
 import { renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { nameIn, overlap } from "../../../base/paths.ts";
-import { retryIfBusy } from "../../../base/replace-file.ts";
 import { someOf } from "../../../base/text.ts";
+import { retryIfBusy } from "../../../base/whole-files.ts";
 import { whileWriting } from "../../../base/writes-in-progress.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { gitNames } from "../../../schema/workspace/git-change.ts";

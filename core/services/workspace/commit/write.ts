@@ -17,7 +17,7 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, PalyraError } from "../../../base/errors.ts";
 import { displayPath } from "../../../base/paths.ts";
-import { BUSY_CODES, RETRY_AFTER_MS } from "../../../base/replace-file.ts";
+import { BUSY_CODES, RETRY_AFTER_MS } from "../../../base/whole-files.ts";
 import { Disk, lstatIfThere, systemMessage } from "../disk.ts";
 import { foldersAbove } from "../plan/folders.ts";
 import { type Change, kindOf, newFolder, permissions, type Version } from "../version.ts";

@@ -4,8 +4,7 @@ import { readEnvelope } from "./formats/envelope.ts";
 import { decodeMail } from "./formats/mail.ts";
 import { ENVELOPE_FILE, PatchReader } from "./formats/reader.ts";
 import { readUnified } from "./formats/unified.ts";
-import { assertFewEnoughLines, MOST_LINES, overLimit } from "./line-limit.ts";
-import { type Bytes, indentOf, isBlank, withoutBom } from "./lines.ts";
+import { assertFewEnoughLines, type Bytes, indentOf, isBlank, MOST_LINES, overLimit, withoutBom } from "./lines.ts";
 
 /** Reads a unified diff or an envelope. The edits are in the patch's order, and one file may have several. */
 export function parsePatch(patch: Buffer): FileEdit[] {

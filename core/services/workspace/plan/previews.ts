@@ -6,7 +6,7 @@ import { MIB } from "../../../schema/settings/workspace.ts";
 import { describeHunks, type TouchedFile } from "../../../schema/workspace/result.ts";
 import { asSpelled } from "../buffers/view.ts";
 import { diffHunks, keepHunks } from "../patch/hunks.ts";
-import { hasTooManyLines, MOST_LINES } from "../patch/line-limit.ts";
+import { hasTooManyLines, MOST_LINES } from "../patch/lines.ts";
 import {
   type Change,
   isReadOnly,

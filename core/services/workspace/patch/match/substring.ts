@@ -1,5 +1,4 @@
-import { MOST_LINES, overLimit } from "../line-limit.ts";
-import type { Bytes, Span } from "../lines.ts";
+import { type Bytes, MOST_LINES, overLimit, type Span } from "../lines.ts";
 import { asRead, type MatchLevel, normalise, plainForm, WIDE_CHARACTER } from "./match-levels.ts";
 
 /** Finds pieces of text in a file at any match level, and gives their places in the file's real bytes. */

@@ -1,7 +1,13 @@
-import type { OutputOf } from "../../../core/app/operations.ts";
-import { counted, formatCount, formatUsd, oneLine } from "../../../core/base/text.ts";
-import type { Grouping, Totals, UsageEntry, UsageGroup } from "../../../core/schema/records/usage.ts";
-import { type Columns, relativeTime, shortId, table } from "../output.ts";
+import type { OutputOf } from "../../core/app/operations.ts";
+import { counted, formatCount, formatUsd, oneLine } from "../../core/base/text.ts";
+import {
+  formatAmount,
+  type Grouping,
+  type Totals,
+  type UsageEntry,
+  type UsageGroup,
+} from "../../core/schema/records/usage.ts";
+import { type Columns, relativeTime, shortId, table } from "./output.ts";
 
 const TITLE_LENGTH = 40;
 
@@ -49,4 +55,33 @@ function describeCost({ requests, known_cost_usd, unpriced_requests }: Totals): 
 function nameOf(by: Grouping, { id, title }: UsageGroup): string {
   if (id === null) return `(no ${by})`;
   return by === "session" ? `${shortId(id)} ${title === null ? "(deleted)" : oneLine(title, TITLE_LENGTH)}` : id;
+}
+
+type Standing = OutputOf<"budgets.set">;
+
+export const BUDGET_COLUMNS: Columns<Standing> = {
+  NAME: (budget) => budget.name,
+  SCOPE: describeScope,
+  INTERVAL: (budget) => budget.interval,
+  SOFT: ({ metric, soft }) => (soft === null ? "-" : formatAmount(metric, soft)),
+  HARD: ({ metric, hard }) => (hard === null ? "-" : formatAmount(metric, hard)),
+  ACTION: (budget) => budget.action,
+  SPENT: describeSpent,
+};
+
+export function describeBudget(budget: Standing): string {
+  return table([budget], BUDGET_COLUMNS);
+}
+
+function describeScope({ scope, target }: Standing): string {
+  if (scope === "global") return scope;
+  if (target === null) return `each ${scope}`;
+  return `${scope} ${scope === "workspace" ? target : shortId(target)}`;
+}
+
+function describeSpent({ metric, hard, usage }: Standing): string {
+  if (!usage) return "-";
+  const { spent, unpriced_requests: unpriced } = usage;
+  const unknown = unpriced > 0 ? ` + ${counted(unpriced, "request")} of unknown price` : "";
+  return `${formatAmount(metric, spent)}${unknown}${hard !== null && spent >= hard ? " (used up)" : ""}`;
 }

@@ -7,6 +7,7 @@ import { count, printable, someOf } from "../../core/base/text.ts";
 import { MIB } from "../../core/schema/settings/workspace.ts";
 import { describeGit, refName } from "../../core/schema/workspace/git-change.ts";
 import {
+  describeFiles,
   describeGaps,
   type PatchResult,
   type Rewind,
@@ -125,4 +126,10 @@ async function readPatchInput({ link }: Gateway, { file, stdin }: ApplyOptions):
   }
   // Just past the limit is enough for the gateway to refuse it, and to name the limit.
   return readInput(file ?? "-", link ? MAX_REQUEST_BYTES : localSettings(process.env).patches.max_patch_mib * MIB);
+}
+
+export function describeInit({ id, files_touched, notes, diff }: PatchResult): string {
+  const changes = diff ? renderDiff(diff, process.cwd(), process.stdout) : printable(describeFiles(files_touched));
+  const summary = id ? `To undo: palyra patch undo ${shortId(id)}` : "Nothing was written.";
+  return [changes, ...notes.map(printable), summary].filter(Boolean).join("\n");
 }

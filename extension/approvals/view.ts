@@ -2,14 +2,17 @@ import { basename } from "node:path";
 import {
   Disposable,
   EventEmitter,
+  ProgressLocation,
   StatusBarAlignment,
   ThemeColor,
   ThemeIcon,
   type TreeItem,
   type TreeView,
   window,
+  workspace,
 } from "vscode";
-import { withoutIcons } from "../editor/messages.ts";
+import { startOf } from "../../core/base/text.ts";
+import { reporting, withoutIcons, withoutLinks } from "../editor/messages.ts";
 import type { Inbox, Waiting } from "./inbox.ts";
 import { askerOf, plainSentence, subjectOf, visible } from "./wording.ts";
 
@@ -68,4 +71,49 @@ function toTreeItem(waiting: Waiting): TreeItem {
     iconPath: new ThemeIcon(ICONS[approval.plan.type] ?? "shield"),
     command: { command: "palyra.approvals.review", title: "Review", arguments: [approval.id] },
   };
+}
+
+/** What is longer cannot be read in a notification, and so cannot be allowed from one. */
+const LONGEST_SUBJECT = 200;
+
+/**
+ * An ordinary notification hides after some seconds, and code cannot close it. One that reports progress stays until
+ * it is ended, so it serves here, with links for buttons. Its Cancel stops the run.
+ */
+export function notifyOfApprovals(inbox: Inbox, isInView: (waiting: Waiting) => boolean, stop: Stop): void {
+  const closers = new Map<string, () => void>();
+  inbox.on("asked", (waiting) => {
+    const when = workspace.getConfiguration("palyra").get<string>("notifyOfApprovals");
+    if (when === "never" || (when === "whenChatIsHidden" && isInView(waiting))) return;
+    const ended = new Promise<void>((resolve) => closers.set(waiting.approval.id, resolve));
+    const options = { location: ProgressLocation.Notification, title: messageOf(waiting), cancellable: true };
+    void window.withProgress(options, (progress, cancellation) => {
+      // A full bar stands still. Nothing is moving until the user answers.
+      progress.report({ increment: 100 });
+      cancellation.onCancellationRequested(reporting(() => stop(waiting.approval.session_id)));
+      return ended;
+    });
+  });
+  inbox.on("ended", ({ approval }) => {
+    closers.get(approval.id)?.();
+    closers.delete(approval.id);
+  });
+}
+
+type Stop = (sessionId: string) => Promise<void> | undefined;
+
+function messageOf({ approval }: Waiting): string {
+  const link = (label: string, command: string): string =>
+    `[${label}](command:palyra.approvals.${command}?${encodeURIComponent(JSON.stringify([approval.id]))} "${label}")`;
+  const subject = visible(subjectOf(approval));
+  const fits = subject.length <= LONGEST_SUBJECT;
+  const shown = fits ? subject : `${startOf(subject, LONGEST_SUBJECT)}…`;
+  const question = approval.plan.type === "command" ? `Run “${shown}”?` : `${shown}?`;
+  // A routine's name does not say what it would run.
+  const saysAll = fits && approval.plan.type !== "routine";
+  const links = [saysAll && link("Allow\u00a0once", "allow"), link("Deny", "deny"), link("Review", "review")];
+  // The editor drops `$(name)` from a progress title, which would hide part of a command or join `]` to `(`.
+  // A bracket that is left open would pull the rest of the question into the first link.
+  const text = withoutLinks(withoutIcons(question)).replace(/\[(?=[^\]]*$)/g, "\\u{5b}");
+  return `${text} ${links.filter(Boolean).join(" · ")}`;
 }

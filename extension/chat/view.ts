@@ -93,33 +93,17 @@ function page(webview: Webview, assets: Uri): string {
 
 /** JSON-RPC over a webview's own messages. */
 function connectWebview(webview: Webview): MessageConnection {
-  return createMessageConnection(new WebviewReader(webview), new WebviewWriter(webview));
-}
-
-class WebviewReader extends AbstractMessageReader {
-  readonly #webview: Webview;
-
-  constructor(webview: Webview) {
-    super();
-    this.#webview = webview;
+  class Reader extends AbstractMessageReader {
+    listen(callback: DataCallback): Disposable {
+      return webview.onDidReceiveMessage(callback);
+    }
   }
+  class Writer extends AbstractMessageWriter {
+    async write(message: Message): Promise<void> {
+      await webview.postMessage(message);
+    }
 
-  listen(callback: DataCallback): Disposable {
-    return this.#webview.onDidReceiveMessage(callback);
+    end(): void {}
   }
-}
-
-class WebviewWriter extends AbstractMessageWriter {
-  readonly #webview: Webview;
-
-  constructor(webview: Webview) {
-    super();
-    this.#webview = webview;
-  }
-
-  async write(message: Message): Promise<void> {
-    await this.#webview.postMessage(message);
-  }
-
-  end(): void {}
+  return createMessageConnection(new Reader(), new Writer());
 }

@@ -1,8 +1,7 @@
 // npx tsx test/bench/memory.ts
 import { writeFileSync } from "node:fs";
 import { Store } from "../../core/platform/store/store.ts";
-import { seqsIn } from "../../core/services/memory/notes.ts";
-import { scopesIn } from "../../core/services/memory/scopes.ts";
+import { scopesIn, seqsIn } from "../../core/services/memory/notes.ts";
 import { saveVectors } from "../../core/services/memory/vectors.ts";
 import { embeddingServer, notebook } from "../services/memory/notebook.ts";
 import { mochaHooks } from "../support/cleanup.ts";

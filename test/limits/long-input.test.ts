@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { oneATurn } from "../../bridge/acp/lines.ts";
-import { readExport } from "../../bridge/cli/read-audit-export.ts";
+import { readExport } from "../../bridge/cli/commands/approvals/audit.ts";
 import { folder } from "../support/folder.ts";
 import { palyraHome } from "../support/home.ts";
 import { until } from "../support/until.ts";

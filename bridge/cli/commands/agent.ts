@@ -1,8 +1,10 @@
 import type { Command } from "commander";
+import { PalyraError } from "../../../core/base/errors.ts";
+import type { TuiOptions } from "../../tui/app.ts";
 import type { RunOptions } from "../agent/run.ts";
 import type { AgentOptions } from "../agent/turn.ts";
 import { withGateway } from "../connect.ts";
-import { parseDuration, subcommand, withAgentOptions } from "../options.ts";
+import { example, parseDuration, subcommand, withAgentOptions } from "../options.ts";
 
 export function addAgentCommands(program: Command): void {
   const agent = subcommand(program, "agent", "run the agent in this terminal", "interactive");
@@ -32,4 +34,26 @@ export function withRunOptions(command: Command): Command {
       "keep an approval open this long, for an answer from elsewhere",
       parseDuration,
     );
+}
+
+export function addTuiCommand(program: Command): void {
+  const tui = withAgentOptions(program.command("tui", { isDefault: true }))
+    .description("chat in this terminal; palyra alone does the same")
+    .option("--continue", "continue your latest chat in this project")
+    .addHelpText("after", example("palyra --continue"))
+    .action(async (_, command: Command) => {
+      if (!process.stdin.isTTY || !process.stdout.isTTY) {
+        const wayOut = "In a script, use palyra agent run --prompt TEXT. palyra --help lists the commands.";
+        throw new PalyraError("invalid", `The chat needs a terminal. ${wayOut}`);
+      }
+      const { runTui } = await import("../../tui/app.ts");
+      await withGateway(command, (gateway) => runTui(gateway, command.optsWithGlobals<TuiOptions>()), "tui");
+    });
+
+  // Commander hands every word that it does not know to the default command, a mistyped command included.
+  program.hook("preSubcommand", (_, chosen) => {
+    const [word] = program.args;
+    if (chosen !== tui || word === undefined || word === "tui" || word.startsWith("-")) return;
+    (program as Command & { unknownCommand(): never }).unknownCommand();
+  });
 }

@@ -1,17 +1,60 @@
 import type { Command } from "commander";
 import { lazily } from "../connect.ts";
-import { example, parseTime, subcommand, withId } from "../options.ts";
-import {
-  addCommonCommands,
-  addFromTemplate,
-  addList,
-  addRerun,
-  authoring,
-  EXECUTION,
-  ROUTINE,
-  running,
-} from "../routines/commands.ts";
+import { example, parseTime, subcommand, withId, withPageOptions } from "../options.ts";
+import { printPage, printResult } from "../output.ts";
 import { withPayloadFlags, withRoutineFlags, withWaitFlag } from "../routines/flags.ts";
+
+const authoring = (): Promise<typeof import("../routines/authoring.ts")> => import("../routines/authoring.ts");
+const running = (): Promise<typeof import("../routines/running.ts")> => import("../routines/running.ts");
+
+const ROUTINE = "the routine's name or id";
+const EXECUTION = "the execution's id, or the start of it";
+
+function addList(group: Command, description: string): void {
+  withPageOptions(subcommand(group, "list", description))
+    .option("--workspace <folder>", "only those of this folder")
+    .action(lazily(authoring, "list"));
+}
+
+function addLogs(group: Command, name: string): void {
+  withId(withPageOptions(subcommand(group, name, "list executions, the latest first", "--status failed")), ROUTINE)
+    .option("--status <status>", "only those with this status")
+    .option("--waiting", "only those whose patch waits for a review")
+    .option("--workspace <folder>", "only those of this folder")
+    .action(lazily(running, "logs"));
+}
+
+/** Those that `routines` and `cron` share. */
+function addCommonCommands(group: Command): void {
+  const onRoutine = (name: string, description: string): Command =>
+    withId(subcommand(group, name, description, "nightly"), ROUTINE);
+  onRoutine("show", "show a routine, with its next times").action(lazily(authoring, "show"));
+  onRoutine("status", "how the scheduler stands, or one routine").action(lazily(authoring, "status"));
+  onRoutine("enable", "let it start by itself, also after a pause")
+    .option("--skip-waiting", "skip the events that wait, and do not run them")
+    .action(lazily(authoring, "setEnabled"));
+  onRoutine("disable", "keep it from starting by itself").action(lazily(authoring, "setEnabled"));
+  onRoutine("delete", "remove a routine; its history stays").action(lazily(authoring, "remove"));
+  withWaitFlag(onRoutine("run-now", "run it now, and wait for its result")).action(lazily(running, "runNow"));
+  addLogs(group, "logs");
+}
+
+function addRerun(group: Command): void {
+  const rerun = subcommand(group, "rerun", "run an execution's event again, also a skipped one's", "3f2a");
+  withWaitFlag(withId(rerun, EXECUTION)).action(lazily(running, "rerun"));
+}
+
+function addFromTemplate(group: Command, name: string): void {
+  const command = subcommand(
+    group,
+    name,
+    "create a routine from a template; flags go on top of it",
+    'fix-red --setup "npm ci"',
+  );
+  withRoutineFlags(withId(command, "the template").option("--template <template>", "the same")).action(
+    lazily(authoring, "fromTemplate"),
+  );
+}
 
 const UPSERT = '--name nightly --schedule "every weekday at 9" --setup "npm ci" --prompt "Fix what is red."';
 
@@ -124,4 +167,40 @@ export function addCronCommands(program: Command): void {
   withRoutineFlags(withId(update, ROUTINE)).action(lazily(authoring, "update"));
   addList(cron, "list them");
   addCommonCommands(cron);
+}
+
+const CREATE = '--name triage --trigger alert --instructions "Find the cause." --action openIssue --destination slack';
+
+export function addAutomationCommands(program: Command): void {
+  const automation = subcommand(program, "automation", "routines that answer events", `create ${CREATE}`);
+  withRoutineFlags(subcommand(automation, "create", "create one", CREATE)).action(lazily(authoring, "create"));
+  subcommand(automation, "catalog", "list the triggers, actions and destinations").action(lazily(authoring, "catalog"));
+  addFromTemplate(automation, "from-template");
+  addList(automation, "list the routines");
+  const trigger = subcommand(automation, "trigger", "give one an event", `triage --payload '{"disk": "full"}'`);
+  withWaitFlag(withPayloadFlags(withId(trigger, ROUTINE))).action(lazily(running, "dispatch"));
+  addLogs(automation, "executions");
+  withId(subcommand(automation, "execution", "show one execution", "3f2a"), EXECUTION).action(
+    lazily(running, "execution"),
+  );
+  addRerun(automation);
+
+  const skill = subcommand(program, "skill", "what a routine's --tool can name", "list");
+  subcommand(skill, "list", "list the tools, and this folder's skills").action(lazily(authoring, "skills"));
+  addApiCommands(subcommand(program, "api", "the operations behind the commands", "describe routines.upsert"));
+}
+
+function addApiCommands(api: Command): void {
+  const load = (): Promise<typeof import("../../../core/app/describe.ts")> => import("../../../core/app/describe.ts");
+  subcommand(api, "list", "list the operations").action(async (_, command: Command) => {
+    const page = { items: await (await load()).listOperations(), next: null };
+    printPage(command, page, { OPERATION: ({ id }) => id, ACCESS: ({ access }) => access }, "None.");
+  });
+  subcommand(api, "describe", "print an operation's input and output as JSON Schema", "routines.upsert")
+    .argument("<operation...>")
+    .action(async (words: string[], _, command: Command) => {
+      printResult(command, await (await load()).describeOperation(words.join(" ")), (found) =>
+        JSON.stringify(found, null, 2),
+      );
+    });
 }

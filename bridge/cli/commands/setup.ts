@@ -29,7 +29,7 @@ export function addSetupCommands(program: Command): void {
     .option("--dry-run", "show the diff, and write nothing")
     .addHelpText("after", example("palyra init --dry-run"))
     .action(async ({ dryRun }: { dryRun?: boolean }, command: Command) => {
-      const { describeInit } = await import("../setup/init.ts");
+      const { describeInit } = await import("../patches.ts");
       await withGateway(command, async (gateway) => {
         printResult(command, await gateway.call("config.init", { cwd: process.cwd(), dry_run: dryRun }), describeInit);
       });

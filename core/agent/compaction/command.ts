@@ -2,8 +2,7 @@ import { PalyraError } from "../../base/errors.ts";
 import { describePreview, NOTHING_TO_COMPACT } from "../../schema/compaction.ts";
 import { compactionsInForce } from "../../services/sessions/compacted-view.ts";
 import type { Run } from "../loop/run.ts";
-import { compact } from "./compact.ts";
-import { previewCompaction } from "./preview.ts";
+import { compact, previewCompaction } from "./compact.ts";
 
 const MAX_FOCUS_LENGTH = 2000;
 

@@ -1,11 +1,9 @@
 import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
-import { embedNotes } from "./embed-notes.ts";
 import { embedderAt } from "./embedder.ts";
-import { readNotes, scrubbing, seqsIn } from "./notes.ts";
-import { scopesIn } from "./scopes.ts";
+import { readNotes, scopesIn, scrubbing, seqsIn } from "./notes.ts";
 import { termsOf } from "./terms.ts";
-import { lackingVectors } from "./vectors.ts";
+import { embedNotes, lackingVectors } from "./vectors.ts";
 import { addToIndex, type Indexed, removeFromIndex } from "./word-index.ts";
 
 export interface Reindexed {

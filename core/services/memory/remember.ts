@@ -2,11 +2,9 @@ import { PalyraError, toFailure } from "../../base/errors.ts";
 import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
 import { cleanText, MAX_NOTE_LENGTH, type Remembered } from "../../schema/note.ts";
-import { embedNotes } from "./embed-notes.ts";
 import { embedderAt } from "./embedder.ts";
-import { addNotes, eraseNotes, type Origin, readNotes, seqsIn, withoutSeq } from "./notes.ts";
-import { scopesIn } from "./scopes.ts";
-import { lackingVectors } from "./vectors.ts";
+import { addNotes, eraseNotes, type Origin, readNotes, scopesIn, seqsIn, withoutSeq } from "./notes.ts";
+import { embedNotes, lackingVectors } from "./vectors.ts";
 
 /** Stores `given` as one note or several. A file's passages replace those that it had before. */
 export async function remember(

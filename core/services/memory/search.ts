@@ -4,8 +4,7 @@ import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
 import { type Found, MAX_NOTE_LENGTH, type NoteScope } from "../../schema/note.ts";
 import { projectSettings } from "../settings/project.ts";
-import { readNotes } from "./notes.ts";
-import { notesIn, type Scope, scopesIn } from "./scopes.ts";
+import { notesIn, readNotes, type Scope, scopesIn } from "./notes.ts";
 import { similarities } from "./vectors.ts";
 import { best, type Scores, searchWords } from "./word-search.ts";
 

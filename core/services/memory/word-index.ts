@@ -1,5 +1,5 @@
 import type { Store } from "../../platform/store/store.ts";
-import type { Scope } from "./scopes.ts";
+import type { Scope } from "./notes.ts";
 
 /** `terms` are joined by spaces. They are kept with the note, since only the very same ones take it out again. */
 export interface Indexed {

@@ -1,5 +1,5 @@
 import type { Store } from "../../platform/store/store.ts";
-import { notesIn, type Scope } from "./scopes.ts";
+import { notesIn, type Scope } from "./notes.ts";
 import { isSlight, termsOf } from "./terms.ts";
 import { notesWith } from "./word-index.ts";
 

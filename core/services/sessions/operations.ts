@@ -150,7 +150,7 @@ export const previewCompaction = operation({
   output: z.object({ id: z.string(), preview: CompactionPreview.nullable() }),
   async run(context, { id, cwd, model }) {
     const session = findSession(context.store, id, cwd);
-    const { previewSession } = await import("../../agent/compaction/preview.ts");
+    const { previewSession } = await import("../../agent/compaction/compact.ts");
     return { id: session.id, preview: await previewSession(context, session, model) };
   },
 });

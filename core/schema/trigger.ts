@@ -122,7 +122,7 @@ export type Facets = Record<string, string[]>;
 
 /** Something that has happened, in the one form that every source gives it. */
 export interface TriggerEvent {
-  type: Trigger["type"] | "autofix";
+  type: Trigger["type"] | "autofix" | "task";
   /** One line for the history. It may quote a stranger. */
   reason: string;
   /** A routine takes one event with each key. */

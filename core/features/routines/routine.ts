@@ -51,6 +51,7 @@ export const Definition = z.strictObject({
     .nullable()
     .describe("On GitHub. By default that of the remote origin"),
   setup: Text.nullable().describe("A command that readies the clone, outside the sandbox"),
+  verify: listOf(Text, 10).describe("Commands that Palyra runs itself, on a clean copy with the patch"),
   copy: listOf(Line).describe("Globs of files that git does not hold, to copy into the clone"),
   allow: listOf(Line).describe("What needs no approval: a command's pattern, or KIND:PATTERN"),
   tools: listOf(Line).describe("Tools and skills. With no tool named, all the built-in ones"),
@@ -81,6 +82,7 @@ export const DEFAULTS: Omit<Definition, "name" | "instructions" | "workspace"> =
   base: "HEAD",
   repository: null,
   setup: null,
+  verify: [],
   copy: [],
   allow: [],
   tools: [],

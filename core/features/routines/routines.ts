@@ -29,7 +29,8 @@ export function getRoutine(store: Store, id: string): Routine {
 
 /** By its whole id, unless it is deleted. */
 export function liveRoutine(store: Store, id: string): Routine | undefined {
-  return select(store, "id = ?", id).map(decode)[0];
+  const row = store.get<Row>("SELECT * FROM routines WHERE id = ? AND deleted_at IS NULL", id);
+  return row && decode(row);
 }
 
 export function isIdTaken(store: Store, id: string): boolean {
@@ -92,8 +93,15 @@ export function writeRoutine({ store, clock }: Services, id: string, whole: Defi
   store.run(sql, id, projectOf(workspace), name, stored, Number(enabled), owner, timestamp(clock));
 }
 
+/** A task's title need not be unique, so its id takes the place of a name. */
+export function writeTask(services: Services, id: string, definition: Definition, owner: string): void {
+  writeRoutine(services, id, { ...definition, name: id }, owner);
+  const sql = "UPDATE routines SET is_task = true, definition = json_set(definition, '$.name', ?) WHERE id = ?";
+  services.store.run(sql, definition.name, id);
+}
+
 function select(store: Store, where: string, ...values: SqlValue[]): Row[] {
-  return store.all<Row>(`SELECT * FROM routines WHERE deleted_at IS NULL AND ${where}`, ...values);
+  return store.all<Row>(`SELECT * FROM routines WHERE deleted_at IS NULL AND NOT is_task AND ${where}`, ...values);
 }
 
 function decode({ id, definition, enabled, owner, paused_reason, created_at, updated_at }: Row): Routine {

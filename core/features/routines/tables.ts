@@ -131,3 +131,19 @@ CREATE INDEX queued_executions ON executions (routine_id, start_at, seq, by_hand
 -- Why it ignored the latest event that only its writer kept from running.
 ALTER TABLE triggers ADD COLUMN ignored TEXT;
 `;
+
+export const taskColumns = `
+-- The row holds the prompt and settings of one attempt at a task, and no list of routines shows it.
+ALTER TABLE routines ADD COLUMN is_task INTEGER NOT NULL DEFAULT false;
+-- The same for all attempts at one task.
+ALTER TABLE executions ADD COLUMN task_id TEXT;
+CREATE INDEX executions_by_task ON executions (task_id, seq) WHERE task_id IS NOT NULL;
+-- What its clones are made from, as JSON.
+ALTER TABLE executions ADD COLUMN base TEXT;
+ALTER TABLE executions ADD COLUMN verification TEXT;
+-- What the user has said for its next round.
+ALTER TABLE executions ADD COLUMN feedback TEXT;
+-- The key of the background process that is to run it. Without one, any scheduler may.
+ALTER TABLE executions ADD COLUMN runner TEXT;
+CREATE TABLE task_runners (key TEXT PRIMARY KEY, owner TEXT NOT NULL) STRICT;
+`;

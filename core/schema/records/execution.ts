@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { STATUSES } from "../execution-status.ts";
 import { RunRecord } from "./session.ts";
+import { Verification } from "./verification.ts";
 
 export const ActionRecord = z.object({
   type: z.string(),
@@ -54,6 +55,8 @@ export const Execution = z.object({
   patch: z
     .object({ status: z.enum(["waiting", "applied", "discarded"]), files: z.number(), id: z.string().nullable() })
     .nullable(),
+  verification: Verification,
+  /** Of all its rounds. */
   usage: RunRecord.shape.usage.nullable(),
   actions: z.array(ActionRecord),
   deliveries: z.array(DeliveryRecord),

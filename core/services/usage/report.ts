@@ -37,6 +37,10 @@ export function totalsOfRun(store: Store, runId: string): Totals {
   return store.get(`SELECT ${TOTALS} FROM ledger WHERE run_id = ?`, runId) as Totals;
 }
 
+export function totalsOfSession(store: Store, sessionId: string): Totals {
+  return store.get(`SELECT ${TOTALS} FROM ledger WHERE session_id = ?`, sessionId) as Totals;
+}
+
 /** After a failover, it is not the one that the run started on. */
 export function lastModelOfRun(store: Store, runId: string): string | undefined {
   const sql = "SELECT model FROM ledger WHERE run_id = ? AND purpose = 'reply' ORDER BY seq DESC LIMIT 1";

@@ -62,6 +62,10 @@ export function spendOfRun(store: Store, metric: Metric, runId: string): Spend {
   return sum(store, metric, [["run_id = ?", runId]]);
 }
 
+export function spendOfSession(store: Store, metric: Metric, sessionId: string): Spend {
+  return sum(store, metric, [["session_id = ?", sessionId]]);
+}
+
 function poolOf({ scope, target }: Budget, payer: Payer | undefined): Condition | undefined {
   if (scope === "global") return ["true"];
   if (scope === "workspace") return ["instr(project || ?, ?) = 1", sep, withSlash(target ?? "")];

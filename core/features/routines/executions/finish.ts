@@ -67,6 +67,7 @@ function retry(services: Services, routine: Routine, row: ExecutionRow, ending: 
 
 /** For an execution that no retry follows. */
 function conclude(services: Services, routine: Routine, row: ExecutionRow, ending: ExecutionOutcome): string {
+  if (row.task_id) return "";
   const kept = ending.wasUnanswered ? keepEvent(services, routine, row) : undefined;
   return [kept, tally(services, routine, ending)].filter(Boolean).join(" ");
 }

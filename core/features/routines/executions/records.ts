@@ -9,7 +9,8 @@ import { allOf, resolveId, type Store } from "../../../platform/store/store.ts";
 import type { Status } from "../../../schema/execution-status.ts";
 import type { ActionRecord, DeliveryRecord, Execution } from "../../../schema/records/execution.ts";
 import { RunRecord } from "../../../schema/records/session.ts";
-import { totalsOfRun } from "../../../services/usage/report.ts";
+import { NOT_VERIFIED, type Verification } from "../../../schema/records/verification.ts";
+import { totalsOfRun, totalsOfSession } from "../../../services/usage/report.ts";
 import { isHeld, whyWaiting } from "./queue.ts";
 import { eventOf, type ExecutionRow, getRow, TO_REVIEW, WAITING } from "./rows.ts";
 
@@ -44,7 +45,7 @@ export function listExecutions({ store, caller }: OperationContext, filter: Exec
     ["status = ?", filter.status],
   ]);
   const waiting = filter.waiting ? TO_REVIEW : "true";
-  const sql = `SELECT * FROM executions WHERE ${waiting} AND ${where} AND ${projectWithinReach(caller, "workspace")}
+  const sql = `SELECT * FROM executions WHERE task_id IS NULL AND ${waiting} AND ${where} AND ${projectWithinReach(caller, "workspace")}
     ORDER BY seq DESC LIMIT ?`;
   const rows = store.all<ExecutionRow>(sql, ...values, filter.limit + 1);
   const { items, next } = toPage(rows, filter.limit, ({ seq }) => String(seq));
@@ -63,8 +64,8 @@ export const Summary = z.object({
 });
 
 export function summarise({ store, caller }: OperationContext): z.infer<typeof Summary> {
-  const routines = `FROM routines WHERE deleted_at IS NULL AND ${projectWithinReach(caller)}`;
-  const executions = `FROM executions WHERE ${projectWithinReach(caller, "workspace")}`;
+  const routines = `FROM routines WHERE deleted_at IS NULL AND NOT is_task AND ${projectWithinReach(caller)}`;
+  const executions = `FROM executions WHERE task_id IS NULL AND ${projectWithinReach(caller, "workspace")}`;
   const sql = `SELECT (SELECT count(*) ${routines}) AS routines,
     (SELECT count(paused_reason) ${routines}) AS paused,
     (SELECT count(*) ${executions} AND status = 'running') AS running,
@@ -80,7 +81,9 @@ export function toExecution(store: Store, row: ExecutionRow): Execution {
   const { id, routine_id, workspace, status, attempt, due_at, start_at, started_at, finished_at } = row;
   const { session_id, run_id, clone, base_commit, summary, patch_status } = row;
   const event = eventOf(row);
-  const routine = store.get("SELECT name FROM routines WHERE id = ?", routine_id) as { name: string };
+  const routine = store.get("SELECT definition ->> 'name' AS name FROM routines WHERE id = ?", routine_id) as {
+    name: string;
+  };
   const changed = "SELECT count(*) AS files FROM execution_files WHERE execution_id = ?";
   const actions = "SELECT type, status, detail, url FROM execution_actions WHERE execution_id = ? ORDER BY position";
   const deliveries = `${DELIVERIES} = ? ORDER BY seq`;
@@ -107,8 +110,19 @@ export function toExecution(store: Store, row: ExecutionRow): Execution {
     noteworthy: row.noteworthy === null ? null : row.noteworthy === 1,
     notes: JSON.parse(row.notes) as string[],
     patch: patch_status && { status: patch_status, ...(store.get(changed, id) as { files: number }), id: row.patch_id },
-    usage: run_id === null ? null : RunRecord.shape.usage.parse(totalsOfRun(store, run_id)),
+    verification: verificationOf(row),
+    usage: usageOf(store, row),
     actions: store.all<ActionRecord>(actions, id).map((action) => ({ ...action })),
     deliveries: store.all<DeliveryRecord>(deliveries, id).map((delivery) => ({ ...delivery })),
   };
+}
+
+export function verificationOf({ verification }: ExecutionRow): Verification {
+  return verification === null ? NOT_VERIFIED : (JSON.parse(verification) as Verification);
+}
+
+/** Once its session is deleted, only its last run is known. */
+function usageOf(store: Store, { session_id, run_id }: ExecutionRow): Execution["usage"] {
+  if (run_id === null) return null;
+  return RunRecord.shape.usage.parse(session_id ? totalsOfSession(store, session_id) : totalsOfRun(store, run_id));
 }

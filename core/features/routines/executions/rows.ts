@@ -47,6 +47,13 @@ export interface ExecutionRow {
   summary: string | null;
   setup: string | null;
   event: string;
+  task_id: string | null;
+  /** A `Base`, as JSON. */
+  base: string | null;
+  /** A `Verification`, as JSON. */
+  verification: string | null;
+  feedback: string | null;
+  runner: string | null;
 }
 
 export function findRow(store: Store, id: string): ExecutionRow | undefined {

@@ -1,11 +1,12 @@
 import { addAbortListener } from "node:events";
 import type { Runner } from "../../../agent/loop/runner.ts";
+import { PalyraError } from "../../../base/errors.ts";
 import type { Prompt } from "../../../schema/events.ts";
 import type { RunPolicy } from "../../../schema/run-policy.ts";
 import { createRoutineSession, labelSession, setClientPrompt } from "../../../services/sessions/sessions.ts";
 import type { ExecutionAborted, Job } from "./job.ts";
 import { briefingOf, noteOnCut, promptOf } from "./prompt.ts";
-import { addNote, updateRow } from "./rows.ts";
+import { addNote, getRow, updateRow } from "./rows.ts";
 import { resolveTools, runPolicyOf } from "./run-policy.ts";
 
 /** What an execution's run is told, and may do. */
@@ -18,11 +19,20 @@ export interface Assignment {
 
 /** Runs the routine's instructions in the clone, as a session of their own, to their end. */
 export async function runSession(job: Job, cwd: string): Promise<void> {
-  const { model, approval_wait_ms } = job.routine;
   const assignment = await assignmentOf(job);
-  const { prompt, runPolicy } = assignment;
+  await runIn(job, openSession(job, assignment, cwd), assignment);
+}
+
+/** Gives the model `text` in the execution's session and clone, and runs that to its end. */
+export async function runRound(job: Job, text: string): Promise<void> {
+  const { session_id } = getRow(job.services.store, job.id);
+  if (session_id === null) throw new PalyraError("precondition", "Its session has been deleted.");
+  await runIn(job, session_id, { ...(await assignmentOf(job)), prompt: [{ type: "text", text }] });
+}
+
+async function runIn(job: Job, session_id: string, { prompt, runPolicy }: Assignment): Promise<void> {
+  const { model, approval_wait_ms } = job.routine;
   const runner = await job.engine.runner();
-  const session_id = openSession(job, assignment, cwd);
   const request = { session_id, prompt, model: model ?? undefined, headless: true, approval_wait_ms };
   const { run_id } = await runner.start(request, { runPolicy });
   await awaitRun(job, runner, session_id, run_id);

@@ -73,7 +73,7 @@ export function environmentOf({ config, stateRoot, token, postgresDsn }: GlobalO
   };
 }
 
-/** Broken settings are reported by whatever needs them, and must not stop the commands that mend them. */
+/** Broken settings are reported by whatever needs them, and must not stop the commands that fix them. */
 async function gatewaySettings(env: NodeJS.ProcessEnv): Promise<Settings["gateway"] | undefined> {
   const { localSettings } = await import("../../core/app/local-settings.ts");
   try {

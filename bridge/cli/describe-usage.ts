@@ -57,9 +57,9 @@ function nameOf(by: Grouping, { id, title }: UsageGroup): string {
   return by === "session" ? `${shortId(id)} ${title === null ? "(deleted)" : oneLine(title, TITLE_LENGTH)}` : id;
 }
 
-type Standing = OutputOf<"budgets.set">;
+type BudgetStatus = OutputOf<"budgets.set">;
 
-export const BUDGET_COLUMNS: Columns<Standing> = {
+export const BUDGET_COLUMNS: Columns<BudgetStatus> = {
   NAME: (budget) => budget.name,
   SCOPE: describeScope,
   INTERVAL: (budget) => budget.interval,
@@ -69,17 +69,17 @@ export const BUDGET_COLUMNS: Columns<Standing> = {
   SPENT: describeSpent,
 };
 
-export function describeBudget(budget: Standing): string {
+export function describeBudget(budget: BudgetStatus): string {
   return table([budget], BUDGET_COLUMNS);
 }
 
-function describeScope({ scope, target }: Standing): string {
+function describeScope({ scope, target }: BudgetStatus): string {
   if (scope === "global") return scope;
   if (target === null) return `each ${scope}`;
   return `${scope} ${scope === "workspace" ? target : shortId(target)}`;
 }
 
-function describeSpent({ metric, hard, usage }: Standing): string {
+function describeSpent({ metric, hard, usage }: BudgetStatus): string {
   if (!usage) return "-";
   const { spent, unpriced_requests: unpriced } = usage;
   const unknown = unpriced > 0 ? ` + ${counted(unpriced, "request")} of unknown price` : "";

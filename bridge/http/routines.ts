@@ -7,19 +7,19 @@ import type { WebhookReceiver } from "../../core/features/routines/index.ts";
 import { MAX_EVENT_BYTES } from "../../core/schema/trigger.ts";
 import { STATUSES } from "./statuses.ts";
 
-export interface Reply {
+export interface HttpReply {
   code: number;
   body: string;
   headers?: Record<string, string>;
 }
 
-/** `POST /v1/hooks/ROUTINE/INLET`. */
+/** `POST /v1/hooks/ROUTINE/HOOK`. */
 export async function answerHook(
   request: IncomingMessage,
-  inlets: WebhookReceiver,
+  hooks: WebhookReceiver,
   routineId: string,
-  inlet: string,
-): Promise<Reply> {
+  hook: string,
+): Promise<HttpReply> {
   if (request.method !== "POST") return json(405, { kind: "invalid", message: "Use POST." }, { allow: "POST" });
   const body = await readUpTo(request.iterator({ destroyOnReturn: false }), MAX_EVENT_BYTES);
   if (body.length > MAX_EVENT_BYTES) {
@@ -27,15 +27,15 @@ export async function answerHook(
     return json(413, { kind: "invalid", message: "The body is over the limit of 1 MiB." });
   }
   const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, value?.toString()]));
-  return inlets.receive({ routineId, inlet, headers, body }).then((receipt) => {
+  return hooks.receive({ routineId, hook, headers, body }).then((receipt) => {
     if (receipt.status !== "limited") return json(receipt.status === "accepted" ? 202 : 200, receipt);
     // Alertmanager and Datadog retry only after a 5xx.
-    return json(inlet === "alert" ? 503 : 429, receipt, { "retry-after": String(receipt.retry_after_seconds) });
+    return json(hook === "alert" ? 503 : 429, receipt, { "retry-after": String(receipt.retry_after_seconds) });
   }, toRefusal);
 }
 
 /** `GET /v1/public/automations/PART`: what a routine can be made of, which is the same for every user. */
-export async function answerCatalogue(request: IncomingMessage, gateway: Gateway, part: string): Promise<Reply> {
+export async function answerCatalogue(request: IncomingMessage, gateway: Gateway, part: string): Promise<HttpReply> {
   if (request.method !== "GET") return json(405, { kind: "invalid", message: "Use GET." }, { allow: "GET" });
   return partOfCatalogue(gateway, part).then((value) => json(200, value), toRefusal);
 }
@@ -52,11 +52,11 @@ async function partOfCatalogue(gateway: Gateway, part: string): Promise<unknown>
 }
 
 /** A fault of the gateway's own is for its log, and not for a stranger. */
-function toRefusal(error: unknown): Reply {
+function toRefusal(error: unknown): HttpReply {
   if (!(error instanceof PalyraError) || error.kind === "internal") throw error;
   return json(STATUSES[error.kind], { kind: error.kind, message: error.message });
 }
 
-function json(code: number, value: unknown, headers?: Record<string, string>): Reply {
+function json(code: number, value: unknown, headers?: Record<string, string>): HttpReply {
   return { code, body: `${JSON.stringify(value)}\n`, headers: { "content-type": "application/json", ...headers } };
 }

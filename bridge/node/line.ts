@@ -1,6 +1,6 @@
 import { on } from "node:events";
 import type { WebSocket } from "ws";
-import type { Line } from "../../core/features/devices/index.ts";
+import type { NodeLine } from "../../core/features/devices/index.ts";
 
 const HEARTBEAT_MS = 15_000;
 const MISSED_HEARTBEATS = 2;
@@ -13,7 +13,7 @@ const BACKLOG = 4;
 export const NO_PONGS = { autoPong: false };
 
 /** JSON messages over a WebSocket, which ends when the other side falls silent, as a sleeping laptop does. */
-export function lineOver<Outgoing>(socket: WebSocket): Line<Outgoing> {
+export function lineOver<Outgoing>(socket: WebSocket): NodeLine<Outgoing> {
   const messages = on(socket, "message", { close: ["close"], highWaterMark: BACKLOG });
   let missed = 0;
   const heartbeat = setInterval(() => {

@@ -57,7 +57,7 @@ export async function serveWorker(
     caFile: flags.gatewayCa ?? localSettings(env).gateway.ca_file ?? localGateway.certificateFile(),
   });
   try {
-    const worker = host.createWorker(uplinkOver(connection, faultLog("gateway.lost")), {
+    const worker = host.createWorker(transportOver(connection, faultLog("gateway.lost")), {
       ...flags,
       version: VERSION,
       log,
@@ -138,7 +138,7 @@ function warnOfNoModel(worker: Worker): void {
 const RETRY_MS = 250;
 
 /** It gives up at once only on a gateway that it has never reached, which is more likely a wrong address. */
-function uplinkOver(connection: Connection, onLoss: (error: PalyraError) => void): GatewayTransport {
+function transportOver(connection: Connection, onLoss: (error: PalyraError) => void): GatewayTransport {
   const client = new WorkerServiceClient("", credentials.createInsecure(), {
     channelOverride: connection.client.getChannel(),
   });

@@ -64,7 +64,7 @@ export class LocalGateway implements Gateway {
   }
 
   async call<Name extends OperationName>(name: Name, input: InputOf<Name>): Promise<OutputOf<Name>> {
-    // These are how a binding is seen and mended.
+    // These are how a binding is seen and fixed.
     const context = this.#context({ isBindingChecked: !name.startsWith("store.binding.") });
     return (await redacted(context, () => callOperation(context, name, input))) as OutputOf<Name>;
   }

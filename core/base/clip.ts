@@ -5,11 +5,11 @@ export function clip(text: string, maxBytes: number, gap = GAP): string {
   const bytes = Buffer.byteLength(text);
   if (bytes <= maxBytes) return text;
   const half = Math.floor(Math.max(0, maxBytes - Buffer.byteLength(gap)) / 2);
-  return startOf(text, half) + gap + endOf(text, half);
+  return startInBytes(text, half) + gap + endOf(text, half);
 }
 
 /** As many whole characters as fit in `maxBytes`. */
-export function startOf(text: string, maxBytes: number): string {
+export function startInBytes(text: string, maxBytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(maxBytes)).read);
 }
 

@@ -77,7 +77,7 @@ export interface ChatListener {
   /** The adapter is connecting again by itself. */
   disconnected(reason: string): void;
   heard(message: IncomingMessage): void;
-  /** Returns what to tell the presser, and nobody else, if anything. */
+  /** Returns what to tell whoever clicked, and nobody else, if anything. */
   pressed(press: ButtonClick): string | undefined;
   /** What the adapter needs in order to go on after a restart where it left off. */
   bookmark: string | undefined;

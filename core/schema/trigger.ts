@@ -108,7 +108,7 @@ export type Trigger = z.output<typeof Trigger>;
 export type TriggerOf<Type extends Trigger["type"]> = Extract<Trigger, { type: Type }>;
 
 /** Those that arrive over HTTP, by the last part of their address. */
-export function inletOf(trigger: Trigger): string | undefined {
+export function hookNameOf(trigger: Trigger): string | undefined {
   if (trigger.type === "webhook") return trigger.name ? `webhook/${trigger.name}` : "webhook";
   if (trigger.type === "alert" || trigger.type === "deployment") return trigger.type;
   return trigger.type.startsWith("github.") && !isPolled(trigger) ? "github" : undefined;

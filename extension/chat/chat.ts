@@ -11,7 +11,7 @@ import { Session, type SessionRef } from "./session.ts";
 type Halt = Exclude<Status["phase"], "ready" | "running">;
 
 /** What the chat needs to know of its window. */
-export interface Place {
+export interface ChatPlace {
   /** The active file's comes first. */
   roots(): string[];
   rootName(root: string): string | undefined;
@@ -40,7 +40,7 @@ const HALTS: Partial<Record<ErrorKind, Halt>> = { auth: "setup", invalid: "misco
 
 /** The session on show, and those that still run behind it. */
 export class Chat extends EventEmitter<ChatEvents> {
-  readonly #place: Place;
+  readonly #place: ChatPlace;
   readonly #sessions = new Map<string, Session>();
   #connection: Connection | undefined;
   #current: Session | undefined;
@@ -48,7 +48,7 @@ export class Chat extends EventEmitter<ChatEvents> {
   /** Sessions are opened one at a time. */
   #switching: Promise<unknown> = Promise.resolve();
 
-  constructor(place: Place) {
+  constructor(place: ChatPlace) {
     super();
     this.#place = place;
   }

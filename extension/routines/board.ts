@@ -14,14 +14,14 @@ const MOST_LISTED = 200;
 const HISTORY = 20;
 const PAUSES_MS = { idle: 60_000, watchedOrBusy: 5000, watchedAndBusy: 1000 };
 
-export interface Entry {
+export interface BoardEntry {
   routine: RoutineStatus;
   /** The latest first. */
   history: Execution[];
 }
 
 export interface BoardState {
-  entries: Entry[];
+  entries: BoardEntry[];
   /** Those whose patch waits, even if their routine has been deleted. */
   toReview: Execution[];
   isScheduled: boolean;
@@ -82,7 +82,7 @@ export class Board extends EventEmitter<{ changed: [] }> {
     this.emit("changed");
   }
 
-  async #read(connection: Connection, known: Entry[]): Promise<BoardState> {
+  async #read(connection: Connection, known: BoardEntry[]): Promise<BoardState> {
     const status = await connection.call("routines.status", {});
     const routines: RoutineStatus[] = [];
     const toReview: Execution[] = [];
@@ -104,7 +104,7 @@ export class Board extends EventEmitter<{ changed: [] }> {
   }
 }
 
-async function entryOf(connection: Connection, routine: RoutineStatus, entries: Entry[]): Promise<Entry> {
+async function entryOf(connection: Connection, routine: RoutineStatus, entries: BoardEntry[]): Promise<BoardEntry> {
   const known = entries.find((entry) => entry.routine.id === routine.id);
   if (known && isDeepStrictEqual(known.routine, routine) && known.history.every(isSettled)) return known;
   const { items, next } = await connection.call("executions.list", { routine: routine.id, limit: HISTORY });

@@ -10,18 +10,18 @@ import { asOpened } from "../editor/roots.ts";
 import type { Parts } from "../parts.ts";
 import { closeTabs, SCHEMES } from "../review/documents.ts";
 import { createRoutine, warnOf } from "./create.ts";
-import type { Target } from "./rows.ts";
+import type { RowTarget } from "./rows.ts";
 import type { SchedulerService } from "./service.ts";
 import { obstaclesTo } from "./wording.ts";
 
 const DOUBLE_CLICK_MS = 500;
 const ONLY_SHOWING = ["review", "openDiff"];
 
-type Command = (target: Target) => Promise<void>;
-type Action = (connection: Caller, id: string, target: Target & { file?: string }) => Promise<unknown>;
+type Command = (target: RowTarget) => Promise<void>;
+type Action = (connection: Caller, id: string, target: RowTarget & { file?: string }) => Promise<unknown>;
 
 /** The commands `palyra.routines.*`. After each, what is on show is read again. */
-export function routineCommands(parts: Parts): Record<string, (target?: Target) => Promise<void>> {
+export function routineCommands(parts: Parts): Record<string, (target?: RowTarget) => Promise<void>> {
   const { chat, view, board, reviews, service, documents } = parts;
   const actions: Record<string, Action> = {
     create: createRoutine,
@@ -54,7 +54,7 @@ export function routineCommands(parts: Parts): Record<string, (target?: Target) 
   };
   // The agent may be started again while a command waits for the user.
   const caller: Caller = { call: async (name, input) => (await chat.connection()).call(name, input) };
-  const run = async (action: Action, target: Target): Promise<void> => {
+  const run = async (action: Action, target: RowTarget): Promise<void> => {
     try {
       await chat.connection();
       await action(caller, target.subject, target);
@@ -67,7 +67,7 @@ export function routineCommands(parts: Parts): Record<string, (target?: Target) 
     Object.entries(actions).map(([name, action]) => {
       const plain: Command = (target) => run(action, target);
       const command = ONLY_SHOWING.includes(name) ? plain : withoutRepeats(plain);
-      return [`routines.${name}`, (target: Target = { subject: "" }) => command(target)];
+      return [`routines.${name}`, (target: RowTarget = { subject: "" }) => command(target)];
     }),
   );
 }

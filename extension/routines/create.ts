@@ -175,9 +175,9 @@ async function readingOf(connection: Caller, phrase: string, timezone: string): 
 async function announce(connection: Caller, saved: OutputOf<"routines.upsert">): Promise<void> {
   const { id, name, description, next_runs, urls, warnings } = saved;
   const next = next_runs.length > 0 ? ` Next: ${next_runs.map(moment).join(", ")}.` : "";
-  const inlets = urls.length > 0 ? ` Send its events to ${urls.join(" or ")}` : "";
+  const where = urls.length > 0 ? ` Send its events to ${urls.join(" or ")}` : "";
   void window
-    .showInformationMessage(withoutLinks(`Created “${name}”. ${description}.${next}${inlets}`), "Run Now")
+    .showInformationMessage(withoutLinks(`Created “${name}”. ${description}.${next}${where}`), "Run Now")
     .then((chosen) => chosen && commands.executeCommand("palyra.routines.runNow", { subject: id }));
   await commands.executeCommand("palyra.routines.focus");
   await warnOf(connection, warnings);

@@ -5,16 +5,16 @@ import type { Execution } from "../../core/schema/records/execution.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutIcons } from "../editor/messages.ts";
 import { rootName } from "../editor/roots.ts";
-import type { BoardState, Entry } from "./board.ts";
+import type { BoardEntry, BoardState } from "./board.ts";
 import { isUndelivered, moment, outcomeOf, troublesOf } from "./wording.ts";
 
 /** What a command acts on: a row of the view, or a link of the review page. */
-export interface Target {
+export interface RowTarget {
   /** The id of a routine or of an execution. */
   subject: string;
 }
 
-export interface Row extends TreeItem, Target {
+export interface Row extends TreeItem, RowTarget {
   label: string;
   description: string;
   children?: Row[];
@@ -67,7 +67,7 @@ function patchRow(execution: Execution): Row {
   };
 }
 
-function routineRow(entry: Entry): Row {
+function routineRow(entry: BoardEntry): Row {
   const { routine, history } = entry;
   const { id, name, enabled, description, next_runs, instructions } = routine;
   const troubles = troublesOf(entry);

@@ -2,7 +2,7 @@ import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import type { Execution } from "../../core/schema/records/execution.ts";
 import type { Caller } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
-import type { Entry } from "./board.ts";
+import type { BoardEntry } from "./board.ts";
 
 const HALF_A_YEAR_MS = 182 * 86_400_000;
 
@@ -28,7 +28,7 @@ export function outcomeOf(execution: Execution): string {
 }
 
 /** What the user must hear of a routine, in a word and in full. A skipped slot does not hide the failure before it. */
-export function troublesOf({ routine, history }: Entry): { word: string; detail: string }[] {
+export function troublesOf({ routine, history }: BoardEntry): { word: string; detail: string }[] {
   const last = history.find(hasRun);
   const undelivered = history.filter(isUndelivered).length;
   return [

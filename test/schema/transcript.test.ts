@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { toMarkdown, toTerminalText } from "../../bridge/cli/sessions/passages.ts";
-import { Reply } from "../../core/features/chat/reply.ts";
+import { ChatReply } from "../../core/features/chat/reply.ts";
 import { withAdvice } from "../../core/schema/approval.ts";
 import { diffLines } from "../../core/schema/file-preview.ts";
 import { isOpen, replay, toItems, TranscriptReducer } from "../../core/schema/transcript.ts";
@@ -119,7 +119,7 @@ describe("the transcript reducer", () => {
 
 describe("the transcript's readers", () => {
   it("mark in a chat the call that failed, and not its subagent's last step", () => {
-    const reply = new Reply();
+    const reply = new ChatReply();
     for (const update of updatesOf(DELEGATION.filter(({ call_id }) => call_id !== "host"))) reply.take(update);
     assert.deepEqual(reply.changes()[0], [0, { blocks: [{ type: "plain", text: "• task (failed)\n↳ make" }] }]);
   });

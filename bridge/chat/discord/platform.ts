@@ -25,7 +25,7 @@ import { boundedFetch, type Call, withRateLimitRetry } from "../call.ts";
 import { stayConnected } from "../stay-connected.ts";
 import { explain } from "./explain.ts";
 import { holdGateway } from "./gateway.ts";
-import { heardOf, isSpokenTo, personOf, placeOf, pressOf } from "./hear.ts";
+import { isSpokenTo, personOf, placeOf, toButtonClick, toIncomingMessage } from "./incoming.ts";
 import { fits, render } from "./render.ts";
 
 const MAX_NONCE_LENGTH = 25;
@@ -76,7 +76,7 @@ export function openDiscord(account: Account, signal: AbortSignal): Platform {
   }
 
   async function hear(message: GatewayMessageCreateDispatchData, bot: Person): Promise<IncomingMessage> {
-    return heardOf(message, await directory.placeOf(message), bot, await directory.ownRoleIn(message, bot));
+    return toIncomingMessage(message, await directory.placeOf(message), bot, await directory.ownRoleIn(message, bot));
   }
 
   async function history({ conversation, thread }: Place, since: number, bot: Person): Promise<PastMessage[]> {
@@ -95,7 +95,7 @@ export function openDiscord(account: Account, signal: AbortSignal): Platform {
   }
 
   function answer(interaction: APIInteraction, chatListener: ChatListener): void {
-    const press = pressOf(interaction);
+    const press = toButtonClick(interaction);
     if (!press) return;
     const text = chatListener.pressed(press);
     const respond = async (): Promise<unknown> => {

@@ -12,7 +12,7 @@ import { PalyraError } from "../../../core/base/errors.ts";
 import type { Account, ChatListener, Person, Platform } from "../../../core/schema/chat-platform.ts";
 import { boundedFetch, type Call, type CallFailure, intercepted, unreachable, withRateLimitRetry } from "../call.ts";
 import { stayConnected } from "../stay-connected.ts";
-import { heardOf, pastMessageOf, pressOf } from "./hear.ts";
+import { pastMessageOf, toButtonClick, toIncomingMessage } from "./incoming.ts";
 import { fits, render } from "./render.ts";
 
 const BAD_TOKEN = /^(invalid_auth|not_authed|account_inactive|token_revoked|token_expired|not_allowed_token_type)$/;
@@ -67,14 +67,14 @@ export function openSlack(account: Account, signal: AbortSignal): Platform {
   }
 
   function receive(payload: unknown, bot: Person, chatListener: ChatListener): void {
-    const heard = heardOf(payload, bot);
+    const heard = toIncomingMessage(payload, bot);
     if (heard) chatListener.heard(heard);
-    const pressed = pressOf(payload);
+    const pressed = toButtonClick(payload);
     const text = pressed && chatListener.pressed(pressed.press);
     if (!pressed || !text) return;
     const { press, place } = pressed;
     const target = { channel: place.conversation, thread_ts: place.thread, user: press.sender.id };
-    // The press is stored, whether or not the presser can be told.
+    // The press is stored, whether or not whoever clicked can be told.
     call(() => web.chat.postEphemeral({ ...target, ...render({ blocks: [{ type: "plain", text }] }) })).catch(ignore);
   }
 

@@ -11,7 +11,7 @@ import {
   withRateLimitRetry,
 } from "../call.ts";
 import { stayConnected } from "../stay-connected.ts";
-import { heardOf, personOf, pressOf } from "./hear.ts";
+import { personOf, toButtonClick, toIncomingMessage } from "./incoming.ts";
 import { fits, keyboard, render } from "./render.ts";
 
 const POLL_SECONDS = TIMEOUT_SECONDS - 10;
@@ -43,9 +43,9 @@ export function openTelegram(account: Account, signal: AbortSignal): Platform {
   }
 
   function receive({ message, callback_query: query }: Update, bot: Person, chatListener: ChatListener): void {
-    const heard = message && heardOf(message, bot);
+    const heard = message && toIncomingMessage(message, bot);
     if (heard) chatListener.heard(heard);
-    const press = query && pressOf(query);
+    const press = query && toButtonClick(query);
     if (!press) return;
     const notice = chatListener.pressed(press);
     const text = notice && startOf(notice, MAX_NOTICE_LENGTH);

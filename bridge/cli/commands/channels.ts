@@ -69,7 +69,7 @@ function addRouterCommands(router: Command): void {
     .option("--channel <name>", CHANNEL)
     .option("--sender <id>", "for this user")
     .option("--conversation <id>", "in this group or chat");
-  withVenue(add).action(routing("add"));
+  withRunOptions(add).action(routing("add"));
   withId(subcommand(rules, "remove", "remove a rule", "3f2a9c1e")).action(routing("remove"));
 
   subcommand(router, "preview", "explain what a message would do, without sending it", "--sender U012AB3CD")
@@ -93,10 +93,10 @@ function withSettings(command: Command): Command {
       parseDuration,
     )
     .option("--api-url <url>", "in the place of the platform's own address");
-  return withVenue(command);
+  return withRunOptions(command);
 }
 
-function withVenue(command: Command): Command {
+function withRunOptions(command: Command): Command {
   return command
     .option("--workspace <folder>", "where its runs work")
     .option("--mode <mode>", "ask, accept-edits, plan, auto or full-access")

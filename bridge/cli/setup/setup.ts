@@ -41,7 +41,7 @@ async function currentModel(gateway: Gateway): Promise<string | null> {
   try {
     return (await gateway.call("models.status", {})).model;
   } catch (error) {
-    // A missing key is what setup mends. Broken settings would only fail it later, after the key was typed.
+    // A missing key is what setup fixes. Broken settings would only fail it later, after the key was typed.
     if (toFailure(error).kind === "auth") return null;
     throw error;
   }

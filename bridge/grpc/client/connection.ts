@@ -19,7 +19,7 @@ import { fromStatus } from "../status.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
-export interface Target {
+export interface GatewayTarget {
   address: Address;
   /** Asked for each call, once the gateway has been reached. */
   token(): string | undefined;
@@ -43,9 +43,9 @@ export class Connection {
   readonly client: GatewayServiceClient;
   /** Until then a failure is more likely a wrong address than a passing fault. */
   hasEverConnected = false;
-  readonly #target: Target;
+  readonly #target: GatewayTarget;
 
-  constructor(target: Target) {
+  constructor(target: GatewayTarget) {
     this.#target = target;
     this.url = urlOf(target.address);
     this.client = openChannel(target.address, target.caFile);

@@ -9,13 +9,13 @@ import type { Update, WatchRequest } from "../../../core/schema/events.ts";
 import { type PromptInput, RunRequest, type StartedRun } from "../../../core/schema/run-request.ts";
 import type { CallResponse, StartRunResponse, WatchResponse } from "../../../proto/generated/palyra/v1/gateway.ts";
 import { decodeCursor, decodeUpdate, encodeCursor, encodePrompt } from "../messages.ts";
-import { Connection, ConnectionLost, type Target } from "./connection.ts";
+import { Connection, ConnectionLost, type GatewayTarget } from "./connection.ts";
 
 const RETRY_MS = 250;
 /** About a minute. Attempts are counted, and not time, so that a laptop's sleep uses none of it up. */
 const MAX_ATTEMPTS = 240;
 
-export interface RemoteOptions extends Target {
+export interface RemoteOptions extends GatewayTarget {
   /** A watch tries to reconnect for ever, as for an editor. A script's gives up like any other call. */
   patient: boolean;
   clock?: Clock;

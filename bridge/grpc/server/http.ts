@@ -1,7 +1,7 @@
 import { createServer, type IncomingMessage, type RequestListener, type Server } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { toFailure } from "../../../core/base/errors.ts";
-import { answerCatalogue, answerHook, type Reply } from "../../http/routines.ts";
+import { answerCatalogue, answerHook, type HttpReply } from "../../http/routines.ts";
 import { OverLimit } from "../status.ts";
 import type { Identity } from "./identity.ts";
 import type { ServerParts } from "./service.ts";
@@ -20,10 +20,10 @@ export function httpServer(parts: ServerParts, identity: Identity | undefined): 
   return identity ? createSecureServer(identity, listener) : createServer(listener);
 }
 
-async function replyTo(request: IncomingMessage, { host, logins, metrics }: ServerParts): Promise<Reply> {
+async function replyTo(request: IncomingMessage, { host, logins, metrics }: ServerParts): Promise<HttpReply> {
   const [path = ""] = (request.url ?? "").replace(/\/(?=$|\?)/, "").split("?");
-  const [, routineId, inlet] = /^\/v1\/hooks\/([^/]+)\/(.+)/.exec(path) ?? [];
-  if (routineId && inlet) return answerHook(request, host.inlets, routineId, inlet.toLowerCase());
+  const [, routineId, hook] = /^\/v1\/hooks\/([^/]+)\/(.+)/.exec(path) ?? [];
+  if (routineId && hook) return answerHook(request, host.hooks, routineId, hook.toLowerCase());
   const [isCatalogue, part = ""] = /^\/v1\/public\/automations(?:\/(.+))?$/.exec(path) ?? [];
   if (isCatalogue) return answerCatalogue(request, host.gatewayFor(ANYBODY), part);
   if (path !== "/healthz" && path !== "/metrics")
@@ -45,7 +45,7 @@ async function replyTo(request: IncomingMessage, { host, logins, metrics }: Serv
   };
 }
 
-function toReply(error: unknown, { log }: ServerParts): Reply {
+function toReply(error: unknown, { log }: ServerParts): HttpReply {
   const { kind, message } = toFailure(error);
   if (error instanceof OverLimit) return { code: 429, body: `${message}\n` };
   if (kind === "auth") return { code: 401, body: `${message}\n`, headers: { "www-authenticate": "Bearer" } };

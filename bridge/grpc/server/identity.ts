@@ -21,7 +21,7 @@ export interface Identity {
 }
 
 /** Undefined only on loopback, where TLS is a choice. Its own certificate is made once, and kept in `folder`. */
-export async function identityOf(options: TlsOptions, folder: string): Promise<Identity | undefined> {
+export async function loadOrCreateIdentity(options: TlsOptions, folder: string): Promise<Identity | undefined> {
   const { host, tls, tlsCert, tlsKey } = options;
   if (tlsCert && tlsKey) return load(resolve(tlsCert), resolve(tlsKey));
   if (tlsCert || tlsKey) throw new PalyraError("invalid", "Give both --tls-cert and --tls-key, or neither.");

@@ -25,7 +25,7 @@ import { type Address, hostAndPort, MAX_REQUEST_BYTES, plainHost, urlOf } from "
 import { toStatus } from "../status.ts";
 import { callerOf, gate, Logins } from "./gate.ts";
 import { httpServer } from "./http.ts";
-import { type Identity, identityOf, type TlsOptions } from "./identity.ts";
+import { type Identity, loadOrCreateIdentity, type TlsOptions } from "./identity.ts";
 import { faultLog, logToStderr as log } from "./log.ts";
 import { Metrics } from "./metrics.ts";
 import { gatewayService, parseInput, type ServerParts } from "./service.ts";
@@ -55,7 +55,7 @@ export async function serveGateway(
   const options = { ...typed, host: plainHost(typed.host) };
   const queueAddress = queueAddressOf(options, env);
   const host = new GatewayHost(env, systemClock, adapters);
-  const identity = await identityOf(options, host.folder);
+  const identity = await loadOrCreateIdentity(options, host.folder);
   const queueName = { namespace: options.namespace ?? DEFAULT_NAMESPACE, name: host.queueName };
   const queue = queueAddress && (await (await import("../../worker/queue.ts")).openQueue(queueAddress, queueName));
   const parts = assemble(host);

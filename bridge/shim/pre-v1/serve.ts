@@ -103,7 +103,7 @@ class Conversation {
     try {
       return (await this.#agent.request("session/new", { cwd: this.#cwd, mcpServers: [] })).sessionId;
     } catch (error) {
-      // The user may mend the cause and send the message again.
+      // The user may fix the cause and send the message again.
       this.#session = undefined;
       throw error;
     }

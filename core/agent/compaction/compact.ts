@@ -8,7 +8,7 @@ import type { Session } from "../../schema/records/session.ts";
 import { titleOf } from "../../schema/run-request.ts";
 import { chooseModel, openModel } from "../../services/models/choose.ts";
 import { ModelError } from "../../services/models/model-error.ts";
-import { type Entry, isMessage, prune, split, viewOf } from "../../services/sessions/compacted-view.ts";
+import { isMessage, prune, split, type ViewEntry, viewOf } from "../../services/sessions/compacted-view.ts";
 import { effectiveEvents } from "../../services/sessions/history.ts";
 import { assertReadable, firstSeq, readEvents } from "../../services/sessions/journal.ts";
 import { inProject } from "../../services/settings/project.ts";
@@ -89,12 +89,12 @@ interface Detail {
 }
 
 /** As plain text, which any model takes with no tools declared, and which can be cut anywhere. */
-export function transcriptOf(entries: Entry[]): string {
+export function transcriptOf(entries: ViewEntry[]): string {
   return render(entries, { words: Infinity, call: 2000, output: 4000 });
 }
 
 /** Stands in for a summary: the last one, then the start and end of what was said and called. */
-function excerptsOf(entries: Entry[], maxBytes: number): string {
+function excerptsOf(entries: ViewEntry[], maxBytes: number): string {
   const said = entries.filter((entry) => entry.type !== "tool.finished" && entry.type !== "context");
   return clip(render(said, { words: 400, call: 120, output: 0 }), maxBytes, "\n[…]\n");
 }
@@ -108,11 +108,11 @@ function promptText(prompt: PromptPart[]): string {
   return prompt.map(textOf).join("\n");
 }
 
-function render(entries: Entry[], detail: Detail): string {
+function render(entries: ViewEntry[], detail: Detail): string {
   return entries.flatMap((entry) => linesOf(entry, detail)).join("\n");
 }
 
-function linesOf(entry: Entry, detail: Detail): string[] {
+function linesOf(entry: ViewEntry, detail: Detail): string[] {
   const line = (label: string, text: string, maxBytes: number): string[] =>
     text.trim() ? [`[${label}] ${clip(text, maxBytes, GAP)}`] : [];
   switch (entry.type) {

@@ -1,5 +1,5 @@
 import { answerOf, type PromptPart, type StoredEvent } from "../../schema/events.ts";
-import { type Entry, viewOf } from "../../services/sessions/compacted-view.ts";
+import { type ViewEntry, viewOf } from "../../services/sessions/compacted-view.ts";
 
 // Sizes are in rough tokens, which the gauge scales to what the server counts.
 
@@ -12,7 +12,7 @@ export function sizeOfText(text: string): number {
   return Buffer.byteLength(text) / BYTES_PER_TOKEN;
 }
 
-export function sizeOf(entries: Entry[]): number {
+export function sizeOf(entries: ViewEntry[]): number {
   return sum(entries.map((entry) => FRAME_TOKENS + sizeOfContent(entry)));
 }
 
@@ -20,7 +20,7 @@ export function sum(numbers: number[]): number {
   return numbers.reduce((total, number) => total + number, 0);
 }
 
-function sizeOfContent(entry: Entry): number {
+function sizeOfContent(entry: ViewEntry): number {
   switch (entry.type) {
     case "user.message":
       return sum(entry.prompt.map(sizeOfPart));
@@ -50,7 +50,7 @@ const MIN_ROOM = 400;
 
 /** How much of a window the next request takes. Sizes are in rough tokens. */
 export interface Gauge {
-  view: Entry[];
+  view: ViewEntry[];
   /** The system prompt and the tools. */
   prefix: number;
   /** The current request: the last run's prompt, with the messages that steered it. */
@@ -83,7 +83,7 @@ export function isCrowded(window: number, gauge: Gauge): boolean {
 }
 
 /** The next request in the server's tokens: as it stands, or with another view. */
-export function tokensOf(gauge: Gauge, view?: Entry[]): number {
+export function tokensOf(gauge: Gauge, view?: ViewEntry[]): number {
   const size = view ? sizeOf(view) : gauge.request.size + gauge.conversation + gauge.unexplained;
   return Math.round((gauge.prefix + size) * gauge.density);
 }

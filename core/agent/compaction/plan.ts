@@ -1,6 +1,6 @@
 import type { Kept, Pruning, Trigger } from "../../schema/compaction.ts";
 import type { StoredEvent } from "../../schema/events.ts";
-import { type Entry, isMessage, prune, split } from "../../services/sessions/compacted-view.ts";
+import { isMessage, prune, split, type ViewEntry } from "../../services/sessions/compacted-view.ts";
 import { BYTES_PER_TOKEN, type Gauge, roomIn, sizeOf, sizeOfText, sum } from "./gauge.ts";
 
 /** Shares of the conversation's room. They leave enough free that the next compaction is some steps away. */
@@ -57,7 +57,7 @@ export function planCompaction(
   return prunes ? { pruning, prunes } : undefined;
 }
 
-function planPruning(view: Entry[], prompts: number, unreadRoom: number, recentRoom: number): Pruning {
+function planPruning(view: ViewEntry[], prompts: number, unreadRoom: number, recentRoom: number): Pruning {
   const lastReply = view.findLastIndex((entry) => entry.type === "assistant.message");
   const unread = outputSizes(view.slice(lastReply + 1));
   const { kept } = split(view, { messages: 0, prompts });
@@ -70,7 +70,7 @@ function planPruning(view: Entry[], prompts: number, unreadRoom: number, recentR
   };
 }
 
-function outputSizes(view: Entry[]): number[] {
+function outputSizes(view: ViewEntry[]): number[] {
   return view.flatMap((entry) => (entry.type === "tool.finished" ? sizeOfText(entry.output) : []));
 }
 
@@ -87,7 +87,7 @@ function largestCap(sizes: number[], room: number): number {
   return room;
 }
 
-function countRecentMessages(view: Entry[], room: number): number {
+function countRecentMessages(view: ViewEntry[], room: number): number {
   const sizes = view.map((entry) => sizeOf([entry]));
   return view.slice(view.length - countLastWithin(sizes, room)).filter(isMessage).length;
 }

@@ -1,4 +1,4 @@
-import { clip, startOf } from "../../base/clip.ts";
+import { clip, startInBytes } from "../../base/clip.ts";
 import type { Usage } from "../../schema/model.ts";
 import { ModelError } from "../../services/models/model-error.ts";
 import { sendRequest } from "../loop/meter.ts";
@@ -44,7 +44,7 @@ export async function summarise(run: Run, assignment: Assignment): Promise<Summa
   let unread = assignment.transcript;
   let summary: Summary = { text: "" };
   while (unread) {
-    const piece = startOf(unread, pieceBytes);
+    const piece = startInBytes(unread, pieceBytes);
     try {
       const next = await ask(run, promptFor(assignment, summary.text, piece, pieceBytes));
       summary = { text: clip(next.text, assignment.maxBytes, "\n[…]\n"), usage: addUsage(summary.usage, next.usage) };

@@ -1,6 +1,6 @@
 import { PalyraError } from "../../base/errors.ts";
 
-export function webAddress(url: string): URL {
+export function serverAddress(url: string): URL {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   if (!parsed || !/^https?:$/.test(parsed.protocol)) {
     throw new PalyraError("invalid", "The url must be an address that starts with http:// or https://.");

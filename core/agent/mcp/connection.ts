@@ -19,14 +19,14 @@ import { startOf } from "../../base/text.ts";
 import { timeoutSignal } from "../../base/timeout.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ServerSpec } from "../../schema/settings/mcp.ts";
-import { webAddress } from "./address.ts";
+import { serverAddress } from "./address.ts";
 import { storedLogin } from "./oauth.ts";
 import { maskSecrets, rememberCredentials, withoutSecrets } from "./secrets.ts";
 import type { ServerEntry } from "./sources.ts";
 import { ChildTransport } from "./stdio.ts";
 import {
   CLIENT_INFO,
-  folderOf,
+  createServerFolder,
   programTransport,
   QUIET,
   remoteTransport,
@@ -66,7 +66,7 @@ export class Connection {
       const resolved = await resolveSpec(services, entry, stop);
       rememberCredentials(resolved.spec);
       connection.#spec = resolved.spec;
-      connection.#transport = await transportTo(services, resolved, folderOf(services, entry, cwd));
+      connection.#transport = await transportTo(services, resolved, createServerFolder(services, entry, cwd));
       timeout = timeoutSignal(Math.ceil(seconds * 1000));
       const signal = AbortSignal.any(stop ? [stop, timeout] : [timeout]);
       signal.throwIfAborted();
@@ -142,7 +142,7 @@ export class Connection {
 async function transportTo(services: Services, { spec, env }: Resolved, cwd: string): Promise<Transport> {
   const { command, args = [] } = spec;
   if (command !== undefined) return programTransport({ command, args, cwd, env: { ...env, ...spec.env } });
-  const url = webAddress(spec.url ?? "");
+  const url = serverAddress(spec.url ?? "");
   return remoteTransport(url, spec, storedLogin(services, url));
 }
 

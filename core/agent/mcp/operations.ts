@@ -7,7 +7,7 @@ import { operation } from "../../platform/operation.ts";
 import { storedMcpLogin, storeMcpLogin } from "../../platform/secrets/credentials.ts";
 import type { Services } from "../../platform/services.ts";
 import { ServerSpec } from "../../schema/settings/mcp.ts";
-import { webAddress } from "./address.ts";
+import { serverAddress } from "./address.ts";
 import { withoutSecrets } from "./secrets.ts";
 import { type ServerEntry, serversFor } from "./sources.ts";
 
@@ -44,7 +44,7 @@ export const add = operation({
   output: Server,
   async run(context, { id, server: spec }) {
     refuseInAgentShell(context.env, "add an MCP server");
-    if (spec.url && !spec.url.includes("${")) webAddress(spec.url);
+    if (spec.url && !spec.url.includes("${")) serverAddress(spec.url);
     const { editSettings } = await import("../../services/settings/edit-settings.ts");
     editSettings(context, (settings) => {
       if (Object.hasOwn(settings.mcp_servers ?? {}, id)) {
@@ -150,9 +150,9 @@ function findServer(services: Services, cwd: string, id: string): ServerEntry {
 /** An address stands for a server that only an editor knows of. */
 async function findRemote(services: Services, named: z.infer<typeof Named>): Promise<{ url: URL; spec: ServerSpec }> {
   const { cwd, id } = named;
-  if (/^https?:/i.test(id)) return { url: webAddress(id), spec: { url: id } };
+  if (/^https?:/i.test(id)) return { url: serverAddress(id), spec: { url: id } };
   const { spec } = await (await import("./transport.ts")).resolveSpec(services, findServer(services, cwd, id));
-  if (spec.url) return { url: webAddress(spec.url), spec };
+  if (spec.url) return { url: serverAddress(spec.url), spec };
   throw new PalyraError("unsupported", `"${id}" is a program, which has no login. Give it its key in env.`);
 }
 

@@ -23,7 +23,7 @@ export async function withMcpTools<Result>(
   try {
     const source = isOffered ? await import("./tools.ts") : undefined;
     const offered = runPolicy
-      ? source?.charteredMcpTools(servers, runPolicy, signal)
+      ? source?.policyMcpTools(servers, runPolicy, signal)
       : source?.mcpTools(servers, fixed, clock, signal);
     const tools = (await offered) ?? [];
     await report();

@@ -25,7 +25,7 @@ export async function mcpTools(
 }
 
 /** A routine has just the tools that it names, and nobody is waiting for it, so its servers get time to start. */
-export async function charteredMcpTools(
+export async function policyMcpTools(
   { all }: SessionServers,
   runPolicy: RunPolicy,
   signal: AbortSignal,

@@ -51,7 +51,7 @@ export async function resolveSpec(
  * Where a server's program runs. The user's own start in every project, trusted or not, and `npx`, `python -m` and
  * their like prefer the code that they find in their folder.
  */
-export function folderOf({ paths }: Services, { name, source, spec }: ServerEntry, project: string): string {
+export function createServerFolder({ paths }: Services, { name, source, spec }: ServerEntry, project: string): string {
   if (source !== "user" || spec.in_project || !spec.command) return project;
   const folder = join(paths.stateRoot, "mcp", name.replace(/[^\w-]/g, "_"));
   mkdirSync(folder, { recursive: true });

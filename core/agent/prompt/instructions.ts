@@ -15,7 +15,7 @@ const MAX_DECODED_BYTES = 8 * MAX_LENGTH;
  * A Markdown file that guides the model, such as an AGENTS.md or a skill. It is read without an approval, so a link
  * that leads to a secret, or out of `within`, is not followed.
  */
-export function readGuide(file: string, within?: string): string | undefined {
+export function readInstructionFile(file: string, within?: string): string | undefined {
   const stats = statOf(file);
   if (!stats?.isFile()) return undefined;
   const real = realLocation(file);
@@ -75,7 +75,7 @@ export function nestedFolders(root: string, path: string): string[] {
 /** The folder's AGENTS.md as the model is told it. Without one, what other agents would read there. */
 export async function readInstructions(folder: string, within?: string): Promise<string | undefined> {
   const quoted = (name: string): string | undefined => {
-    const text = readGuide(join(folder, name), within);
+    const text = readInstructionFile(join(folder, name), within);
     return text && `Instructions from ${join(folder, name)}:\n${text}`;
   };
   const own = OWN_NAMES.map(quoted).find(Boolean);
@@ -88,7 +88,7 @@ export async function readInstructions(folder: string, within?: string): Promise
 
 /** A rule that applies only at times is named, for the model to read when it does. */
 async function readCursorRule(file: string, within?: string): Promise<string | undefined> {
-  const text = readGuide(file, within);
+  const text = readInstructionFile(file, within);
   if (!text) return undefined;
   const { field, body } = await splitFrontMatter(text);
   if (body === text || field("alwaysApply") === "true") return `Instructions from ${file}:\n${body}`;

@@ -4,7 +4,7 @@ import { userSkillHomes } from "../../base/state-paths.ts";
 import { startOf } from "../../base/text.ts";
 import type { Services } from "../../platform/services.ts";
 import { SLASH_COMMANDS } from "../../schema/slash-commands.ts";
-import { namesIn, readGuide, splitFrontMatter } from "./instructions.ts";
+import { namesIn, readInstructionFile, splitFrontMatter } from "./instructions.ts";
 
 const MAX_DESCRIPTION_LENGTH = 500;
 const MAX_LISTED = 100;
@@ -86,7 +86,7 @@ function skillsIn(home: string, within?: string): Promise<Skill | undefined>[] {
 }
 
 async function readSkill(kind: Skill["kind"], file: string, within?: string): Promise<Skill | undefined> {
-  const text = readGuide(file, within);
+  const text = readInstructionFile(file, within);
   if (!text) return undefined;
   const { field, body } = await splitFrontMatter(text);
   const name = field("name") ?? (kind === "skill" ? basename(dirname(file)) : basename(file).slice(0, -".md".length));

@@ -4,7 +4,7 @@ import { realLocation, resolvePath } from "../../base/paths.ts";
 import { sha256 } from "../../base/sha256.ts";
 import type { Action } from "../../schema/action.ts";
 import type { EditedText, StoredEvent } from "../../schema/events.ts";
-import { type Entry, viewOf } from "../../services/sessions/compacted-view.ts";
+import { type ViewEntry, viewOf } from "../../services/sessions/compacted-view.ts";
 import { MAX_LINE_LENGTH, parseNumberedLines } from "./read-file.ts";
 
 /** How `readLinked` introduces the lines of a file that a prompt mentions. */
@@ -65,7 +65,7 @@ export class SeenFiles {
     return `you have read only part of it. Read the rest with read_file, from offset=${unread + 1}, or use edit_file.`;
   }
 
-  #addShown(entry: Entry, action: Action | undefined): void {
+  #addShown(entry: ViewEntry, action: Action | undefined): void {
     if (entry.type === "tool.finished" && entry.status === "completed") {
       if (action?.type === "read" && action.how === "file") this.#addLines(action.path, entry.output);
       if (action?.type === "command") this.#addOutput(action.command, entry.output);

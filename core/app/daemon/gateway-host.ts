@@ -44,7 +44,7 @@ export class GatewayHost {
   /** Its own, so that gateways which share a server and a namespace take none of each other's jobs. */
   readonly queueName: string;
   readonly leftSessions: IdleSessions;
-  readonly inlets: WebhookReceiver;
+  readonly hooks: WebhookReceiver;
   readonly devices: DeviceHost;
   readonly #draining = new AbortController();
   readonly #engine: Engine;
@@ -64,7 +64,7 @@ export class GatewayHost {
     defineReach(services.store);
     this.folder = gatewayFolderOf(services.paths);
     this.leftSessions = new IdleSessions(this.#engine);
-    this.inlets = new WebhookReceiver(services);
+    this.hooks = new WebhookReceiver(services);
     this.devices = new DeviceHost(services);
     this.maxStreams = services.settings().gateway.max_streams;
     explaining(this.folder, () => mkdirSync(this.folder, { recursive: true, mode: 0o700 }));

@@ -8,7 +8,7 @@ import { isThisMachine } from "../hosts.ts";
 const http = process.getBuiltinModule("node:http");
 
 /** How requests reach a URL. */
-export interface Route {
+export interface HttpRoute {
   request(url: URL, options: RequestOptions): ClientRequest;
   /** The proxy's host and port, without its password. */
   proxy?: string;
@@ -27,7 +27,7 @@ export class ProxyRefusal extends PalyraError {
 /** An unused connection is kept long enough to outlast a tool call or a short pause between prompts. */
 const POOL = { keepAlive: true, timeout: 60_000 };
 
-const routes = new Map<string, Promise<Route>>();
+const routes = new Map<string, Promise<HttpRoute>>();
 
 /** Resolves once the response's headers have come. */
 export async function sendRequest(
@@ -46,7 +46,7 @@ export async function sendRequest(
 }
 
 /** One pool of connections for each scheme and proxy, kept for the life of the process. */
-export function routeTo(url: URL): Promise<Route> {
+export function routeTo(url: URL): Promise<HttpRoute> {
   const proxy = proxyFor(url);
   const name = `${url.protocol} ${proxy}`;
   const route = routes.get(name) ?? createRoute(url.protocol === "https:", proxy);
@@ -59,7 +59,7 @@ export function proxyFor({ href, hostname }: URL): string {
   return isThisMachine(hostname) || /\.localhost\.?$/.test(hostname) ? "" : getProxyForUrl(href).trim();
 }
 
-async function createRoute(secure: boolean, proxy: string): Promise<Route> {
+async function createRoute(secure: boolean, proxy: string): Promise<HttpRoute> {
   if (proxy === "") {
     const { request, Agent } = secure ? process.getBuiltinModule("node:https") : http;
     const agent = new Agent(POOL);
@@ -76,13 +76,13 @@ async function createRoute(secure: boolean, proxy: string): Promise<Route> {
   return { request: await (secure ? tunnelThrough(proxy) : forwardThrough(proxy)), proxy: new URL(proxy).host };
 }
 
-async function forwardThrough(proxy: string): Promise<Route["request"]> {
+async function forwardThrough(proxy: string): Promise<HttpRoute["request"]> {
   const { HttpProxyAgent } = await import("http-proxy-agent");
   const agent = new HttpProxyAgent(proxy, POOL);
   return (url, options) => http.request(url, { ...options, agent });
 }
 
-async function tunnelThrough(proxy: string): Promise<Route["request"]> {
+async function tunnelThrough(proxy: string): Promise<HttpRoute["request"]> {
   const [https, tls, { HttpsProxyAgent }] = await Promise.all([
     import("node:https"),
     import("node:tls"),

@@ -4,7 +4,7 @@ import type { Services } from "../../platform/services.ts";
 import { newestSeq, runsChangedAfter } from "./changes.ts";
 import { configuredDsn } from "./configured.ts";
 import { addressOf, type Dsn } from "./dsn.ts";
-import { linkStore, reportStanding, withdrawStanding } from "./link.ts";
+import { clearArchiverStatus, linkStore, reportArchiverStatus } from "./link.ts";
 
 const POLL_MS = 2000;
 const LONGEST_RETRY_MS = 30_000;
@@ -78,11 +78,11 @@ export class Archiver {
     const address = dsn && addressOf(dsn);
     if (!dsn) this.#trouble = undefined;
     if (address === this.#address) return dsn;
-    if (address === undefined) withdrawStanding(store);
+    if (address === undefined) clearArchiverStatus(store);
     else {
       // Before any contact, so that `runs gc` holds back even if Postgres has never answered.
       linkStore(store, address);
-      reportStanding(this.#services, null);
+      reportArchiverStatus(this.#services, null);
     }
     this.#log("info", address ? "archive.started" : "archive.stopped", { address: address ?? this.#address });
     [this.#address, this.#progress] = [address, undefined];
@@ -91,7 +91,7 @@ export class Archiver {
 
   #succeed(): void {
     if (!this.#trouble) return;
-    reportStanding(this.#services, null);
+    reportArchiverStatus(this.#services, null);
     this.#trouble = undefined;
     this.#log("info", "archive.recovered", { address: this.#address });
   }
@@ -105,7 +105,7 @@ export class Archiver {
     this.#trouble = { problem, loggedAt: isOld ? before.loggedAt : now, attempts: (before?.attempts ?? 0) + 1 };
     if (isOld) return;
     try {
-      if (this.#address) reportStanding(this.#services, problem);
+      if (this.#address) reportArchiverStatus(this.#services, problem);
     } catch {
       // The store itself may be what fails, and then the log has to do.
     }

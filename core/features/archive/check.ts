@@ -6,7 +6,7 @@ import { recoverRuns } from "../../services/sessions/runs/ownership.ts";
 import { configuredDsn, WAYS_TO_NAME } from "./configured.ts";
 import { pendingRequests } from "./copy-requests.ts";
 import type { Dsn } from "./dsn.ts";
-import { GatewayStanding, gatewayStanding, linkedAddress } from "./link.ts";
+import { ArchiverStatus, archiverStatus, linkedAddress } from "./link.ts";
 import { finishedRuns, pendingRuns } from "./local-runs.ts";
 import { assertMigrated, schemaVersion } from "./migrate.ts";
 import { type Postgres, withPostgres } from "./postgres.ts";
@@ -21,7 +21,7 @@ export const ArchiveState = z.object({
   /** Of this store. */
   pending_runs: z.int(),
   pending_requests: z.int(),
-  gateway: GatewayStanding.nullable(),
+  gateway: ArchiverStatus.nullable(),
 });
 export type ArchiveState = z.infer<typeof ArchiveState>;
 
@@ -30,7 +30,7 @@ export async function checkArchive(services: Services, dsn: Dsn): Promise<Archiv
   try {
     return await withPostgres(dsn, (postgres) => stateOf(services, postgres));
   } catch (error) {
-    const since = gatewayStanding(services)?.failing_since;
+    const since = archiverStatus(services)?.failing_since;
     if (!since || !(error instanceof PalyraError)) throw error;
     const news = `The gateway has failed to archive since ${since}, and keeps trying.`;
     throw new PalyraError(error.kind, `${error.message}\n${news}`);
@@ -47,7 +47,7 @@ async function stateOf(services: Services, postgres: Postgres): Promise<ArchiveS
   const pending = { pending_runs: 0, pending_requests: 0 };
   for (const runs of finishedRuns(store, {})) pending.pending_runs += (await pendingRuns(postgres, runs)).length;
   for await (const requests of pendingRequests(store, postgres)) pending.pending_requests += requests.length;
-  return { id: postgres.address, schema_version, ...held, ...pending, gateway: gatewayStanding(services) };
+  return { id: postgres.address, schema_version, ...held, ...pending, gateway: archiverStatus(services) };
 }
 
 const SESSIONS_AT_ONCE = 200;

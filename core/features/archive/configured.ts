@@ -28,7 +28,7 @@ export function requiredDsn(services: Services): Dsn {
   throw new PalyraError("invalid", `${cause}. ${WAYS_TO_NAME}, as in postgres://USER:PASSWORD@HOST/DATABASE.`);
 }
 
-/** A gateway's settings can be mended while it runs. Its flag and its environment cannot. */
+/** A gateway's settings can be fixed while it runs. Its flag and its environment cannot. */
 export function assertGivenDsnIsValid(services: Services): void {
   if (services.env[DSN_VARIABLE]?.trim()) configuredDsn(services);
 }

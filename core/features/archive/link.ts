@@ -4,8 +4,8 @@ import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
 
 /** How a running gateway's archiving stands. */
-export const GatewayStanding = z.object({ problem: z.string().nullable(), failing_since: z.string().nullable() });
-export type GatewayStanding = z.infer<typeof GatewayStanding>;
+export const ArchiverStatus = z.object({ problem: z.string().nullable(), failing_since: z.string().nullable() });
+export type ArchiverStatus = z.infer<typeof ArchiverStatus>;
 
 /** From here on, `runs gc` knows that there is an archive, also in a shell that has no DSN. */
 export function linkStore(store: Store, address: string): void {
@@ -18,18 +18,18 @@ export function linkedAddress(store: Store): string | undefined {
 }
 
 /** Records that this process archives, and what keeps it from doing so. */
-export function reportStanding({ store, owners, clock }: Services, problem: string | null): void {
+export function reportArchiverStatus({ store, owners, clock }: Services, problem: string | null): void {
   const sql = `UPDATE archive_link SET owner = ?1, problem = ?2,
     failing_since = iif(?2 IS NULL, NULL, coalesce(iif(owner = ?1, failing_since, NULL), ?3))`;
   store.run(sql, owners.self(), problem, timestamp(clock));
 }
 
-export function withdrawStanding(store: Store): void {
+export function clearArchiverStatus(store: Store): void {
   store.run("UPDATE archive_link SET owner = NULL");
 }
 
 /** Null unless a gateway archives this store. */
-export function gatewayStanding({ store, owners }: Services): GatewayStanding | null {
-  const row = store.get<GatewayStanding & { owner: string }>("SELECT * FROM archive_link WHERE owner IS NOT NULL");
-  return row && owners.isAlive(row.owner) ? GatewayStanding.parse(row) : null;
+export function archiverStatus({ store, owners }: Services): ArchiverStatus | null {
+  const row = store.get<ArchiverStatus & { owner: string }>("SELECT * FROM archive_link WHERE owner IS NOT NULL");
+  return row && owners.isAlive(row.owner) ? ArchiverStatus.parse(row) : null;
 }

@@ -12,7 +12,7 @@ const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
 /** Strangers can make any number of these. */
 const MOST_TURNED_AWAY = 1000;
 
-export const Outcome = z.enum([
+export const MessageOutcome = z.enum([
   "ignored",
   "refused",
   "command",
@@ -23,7 +23,7 @@ export const Outcome = z.enum([
   "decided",
   "undelivered",
 ]);
-export type Outcome = z.infer<typeof Outcome>;
+export type MessageOutcome = z.infer<typeof MessageOutcome>;
 
 export const LogEntry = z.object({
   seq: z.number(),
@@ -33,7 +33,7 @@ export const LogEntry = z.object({
   sender_name: z.string().nullable(),
   conversation: z.string().nullable(),
   thread: z.string().nullable(),
-  outcome: Outcome,
+  outcome: MessageOutcome,
   reason: z.string(),
   session_id: z.string().nullable(),
   run_id: z.string().nullable(),
@@ -46,7 +46,7 @@ interface NewEntry {
   key: string;
   sender?: Person;
   place?: Place;
-  outcome: Outcome;
+  outcome: MessageOutcome;
   reason: string;
   /** A message that is to wait for its turn. */
   heard?: IncomingMessage;
@@ -146,7 +146,7 @@ export function markRunning(store: Store, seq: number, run: ChatRun, reason: str
 }
 
 /** Returns false if it was closed already. */
-export function closeMessage(store: Store, seq: number, outcome: Outcome, reason?: string): boolean {
+export function closeMessage(store: Store, seq: number, outcome: MessageOutcome, reason?: string): boolean {
   const sql = `UPDATE channel_log SET outcome = ?, reason = coalesce(?, reason), heard = NULL
     WHERE seq = ? AND heard IS NOT NULL`;
   return store.run(sql, outcome, reason ?? null, seq) > 0;

@@ -5,14 +5,14 @@ import { PalyraError } from "../../base/errors.ts";
 import { pageInput, pageOf } from "../../base/page.ts";
 import { operation, type OperationContext } from "../../platform/operation.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
-import { decide, Route, routeOf } from "../chat/router.ts";
+import { ChatRoute, decide, routeOf } from "../chat/router.ts";
 import { accountOf, withPlatform } from "./account.ts";
 import { Channel, ChannelSettings, findChannel, listChannels, readId } from "./channel.ts";
 import { LogEntry, readLog } from "./log.ts";
 import { addRule, listRules, NewRule, removeRule, RouterRule } from "./rules.ts";
-import { assertUnnamed, Change, DEFAULTS, removeChannel, saveChannel } from "./save.ts";
+import { assertUnnamed, ChannelChange, DEFAULTS, removeChannel, saveChannel } from "./save.ts";
 import { readAddress, recipientAt } from "./send.ts";
-import { ChannelStatus, standingOf, warningsFor } from "./status.ts";
+import { ChannelStatus, channelStatusOf, warningsFor } from "./status.ts";
 
 /** Without an id, the only channel. */
 const Named = z.object({ id: z.string().optional() });
@@ -20,12 +20,12 @@ const Saved = ChannelStatus.extend({ warnings: z.array(z.string()) });
 
 function saved(context: OperationContext, id: string, warnings: string[]): z.output<typeof Saved> {
   const channel = findChannel(context.store, id);
-  return { ...standingOf(context, channel), warnings: [...warnings, ...warningsFor(context, channel)] };
+  return { ...channelStatusOf(context, channel), warnings: [...warnings, ...warningsFor(context, channel)] };
 }
 
 export const add = operation({
   name: "channels.add",
-  input: Change.required({ tokens: true, workspace: true }).extend({
+  input: ChannelChange.required({ tokens: true, workspace: true }).extend({
     provider: ChannelSettings.shape.provider,
     id: z
       .string()
@@ -44,7 +44,7 @@ export const add = operation({
 
 export const update = operation({
   name: "channels.update",
-  input: Change.extend(Named.shape),
+  input: ChannelChange.extend(Named.shape),
   output: Saved,
   async run(context, { id, ...change }) {
     const before = findChannel(context.store, id);
@@ -72,7 +72,7 @@ export const list = operation({
   output: pageOf(ChannelStatus),
   run(context, { id }) {
     const channels = id === undefined ? listChannels(context.store) : [findChannel(context.store, id)];
-    return { items: channels.map((channel) => standingOf(context, channel)), next: null };
+    return { items: channels.map((channel) => channelStatusOf(context, channel)), next: null };
   },
 });
 
@@ -116,7 +116,7 @@ export const preview = operation({
   output: z.object({
     outcome: z.enum(["ignored", "command", "routine", "run"]),
     reason: z.string(),
-    route: Route.omit({ session_key: true }).nullable(),
+    route: ChatRoute.omit({ session_key: true }).nullable(),
   }),
   run(context, { sender, conversation, mention, text, ...input }) {
     const channel = findChannel(context.store, input.channel);

@@ -27,7 +27,7 @@ export const RunOptions = z.object({
 });
 type RunOptions = z.output<typeof RunOptions>;
 
-export const Change = RunOptions.extend({
+export const ChannelChange = RunOptions.extend({
   tokens: z.array(z.string().max(1000)).optional(),
   allow_from: Ids.optional(),
   approvers: Ids.nullish(),
@@ -36,7 +36,7 @@ export const Change = RunOptions.extend({
   api_url: z.url({ protocol: /^https?$/, error: "expected an http or https address" }).nullish(),
   enabled: z.boolean().optional(),
 });
-type Change = z.output<typeof Change>;
+type ChannelChange = z.output<typeof ChannelChange>;
 
 export const DEFAULTS = {
   allow_from: [],
@@ -58,7 +58,11 @@ export function checkRunOptions(services: Services, { workspace, mode, model }: 
 }
 
 /** Returns what its owner should be warned of. */
-export async function saveChannel(context: OperationContext, before: Channel, change: Change): Promise<string[]> {
+export async function saveChannel(
+  context: OperationContext,
+  before: Channel,
+  change: ChannelChange,
+): Promise<string[]> {
   const { store, caller, env } = context;
   refuseInAgentShell(env, "change a channel");
   const { id, provider } = before;

@@ -16,7 +16,7 @@ const Counts = z.object({
 export const ChannelStatus = Channel.extend({ ...LinkState.shape, ...Counts.shape });
 export type ChannelStatus = z.output<typeof ChannelStatus>;
 
-export function standingOf(services: Services, channel: Channel): ChannelStatus {
+export function channelStatusOf(services: Services, channel: Channel): ChannelStatus {
   const posts = "FROM outbox WHERE channel = ?1";
   const sql = `SELECT (SELECT count(*) FROM channel_log WHERE channel = ?1 AND heard IS NOT NULL) AS open_messages,
     (SELECT count(*) ${posts} AND status = 'pending') AS unsent,

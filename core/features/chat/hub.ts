@@ -7,9 +7,9 @@ import { listChannels } from "../channels/channel.ts";
 import { type ChatRun, closeMessage, laneOf, type OpenMessage, openMessages, pruneLog } from "../channels/log.ts";
 import { prunePosts, queuePost } from "../channels/outbox.ts";
 import type { FeatureEngine } from "../engine.ts";
-import { Link } from "./link.ts";
+import { ChannelLink } from "./link.ts";
 import { askAbout, forwardWaiting, updateSettled } from "./questions.ts";
-import { Reply } from "./reply.ts";
+import { ChatReply } from "./reply.ts";
 import { startMessage } from "./start.ts";
 
 const LOOK_MS = 250;
@@ -26,7 +26,7 @@ export class ChatHub {
   readonly #draining: AbortSignal;
   readonly #closing = sharedAbort();
   /** By revision. */
-  readonly #links = new Map<string, { id: string; link: Link; ended: Promise<void> }>();
+  readonly #links = new Map<string, { id: string; link: ChannelLink; ended: Promise<void> }>();
   readonly #tasks: Tasks;
   readonly #served: Promise<void>;
   #wake = new AbortController();
@@ -89,7 +89,7 @@ export class ChatHub {
     }
     for (const channel of wanted) {
       if (this.#links.has(channel.revision)) continue;
-      const link = new Link(this.#engine, channel, { onNews: () => this.#wake.abort(), onFault: this.#onFault });
+      const link = new ChannelLink(this.#engine, channel, { onNews: () => this.#wake.abort(), onFault: this.#onFault });
       this.#links.set(channel.revision, { id: channel.id, link, ended: link.run().catch(this.#onFault) });
     }
   }
@@ -139,7 +139,7 @@ export async function follow(services: Services, open: OpenMessage, run: ChatRun
   const { place } = heard;
   if (!hasRun(store, run.runId)) return void closeMessage(store, seq, "interrupted", "Its session was deleted.");
 
-  const reply = new Reply();
+  const reply = new ChatReply();
   const approvals: string[] = [];
   const failed = new AbortController();
   let timer: NodeJS.Timeout | undefined;

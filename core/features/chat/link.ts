@@ -28,7 +28,7 @@ export interface LinkListener {
 }
 
 /** One channel's connection, kept up until it is closed. */
-export class Link {
+export class ChannelLink {
   /** Only while it is connected, so that being offline uses up no attempts. */
   outboxSender: OutboxSender | undefined;
   readonly #engine: FeatureEngine;
@@ -145,7 +145,7 @@ export class Link {
   }
 }
 
-/** Decides an approval in the presser's name, if they may. Returns what to tell them where it does not. */
+/** Decides an approval in the name of whoever clicked, if they may. Returns what to tell them where it does not. */
 function handleClick(engine: FeatureEngine, channel: Channel, press: ButtonClick): string | undefined {
   const services = engine.services();
   const { id, sender, conversation } = press;

@@ -4,7 +4,7 @@ import type { IncomingMessage } from "../../schema/chat-platform.ts";
 import { HELP } from "../../schema/slash-commands.ts";
 import { sendCancel } from "../../services/sessions/runs/inputs.ts";
 import type { Channel } from "../channels/channel.ts";
-import { closeMessage, isLogged, keyOf, log, openMessagesAt, type Outcome } from "../channels/log.ts";
+import { closeMessage, isLogged, keyOf, log, type MessageOutcome, openMessagesAt } from "../channels/log.ts";
 import { queueText } from "../channels/outbox.ts";
 import { enqueue } from "../routines/executions/enqueue.ts";
 import { decide, eventOf, isForTheBot, refusalOf } from "./router.ts";
@@ -13,7 +13,7 @@ const MOST_QUEUED = 20;
 const TEXT_ONLY = "I read only text, and not the attachment.";
 
 interface Handling {
-  outcome: Outcome;
+  outcome: MessageOutcome;
   /** In the place of the router's. */
   reason?: string;
   answer?: string;

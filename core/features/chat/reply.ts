@@ -23,7 +23,7 @@ interface Passage {
  * A run as posts. What is new goes into the last one, so that it streams, until something must come below it.
  * The same updates always give the same posts, so a replay after a restart repeats none.
  */
-export class Reply {
+export class ChatReply {
   readonly #reducer = new TranscriptReducer();
   readonly #passages: Passage[] = [];
   #current = this.#open();

@@ -10,14 +10,14 @@ import { listRules } from "../channels/rules.ts";
 import type { Routine } from "../routines/routine.ts";
 import { routinesFiredBy } from "../routines/triggers/fire.ts";
 
-export type Decision = { reason: string } & (
+export type RouterDecision = { reason: string } & (
   | { outcome: "ignored" }
   | { outcome: "command"; command: ChatCommand }
   | { outcome: "routine"; routines: Routine[] }
   | { outcome: "run" }
 );
 
-export const Route = z.object({
+export const ChatRoute = z.object({
   workspace: z.string(),
   mode: Mode,
   /** Null for the workspace's default. */
@@ -26,10 +26,10 @@ export const Route = z.object({
   /** The ids of the rules that had a say. */
   rules: z.array(z.string()),
 });
-export type Route = z.output<typeof Route>;
+export type ChatRoute = z.output<typeof ChatRoute>;
 
 /** What becomes of a message. It changes nothing, so a preview is the very decision. */
-export function decide({ store }: Services, channel: Channel, heard: IncomingMessage): Decision {
+export function decide({ store }: Services, channel: Channel, heard: IncomingMessage): RouterDecision {
   const refusal = refusalOf(channel, heard);
   if (refusal) return { outcome: "ignored", reason: refusal };
   const isAddressed = isForTheBot(channel, heard);
@@ -54,7 +54,7 @@ export function refusalOf({ enabled, allow_from }: Channel, { fromBot, sender }:
 }
 
 /** The channel's own settings, with each rule that matches laid over them. */
-export function routeOf(services: Services, channel: Channel, { sender, place }: IncomingMessage): Route {
+export function routeOf(services: Services, channel: Channel, { sender, place }: IncomingMessage): ChatRoute {
   const rules = listRules(services.store, channel.id).filter(
     (rule) => [null, sender.id].includes(rule.sender) && [null, place.conversation].includes(rule.conversation),
   );

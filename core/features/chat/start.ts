@@ -5,10 +5,10 @@ import { asPrompt, commandIn } from "../../schema/slash-commands.ts";
 import { bindSession } from "../../services/sessions/binding.ts";
 import { assertIdle } from "../../services/sessions/runs/ownership.ts";
 import { type Channel, findChannel } from "../channels/channel.ts";
-import { closeMessage, markRunning, type OpenMessage, type Outcome } from "../channels/log.ts";
+import { closeMessage, markRunning, type MessageOutcome, type OpenMessage } from "../channels/log.ts";
 import { queueText } from "../channels/outbox.ts";
 import type { FeatureEngine } from "../engine.ts";
-import { refusalOf, type Route, routeOf } from "./router.ts";
+import { type ChatRoute, refusalOf, routeOf } from "./router.ts";
 
 /** Without it, the model would guess what "this" means. */
 const UNREAD_ATTACHMENT = "[The message has an attachment, which you cannot see. If you need it, ask for it as text.]";
@@ -22,7 +22,7 @@ export function callerOf({ id, provider }: Channel, person: Person): Caller {
 export async function startMessage(engine: FeatureEngine, { seq, channel: name, heard }: OpenMessage): Promise<void> {
   const services = engine.services();
   const { store } = services;
-  const close = (outcome: Outcome, answer: string, reason?: string): void =>
+  const close = (outcome: MessageOutcome, answer: string, reason?: string): void =>
     store.transaction(() => {
       if (closeMessage(store, seq, outcome, reason)) queueText(services, name, heard.place, answer);
     });
@@ -67,7 +67,7 @@ export async function startMessage(engine: FeatureEngine, { seq, channel: name, 
   }
 }
 
-function describeRoute({ workspace, mode, model, rules }: Route): string {
+function describeRoute({ workspace, mode, model, rules }: ChatRoute): string {
   const byRules = rules.length > 0 ? `, by the rule ${rules.map((id) => id.slice(0, 8)).join(" and ")}` : "";
   return `In ${workspace}, mode ${mode}${model ? `, model ${model}` : ""}${byRules}.`;
 }

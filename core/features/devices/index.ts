@@ -8,5 +8,5 @@ export type { Dialler } from "./node/pair.ts";
 export type { NodeEvent } from "./node/gateway-link.ts";
 export { parsePairingUrl } from "./pairing-url.ts";
 export type { Pairing } from "./pairings.ts";
-export type { GatewayMessage, Line, NodeMessage } from "./protocol.ts";
+export type { GatewayMessage, NodeLine, NodeMessage } from "./protocol.ts";
 export { isRefusal, MAX_MESSAGE_BYTES, MAX_VALUE_BYTES, refusal, SERVER_NAME } from "./protocol.ts";

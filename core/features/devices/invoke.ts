@@ -5,7 +5,7 @@ import type { Services } from "../../platform/services.ts";
 import { JsonObject, type NodeCall } from "../../schema/nodes.ts";
 import { type Actor, appendAudit } from "../../services/audit/log.ts";
 import { type DeviceRow, deviceRow, DEVICES, findUnrevoked, isConnected, toNode, watchUntil } from "./devices.ts";
-import { MAX_VALUE_BYTES, type Outcome } from "./protocol.ts";
+import { type CallOutcome, MAX_VALUE_BYTES } from "./protocol.ts";
 
 /** Longer than a node lets a command run. It ends the wait for a node that stays connected and never answers. */
 const LONGEST_WAIT_MINUTES = 15;
@@ -78,7 +78,7 @@ function outcomeOf(
   { id: deviceId, name }: DeviceRow,
   id: string,
   deadline: number,
-): Outcome | undefined {
+): CallOutcome | undefined {
   const { store, clock } = services;
   // Read first: a result is stored before its connection ends, so none can be missed between the two reads.
   const device = deviceRow(store, deviceId);
@@ -86,7 +86,7 @@ function outcomeOf(
   const sql = "SELECT connection, outcome FROM node_calls WHERE id = ?";
   const call = store.get<{ connection: string | null; outcome: string | null }>(sql, id);
   if (!call) throw new PalyraError("connectivity", `${name} was removed during the call. ${UNKNOWN}`);
-  if (call.outcome !== null) return JSON.parse(call.outcome) as Outcome;
+  if (call.outcome !== null) return JSON.parse(call.outcome) as CallOutcome;
 
   if (clock.now() > deadline) {
     throw new PalyraError("connectivity", `${name} did not answer in ${LONGEST_WAIT_MINUTES} minutes. ${UNKNOWN}`);

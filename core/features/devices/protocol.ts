@@ -11,7 +11,7 @@ export const MAX_CAPABILITIES = 256;
 export const SERVER_NAME = "gateway.palyra.invalid";
 
 /** One end of a connection between a node and a gateway. */
-export interface Line<Outgoing> {
+export interface NodeLine<Outgoing> {
   /** Undefined once the connection has ended. */
   receive(): Promise<string | undefined>;
   /** Does nothing once the connection has ended. */
@@ -27,11 +27,11 @@ export const DeviceName = z
 const Label = z.string().regex(/^[\w.+-]{1,64}$/);
 /** SPKI, as PEM. */
 const PublicKey = z.string().max(500);
-export const Outcome = z.union([
+export const CallOutcome = z.union([
   z.strictObject({ failure: Failure.extend({ message: z.string().max(MAX_TEXT_LENGTH) }) }),
   z.strictObject({ output: JsonObject }),
 ]);
-export type Outcome = z.infer<typeof Outcome>;
+export type CallOutcome = z.infer<typeof CallOutcome>;
 
 /** All that a stranger can say. */
 export const PairRequest = z.object({
@@ -52,13 +52,13 @@ export const Hello = z.object({
 export type Hello = z.infer<typeof Hello>;
 
 /** After its hello, a node only answers. */
-export const Reply = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("result"), id: z.uuid(), outcome: Outcome }),
+export const NodeReply = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("result"), id: z.uuid(), outcome: CallOutcome }),
   z.object({ type: z.literal("key"), public_key: PublicKey }),
 ]);
-export type Reply = z.infer<typeof Reply>;
+export type NodeReply = z.infer<typeof NodeReply>;
 
-export type NodeMessage = PairRequest | Hello | Reply;
+export type NodeMessage = PairRequest | Hello | NodeReply;
 
 export const GatewayMessage = z.discriminatedUnion("type", [
   /** Trying again would not help. */
@@ -75,7 +75,7 @@ export type GatewayMessage = z.infer<typeof GatewayMessage>;
 
 /** The next message, or undefined once the connection has ended. */
 export async function receive<Schema extends z.ZodType>(
-  line: Pick<Line<never>, "receive">,
+  line: Pick<NodeLine<never>, "receive">,
   schema: Schema,
 ): Promise<z.output<Schema> | undefined> {
   const text = await line.receive();

@@ -14,12 +14,12 @@ import { resumeQueue, skipWaiting, whyQueueIsFull } from "./executions/queue.ts"
 import { getExecution, summarise, Summary } from "./executions/records.ts";
 import type { Routine } from "./routine.ts";
 import { allRoutines, findRoutine, listRoutines, lookUpRoutine, routineNamed } from "./routines.ts";
-import { Change, deleteRoutine, type Draft, draftRoutine, storeRoutine } from "./save.ts";
+import { deleteRoutine, type Draft, draftRoutine, RoutineChange, storeRoutine } from "./save.ts";
 import { readSchedule } from "./schedule/read.ts";
 import { describeSchedule, nextRuns } from "./schedule/schedule.ts";
 import { readTimeZone } from "./schedule/time-zone.ts";
 import { rotateSigningSecret, signingSecretOf } from "./secrets.ts";
-import { RoutineStatus, standingOf } from "./status.ts";
+import { RoutineStatus, routineStatusOf } from "./status.ts";
 import { Bundle, fromBundle, toBundle } from "./transfer.ts";
 import { setEnabled } from "./triggers/arm.ts";
 import { offerWithin } from "./triggers/fire.ts";
@@ -32,7 +32,7 @@ const named = { id: z.string().describe("A name, an id or the start of one"), cw
 
 export const upsert = operation({
   name: "routines.upsert",
-  input: Change.extend({
+  input: RoutineChange.extend({
     id: z.string().trim().optional().describe("Without it, the routine of that name in the workspace is changed"),
     cwd: z.string().optional().describe("The workspace of a new routine that names none"),
     only: choice(["create", "update"]).optional(),
@@ -65,7 +65,7 @@ export const list = operation({
   async run(context, query) {
     await recoverExecutions(context);
     const { items, next } = listRoutines(context, query);
-    return { items: items.map((routine) => standingOf(context, routine)), next };
+    return { items: items.map((routine) => routineStatusOf(context, routine)), next };
   },
 });
 
@@ -77,7 +77,7 @@ export const show = operation({
   output: RoutineStatus,
   async run(context, name) {
     await recoverExecutions(context);
-    return standingOf(context, findRoutine(context, name));
+    return routineStatusOf(context, findRoutine(context, name));
   },
 });
 
@@ -271,5 +271,5 @@ async function describeSaved(
 ): Promise<z.infer<typeof Saved>> {
   const namesakes = created ? namesakesOf(context, routine) : [];
   const warnings = [...namesakes, ...(routine.enabled ? await warningsFor(context, routine) : [])];
-  return { ...standingOf(context, routine), created, warnings };
+  return { ...routineStatusOf(context, routine), created, warnings };
 }

@@ -7,8 +7,8 @@ import type { RunContext } from "../../schema/run-policy.ts";
 import { lastRunEvent } from "../../services/sessions/journal.ts";
 import { getSession } from "../../services/sessions/sessions.ts";
 import { toRule } from "./routine.ts";
-import { Change, draftRoutine, storeRoutine } from "./save.ts";
-import { describeTriggers, standingOf } from "./status.ts";
+import { draftRoutine, RoutineChange, storeRoutine } from "./save.ts";
+import { describeTriggers, routineStatusOf } from "./status.ts";
 import { warningsFor } from "./warnings.ts";
 
 /** A routine that the model proposes has the defaults. Actions and destinations are for a person to add. */
@@ -21,7 +21,7 @@ export async function takeProposal(
   const { store } = services;
   const { model } = getSession(store, run.sessionId);
   const fields = { ...proposed, model, workspace: run.cwd, triggers: [{ type: "cron", expression: schedule }] };
-  const draft = await draftRoutine(services, validate(Change, fields, "The routine"));
+  const draft = await draftRoutine(services, validate(RoutineChange, fields, "The routine"));
   const { instructions, setup, allow, mode, max_usd } = draft.definition;
   if (!save) {
     return [
@@ -36,7 +36,7 @@ export async function takeProposal(
   const approval = lastRunEvent(store, run.runId, ["approval.resolved"]);
   if (approval?.type !== "approval.resolved") throw new Error("A routine was about to be saved with no approval.");
   const routine = storeRoutine(services, approval, draft);
-  const { description, next_runs } = standingOf(services, routine);
+  const { description, next_runs } = routineStatusOf(services, routine);
   return [
     `Saved as ${routine.id}: ${description}. Next: ${next_runs.join(", ")}.`,
     ...(await warningsFor(services, routine)),

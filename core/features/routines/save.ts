@@ -23,8 +23,8 @@ import { expressionOf } from "./schedule/schedule.ts";
 import { ownTimeZone, readTimeZone } from "./schedule/time-zone.ts";
 import { armTriggers, keyOf, setEnabled } from "./triggers/arm.ts";
 
-export const Change = Definition.partial();
-export type Change = z.output<typeof Change>;
+export const RoutineChange = Definition.partial();
+export type RoutineChange = z.output<typeof RoutineChange>;
 
 /** A routine that has been checked, and is not yet stored. */
 export interface Draft {
@@ -34,7 +34,12 @@ export interface Draft {
 }
 
 /** What `change` leaves out stays as it was in `before`, or has its default. */
-export async function draftRoutine(services: Services, change: Change, before?: Routine, id?: string): Promise<Draft> {
+export async function draftRoutine(
+  services: Services,
+  change: RoutineChange,
+  before?: Routine,
+  id?: string,
+): Promise<Draft> {
   const given = Object.fromEntries(Object.entries<unknown>(change).filter(([, value]) => value !== undefined));
   const whole = { ...DEFAULTS, ...(before && definitionOf(before)), ...withEventConcurrency(given) } as Definition;
   const missing = (["name", "instructions", "workspace"] as const).filter((field) => !whole[field]);

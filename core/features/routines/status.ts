@@ -2,7 +2,7 @@ import * as z from "zod";
 import { runningListener } from "../../platform/gateway-listener.ts";
 import type { Services } from "../../platform/services.ts";
 import { Execution } from "../../schema/records/execution.ts";
-import { inletOf } from "../../schema/trigger.ts";
+import { hookNameOf } from "../../schema/trigger.ts";
 import { countWaiting } from "./executions/queue.ts";
 import { toExecution } from "./executions/records.ts";
 import { type ExecutionRow, TO_REVIEW } from "./executions/rows.ts";
@@ -39,14 +39,14 @@ interface TriggerRow {
   ignored: string | null;
 }
 
-export function standingOf(services: Services, routine: Routine): RoutineStatus {
+export function routineStatusOf(services: Services, routine: Routine): RoutineStatus {
   const { store } = services;
   const { id, triggers } = routine;
   const armed = store.all<TriggerRow>("SELECT * FROM triggers WHERE routine_id = ?", id);
   const slots = armed.flatMap(({ type, state, next_at }) =>
     type === "cron" && next_at ? nextRuns(JSON.parse(state) as Schedule, Date.parse(next_at) - 1, NEXT_RUNS) : [],
   );
-  const inlets = [...new Set(triggers.flatMap((trigger) => inletOf(trigger) ?? []))];
+  const hooks = [...new Set(triggers.flatMap((trigger) => hookNameOf(trigger) ?? []))];
   const last = store.get<ExecutionRow>("SELECT * FROM executions WHERE routine_id = ? ORDER BY seq DESC LIMIT 1", id);
   const toReview = `SELECT count(*) AS patches FROM executions WHERE routine_id = ? AND ${TO_REVIEW}`;
   return {
@@ -56,7 +56,7 @@ export function standingOf(services: Services, routine: Routine): RoutineStatus 
       .sort((a, b) => a - b)
       .slice(0, NEXT_RUNS)
       .map((slot) => new Date(slot).toISOString()),
-    urls: inlets.map((inlet) => `${runningListener(services)?.http_url ?? DEFAULT_HTTP_URL}/v1/hooks/${id}/${inlet}`),
+    urls: hooks.map((hook) => `${runningListener(services)?.http_url ?? DEFAULT_HTTP_URL}/v1/hooks/${id}/${hook}`),
     last_execution: last ? toExecution(store, last) : null,
     waiting: countWaiting(store, id),
     patches_to_review: (store.get(toReview, id) as { patches: number }).patches,

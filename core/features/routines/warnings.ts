@@ -5,7 +5,7 @@ import { PalyraError, toFailure } from "../../base/errors.ts";
 import { isFolder } from "../../base/project.ts";
 import { runningListener } from "../../platform/gateway-listener.ts";
 import type { Services } from "../../platform/services.ts";
-import { inletOf, isPolled, type Trigger } from "../../schema/trigger.ts";
+import { hookNameOf, isPolled, type Trigger } from "../../schema/trigger.ts";
 import { chooseModel } from "../../services/models/choose.ts";
 import { inProject } from "../../services/settings/project.ts";
 import { foldersAbove } from "../../services/workspace/plan/folders.ts";
@@ -34,7 +34,7 @@ export async function warningsFor(services: Services, routine: Routine): Promise
     triggers.every(({ type }) => type === "manual") && countWaiting(services.store, routine.id) === 0;
   if (!enabled || isOnlyByHand || runningListener(services)) return lacks;
   const needsGateway =
-    triggers.some((trigger) => inletOf(trigger) || trigger.type.endsWith(".message")) ||
+    triggers.some((trigger) => hookNameOf(trigger) || trigger.type.endsWith(".message")) ||
     routine.destinations.some(({ type }) => type === "channel");
   const byCron = needsGateway ? "" : ", or have cron run palyra routines tick each minute";
   return [...lacks, `No scheduler is running, so it will not start by itself. Run palyra gateway install${byCron}.`];

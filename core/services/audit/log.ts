@@ -55,11 +55,11 @@ export interface Content {
   details: object | null;
 }
 
-export type Entry = Pick<Facts & Content, "event" | "subject" | "input"> &
+export type AuditEntry = Pick<Facts & Content, "event" | "subject" | "input"> &
   Partial<Omit<Facts, keyof Actor | "seq" | "at" | "content_digest"> & Content>;
 
 /** Returns the record's number. Call it in the transaction that does what it records. */
-export function appendAudit(services: Services, { principal, surface }: Actor, entry: Entry): number {
+export function appendAudit(services: Services, { principal, surface }: Actor, entry: AuditEntry): number {
   const { store, clock } = services;
   const { event, subject, input = null, reason = null, details = null, ...given } = entry;
   // Now, so that the digest is of the text that an export shows, and because the exporter may not know this key.

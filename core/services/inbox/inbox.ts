@@ -10,7 +10,7 @@ import type { Services } from "../../platform/services.ts";
 import { allOf, type Store } from "../../platform/store/store.ts";
 import { type Approval, type ApprovalAnswer, Decision, DecisionWord, SubjectType } from "../../schema/approval.ts";
 import { FilePreview } from "../../schema/file-preview.ts";
-import { type Actor, appendAudit, type Entry } from "../audit/log.ts";
+import { type Actor, appendAudit, type AuditEntry } from "../audit/log.ts";
 
 /** The topic of `Store.changes` on which every request and answer is announced. */
 export const INBOX = "approvals";
@@ -210,7 +210,7 @@ function auditDecision(
 }
 
 /** An edit's hashes tie the record to the exact change, which its input alone does not. */
-function auditEntry(approval_id: string | null, request: Request, details?: object): Omit<Entry, "event"> {
+function auditEntry(approval_id: string | null, request: Request, details?: object): Omit<AuditEntry, "event"> {
   const { session_id, run_id, subject_type, summary, input, tool, cwd, plan } = request;
   const files = plan.type === "edit" ? plan.files.map((file) => AuditedFile.parse(file)) : undefined;
   return {

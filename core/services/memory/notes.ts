@@ -12,7 +12,7 @@ import { addToIndex, type Indexed, removeFromIndex } from "./word-index.ts";
 const USER = "";
 
 /** The user's notes, or those of one workspace. It has a row for as long as it holds any. */
-export interface Scope {
+export interface MemoryScope {
   id: number;
   notes: number;
 }
@@ -23,18 +23,18 @@ export interface Reach {
   scope?: NoteScope;
 }
 
-export function scopesIn(store: Store, { cwd, scope }: Reach): Scope[] {
+export function scopesIn(store: Store, { cwd, scope }: Reach): MemoryScope[] {
   const sql = `SELECT id, notes FROM note_scopes
     WHERE iif(workspace = '${USER}', ? IS NOT 'workspace', ? IS NOT 'user' AND coalesce(workspace = ?, true))`;
-  return store.all<Scope>(sql, scope ?? null, scope ?? null, cwd === undefined ? null : projectOf(cwd));
+  return store.all<MemoryScope>(sql, scope ?? null, scope ?? null, cwd === undefined ? null : projectOf(cwd));
 }
 
 /** For `IN (SELECT value FROM json_each(?))`. */
-export function idsOf(scopes: Scope[]): string {
+export function idsOf(scopes: MemoryScope[]): string {
   return JSON.stringify(scopes.map(({ id }) => id));
 }
 
-export function notesIn(scopes: Scope[]): number {
+export function notesIn(scopes: MemoryScope[]): number {
   return scopes.reduce((sum, { notes }) => sum + notes, 0);
 }
 
@@ -99,14 +99,19 @@ export function noteWithId(store: Store, id: string): StoredNote | undefined {
   return store.get<StoredNote>(`${SELECT_NOTES} WHERE notes.id = ?`, id);
 }
 
-export function listNotes(store: Store, scopes: Scope[], limit: number, after = Number.MAX_SAFE_INTEGER): Page<Note> {
+export function listNotes(
+  store: Store,
+  scopes: MemoryScope[],
+  limit: number,
+  after = Number.MAX_SAFE_INTEGER,
+): Page<Note> {
   const sql = `${SELECT_NOTES} WHERE +scope_id IN (SELECT value FROM json_each(?)) AND seq < ? ORDER BY seq DESC LIMIT ?`;
   const rows = store.all<StoredNote>(sql, idsOf(scopes), after, limit + 1);
   const { items, next } = toPage(rows, limit, ({ seq }) => String(seq));
   return { items: items.map(withoutSeq), next };
 }
 
-export function seqsIn(store: Store, scopes: Scope[], filter: { file?: string; before?: string } = {}): number[] {
+export function seqsIn(store: Store, scopes: MemoryScope[], filter: { file?: string; before?: string } = {}): number[] {
   const sql = `SELECT seq FROM notes WHERE scope_id IN (SELECT value FROM json_each(?))
     AND (? IS NULL OR file = ?) AND coalesce(created_at < ?, true) ORDER BY seq`;
   const { file = null, before = null } = filter;

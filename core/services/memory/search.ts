@@ -4,7 +4,7 @@ import { redactor } from "../../platform/secrets/redact.ts";
 import type { Services } from "../../platform/services.ts";
 import { type Found, MAX_NOTE_LENGTH, type NoteScope } from "../../schema/note.ts";
 import { projectSettings } from "../settings/project.ts";
-import { notesIn, readNotes, type Scope, scopesIn } from "./notes.ts";
+import { type MemoryScope, notesIn, readNotes, scopesIn } from "./notes.ts";
 import { similarities } from "./vectors.ts";
 import { best, type Scores, searchWords } from "./word-search.ts";
 
@@ -39,7 +39,7 @@ export async function searchNotes(services: Services, search: Search, signal?: A
 async function addMeaning(
   services: Services,
   { cwd, query }: Search,
-  scopes: Scope[],
+  scopes: MemoryScope[],
   scores: Scores,
   signal?: AbortSignal,
 ): Promise<string[]> {

@@ -3,7 +3,7 @@ import { toFailure } from "../../base/errors.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { ModelError } from "../models/model-error.ts";
 import type { Embedder } from "./embedder.ts";
-import { idsOf, readNotes, type Scope, scrubbing, type StoredNote } from "./notes.ts";
+import { idsOf, type MemoryScope, readNotes, scrubbing, type StoredNote } from "./notes.ts";
 import type { Scores } from "./word-search.ts";
 
 const PAGE = 1000;
@@ -18,7 +18,7 @@ export function saveVectors(store: Store, model: string, vectors: Map<number, nu
   });
 }
 
-export function countVectors(store: Store, scopes: Scope[], model: string): number {
+export function countVectors(store: Store, scopes: MemoryScope[], model: string): number {
   const sql = `SELECT count(*) AS count FROM note_vectors WHERE ${IN_SCOPES} AND model = ?`;
   return store.get<{ count: number }>(sql, idsOf(scopes), model)?.count ?? 0;
 }
@@ -31,7 +31,12 @@ export function lackingVectors(store: Store, seqs: number[], model: string, size
 }
 
 /** The cosine between `query` and each vector that can be compared with it. */
-export async function similarities(store: Store, scopes: Scope[], model: string, query: number[]): Promise<Scores> {
+export async function similarities(
+  store: Store,
+  scopes: MemoryScope[],
+  model: string,
+  query: number[],
+): Promise<Scores> {
   const sql = `SELECT seq, vector FROM note_vectors
     WHERE seq > ? AND ${IN_SCOPES} AND model = ? AND length(vector) = ? ORDER BY seq LIMIT ${PAGE}`;
   const wanted = signed(toBytes(query));

@@ -1,5 +1,5 @@
 import type { Store } from "../../platform/store/store.ts";
-import type { Scope } from "./notes.ts";
+import type { MemoryScope } from "./notes.ts";
 
 /** `terms` are joined by spaces. They are kept with the note, since only the very same ones take it out again. */
 export interface Indexed {
@@ -17,8 +17,8 @@ export function removeFromIndex(store: Store, note: Indexed): void {
 }
 
 /** The latest notes that have all of `terms`, the newest first. */
-export function notesWith(store: Store, scopes: Scope[], terms: string[], limit: number): number[] {
-  const inScope = ({ id }: Scope): string => terms.map((term) => `"${id}:${term}"`).join(" AND ");
+export function notesWith(store: Store, scopes: MemoryScope[], terms: string[], limit: number): number[] {
+  const inScope = ({ id }: MemoryScope): string => terms.map((term) => `"${id}:${term}"`).join(" AND ");
   // One row of JSON crosses into JavaScript many times faster than a row for each note.
   const sql = `SELECT json_group_array(rowid) AS seqs
     FROM (SELECT rowid FROM note_index WHERE note_index MATCH ? ORDER BY rowid DESC LIMIT ?)`;

@@ -1,5 +1,5 @@
 import type { Store } from "../../platform/store/store.ts";
-import { notesIn, type Scope } from "./notes.ts";
+import { type MemoryScope, notesIn } from "./notes.ts";
 import { isSlight, termsOf } from "./terms.ts";
 import { notesWith } from "./word-index.ts";
 
@@ -35,7 +35,7 @@ interface Term {
  * Ranks the notes that have any word of `query`, by BM25. FTS5's own ranking scores every match, which for a common
  * word is every note. This reads the rare words' notes, and the latest of the common words', and scores a shortlist.
  */
-export function searchWords(store: Store, scopes: Scope[], query: string, limit: number): Scores {
+export function searchWords(store: Store, scopes: MemoryScope[], query: string, limit: number): Scores {
   const total = notesIn(scopes);
   const size = Math.max(SHORTLIST, limit);
   const terms = queryTerms(query)
@@ -79,7 +79,7 @@ function queryTerms(query: string): string[] {
   return [...new Set(termsOf(read))].sort((a, b) => promise(b) - promise(a)).slice(0, MAX_TERMS);
 }
 
-function sample(store: Store, scopes: Scope[], text: string, size = SAMPLE): Term {
+function sample(store: Store, scopes: MemoryScope[], text: string, size = SAMPLE): Term {
   const seqs = notesWith(store, scopes, [text], size);
   if (seqs.length < size) return { text, seqs, frequency: seqs.length, isComplete: true };
   // The term is taken to be as dense among older notes as among these.
@@ -88,7 +88,7 @@ function sample(store: Store, scopes: Scope[], text: string, size = SAMPLE): Ter
 }
 
 /** Each term may use half of what the rarer ones have left. */
-function readRarest(store: Store, scopes: Scope[], terms: Term[], atLeast: number): void {
+function readRarest(store: Store, scopes: MemoryScope[], terms: Term[], atLeast: number): void {
   let budget = READING_BUDGET;
   for (const term of terms) {
     if (term.isComplete || budget < atLeast) continue;
@@ -98,7 +98,7 @@ function readRarest(store: Store, scopes: Scope[], terms: Term[], atLeast: numbe
 }
 
 /** Finds the old note in which words that are each too common to read stand together. */
-function readTogether(store: Store, scopes: Scope[], terms: Term[], limit: number): void {
+function readTogether(store: Store, scopes: MemoryScope[], terms: Term[], limit: number): void {
   const common = terms.filter((term) => !term.isComplete).slice(0, MAX_COMBINED);
   for (let size = 2; size <= common.length; size++) {
     const group = common.slice(0, size);

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import type { Message, Model, ModelRequest, Reply, ReplyPart, ToolCall } from "../../schema/model.ts";
-import type { Outcome, WireFormat } from "./formats/wire-format.ts";
+import type { StreamOutcome, WireFormat } from "./formats/wire-format.ts";
 import { isBlank, toNative, toTurns, withoutEarlierImages, withoutNative } from "./history.ts";
 import { endpoint } from "./http/endpoint.ts";
 import { postForEvents } from "./http/events.ts";
@@ -14,7 +14,7 @@ const IMAGE_COMPLAINT = /image|vision|multimodal/i;
 /** What each server has refused so far, so that the lesson costs one request and not one a step. */
 const knownQuirks = new Map<string, Set<string>>();
 
-/** A model behind an HTTP API. A refusal that a change of request can mend is mended here, unseen. */
+/** A model behind an HTTP API. A refusal that a change of request can fix is fixed here, unseen. */
 export function apiModel(choice: ApiChoice, format: WireFormat): Model {
   const target = endpoint(choice, format);
   const quirksKey = `${target.url.href} ${choice.id} ${choice.effort}`;
@@ -25,7 +25,7 @@ export function apiModel(choice: ApiChoice, format: WireFormat): Model {
     request: ModelRequest,
     emit: (part: ReplyPart) => void,
     signal: AbortSignal,
-  ): Promise<Outcome> {
+  ): Promise<StreamOutcome> {
     const isBlind = choice.settings.vision === false;
     const messages = isBlind || quirks.has("noImages") ? withoutEarlierImages(request.messages) : request.messages;
     if (isBlind && hasImage(messages.at(-1))) {
@@ -93,13 +93,18 @@ function effortWarning({ name, effort }: ApiChoice): string {
   return `${name} refused the reasoning effort "${effort}", so it works at its own default.`;
 }
 
-function isSilent({ stop, pieces }: Outcome): boolean {
+function isSilent({ stop, pieces }: StreamOutcome): boolean {
   return (
     stop === "end" && !pieces.some((piece) => piece.type === "call" || (piece.type === "text" && !isBlank(piece.text)))
   );
 }
 
-async function toReply(choice: ApiChoice, request: ModelRequest, outcome: Outcome, dropped: boolean): Promise<Reply> {
+async function toReply(
+  choice: ApiChoice,
+  request: ModelRequest,
+  outcome: StreamOutcome,
+  dropped: boolean,
+): Promise<Reply> {
   const { pieces, stop, tokens } = outcome;
   const calls = pieces.flatMap((piece): ToolCall[] => {
     if (piece.type !== "call") return [];

@@ -14,7 +14,7 @@ export type Piece =
   | { type: "call"; call: ToolCall; fields?: Fields };
 
 /** A message in a form that every API accepts: nothing is empty, and each call has a JSON object for arguments. */
-export type Turn = Exclude<Message, { role: "assistant" }> | { role: "assistant"; pieces: Piece[] };
+export type HistoryTurn = Exclude<Message, { role: "assistant" }> | { role: "assistant"; pieces: Piece[] };
 
 /** The stored `native` data: a reply's pieces in order, less the text and calls, which its message holds already. */
 const Layout = z.object({
@@ -60,12 +60,12 @@ export function withoutEarlierImages(messages: Message[]): Message[] {
 }
 
 /** Prepares history for one model, whichever models wrote it. The same history always gives the same turns. */
-export function toTurns(messages: Message[], choice: ApiChoice, callId: RegExp): Turn[] {
+export function toTurns(messages: Message[], choice: ApiChoice, callId: RegExp): HistoryTurn[] {
   const layouts = messages.map((message) => ownLayout(message, choice));
   const firstKept = layouts.findLastIndex((layout) => layout?.drops_earlier);
   const acceptedId = (id: string): string => (callId.test(id) ? id : shortCallId(id));
 
-  return messages.flatMap((message, index): Turn[] => {
+  return messages.flatMap((message, index): HistoryTurn[] => {
     switch (message.role) {
       case "user": {
         const parts = message.parts.filter((part) => typeof part !== "string" || !isBlank(part));

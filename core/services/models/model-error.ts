@@ -12,7 +12,7 @@ const KINDS = {
   transient: "connectivity",
   /** The connection failed at once, or the server went silent. */
   unresponsive: "connectivity",
-  /** Out of reach or out of order, in a way that another try would not mend. */
+  /** Out of reach or out of order, in a way that another try would not fix. */
   unavailable: "connectivity",
 } as const satisfies Record<string, ErrorKind>;
 

@@ -7,14 +7,14 @@ const OLD_OUTPUT_BYTES = 160;
 const OLD_OUTPUT_GAP = "\n[Old output, cut to save room.]\n";
 
 /** One thing that a model reads. */
-export type Entry =
+export type ViewEntry =
   | EventOf<"user.message" | "assistant.message" | "tool.finished" | "context">
   | { type: "summary"; text: string };
 
 /** What a model reads of `events`, once the compactions among them have had their effect. */
-export function viewOf(events: readonly SessionEvent[]): Entry[] {
+export function viewOf(events: readonly SessionEvent[]): ViewEntry[] {
   const inForce = new Set(compactionsInForce(events));
-  let view: Entry[] = [];
+  let view: ViewEntry[] = [];
   for (const event of events) {
     switch (event.type) {
       case "user.message":
@@ -48,7 +48,7 @@ export function compactionsInForce(events: readonly SessionEvent[]): EventOf<"co
   return compactions;
 }
 
-export function prune(view: Entry[], { recent_outputs, max_bytes }: Pruning): Entry[] {
+export function prune(view: ViewEntry[], { recent_outputs, max_bytes }: Pruning): ViewEntry[] {
   let old = view.filter((entry) => entry.type === "tool.finished").length - recent_outputs;
   return view.map((entry) => {
     if (entry.type === "context") return { ...entry, text: clip(entry.text, max_bytes) };
@@ -61,12 +61,12 @@ export function prune(view: Entry[], { recent_outputs, max_bytes }: Pruning): En
 }
 
 /** Cuts only before a prompt or a reply, so that no call is parted from its result. */
-export function split(view: Entry[], { messages, prompts }: Kept): { dropped: Entry[]; kept: Entry[] } {
+export function split(view: ViewEntry[], { messages, prompts }: Kept): { dropped: ViewEntry[]; kept: ViewEntry[] } {
   const tail = new Set(fromLast(view, messages, isMessage));
   const request = new Set(fromLast(view, prompts, (entry) => entry.type === "user.message"));
   const facts = standingFacts(view);
-  const dropped: Entry[] = [];
-  const kept: Entry[] = [];
+  const dropped: ViewEntry[] = [];
+  const kept: ViewEntry[] = [];
   let inRequest = false;
   for (const entry of view) {
     // What came with a prompt, such as the text of a skill, is part of the request.
@@ -76,19 +76,19 @@ export function split(view: Entry[], { messages, prompts }: Kept): { dropped: En
   return { dropped, kept };
 }
 
-export function isMessage(entry: Entry): boolean {
+export function isMessage(entry: ViewEntry): boolean {
   return entry.type === "user.message" || entry.type === "assistant.message";
 }
 
 /** The view from the first of the last `count` entries that match. */
-function fromLast(view: Entry[], count: number, matches: (entry: Entry) => boolean): Entry[] {
+function fromLast(view: ViewEntry[], count: number, matches: (entry: ViewEntry) => boolean): ViewEntry[] {
   const [first] = count > 0 ? view.filter(matches).slice(-count) : [];
   return first ? view.slice(view.indexOf(first)) : [];
 }
 
 /** The last word on the mode, the date and each AGENTS.md, which the model is told only when they change. */
-function standingFacts(view: Entry[]): Set<Entry> {
-  const latest = new Map<string, Entry>();
+function standingFacts(view: ViewEntry[]): Set<ViewEntry> {
+  const latest = new Map<string, ViewEntry>();
   for (const entry of view) {
     // News of an undo has a topic only so that it is told once.
     if (entry.type === "context" && entry.topic && !entry.topic.startsWith("undo ")) latest.set(entry.topic, entry);
@@ -96,7 +96,7 @@ function standingFacts(view: Entry[]): Set<Entry> {
   return new Set(latest.values());
 }
 
-function withoutBoundThinking(entry: Entry): Entry {
+function withoutBoundThinking(entry: ViewEntry): ViewEntry {
   const isBound = entry.type === "assistant.message" && entry.native && isBoundToHistory(entry.native);
   return isBound ? { ...entry, native: undefined } : entry;
 }

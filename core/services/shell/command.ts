@@ -9,8 +9,8 @@ import {
   either,
   forgetVariables,
   isDisplaySetting,
-  type Outcome,
-  type Scope,
+  type ShellOutcome,
+  type ShellScope,
   withVariable,
 } from "./scope.ts";
 import { expandValue, expandWord, type Expansion, inspectExpansions, staysWhole } from "./words.ts";
@@ -25,7 +25,7 @@ interface SimpleCommand {
   words: Word[];
   /** Shell text that it hands to a shell. */
   scripts: string[];
-  outcome: Outcome;
+  outcome: ShellOutcome;
 }
 
 /** Inspects one simple command in one scope. `untouched` says that nothing before it can have changed a file. */
@@ -73,7 +73,7 @@ function assignedValue(node: Bash.Assignment, expansion: Expansion): Word {
 }
 
 /** Returns the scope with the variables set. They last only if they stand `alone`, with no program after them. */
-function inspectAssignments(node: Bash.Command, expansion: Expansion, alone: boolean): Scope {
+function inspectAssignments(node: Bash.Command, expansion: Expansion, alone: boolean): ShellScope {
   const { inspection } = expansion;
   let { scope } = expansion;
   for (const assignment of node.prefix.filter((each) => each.type === "Assignment")) {
@@ -96,7 +96,7 @@ function inputOf({ redirects }: Bash.Command): string[] {
 }
 
 /** A builtin that is not followed here may still change the shell, and a rule may allow it. */
-function scopeAfter(commands: Word[][], scope: Scope): Scope {
+function scopeAfter(commands: Word[][], scope: ShellScope): ShellScope {
   const names = commands.map(([name]) => name ?? "eval");
   const moved = names.some((name) => CHANGES_FOLDER.includes(name)) ? { ...scope, cwd: undefined } : scope;
   return names.some((name) => SETS_VARIABLES.includes(name)) ? forgetVariables(moved) : moved;

@@ -7,7 +7,7 @@ import { list, type Word } from "./part.ts";
 const MAX_SCOPES = 16;
 
 /** One state that the shell may be in. */
-export interface Scope {
+export interface ShellScope {
   /** As `cd` keeps it, with links unresolved. Undefined if known only when the command runs. */
   cwd: string | undefined;
   /** The variables that the command itself has set, and `HOME`. */
@@ -15,28 +15,28 @@ export interface Scope {
 }
 
 /** The states that may follow a command, by its exit status. */
-export interface Outcome {
-  passed: Scope[];
-  failed: Scope[];
+export interface ShellOutcome {
+  passed: ShellScope[];
+  failed: ShellScope[];
 }
 
-export function either(scopes: Scope[]): Outcome {
+export function either(scopes: ShellScope[]): ShellOutcome {
   return { passed: scopes, failed: scopes };
 }
 
-export function merge(outcomes: Outcome[]): Outcome {
+export function merge(outcomes: ShellOutcome[]): ShellOutcome {
   return {
     passed: union(...outcomes.map(({ passed }) => passed)),
     failed: union(...outcomes.map(({ failed }) => failed)),
   };
 }
 
-export function afterwards({ passed, failed }: Outcome): Scope[] {
+export function afterwards({ passed, failed }: ShellOutcome): ShellScope[] {
   return union(passed, failed);
 }
 
 /** Drops repeats. Too many states become one in which nothing is known. */
-export function union(...groups: Scope[][]): Scope[] {
+export function union(...groups: ShellScope[][]): ShellScope[] {
   const distinct = new Map(groups.flat().map((scope) => [keyOf(scope), scope]));
   const scopes = [...distinct.values()];
   if (scopes.length <= MAX_SCOPES) return scopes;
@@ -45,16 +45,16 @@ export function union(...groups: Scope[][]): Scope[] {
   return [{ cwd, variables: new Map(names.map((name) => [name, undefined])) }];
 }
 
-export function keyOf({ cwd, variables }: Scope): string {
+export function keyOf({ cwd, variables }: ShellScope): string {
   return JSON.stringify([cwd, [...variables]]);
 }
 
-export function withVariable(scope: Scope, name: string, value: Word): Scope {
+export function withVariable(scope: ShellScope, name: string, value: Word): ShellScope {
   return { ...scope, variables: new Map(scope.variables).set(name, value) };
 }
 
 /** After a builtin that may set any variable. */
-export function forgetVariables(scope: Scope): Scope {
+export function forgetVariables(scope: ShellScope): ShellScope {
   const forgotten = [...scope.variables].map(([name, value]) => [name, name === "HOME" ? value : undefined] as const);
   return { ...scope, variables: new Map(forgotten) };
 }
@@ -76,7 +76,7 @@ export function checkVariable(name: string, inspection: Inspection): void {
 }
 
 /** Follows `cd`. `certain` says that nothing before it can have changed the folders or stopped it from running. */
-export function changeFolder(args: Word[], scope: Scope, inspection: Inspection, certain: boolean): Outcome {
+export function changeFolder(args: Word[], scope: ShellScope, inspection: Inspection, certain: boolean): ShellOutcome {
   const target = cdTarget(args, scope);
   const full = target === undefined ? undefined : absolute(scope.cwd, target);
   // `cd link/..` goes back the way it came, unless that fails; then it goes where the system would.
@@ -88,7 +88,7 @@ export function changeFolder(args: Word[], scope: Scope, inspection: Inspection,
   return { passed: [moved], failed: succeeds ? [] : [scope] };
 }
 
-function cdTarget(args: Word[], { variables }: Scope): Word {
+function cdTarget(args: Word[], { variables }: ShellScope): Word {
   const operands = args[0] === "--" ? args.slice(1) : args;
   const [target] = operands;
   if (operands.length === 0) return variables.get("HOME");

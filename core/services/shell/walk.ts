@@ -11,8 +11,8 @@ import {
   either,
   keyOf,
   merge,
-  type Outcome,
-  type Scope,
+  type ShellOutcome,
+  type ShellScope,
   union,
   withVariable,
 } from "./scope.ts";
@@ -31,7 +31,7 @@ export class Walk {
   readonly conditions = new Map<CommandPart, Condition>();
   readonly #site: Site;
   /** The states in which `break` or `continue` ran. */
-  readonly #jumps: Scope[] = [];
+  readonly #jumps: ShellScope[] = [];
   readonly #piped = new Set<Bash.SyntaxNode>();
   readonly #sources: string[] = [];
   #depth = 0;
@@ -41,7 +41,7 @@ export class Walk {
     this.#site = site;
   }
 
-  script(source: string, scope: Scope, script = parse(source)): void {
+  script(source: string, scope: ShellScope, script = parse(source)): void {
     // The parser reads a nested script once more at each level.
     if (this.#sources.length > MAX_SCRIPT_DEPTH) throw new RangeError("it is nested too deeply");
     this.#sources.push(script.source ?? source);
@@ -65,13 +65,13 @@ export class Walk {
     return this.#source.slice(pos, end);
   }
 
-  #expansion(scope: Scope): Expansion {
+  #expansion(scope: ShellScope): Expansion {
     const inspection = new Inspection(this.#site, scope.cwd);
     return { scope, inspection, visit: (script) => this.script(this.#source, scope, script) };
   }
 
   /** Inspects syntax that is not a command. It becomes a part only if it has to ask. */
-  #inspect<Result>(text: string, scope: Scope, inspect: (expansion: Expansion) => Result): Result {
+  #inspect<Result>(text: string, scope: ShellScope, inspect: (expansion: Expansion) => Result): Result {
     const expansion = this.#expansion(scope);
     const result = inspect(expansion);
     const part = expansion.inspection.toPart(text);
@@ -79,7 +79,7 @@ export class Walk {
     return result;
   }
 
-  #run(node: Bash.SyntaxNode, scopes: Scope[]): Outcome {
+  #run(node: Bash.SyntaxNode, scopes: ShellScope[]): ShellOutcome {
     this.#steps += scopes.length;
     if (this.#steps > MAX_STEPS) throw new RangeError(`it takes more than ${MAX_STEPS} steps`);
     if (this.#depth > MAX_DEPTH) throw new RangeError("it is nested too deeply");
@@ -90,13 +90,13 @@ export class Walk {
   }
 
   /** Code that seems unreachable is inspected all the same, but leads nowhere. */
-  #branch(node: Bash.SyntaxNode, scopes: Scope[], otherwise: Scope[]): Outcome {
+  #branch(node: Bash.SyntaxNode, scopes: ShellScope[], otherwise: ShellScope[]): ShellOutcome {
     if (scopes.length > 0) return this.#run(node, scopes);
     this.#run(node, otherwise);
     return either([]);
   }
 
-  #step(node: Bash.SyntaxNode, scope: Scope): Outcome {
+  #step(node: Bash.SyntaxNode, scope: ShellScope): ShellOutcome {
     switch (node.type) {
       case "Command":
         return this.#command(node, scope);
@@ -139,7 +139,7 @@ export class Walk {
     }
   }
 
-  #command(node: Bash.Command, scope: Scope): Outcome {
+  #command(node: Bash.Command, scope: ShellScope): ShellOutcome {
     const expansion = this.#expansion(scope);
     expansion.inspection.piped =
       this.#piped.has(node) && !node.redirects.some(({ operator }) => operator.startsWith("<"));
@@ -155,7 +155,7 @@ export class Walk {
     return outcome;
   }
 
-  #sequence(nodes: readonly Bash.SyntaxNode[], scopes: Scope[]): Outcome {
+  #sequence(nodes: readonly Bash.SyntaxNode[], scopes: ShellScope[]): ShellOutcome {
     let from = this.parts.length;
     return nodes.reduce((outcome, node) => {
       // The exit code is now that of a later statement.
@@ -172,27 +172,27 @@ export class Walk {
     }
   }
 
-  #conditionally(walk: () => Outcome): Outcome {
+  #conditionally(walk: () => ShellOutcome): ShellOutcome {
     const from = this.parts.length;
     const outcome = walk();
     this.#mark(from, "unknown");
     return outcome;
   }
 
-  #subshells(nodes: readonly Bash.SyntaxNode[], scope: Scope): Outcome {
+  #subshells(nodes: readonly Bash.SyntaxNode[], scope: ShellScope): ShellOutcome {
     for (const node of nodes) this.#run(node, [scope]);
     return either([scope]);
   }
 
-  #pipeline({ commands, prefixes }: Bash.Pipeline, scope: Scope): Outcome {
+  #pipeline({ commands, prefixes }: Bash.Pipeline, scope: ShellScope): ShellOutcome {
     for (const command of commands.slice(1)) this.#piped.add(command);
     if (commands.length > 1) return this.#subshells(commands, scope);
     const outcome = this.#sequence(commands, [scope]);
     return prefixes.some(({ type }) => type === "Negation") ? either(afterwards(outcome)) : outcome;
   }
 
-  #andOr({ commands, operators }: Bash.AndOr, scope: Scope): Outcome {
-    let outcome: Outcome = { passed: [scope], failed: [] };
+  #andOr({ commands, operators }: Bash.AndOr, scope: ShellScope): ShellOutcome {
+    let outcome: ShellOutcome = { passed: [scope], failed: [] };
     let mayStop = false;
     for (const [at, command] of commands.entries()) {
       const { passed, failed } = outcome;
@@ -208,8 +208,8 @@ export class Walk {
     return outcome;
   }
 
-  #if(node: Bash.If, scope: Scope): Outcome {
-    const outcomes: Outcome[] = [];
+  #if(node: Bash.If, scope: ShellScope): ShellOutcome {
+    const outcomes: ShellOutcome[] = [];
     let undecided = [scope];
     for (const { clause, then } of [node, ...node.elif]) {
       const { passed, failed } = this.#branch(clause, undecided, [scope]);
@@ -219,7 +219,7 @@ export class Walk {
     return merge([...outcomes, node.else ? this.#branch(node.else, undecided, [scope]) : either(undecided)]);
   }
 
-  #case({ word, items }: Bash.Case, scope: Scope): Outcome {
+  #case({ word, items }: Bash.Case, scope: ShellScope): ShellOutcome {
     let scopes = [scope];
     for (const each of [word, ...items.flatMap(({ pattern }) => pattern)]) {
       this.#inspect(each.text, scope, (expansion) => inspectExpansions(each, expansion));
@@ -229,7 +229,7 @@ export class Walk {
     return either(scopes);
   }
 
-  #for({ pos, name, wordlist, body }: Bash.For, scope: Scope): Outcome {
+  #for({ pos, name, wordlist, body }: Bash.For, scope: ShellScope): ShellOutcome {
     const header = this.#text({ pos, end: (wordlist?.at(-1) ?? name).end });
     const values = this.#inspect(header, scope, (expansion): Word[] => {
       expansion.inspection.barRules();
@@ -237,13 +237,13 @@ export class Walk {
       return wordlist?.flatMap((word) => expandWord(word, expansion)) ?? [undefined];
     });
     if (!allKnown(values) || values.length === 0 || values.length > MAX_ROUNDS) {
-      const bind = (each: Scope): Scope => withVariable(each, name.text, undefined);
+      const bind = (each: ShellScope): ShellScope => withVariable(each, name.text, undefined);
       return this.#repeat([body], [scope], bind);
     }
     const jumpsBefore = this.#jumps.length;
     let scopes = [scope];
     for (const value of values) {
-      const bind = (each: Scope): Scope => withVariable(each, name.text, value);
+      const bind = (each: ShellScope): ShellScope => withVariable(each, name.text, value);
       const entering = union([...scopes, ...this.#jumps.slice(jumpsBefore)].map(bind));
       scopes = afterwards(this.#run(body, entering));
     }
@@ -251,7 +251,11 @@ export class Walk {
   }
 
   /** A loop of any number of rounds: goes round until no new state appears. */
-  #repeat(nodes: Bash.SyntaxNode[], entering: Scope[], bind = (scope: Scope): Scope => scope): Outcome {
+  #repeat(
+    nodes: Bash.SyntaxNode[],
+    entering: ShellScope[],
+    bind = (scope: ShellScope): ShellScope => scope,
+  ): ShellOutcome {
     const jumpsBefore = this.#jumps.length;
     const seen = new Map(entering.map((scope) => [keyOf(scope), scope]));
     for (const scope of seen.values()) {
@@ -265,7 +269,7 @@ export class Walk {
     return either(union([...seen.values()]));
   }
 
-  #redirected(node: Bash.Redirected, scope: Scope): Outcome {
+  #redirected(node: Bash.Redirected, scope: ShellScope): ShellOutcome {
     this.#inspect(this.#text({ pos: node.command.end, end: node.end }).trim(), scope, (expansion) => {
       expansion.inspection.barRules();
       for (const redirect of node.redirects) inspectRedirection(redirect, expansion);
@@ -275,7 +279,7 @@ export class Walk {
   }
 
   /** Functions, `select`, `coproc` and `for ((…))`. What they hold is still listed, for the deny rules. */
-  #unsupported(node: Bash.SyntaxNode, scope: Scope): Outcome {
+  #unsupported(node: Bash.SyntaxNode, scope: ShellScope): ShellOutcome {
     const what = node.type === "Function" ? "defines a function, which" : "uses shell syntax that";
     this.giveUp(this.#text(node), `It ${what} cannot be followed.`);
     forEachChild(node, (child) => {

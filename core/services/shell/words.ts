@@ -3,11 +3,11 @@ import { forEachChild } from "unbash";
 import { escapeGlob, expandBraces, expandGlob, hasWildcard, QUOTE_MARK, unescapeGlob } from "./globs.ts";
 import { type Inspection, shown } from "./inspection.ts";
 import { allKnown, list, type Word } from "./part.ts";
-import type { Scope } from "./scope.ts";
+import type { ShellScope } from "./scope.ts";
 
 /** What words are expanded against. */
 export interface Expansion {
-  scope: Scope;
+  scope: ShellScope;
   inspection: Inspection;
   /** Analyses the script of a substitution. */
   visit: (script: Bash.ParsedScript) => void;
@@ -128,7 +128,7 @@ function checkVariableRead(name: string, { scope, inspection }: Expansion): void
   inspection.askToRead(`It reads the environment variable ${shown(name)}, which may hold a secret.`);
 }
 
-function toGlob(word: Bash.Word, scope: Scope, { splits }: { splits: boolean }): Word {
+function toGlob(word: Bash.Word, scope: ShellScope, { splits }: { splits: boolean }): Word {
   const pieces = word.parts?.map((part) => partToGlob(part, scope, splits)) ?? [joinLines(word.text)];
   return joinKnown(pieces);
 }
@@ -147,7 +147,7 @@ function quoted(text: string): string {
   return QUOTE_MARK + escapeGlob(text);
 }
 
-function partToGlob(part: Bash.WordPart, scope: Scope, splits: boolean): Word {
+function partToGlob(part: Bash.WordPart, scope: ShellScope, splits: boolean): Word {
   switch (part.type) {
     case "Literal":
       return joinLines(part.text);
@@ -173,7 +173,7 @@ function partToGlob(part: Bash.WordPart, scope: Scope, splits: boolean): Word {
   }
 }
 
-function valueOf(part: Bash.WordPart, { cwd, variables }: Scope): Word {
+function valueOf(part: Bash.WordPart, { cwd, variables }: ShellScope): Word {
   if (part.type === "CommandExpansion") return /^(\$\(pwd\)|`pwd`)$/.test(part.text) ? cwd : hereText(part.script);
   const name = /^\$(?:(\w+)|\{(\w+)\})$/.exec(part.text)?.slice(1).join("");
   if (name === undefined || name === "_") return undefined;
@@ -191,7 +191,7 @@ function hereText(script: Bash.ParsedScript | undefined): Word {
 }
 
 /** Bash also expands `~` in an argument that looks like an assignment. */
-function expandTilde(glob: string, { variables }: Scope): Word {
+function expandTilde(glob: string, { variables }: ShellScope): Word {
   if (/^\w+\+?=.*:~/s.test(glob)) return undefined;
   const [, name = "", rest] = /^(\w+\+?=)?~(.*)$/s.exec(glob) ?? [];
   if (rest === undefined) return glob;

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { inspect } from "node:util";
-import { heardOf } from "../../../bridge/chat/telegram/hear.ts";
+import { toIncomingMessage } from "../../../bridge/chat/telegram/incoming.ts";
 import { adapters } from "../../../bridge/protocol-adapters.ts";
 import { LocalGateway } from "../../../core/app/local-gateway.ts";
 import { PROVIDERS } from "../../../core/schema/chat-platform.ts";
@@ -488,15 +488,15 @@ describe("Telegram", () => {
     const from = { id: 1001, is_bot: false, first_name: "Ann" };
     const message = { message_id: 1, chat: { id: 1001, type: "private" }, from, text: "Hello" };
     assert.notEqual(
-      heardOf(message, { id: "1", name: "old_bot" }).id,
-      heardOf(message, { id: "2", name: "new_bot" }).id,
+      toIncomingMessage(message, { id: "1", name: "old_bot" }).id,
+      toIncomingMessage(message, { id: "2", name: "new_bot" }).id,
     );
   });
 
   it("hears a location, a contact or a poll as an attachment, so that its sender gets an answer", () => {
     const message = { message_id: 1, chat: { id: 1001, type: "private" }, from: { id: 1001, first_name: "Ann" } };
     for (const kind of ["location", "contact", "poll"]) {
-      assert.equal(heardOf({ ...message, [kind]: {} }, { id: "1", name: "bot" })?.hasAttachment, true, kind);
+      assert.equal(toIncomingMessage({ ...message, [kind]: {} }, { id: "1", name: "bot" })?.hasAttachment, true, kind);
     }
   });
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { heardOf as fromDiscord } from "../../../bridge/chat/discord/hear.ts";
-import { heardOf as fromSlack } from "../../../bridge/chat/slack/hear.ts";
-import { heardOf as fromTelegram } from "../../../bridge/chat/telegram/hear.ts";
+import { toIncomingMessage as fromDiscord } from "../../../bridge/chat/discord/incoming.ts";
+import { toIncomingMessage as fromSlack } from "../../../bridge/chat/slack/incoming.ts";
+import { toIncomingMessage as fromTelegram } from "../../../bridge/chat/telegram/incoming.ts";
 
 const bot = { id: "1", name: "bot" };
 const PLATFORMS = {

@@ -8,14 +8,14 @@ import { closeApproval, interruptPairings } from "../../../services/inbox/inbox.
 import { spendCode } from "../codes.ts";
 import { assertPublicKey } from "../keys.ts";
 import { openPairing, type Pairing, pendingPairingNamed } from "../pairings.ts";
-import { type GatewayMessage, type Line, PairRequest, receive, refusal } from "../protocol.ts";
+import { type GatewayMessage, type NodeLine, PairRequest, receive, refusal } from "../protocol.ts";
 import { type Authority, readCertificate } from "./authority.ts";
 
 const APPROVAL_WAIT_MS = 10 * 60_000;
 
 /** A connection from a node, or from whoever says that it is one. */
 export interface Visit {
-  line: Line<GatewayMessage>;
+  line: NodeLine<GatewayMessage>;
   address: string;
   /** Aborts when the gateway stops. */
   stopping: AbortSignal;

@@ -5,7 +5,15 @@ import type { Store } from "../../../platform/store/store.ts";
 import type { JsonObject } from "../../../schema/nodes.ts";
 import { type Actor, appendAudit } from "../../../services/audit/log.ts";
 import { type DeviceRow, deviceRow, DEVICES, watchUntil } from "../devices.ts";
-import { type GatewayMessage, Hello, type Line, type Outcome, receive, refusal, Reply } from "../protocol.ts";
+import {
+  type CallOutcome,
+  type GatewayMessage,
+  Hello,
+  type NodeLine,
+  NodeReply,
+  receive,
+  refusal,
+} from "../protocol.ts";
 import { type Authority, DEVICE_LIFETIME_MS, readCertificate } from "./authority.ts";
 
 const PAIR_AGAIN = "Pair it again: see palyra pairing code.";
@@ -31,11 +39,11 @@ export function admit(store: Store, { certificate, problem }: Credentials): Admi
   if (problem === "CERT_NOT_YET_VALID") throw new Error("A certificate is not valid yet. Check this machine's clock.");
   if (problem) throw refusal(`The node's certificate is from a foreign CA, not from this gateway's. ${PAIR_AGAIN}`);
   const shown = readCertificate(certificate);
-  return { ...shown, name: deviceInGoodStanding(store, shown).name };
+  return { ...shown, name: requireValidDevice(store, shown).name };
 }
 
 /** Asked again at every change, so that a revocation ends a live connection. */
-function deviceInGoodStanding(store: Store, { id, fingerprint }: Omit<Admitted, "name">): DeviceRow {
+function requireValidDevice(store: Store, { id, fingerprint }: Omit<Admitted, "name">): DeviceRow {
   const device = deviceRow(store, id);
   if (!device) throw refusal(`This device was removed from the gateway. ${PAIR_AGAIN}`);
   if (device.revoked_at) throw refusal(`This device's certificate was revoked at ${device.revoked_at}. ${PAIR_AGAIN}`);
@@ -58,13 +66,13 @@ export class NodeLink {
   readonly #services: Services;
   readonly #authority: Authority;
   readonly #device: Admitted;
-  readonly #line: Line<GatewayMessage>;
+  readonly #line: NodeLine<GatewayMessage>;
   readonly #running = new Set<string>();
   readonly #ended = new AbortController();
   /** Once it has begun, calls wait for the connection that the new certificate opens. */
   #rotation: "none" | "asked" | "issued" = "none";
 
-  constructor(services: Services, authority: Authority, device: Admitted, line: Line<GatewayMessage>) {
+  constructor(services: Services, authority: Authority, device: Admitted, line: NodeLine<GatewayMessage>) {
     this.#services = services;
     this.#authority = authority;
     this.#device = device;
@@ -89,7 +97,7 @@ export class NodeLink {
     const { store, owners, clock } = this.#services;
     const { id, fingerprint } = this.#device;
     store.durably(() => {
-      const device = deviceInGoodStanding(store, this.#device);
+      const device = requireValidDevice(store, this.#device);
       if (fingerprint === device.next_fingerprint) this.#promote(device);
       const sql = `UPDATE devices SET connection = ?, owner = ?, last_seen_at = ?, address = ?, platform = ?, version = ?,
         capabilities = ? WHERE id = ?`;
@@ -125,7 +133,7 @@ export class NodeLink {
     const { store } = this.#services;
     const { id, name, fingerprint } = this.#device;
     if (this.#rotation === "issued" && deviceRow(store, id)?.fingerprint !== fingerprint) return true;
-    const device = deviceInGoodStanding(store, this.#device);
+    const device = requireValidDevice(store, this.#device);
     if (device.connection !== this.#id) {
       throw refusal(`Another process has connected as "${name}", in place of this one.`);
     }
@@ -177,7 +185,7 @@ export class NodeLink {
 
   async #listen(): Promise<void> {
     for (;;) {
-      const reply = await receive(this.#line, Reply);
+      const reply = await receive(this.#line, NodeReply);
       if (!reply || this.#ended.signal.aborted) return;
       if (reply.type === "result") this.#finish(reply.id, reply.outcome);
       else await this.#issue(reply.public_key);
@@ -185,7 +193,7 @@ export class NodeLink {
   }
 
   /** A node can answer only what this connection asked it. */
-  #finish(id: string, outcome: Outcome): void {
+  #finish(id: string, outcome: CallOutcome): void {
     const { store } = this.#services;
     if (!this.#running.delete(id)) return;
     store.run("UPDATE node_calls SET outcome = ? WHERE id = ?", JSON.stringify(outcome), id);

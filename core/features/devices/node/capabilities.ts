@@ -13,7 +13,7 @@ import { commandEnvironment } from "../../../platform/environment.ts";
 import { loadMasker } from "../../../platform/secrets/load-masker.ts";
 import type { Services } from "../../../platform/services.ts";
 import { Capability, JsonObject, MAX_TEXT_LENGTH } from "../../../schema/nodes.ts";
-import { MAX_CAPABILITIES, MAX_VALUE_BYTES, type Outcome } from "../protocol.ts";
+import { type CallOutcome, MAX_CAPABILITIES, MAX_VALUE_BYTES } from "../protocol.ts";
 import { fileOffers, LentFolders } from "./files.ts";
 import { type Offer, offer } from "./offer.ts";
 
@@ -59,7 +59,7 @@ export class Capabilities {
   }
 
   /** Never rejects, and gives only what a gateway will take: anything else would cost the connection. */
-  async call(name: string, input: JsonObject, signal: AbortSignal): Promise<Outcome> {
+  async call(name: string, input: JsonObject, signal: AbortSignal): Promise<CallOutcome> {
     try {
       const offered = this.#offers.get(name);
       if (!offered) throw new PalyraError("denied", `"${name}" is not enabled on this node.`);

@@ -1,5 +1,5 @@
 import { type KeyPair, newKeyPair } from "../../remote/key-pair.ts";
-import { GatewayMessage, type Line, type NodeMessage, receive, refusal } from "../protocol.ts";
+import { GatewayMessage, type NodeLine, type NodeMessage, receive, refusal } from "../protocol.ts";
 import type { Capabilities } from "./capabilities.ts";
 import type { Identity } from "./identity.ts";
 
@@ -20,13 +20,13 @@ type Call = Extract<GatewayMessage, { type: "call" }>;
 /** The node's end of one connection. */
 export class GatewayLink {
   wasWelcomed = false;
-  readonly #line: Line<NodeMessage>;
+  readonly #line: NodeLine<NodeMessage>;
   readonly #capabilities: Capabilities;
   readonly #report: Report;
   readonly #running = new Map<string, AbortController>();
   readonly #unfinished = new Set<Promise<void>>();
 
-  constructor(line: Line<NodeMessage>, capabilities: Capabilities, report: Report) {
+  constructor(line: NodeLine<NodeMessage>, capabilities: Capabilities, report: Report) {
     this.#line = line;
     this.#capabilities = capabilities;
     this.#report = report;

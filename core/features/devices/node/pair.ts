@@ -1,7 +1,7 @@
 import { PalyraError } from "../../../base/errors.ts";
 import { newKeyPair } from "../../remote/key-pair.ts";
 import type { Invitation } from "../pairing-url.ts";
-import { GatewayMessage, type Line, type NodeMessage, receive, refusal } from "../protocol.ts";
+import { GatewayMessage, type NodeLine, type NodeMessage, receive, refusal } from "../protocol.ts";
 import type { Report } from "./gateway-link.ts";
 import type { Identity } from "./identity.ts";
 
@@ -14,7 +14,7 @@ export interface Dialler {
     purpose: "pair" | "connect",
     to: Pick<Identity, "address" | "ca"> & Partial<Identity>,
     signal: AbortSignal,
-  ): Promise<Line<NodeMessage>>;
+  ): Promise<NodeLine<NodeMessage>>;
 }
 
 export interface Application extends Invitation {

@@ -33,7 +33,7 @@ export function findFixer({ store }: Services, workspace: string, name: string):
   );
 }
 
-/** A routine that mends its own finding has another task then, and does not report that finding a second time. */
+/** A routine that fixes its own finding has another task then, and does not report that finding a second time. */
 export function asAutofix({ store }: Services, routine: Routine, { type, origin = "" }: TriggerEvent): Routine {
   if (type !== "autofix" || findRow(store, origin)?.routine_id !== routine.id) return routine;
   const actions = routine.actions.filter((action) => action.type === "submitPr");

@@ -13,7 +13,7 @@ import { openApproval } from "../../../services/inbox/inbox.ts";
 import { commit } from "../../../services/workspace/commit/commit.ts";
 import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
 import { makeSpareClone } from "../clone/clone.ts";
-import { describeFailure, prepareClone, runOwnCommand } from "../clone/command.ts";
+import { describeFailure, prepareClone, runRoutineCommand } from "../clone/command.ts";
 import { cloneEnvironment } from "../clone/git.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { asData } from "../executions/prompt.ts";
@@ -117,7 +117,7 @@ async function prepareRollbackCommand(stage: Stage, command: string): Promise<Pr
     detail: `It runs outside the sandbox: ${command}`,
     async perform() {
       const signal = AbortSignal.any([stage.signal, timeoutSignal(routine.timeout_ms)]);
-      const result = await runOwnCommand({ services, signal }, command, cwd, { PALYRA_EVENT_FILE: eventFile });
+      const result = await runRoutineCommand({ services, signal }, command, cwd, { PALYRA_EVENT_FILE: eventFile });
       if (result.status !== "completed")
         throw new PalyraError("precondition", `The command ${describeFailure(result)}`);
       return { detail: result.output || "The command succeeded." };

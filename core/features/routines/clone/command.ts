@@ -13,7 +13,7 @@ import { cloneEnvironment, type GitContext } from "./git.ts";
 export const KEPT_OUTPUT_LENGTH = 4000;
 
 /** Runs a command that the user wrote into the routine. It is theirs, so it needs no approval and has no sandbox. */
-export async function runOwnCommand(
+export async function runRoutineCommand(
   context: GitContext,
   command: string,
   cwd: string,
@@ -42,7 +42,7 @@ export async function prepareClone(job: Job): Promise<string> {
   const { cwd, commit } = await makeClone(job, createCloneFolder(job));
   updateRow(store, id, { cwd, base_commit: commit });
   if (routine.setup) {
-    const setup = await runOwnCommand(job, routine.setup, cwd);
+    const setup = await runRoutineCommand(job, routine.setup, cwd);
     updateRow(store, id, { setup: JSON.stringify(setup) });
     if (setup.status !== "completed")
       throw new ExecutionAborted({ status: "failed", reason: `The setup ${describeFailure(setup)}` });

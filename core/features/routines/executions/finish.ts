@@ -38,10 +38,10 @@ export function finishExecution(services: Services, id: string, ending: Executio
     const isCutOff = ending.status === "interrupted" && !ending.wasStopped && row.stop === null;
     const taken = isCutOff ? takeBack(store, row, ending.reason ?? "") : undefined;
     if (taken === "queued") return;
-    const sequel = ending.wasStopped
+    const followUp = ending.wasStopped
       ? undefined
       : (taken?.quarantine ?? retry(services, routine, row, ending) ?? conclude(services, routine, row, ending));
-    const reason = [ending.reason, sequel].filter(Boolean).join(" ") || null;
+    const reason = [ending.reason, followUp].filter(Boolean).join(" ") || null;
     updateRow(store, id, { status: ending.status, reason, owner: null, finished_at: timestamp(clock) });
     if (ending.status === "completed") resumeQueue(services, routine);
     else releaseNext(store, routine.id);

@@ -12,7 +12,7 @@ export function readTimeZone(typed: string): string {
       `"${typed}" is not a time zone. Give an IANA name, such as Europe/Prague, or UTC.`,
     );
   }
-  // `Intl` mends the letter case, but also turns Kyiv back into Kiev.
+  // `Intl` fixes the letter case, but also turns Kyiv back into Kiev.
   return known.toLowerCase() === name.toLowerCase() ? known : name;
 }
 

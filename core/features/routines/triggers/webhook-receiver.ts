@@ -3,7 +3,7 @@ import * as z from "zod";
 import { PalyraError, toFailure, validate } from "../../../base/errors.ts";
 import { sha256 } from "../../../base/sha256.ts";
 import type { Services } from "../../../platform/services.ts";
-import { inletOf, type TriggerEvent } from "../../../schema/trigger.ts";
+import { hookNameOf, type TriggerEvent } from "../../../schema/trigger.ts";
 import { whyQueueIsFull } from "../executions/queue.ts";
 import type { Routine } from "../routine.ts";
 import { liveRoutine } from "../routines.ts";
@@ -21,7 +21,7 @@ const OwnDelivery = z.object({ data: z.object({ id: z.string(), routine_id: z.st
 export interface Delivery {
   routineId: string;
   /** What follows the routine's id in the address. */
-  inlet: string;
+  hook: string;
   headers: Headers;
   body: Buffer;
 }
@@ -47,31 +47,31 @@ export class WebhookReceiver {
     this.#services = services;
   }
 
-  async receive({ routineId, inlet, headers, body }: Delivery): Promise<Receipt> {
+  async receive({ routineId, hook, headers, body }: Delivery): Promise<Receipt> {
     const services = this.#services;
     const routine = liveRoutine(services.store, routineId);
-    if (!routine?.triggers.some((trigger) => inletOf(trigger) === inlet)) {
+    if (!routine?.triggers.some((trigger) => hookNameOf(trigger) === hook)) {
       throw new PalyraError("not_found", "No routine has this address. palyra routines show gives a routine's.");
     }
     const secret = signingSecretOf(services, routine.id);
-    const identity = inlet === "alert" ? verifyToken(secret, headers) : await verifySignature(secret, headers, body);
+    const identity = hook === "alert" ? verifyToken(secret, headers) : await verifySignature(secret, headers, body);
 
-    const event = await eventOf(inlet, headers, parse(body));
+    const event = await eventOf(hook, headers, parse(body));
     // Counted only now, or a stranger could use up the sender's share. Nothing is awaited from here to the count.
-    const limited = this.#limit(routine, inlet);
+    const limited = this.#limit(routine, hook);
     if (limited) return limited;
-    const dedupe_key = `${inlet} ${identity ?? sha256(event?.dedupe_key ?? "")}`;
-    if (inlet === "alert") forgetIfSkipped(services, routine.id, dedupe_key);
+    const dedupe_key = `${hook} ${identity ?? sha256(event?.dedupe_key ?? "")}`;
+    if (hook === "alert") forgetIfSkipped(services, routine.id, dedupe_key);
     const stored = event && offer(services, routine, { ...event, dedupe_key });
     if (!stored) return { status: "ignored", reason: event && noteIgnoredWriter(services, routine, event) };
     if (!stored.duplicate) this.#window(routine.id).taken++;
     return { status: stored.duplicate ? "duplicate" : "accepted", execution_id: stored.id };
   }
 
-  #limit(routine: Routine, inlet: string): Limited | undefined {
+  #limit(routine: Routine, hook: string): Limited | undefined {
     const { store, clock } = this.#services;
     // GitHub never retries, so it is refused only by a routine that the user has disabled.
-    if (inlet === "github" && (routine.enabled || routine.paused_reason !== null)) return undefined;
+    if (hook === "github" && (routine.enabled || routine.paused_reason !== null)) return undefined;
     const { max_waiting, webhooks_per_minute } = limitsOf(this.#services);
     const full = whyQueueIsFull(store, routine, max_waiting);
     if (full) return { status: "limited", retry_after_seconds: FULL_QUEUE_RETRY_SECONDS, message: full };
@@ -106,19 +106,19 @@ function forgetIfSkipped({ store }: Services, routineId: string, key: string): v
   store.run(sql, routineId, key);
 }
 
-async function eventOf(inlet: string, headers: Headers, payload: unknown): Promise<TriggerEvent | undefined> {
-  if (inlet === "alert") return alertEvent(payload);
-  if (inlet === "github") {
+async function eventOf(hook: string, headers: Headers, payload: unknown): Promise<TriggerEvent | undefined> {
+  if (hook === "alert") return alertEvent(payload);
+  if (hook === "github") {
     const name = headers["x-github-event"];
     if (!name) throw new PalyraError("invalid", "The header x-github-event must name the event.");
     return (await import("../github/events.ts")).githubEvent(name, payload);
   }
-  if (inlet === "deployment") {
+  if (hook === "deployment") {
     const { environment, status, service } = validate(Deployment, payload, "The deployment");
     const facets = { environments: [environment], statuses: [status], services: service ? [service] : [] };
     return { type: "deployment", reason: `Deployment to ${environment}: ${status}`, facets, payload };
   }
-  const [, name] = inlet.split("/");
+  const [, name] = hook.split("/");
   const origin = OwnDelivery.safeParse(payload).data?.data.id;
   return { type: "webhook", name, reason: name ? `The webhook ${name}` : "A webhook", payload, origin };
 }

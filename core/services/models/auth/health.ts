@@ -13,7 +13,7 @@ export const ProfileRecord = z.object({
   providers: z.array(z.string()),
   /** `unchecked`: only running the command would tell. `failed`: it was asked for a token and gave none. */
   status: z.enum(["ok", "unchecked", "missing", "expired", "failed"]),
-  /** What was found and, unless it is fine, how to mend it. */
+  /** What was found and, unless it is fine, how to fix it. */
   message: z.string(),
   /** Of the access token. */
   expires_at: z.string().nullable(),

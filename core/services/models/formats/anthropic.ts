@@ -8,7 +8,7 @@ import type {
   ToolResultBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
 import type { Image } from "../../../schema/model.ts";
-import { isBlank, type Piece, type Turn } from "../history.ts";
+import { type HistoryTurn, isBlank, type Piece } from "../history.ts";
 import type { ApiChoice } from "../select.ts";
 import { anthropicReader } from "./anthropic-stream.ts";
 import type { Prompt, WireFormat } from "./wire-format.ts";
@@ -101,7 +101,7 @@ function thinking(generation: number, budget: number, messages: WireMessage[]): 
 }
 
 /** All the results of one step must share a message. */
-function toMessages(turns: Turn[]): WireMessage[] {
+function toMessages(turns: HistoryTurn[]): WireMessage[] {
   const messages: WireMessage[] = [];
   for (const turn of turns) {
     const last = messages.at(-1);

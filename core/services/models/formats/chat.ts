@@ -3,7 +3,7 @@ import type {
   ChatCompletionCreateParamsStreaming,
   ChatCompletionMessageParam,
 } from "openai/resources/chat/completions";
-import { type Piece, shortCallId, type Turn } from "../history.ts";
+import { type HistoryTurn, type Piece, shortCallId } from "../history.ts";
 import type { ApiChoice } from "../select.ts";
 import { chatReader } from "./chat-stream.ts";
 import { bearer, dataUrl, type Prompt, type WireFormat } from "./wire-format.ts";
@@ -63,14 +63,14 @@ function body(
 }
 
 /** A cancelled run leaves a prompt or a tool result with no reply, which some chat templates refuse. */
-function alternate(turns: Turn[]): Turn[] {
-  return turns.flatMap((turn, index): Turn[] => {
+function alternate(turns: HistoryTurn[]): HistoryTurn[] {
+  return turns.flatMap((turn, index): HistoryTurn[] => {
     const unanswered = turn.role === "user" && index > 0 && turns[index - 1]?.role !== "assistant";
     return unanswered ? [{ role: "assistant", pieces: [{ type: "text", text: "(no reply)" }] }, turn] : [turn];
   });
 }
 
-function toMessage(turn: Turn, quirks: ReadonlySet<Quirk>): ChatCompletionMessageParam {
+function toMessage(turn: HistoryTurn, quirks: ReadonlySet<Quirk>): ChatCompletionMessageParam {
   switch (turn.role) {
     case "user": {
       const [only, ...more] = turn.parts;

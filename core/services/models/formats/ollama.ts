@@ -1,5 +1,5 @@
 import type { ToolCall } from "../../../schema/model.ts";
-import type { Piece, Turn } from "../history.ts";
+import type { HistoryTurn, Piece } from "../history.ts";
 import type { ApiChoice } from "../select.ts";
 import { bearer, type Prompt, type StreamReader, type StreamSink, type WireFormat } from "./wire-format.ts";
 
@@ -59,7 +59,7 @@ function callsIn(pieces: Piece[]): ToolCall[] {
   return pieces.flatMap((piece) => (piece.type === "call" ? piece.call : []));
 }
 
-function toMessage(turn: Turn, toolNames: Map<string, string>): WireMessage {
+function toMessage(turn: HistoryTurn, toolNames: Map<string, string>): WireMessage {
   switch (turn.role) {
     case "user": {
       const images = turn.parts.flatMap((part) => (typeof part === "string" ? [] : part.data));

@@ -3,7 +3,7 @@ import type {
   ResponseInputItem,
   ResponseReasoningItem,
 } from "openai/resources/responses/responses";
-import type { Piece, Turn } from "../history.ts";
+import type { HistoryTurn, Piece } from "../history.ts";
 import type { ApiChoice } from "../select.ts";
 import { responsesReader } from "./responses-stream.ts";
 import { bearer, dataUrl, type Prompt, type WireFormat } from "./wire-format.ts";
@@ -47,7 +47,7 @@ function body(prompt: Prompt, choice: ApiChoice, quirks: ReadonlySet<Quirk>): Re
   };
 }
 
-function toItems(turn: Turn): ResponseInputItem[] {
+function toItems(turn: HistoryTurn): ResponseInputItem[] {
   switch (turn.role) {
     case "user":
       return [

@@ -1,5 +1,5 @@
 import type { Image, Reply, ReplyPart, ToolSpec } from "../../../schema/model.ts";
-import { isJsonObject, type Piece, type Turn } from "../history.ts";
+import { type HistoryTurn, isJsonObject, type Piece } from "../history.ts";
 import type { ModelError } from "../model-error.ts";
 import type { ApiChoice } from "../select.ts";
 import type { TokenCounts } from "../usage.ts";
@@ -8,10 +8,10 @@ export interface Prompt {
   sessionId: string;
   system: string;
   tools: ToolSpec[];
-  turns: Turn[];
+  turns: HistoryTurn[];
 }
 
-export interface Outcome {
+export interface StreamOutcome {
   pieces: Piece[];
   stop: Reply["stop"];
   tokens: TokenCounts | undefined;
@@ -30,7 +30,7 @@ export interface StreamReader<Event = unknown> {
   /** Whether the event only shows that the server is still there. */
   isKeepAlive(event: Event): boolean;
   /** Undefined if the stream stopped short. `sawDone` tells whether it ended with a `[DONE]` marker. */
-  outcome(sawDone: boolean): Outcome | undefined;
+  outcome(sawDone: boolean): StreamOutcome | undefined;
 }
 
 /** How one API spells a request and streams a reply. It does no I/O. */

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { errorCode } from "../../../base/errors.ts";
-import type { Route } from "../../../base/http/request.ts";
+import type { HttpRoute } from "../../../base/http/request.ts";
 import { startOf } from "../../../base/text.ts";
 import { type FailureReason, ModelError, type RetryAfter } from "../model-error.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -112,7 +112,7 @@ function retryAfter(headers: IncomingHttpHeaders): RetryAfter | undefined {
   return Number.isNaN(at) ? undefined : { at };
 }
 
-export function connectFailure(target: Endpoint, route: Route, error: Error): ModelError {
+export function connectFailure(target: Endpoint, route: HttpRoute, error: Error): ModelError {
   const code = errorCode(error) ?? error.message;
   const summary = cannotReach(target, route, code);
   if (/CERT|SELF_SIGNED|UNABLE_TO_VERIFY|INVALID_CA/.test(code)) {
@@ -127,22 +127,22 @@ export function connectFailure(target: Endpoint, route: Route, error: Error): Mo
   return new ModelError("unresponsive", summary, { advice: connectAdvice(route) });
 }
 
-export function connectTimeout(target: Endpoint, route: Route, seconds: number): ModelError {
+export function connectTimeout(target: Endpoint, route: HttpRoute, seconds: number): ModelError {
   const summary = cannotReach(target, route, `no connection in ${seconds} s`);
   return new ModelError("unavailable", summary, { advice: connectAdvice(route) });
 }
 
-export function proxyRefusal(target: Endpoint, route: Route, status: number): ModelError {
+export function proxyRefusal(target: Endpoint, route: HttpRoute, status: number): ModelError {
   const summary = cannotReach(target, route, `the proxy answered ${status}`);
   const advice = status === 407 ? PROXY_LOGIN : connectAdvice(route);
   return new ModelError(status >= 500 ? "unresponsive" : "unavailable", summary, { advice });
 }
 
-function cannotReach({ choice, url }: Endpoint, { proxy }: Route, cause: string): string {
+function cannotReach({ choice, url }: Endpoint, { proxy }: HttpRoute, cause: string): string {
   return `Cannot reach ${choice.provider} at ${url.origin}${proxy ? ` through the proxy ${proxy}` : ""} (${cause}).`;
 }
 
-function connectAdvice({ proxy }: Route): string {
+function connectAdvice({ proxy }: HttpRoute): string {
   return proxy
     ? "Check the proxy, or list the host in NO_PROXY."
     : "Check the base URL and the network, and that the server is running.";

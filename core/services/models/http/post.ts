@@ -1,6 +1,6 @@
 import type { ClientRequest, IncomingMessage } from "node:http";
 import { errorCode } from "../../../base/errors.ts";
-import { ProxyRefusal, type Route, routeTo } from "../../../base/http/request.ts";
+import { type HttpRoute, ProxyRefusal, routeTo } from "../../../base/http/request.ts";
 import { Timeout } from "../../../base/timeout.ts";
 import type { TokenSource } from "../auth/profiles.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -41,7 +41,7 @@ async function deliver(target: Endpoint, payload: Buffer | undefined, signal: Ab
 
 function send(
   target: Endpoint,
-  route: Route,
+  route: HttpRoute,
   payload: Buffer | undefined,
   signal: AbortSignal,
 ): Promise<Posted | "stale connection"> {

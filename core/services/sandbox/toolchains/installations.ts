@@ -66,14 +66,14 @@ export interface Search {
 }
 
 /** Where a path leads, and each link on the way, with its target. */
-export interface Route {
+export interface LinkChain {
   real: string;
   links: [link: string, target: string][];
 }
 
 /** Undefined if a link on the way is one that a command could have made. */
-export function routeTo(path: string, writable: string[]): Route | undefined {
-  const route: Route = { real: "/", links: [] };
+export function followLinks(path: string, writable: string[]): LinkChain | undefined {
+  const route: LinkChain = { real: "/", links: [] };
   const ahead = path.split("/").reverse();
   for (let name = ahead.pop(); name !== undefined; name = ahead.pop()) {
     const next = join(route.real, name);
@@ -126,7 +126,7 @@ export class Installations {
   #follow(path: string, add: (real: string) => boolean): void {
     if (!isAbsolute(path)) return;
     const { writable } = this.#search;
-    const route = routeTo(path, writable);
+    const route = followLinks(path, writable);
     if (!route) return;
     for (const [link] of route.links) this.#watch(dirname(link));
     const isWritable = writable.some((folder) => contains(folder, route.real));

@@ -19,7 +19,7 @@ import { variableInAnyCase } from "../../../base/processes/windows.ts";
 import { sha256 } from "../../../base/sha256.ts";
 import type { Launch } from "../launch.ts";
 import type { Survey } from "../survey.ts";
-import { Installations, type Route, routeTo } from "./installations.ts";
+import { followLinks, Installations, type LinkChain } from "./installations.ts";
 
 const MAX_SETTINGS_BYTES = 64 * 1024;
 const PROXY_SETTING = /^[ \t]*(?:https?-)?proxy(?:[ \t]*[=:][ \t]*|[ \t]+)[^\s=:].*$/gim;
@@ -40,13 +40,13 @@ export function showToolchains(launch: Launch, platform = process.platform): voi
   const writable = view.entries().flatMap(({ path, access }) => (access === "write" ? path : []));
   const { shown, links, secrets, settings } = installationsFor(launch, writable);
   for (const path of shown) view.show(path);
-  showLinks(launch, [...(routeTo(env.HOME ?? place.home, writable)?.links ?? []), ...links], platform);
+  showLinks(launch, [...(followLinks(env.HOME ?? place.home, writable)?.links ?? []), ...links], platform);
   for (const path of secrets) if (exists(path) && !rules.covers("allow", "secret", path)) view.hide(path);
 
   // A virtualenv may be another project's, whose commands can put a link in it.
   const installed = [...settings].filter((path) => realLocation(path) === path);
   for (const path of [...usersSettings(launch, platform).map((file) => file.path), ...installed]) {
-    const route = statOf(path)?.isFile() ? routeTo(path, writable) : undefined;
+    const route = statOf(path)?.isFile() ? followLinks(path, writable) : undefined;
     if (!route) continue;
     showLinks(launch, route.links, platform);
     if (view.accessAt(route.real) === "write") continue;
@@ -168,7 +168,7 @@ function defineWithheld(env: NodeJS.ProcessEnv, settings: string): void {
   for (const [, name = ""] of settings.matchAll(/\$\{(\w+)\}/g)) if (isCredentialName(name)) env[name] ??= "";
 }
 
-function showLinks({ view }: Launch, links: Route["links"], platform: NodeJS.Platform): void {
+function showLinks({ view }: Launch, links: LinkChain["links"], platform: NodeJS.Platform): void {
   for (const [link, target] of links) {
     // Linux makes the link anew. On macOS it is there, and has to be readable.
     if (platform !== "darwin") view.links.set(link, target);

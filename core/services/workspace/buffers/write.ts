@@ -2,7 +2,7 @@ import { PalyraError } from "../../../base/errors.ts";
 import { displayPath } from "../../../base/paths.ts";
 import { count } from "../../../base/text.ts";
 import { describeHunks } from "../../../schema/workspace/result.ts";
-import { type Target, writeChanges } from "../commit/write.ts";
+import { writeChanges, type WriteTarget } from "../commit/write.ts";
 import { Disk, systemMessage } from "../disk.ts";
 import type { RecordedChange } from "../history/records.ts";
 import { diffHunks } from "../patch/hunks.ts";
@@ -48,7 +48,7 @@ export function toBufferChange(workspace: Workspace, change: Change, view: View)
  */
 export async function writeBuffer(
   workspace: Workspace,
-  target: Target,
+  target: WriteTarget,
   { path, after, view }: BufferChange,
   exactly: boolean,
 ): Promise<{ version: Version; notes: string[] }> {
@@ -76,7 +76,7 @@ export async function writeBuffer(
 }
 
 /** Puts the old text back if the editor still has the new. One that fails here too is left to reload from the disk. */
-export async function takeBackBuffer(workspace: Workspace, target: Target, change: BufferChange): Promise<void> {
+export async function takeBackBuffer(workspace: Workspace, target: WriteTarget, change: BufferChange): Promise<void> {
   const { path, before, after } = change;
   const shown = await workspace.editor?.read(asSpelled(workspace, target.root, path)).catch(() => undefined);
   if (!before || shown === undefined || !isReadOf(shown, after.content)) return;

@@ -3,7 +3,7 @@ import type { OtherChange, RecordedChange } from "../history/records.ts";
 import { foldersAbove } from "../plan/folders.ts";
 import { type Change, kindOf, sameContent, sameState, type State } from "../version.ts";
 import type { ConcurrentWrite } from "./concurrent-writes.ts";
-import { type Effects, explains, type Target } from "./effects.ts";
+import { type Effects, type EffectTarget, explains } from "./effects.ts";
 import type { GitActivity } from "./git-activity.ts";
 
 /** All that is known of who wrote in a workspace while a command ran. */
@@ -13,7 +13,7 @@ export interface Evidence {
   /** What other runs' patches and commands have recorded meanwhile, by path, the earliest first. */
   recorded: Map<string, OtherChange[]>;
   /** What the commands of other runs, which have not ended yet, visibly write. */
-  otherTargets: Target[];
+  otherTargets: EffectTarget[];
   writes: Map<string, ConcurrentWrite>;
   /** Whether the workspace held that content before the command. */
   isKnown: (state: State) => boolean;

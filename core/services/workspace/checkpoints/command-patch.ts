@@ -9,7 +9,7 @@ import type { Change, State } from "../version.ts";
 import type { WorkContext } from "../workspace.ts";
 import { attribute } from "./attribution.ts";
 import { concurrentWrites } from "./concurrent-writes.ts";
-import { afterSuccess, type Effects, opaqueEffects, type Target } from "./effects.ts";
+import { afterSuccess, type Effects, type EffectTarget, opaqueEffects } from "./effects.ts";
 import { ignoredFolders, omittedGaps, unseenGaps } from "./gaps.ts";
 import { gitActivity, withStashedFiles } from "./git-activity.ts";
 import { attributeGit } from "./git-attribution.ts";
@@ -106,7 +106,7 @@ export async function commandPatch(
 
   const { changes, gaps: movedIn } = spareMovedIn(root, own, since);
   // The main root answers for what is outside all of them.
-  const rootOf = ({ path }: Target): string => roots.find((each) => contains(each, path)) ?? mainRoot;
+  const rootOf = ({ path }: EffectTarget): string => roots.find((each) => contains(each, path)) ?? mainRoot;
   const targets = effects.targets.filter((target) => rootOf(target) === root);
   const gaps = [
     ...omittedGaps(root, [before, after], effects),
@@ -126,7 +126,7 @@ export function startOf({ evidence, title, root, started_at }: OpenCheckpoint): 
   return { ...command, since: Date.parse(started_at ?? ""), lastPatch: Number.MAX_SAFE_INTEGER };
 }
 
-function otherTargets({ store }: Services, open: OpenCheckpoint): Target[] {
+function otherTargets({ store }: Services, open: OpenCheckpoint): EffectTarget[] {
   return store
     .all<OpenCheckpoint>("SELECT * FROM open_checkpoints WHERE run_id IS NOT ?", open.run_id)
     .filter(({ root }) => overlap(root, open.root))

@@ -1,7 +1,7 @@
 import { contains, realLocation } from "../../../base/paths.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { Disk, lookAt } from "../disk.ts";
-import type { Target } from "./effects.ts";
+import type { EffectTarget } from "./effects.ts";
 
 // Signs that somebody else wrote a file while a command ran. They last as long as the command's checkpoint.
 
@@ -49,7 +49,7 @@ export function concurrentWrites(store: Store, checkpointId: string): Map<string
  * the files that the command names, and reports those that are written more often than it explains.
  * Returns a function that stops it.
  */
-export function watchTargets(targets: Target[], report: (path: string) => void): () => void {
+export function watchTargets(targets: EffectTarget[], report: (path: string) => void): () => void {
   const steps = new Map<string, Set<number>>();
   for (const { path, how, step } of targets) {
     if (how === "write" || how === "copy") steps.set(path, (steps.get(path) ?? new Set<number>()).add(step));

@@ -12,7 +12,7 @@ import { lookAt } from "../disk.ts";
 import { type Change, EMPTY_SHA256, kindOf, sameContent, type State } from "../version.ts";
 
 /** A path that a command visibly writes. */
-export interface Target {
+export interface EffectTarget {
   path: string;
   how: "write" | "copy" | "remove" | "create" | "chmod";
   /** Writes of one step follow each other at once. Anything that may take time starts a new step. */
@@ -34,7 +34,7 @@ export interface GitInvocation {
 
 /** What a command's text shows that it does. All paths are absolute. */
 export interface Effects {
-  targets: Target[];
+  targets: EffectTarget[];
   reads: string[];
   /** The git subcommands that it runs, apart from queries. */
   git: string[];
@@ -46,7 +46,7 @@ export interface Effects {
   isOpaque: boolean;
 }
 
-const HOW_PROGRAMS_WRITE = new Map<string, Target["how"][]>(
+const HOW_PROGRAMS_WRITE = new Map<string, EffectTarget["how"][]>(
   Object.entries({
     chgrp: ["chmod"],
     chmod: ["chmod"],
@@ -60,14 +60,14 @@ const HOW_PROGRAMS_WRITE = new Map<string, Target["how"][]>(
     rmdir: ["remove"],
     touch: ["create"],
     unlink: ["remove"],
-  } satisfies Record<string, Target["how"][]>),
+  } satisfies Record<string, EffectTarget["how"][]>),
 );
 /** The arguments of these show only some of what they write. */
 const WRITE_MORE = list("awk curl perl wget");
 
 /** For a program of which nothing is known, except that it is meant to write `paths`. */
 export function opaqueEffects(paths: string[] = []): Effects {
-  const targets = paths.map((path): Target => ({ path, how: "write", step: 0 }));
+  const targets = paths.map((path): EffectTarget => ({ path, how: "write", step: 0 }));
   return { targets, reads: [], git: [], runsOtherPrograms: true, isOpaque: true };
 }
 
@@ -78,7 +78,7 @@ export function effectsOfCommand(command: string, cwd: string, roots: string[]):
   // A command that is over at once leaves nobody else the time to write.
   const takesTime = parts.some(isSlow);
   const read = new Set(reads.values());
-  const targets: Target[] = [];
+  const targets: EffectTarget[] = [];
   let step = 0;
   for (const part of parts) {
     // A timeout or a cancel may end the command in an earlier step.
@@ -134,7 +134,7 @@ export function afterSuccess(effects: Effects): Effects {
  * Whether the command's text explains `change`. `rm` explains no edit, and `mkdir` nothing in its folder. Content that
  * is new to the workspace is explained only by a write that names the file, and that is known to have happened.
  */
-export function explains(targets: Target[], change: Change<State>, isKnown: (state: State) => boolean): boolean {
+export function explains(targets: EffectTarget[], change: Change<State>, isKnown: (state: State) => boolean): boolean {
   const { before, after } = change;
   return targets.some(({ path, how, condition }) => {
     if (!contains(path, change.path)) return how === "create" && !before && contains(change.path, path);
@@ -159,7 +159,7 @@ function isOpaque(part: CommandPart): boolean {
   return !onlyPrints || part.writes.length === 0;
 }
 
-function waysOfWriting(part: CommandPart, path: string): Target["how"][] {
+function waysOfWriting(part: CommandPart, path: string): EffectTarget["how"][] {
   const programs = [...part.runs.map(([program]) => programName(program)), ...gitSubcommands(part)];
   const writers = programs.filter((name) => WRITERS.has(name));
   const isRedirected = part.redirections.some(({ target }) => basename(target) === basename(path));

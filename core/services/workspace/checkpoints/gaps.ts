@@ -6,7 +6,7 @@ import type { Gap } from "../../../schema/workspace/result.ts";
 import { isOlderThan, lookAt, walk } from "../disk.ts";
 import { type PatchRecord, settleUnchecked } from "../history/records.ts";
 import type { Workspace } from "../workspace.ts";
-import type { Effects, Target } from "./effects.ts";
+import type { Effects, EffectTarget } from "./effects.ts";
 import { entryAt, loadSnapshot, omissions, type Omitted, omittedChanges, type Snapshot } from "./snapshot.ts";
 
 // What a command did, or may have done, that no snapshot holds. An undo names these rather than say "Undone".
@@ -28,7 +28,7 @@ export function omittedGaps(root: string, snapshots: [Snapshot, Snapshot], { tar
 }
 
 /** The targets that have changed where no snapshot looks: outside the workspace, or deep in a folder that it omits. */
-export function unseenGaps(root: string, snapshots: Snapshot[], targets: Target[], since: number): Gap[] {
+export function unseenGaps(root: string, snapshots: Snapshot[], targets: EffectTarget[], since: number): Gap[] {
   const scratchFolders = [tmpdir(), "/tmp"].map(realLocation);
   return targets.flatMap(({ path: named, how, existed }) => {
     const path = join(realLocation(dirname(named)), basename(named));

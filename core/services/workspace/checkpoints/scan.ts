@@ -10,7 +10,7 @@ import { saveContents } from "../history/contents.ts";
 import { kindOf, type Version } from "../version.ts";
 import type { WorkContext } from "../workspace.ts";
 import { listTracked, TooLarge } from "./listing.ts";
-import { childOf, type Entry, type Kept, omissions, type Omitted, type Snapshot } from "./snapshot.ts";
+import { childOf, type Kept, omissions, type Omitted, type Snapshot, type SnapshotEntry } from "./snapshot.ts";
 
 /** How long the scan keeps the process from its other work, such as a cancel. */
 const SLICE_MS = 15;
@@ -44,7 +44,7 @@ class Walk {
   readonly #context: WorkContext;
   readonly #request: ScanRequest;
   readonly #omittedBefore: Map<string, Omitted["omitted"]>;
-  readonly #unread: { entries: Map<string, Entry>; entry: Kept; path: string; stats: Stats }[] = [];
+  readonly #unread: { entries: Map<string, SnapshotEntry>; entry: Kept; path: string; stats: Stats }[] = [];
   readonly #startedAt = Date.now();
   #listed: Set<string> | undefined;
   #tracked: Set<string> | undefined;
@@ -65,7 +65,7 @@ class Walk {
     const names = unlessUnreadable(() => readdirSync(prefix));
     if (!names) return false;
     const known = previous.get(folder);
-    const entries = new Map<string, Entry>();
+    const entries = new Map<string, SnapshotEntry>();
     let isSame = true;
     for (const name of names) {
       if (performance.now() > this.#sliceEnd) await this.#pause();
@@ -109,7 +109,13 @@ class Walk {
   }
 
   /** Returns `earlier` itself if that is still true. */
-  #entry(name: string, relative: string, path: string, stats: Stats, earlier: Entry | undefined): Entry {
+  #entry(
+    name: string,
+    relative: string,
+    path: string,
+    stats: Stats,
+    earlier: SnapshotEntry | undefined,
+  ): SnapshotEntry {
     const kept = earlier && "mode" in earlier ? earlier : undefined;
     const omitted = this.#whyOmitted(relative, path, stats, earlier);
     if (omitted) {
@@ -134,7 +140,7 @@ class Walk {
     relative: string,
     path: string,
     stats: Stats,
-    earlier: Entry | undefined,
+    earlier: SnapshotEntry | undefined,
   ): Omitted["omitted"] | undefined {
     const { follows } = this.#request;
     const kind = kindOf(stats);

@@ -24,10 +24,10 @@ export interface Omitted {
   changedAt?: number;
 }
 
-export type Entry = Kept | Omitted;
+export type SnapshotEntry = Kept | Omitted;
 
 /** Each folder's entries, by its path from the root, with `/`. The root's is "". */
-export type Snapshot = Map<string, Map<string, Entry>>;
+export type Snapshot = Map<string, Map<string, SnapshotEntry>>;
 
 export function childOf(folder: string, name: string): string {
   return folder ? `${folder}/${name}` : name;
@@ -38,7 +38,7 @@ export function loadSnapshot(store: Store, root: string): Snapshot {
   const sql = "SELECT name, entries FROM snapshot_folders JOIN snapshots ON id = snapshot_id WHERE root = ?";
   const snapshot: Snapshot = new Map();
   for (const row of store.all<{ name: string; entries: string }>(sql, root)) {
-    const entries = JSON.parse(row.entries) as Entry[];
+    const entries = JSON.parse(row.entries) as SnapshotEntry[];
     snapshot.set(row.name, new Map(entries.map((entry) => [entry.name, entry])));
   }
   return snapshot;
@@ -103,7 +103,7 @@ export function omittedChanges(earlier: Snapshot, later: Snapshot): { path: stri
 }
 
 /** `path` is from the root, with `/`. */
-export function entryAt(snapshot: Snapshot, path: string): Entry | undefined {
+export function entryAt(snapshot: Snapshot, path: string): SnapshotEntry | undefined {
   const slash = path.lastIndexOf("/");
   return snapshot.get(path.slice(0, Math.max(0, slash)))?.get(path.slice(slash + 1));
 }

@@ -28,7 +28,7 @@ const MOST_FILES_FLUSHED = 16;
 /** As many as Node has threads for. */
 const RENAMES_AT_ONCE = 4;
 
-export interface Target {
+export interface WriteTarget {
   root: string;
   /** The patch's id, which marks its temporary files. */
   id: string;
@@ -48,7 +48,7 @@ export function isFlushed(changes: Change[]): boolean {
  * Carries out arranged changes. All new content is written under temporary names first, so a full disk is met while
  * nothing has been replaced yet, and each file is at every moment wholly old or wholly new.
  */
-export async function writeChanges(target: Target, changes: Change[], log?: WriteLog): Promise<void> {
+export async function writeChanges(target: WriteTarget, changes: Change[], log?: WriteLog): Promise<void> {
   const { root } = target;
   const changesKind = ({ before, after }: Change): boolean =>
     before !== null && (kindOf(before) === "folder") !== (kindOf(after) === "folder");
@@ -89,7 +89,7 @@ export async function writeChanges(target: Target, changes: Change[], log?: Writ
 }
 
 /** What an unfinished `writeChanges` has left beside the changed paths. */
-export function temporariesOf(target: Target, changes: { path: string }[]): string[] {
+export function temporariesOf(target: WriteTarget, changes: { path: string }[]): string[] {
   const { root } = target;
   const disk = new Disk(root);
   return [...new Set([root, ...changes.flatMap(({ path }) => foldersAbove(root, path))])].flatMap((folder) => {
@@ -99,7 +99,7 @@ export function temporariesOf(target: Target, changes: { path: string }[]): stri
   });
 }
 
-export async function removeTemporaries(target: Target, changes: { path: string }[]): Promise<void> {
+export async function removeTemporaries(target: WriteTarget, changes: { path: string }[]): Promise<void> {
   for (const path of temporariesOf(target, changes)) await attempt(target.root, path, () => unlinkSync(path));
 }
 
@@ -112,7 +112,7 @@ export function isTemporary(name: string): boolean {
   return /^\.palyra-[\da-f]{8}-\d+\.tmp$/.test(name);
 }
 
-function temporaryPrefix({ id }: Target): string {
+function temporaryPrefix({ id }: WriteTarget): string {
   return `.palyra-${id.slice(0, 8)}-`;
 }
 

@@ -16,10 +16,10 @@ import {
   withoutBom,
   withoutEnding,
 } from "./lines.ts";
-import { Locator, type Place } from "./match/locate.ts";
+import { Locator, type MatchPosition } from "./match/locate.ts";
 import { applyVerbatim } from "./verbatim.ts";
 
-interface PlacedHunk extends Place {
+interface PlacedHunk extends MatchPosition {
   number: number;
   hunk: PatchHunk;
 }

@@ -98,7 +98,7 @@ export function linesOf(content: Buffer): Bytes[] {
 const LONGEST = 240;
 
 /** A line for a message, cut to a readable length. */
-export function excerpt(line: Bytes): string {
+export function lineExcerpt(line: Bytes): string {
   const text = withoutEnding(line);
   if (text.length <= LONGEST) return toText(text);
   // The cut may fall among the bytes of one character.
@@ -107,7 +107,7 @@ export function excerpt(line: Bytes): string {
 
 /** With tabs and control characters made visible. */
 export function quote(line: Bytes): string {
-  return JSON.stringify(excerpt(line));
+  return JSON.stringify(lineExcerpt(line));
 }
 
 /** However short a line is, matching and comparing it can take up to half of this. */

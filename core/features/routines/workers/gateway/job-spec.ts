@@ -35,7 +35,7 @@ export function modelOf(services: Services, { model, workspace }: Routine): stri
   return settings.model === services.settings().model ? undefined : settings.model;
 }
 
-export function termsOf(services: Services, sessionId: string, { project, allow }: RunPolicy): PolicySnapshot {
+export function policySnapshotOf(services: Services, sessionId: string, { project, allow }: RunPolicy): PolicySnapshot {
   const approvals = structuredClone(projectSettings(services, project).settings.approvals);
   for (const { kind, pattern } of allow) approvals.allow[kind].push(pattern);
   for (const { effect, kind, pattern } of rulesInForce(services, project, sessionId)) {

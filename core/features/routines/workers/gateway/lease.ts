@@ -18,7 +18,7 @@ import { type InputOf, type Request, RUN_CALLS, type RunCallName } from "../prot
 import { jobSpecOf } from "./job-spec.ts";
 import { ReceivedFiles } from "./received-files.ts";
 import { type HostCalls, hostCalls, type LeaseCalls } from "./run-calls.ts";
-import { pack, type Packed, parcelsFolder, readPart } from "./workspace-bundle.ts";
+import { bundlesFolder, pack, type Packed, readPart } from "./workspace-bundle.ts";
 
 /** Far more than a worker ever has under way. */
 const REMEMBERED_CALLS = 1000;
@@ -60,7 +60,7 @@ export class WorkerLease {
     this.#files = new ReceivedFiles(job.services.settings().patches.max_files);
     // The queue tells of a lapse sooner, but not if it has lost the job, or has no other worker left to notice.
     this.#silence = setTimeout(() => this.#lapse(), 2 * leaseMs);
-    const scratch = join(parcelsFolder(job.services), claim.ticket);
+    const scratch = join(bundlesFolder(job.services), claim.ticket);
     this.#prepared = this.#prepare(scratch);
     this.ended = this.#untilOver()
       .then(() => this.#conclude())

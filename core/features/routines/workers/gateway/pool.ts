@@ -20,7 +20,7 @@ import {
 import { leaseMsOf, type QueueLink } from "../status.ts";
 import { modelOf } from "./job-spec.ts";
 import { notYours, WorkerLease } from "./lease.ts";
-import { pruneParcels } from "./workspace-bundle.ts";
+import { pruneBundles } from "./workspace-bundle.ts";
 
 const CHECK_MS = 1000;
 const PRUNE_MS = 600_000;
@@ -84,7 +84,7 @@ export class WorkerPool {
   /** A worker that gets no welcome exits, so neither broken settings nor a full disk may be in its way. */
   #welcome(caller: Caller, id: string, hello: InputOf<"hello">): Welcome {
     const { namespace, name } = this.#queue;
-    assertKin(this.#identity, hello, namespace);
+    assertCompatible(this.#identity, hello, namespace);
     try {
       markPresent(this.#services, id, caller, hello);
     } catch (error) {
@@ -144,7 +144,7 @@ export class WorkerPool {
       await this.#useQueue(() => this.#refill());
       if (Math.abs(clock.now() - prunedAt) > PRUNE_MS) {
         prunedAt = clock.now();
-        await pruneParcels(this.#services).catch(this.#scheduler.onFault);
+        await pruneBundles(this.#services).catch(this.#scheduler.onFault);
       }
       await pause(CHECK_MS, this.#draining, clock);
     }
@@ -189,7 +189,7 @@ export class WorkerPool {
 const FORGET_AFTER_MS = 86_400_000;
 
 /** Throws unless the worker belongs with this gateway. */
-function assertKin(own: Partial<StoreBinding>, hello: Hello, namespace: string): void {
+function assertCompatible(own: Partial<StoreBinding>, hello: Hello, namespace: string): void {
   if (hello.protocol !== PROTOCOL) {
     const wayOut = "Run the same version of Palyra on both.";
     throw new PalyraError(

@@ -6,7 +6,7 @@ import type { RunContext, RunPolicy } from "../../../../schema/run-policy.ts";
 import { localRecorder } from "../../../../services/approvals/recorder.ts";
 import { recordEffect } from "../claims.ts";
 import type { AnswerTo, InputOf, RunCallName } from "../protocol.ts";
-import { termsOf } from "./job-spec.ts";
+import { policySnapshotOf } from "./job-spec.ts";
 
 export type Handlers<Names extends RunCallName> = {
   [Call in Names]: (input: InputOf<Call>) => AnswerTo<Call> | Promise<AnswerTo<Call>>;
@@ -40,7 +40,7 @@ export function hostCalls(
       return host.append(ordinal, event);
     },
     stream: ({ deltas }) => host.stream(deltas),
-    terms: () => termsOf(services, run.sessionId, run.runPolicy),
+    terms: () => policySnapshotOf(services, run.sessionId, run.runPolicy),
     file({ proposal, finding }) {
       const file = (): Promise<AnswerTo<"file">> => recorder.file(proposal, finding);
       // The worker's own questions take turns already, but a budget's question is asked from here.

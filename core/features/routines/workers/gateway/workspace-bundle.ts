@@ -28,7 +28,7 @@ export interface Packed {
   parts: { bundle?: string; files?: string };
 }
 
-export function parcelsFolder(services: Services): string {
+export function bundlesFolder(services: Services): string {
   return join(clonesFolder(services), "parcels");
 }
 
@@ -42,7 +42,7 @@ export async function pack(job: Job, scratch: string): Promise<Packed> {
   const checkout = repository ?? source;
   const sides = { checkout, clone: join(scratch, "files"), folder: relative(checkout, source) };
   const { bundle, ...history } = repository
-    ? await bundleOf(job, repository, scratch)
+    ? await createBundle(job, repository, scratch)
     : { commit: null, shallow: "", bundle: undefined };
 
   const hasFiles = !repository || copy.length > 0;
@@ -57,7 +57,7 @@ export async function pack(job: Job, scratch: string): Promise<Packed> {
   };
 }
 
-async function bundleOf(
+async function createBundle(
   job: Job,
   repository: string,
   scratch: string,
@@ -69,7 +69,7 @@ async function bundleOf(
   const period = Math.floor(job.services.clock.now() / REUSE_MS);
   const bundled = (commit: string): { commit: string; shallow: string; bundle: string } => {
     const name = `${sha256(JSON.stringify([repository, commit, shallow, tips, period]))}.bundle`;
-    return { commit, shallow, bundle: join(parcelsFolder(job.services), name) };
+    return { commit, shallow, bundle: join(bundlesFolder(job.services), name) };
   };
   const known = await localBaseOf(job, repository);
   if (known && existsSync(bundled(known).bundle)) return bundled(known);
@@ -99,8 +99,8 @@ export async function readPart({ parts }: Packed, { part, offset }: InputOf<"rea
 }
 
 /** Removes the bundles that no new run will use, and what a gateway that was killed has left. */
-export async function pruneParcels(services: Services): Promise<void> {
-  const folder = parcelsFolder(services);
+export async function pruneBundles(services: Services): Promise<void> {
+  const folder = bundlesFolder(services);
   for (const name of existsSync(folder) ? await readdir(folder) : []) {
     const made = await stat(join(folder, name)).catch(() => undefined);
     const keptMs = name.endsWith(".bundle") ? 2 * REUSE_MS : LEFT_OVER_MS;

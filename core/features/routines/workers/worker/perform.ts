@@ -16,7 +16,7 @@ import { projectFolder, type RunContext } from "../../../../schema/run-policy.ts
 import { Settings } from "../../../../schema/settings/settings.ts";
 import { Sandbox } from "../../../../services/sandbox/sandbox.ts";
 import type { Version } from "../../../../services/workspace/version.ts";
-import { describeFailure, runOwnCommand } from "../../clone/command.ts";
+import { describeFailure, runRoutineCommand } from "../../clone/command.ts";
 import { removeFolder } from "../../clone/folders.ts";
 import { runPolicyOf } from "../../executions/run-policy.ts";
 import { findPatch, forgetBaseline, takeBaseline } from "../../patch/capture.ts";
@@ -108,7 +108,7 @@ async function prepare({ services, rpc, spec, clone, run: { cwd, signal } }: Sta
   const { parcel, routine } = spec;
   await unpack(context, rpc, parcel, clone);
   if (routine.setup) {
-    const setup = await runOwnCommand(context, routine.setup, cwd);
+    const setup = await runRoutineCommand(context, routine.setup, cwd);
     await rpc("setup", redactor(services)(setup));
     if (setup.status !== "completed") throw new Error(`The setup ${describeFailure(setup)}`);
   }

@@ -10,13 +10,13 @@ import { Outline } from "./outline.ts";
 import { ambiguous, doubtful, MOST_LISTED, type Search, type Verdict, weigh } from "./verdict.ts";
 
 /** Where a hunk's old lines are or, if it is already applied, its new ones. */
-export interface Place {
+export interface MatchPosition {
   start: number;
   isApplied: boolean;
   isAtStatedLine: boolean;
 }
 
-export interface Target {
+export interface MatchTarget {
   /** Each with an ending, the last one too. */
   lines: Bytes[];
   hasBom: boolean;
@@ -35,7 +35,7 @@ interface Sides {
 
 /** Places one file's hunks, in the patch's order. */
 export class Locator {
-  readonly #target: Target;
+  readonly #target: MatchTarget;
   readonly #lines: Bytes[];
   readonly #read: (line: Bytes) => Bytes;
   readonly #indexes = new Map<MatchLevel, LineIndex>();
@@ -44,14 +44,14 @@ export class Locator {
   #drift = 0;
   #hasPendingHunk = false;
 
-  constructor(target: Target, hunks: PatchHunk[]) {
+  constructor(target: MatchTarget, hunks: PatchHunk[]) {
     const isLossy = hunks.some((hunk) => hunk.lines.some(({ bytes }) => bytes.includes(REPLACEMENT_CHARACTER)));
     this.#read = isLossy ? asRead : (line) => line;
     this.#lines = isLossy ? target.lines.map(asRead) : target.lines;
     this.#target = target;
   }
 
-  locate(hunk: PatchHunk, subject: string): Place {
+  locate(hunk: PatchHunk, subject: string): MatchPosition {
     const ending = endingOf(this.#lines.at(-1) ?? "\n");
     const read = (side: "old" | "new"): Bytes[] =>
       sideOf(hunk.lines, side).map((line) => this.#read(terminated(line, ending)));
@@ -64,7 +64,7 @@ export class Locator {
     return place;
   }
 
-  #atStatedLine(sides: Sides): Place | undefined {
+  #atStatedLine(sides: Sides): MatchPosition | undefined {
     const { hunk, old, fresh } = sides;
     if (hunk.line === undefined) return undefined;
     const hasUnseen = hunk.lines.some(({ bytes }) => bytes.endsWith("\r\n") || bytes.startsWith(BOM));
@@ -92,7 +92,7 @@ export class Locator {
     return !isUnpatched && (finalNewlineAfter(hunk.lines) ?? hasFinalNewline) === hasFinalNewline;
   }
 
-  #placeInsertion({ hunk, fresh, subject }: Sides): Place {
+  #placeInsertion({ hunk, fresh, subject }: Sides): MatchPosition {
     const total = this.#lines.length;
     const isAppended = endsFile(hunk) || total === 0 || (hunk.line === undefined && hunk.anchors.length === 0);
     let start = total;
@@ -117,7 +117,7 @@ export class Locator {
     throw ambiguous(`${subject}'s anchor`, lineNumbers(blocks), "Add a line of context that only one of them has.");
   }
 
-  #search(sides: Sides): Place {
+  #search(sides: Sides): MatchPosition {
     const { hunk, old, subject } = sides;
     const verdict = this.#weighInScope(sides);
     if (verdict.type === "applied") return { start: verdict.place.start, isApplied: true, isAtStatedLine: false };

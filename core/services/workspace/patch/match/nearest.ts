@@ -1,5 +1,5 @@
 import { PalyraError } from "../../../../base/errors.ts";
-import { type Bytes, excerpt, quote, trimmed, withoutEnding } from "../lines.ts";
+import { type Bytes, lineExcerpt, quote, trimmed, withoutEnding } from "../lines.ts";
 import { asRead, LOOSEST, normalise } from "./match-levels.ts";
 
 const MOST_SHOWN = 30;
@@ -45,7 +45,7 @@ function plain(line: Bytes): Bytes {
 
 function show(lines: Bytes[], first: number, count: number, heading: string): string {
   const from = Math.max(first, 0);
-  const numbered = lines.slice(from, first + count).map((line, index) => `${from + index + 1}| ${excerpt(line)}`);
+  const numbered = lines.slice(from, first + count).map((line, index) => `${from + index + 1}| ${lineExcerpt(line)}`);
   return `${heading}:\n${numbered.join("\n")}`;
 }
 

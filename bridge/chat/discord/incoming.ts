@@ -28,7 +28,12 @@ export function isSpokenTo(bot: Person, { type, author }: Message): boolean {
 }
 
 /** `ownRole` is the bot's role, if the message names it. */
-export function heardOf(message: Message, place: Place, bot: Person, ownRole: string | undefined): IncomingMessage {
+export function toIncomingMessage(
+  message: Message,
+  place: Place,
+  bot: Person,
+  ownRole: string | undefined,
+): IncomingMessage {
   const { author, content, mentions, referenced_message: repliedTo } = message;
   const names = [bot.id, `!${bot.id}`, ...(ownRole ? [`&${ownRole}`] : [])];
   const text = names.reduce((rest, name) => rest.replaceAll(`<@${name}>`, ""), content);
@@ -44,7 +49,7 @@ export function heardOf(message: Message, place: Place, bot: Person, ownRole: st
   };
 }
 
-export function pressOf(interaction: APIInteraction): ButtonClick | undefined {
+export function toButtonClick(interaction: APIInteraction): ButtonClick | undefined {
   const user = interaction.member?.user ?? interaction.user;
   if (interaction.type !== InteractionType.MessageComponent || !user) return undefined;
   const { conversation } = placeOf(interaction.channel);

@@ -34,7 +34,7 @@ const BlockActions = z.object({
   actions: z.tuple([z.object({ value: z.string(), action_ts: z.string() })]),
 });
 
-export function heardOf(payload: unknown, bot: Person): IncomingMessage | undefined {
+export function toIncomingMessage(payload: unknown, bot: Person): IncomingMessage | undefined {
   const event = EventCallback.safeParse(payload).data?.event;
   const senderId = event?.user ?? event?.bot_id;
   if (!event || !senderId || senderId === bot.id) return undefined;
@@ -58,12 +58,12 @@ export function heardOf(payload: unknown, bot: Person): IncomingMessage | undefi
 /** A message of a conversation's history, which does not say where it is, and may have been edited since. */
 export function pastMessageOf(message: { ts?: string }, channel: string, bot: Person): PastMessage | undefined {
   const channel_type = channel.startsWith("D") ? "im" : "channel";
-  const heard = heardOf({ event: { ...message, channel, channel_type, edited: undefined } }, bot);
+  const heard = toIncomingMessage({ event: { ...message, channel, channel_type, edited: undefined } }, bot);
   return heard && { ...heard, writtenAt: Number(message.ts) * 1000 };
 }
 
 /** With the place of the message whose button it was. */
-export function pressOf(payload: unknown): { press: ButtonClick; place: Place } | undefined {
+export function toButtonClick(payload: unknown): { press: ButtonClick; place: Place } | undefined {
   const { data } = BlockActions.safeParse(payload);
   if (!data) return undefined;
   const { user, channel, message, actions } = data;

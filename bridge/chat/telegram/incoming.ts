@@ -22,7 +22,7 @@ export function personOf({ id, username, first_name }: User): Person {
   return { id: String(id), name: username ?? first_name };
 }
 
-export function heardOf(message: Message, bot: Person): IncomingMessage | undefined {
+export function toIncomingMessage(message: Message, bot: Person): IncomingMessage | undefined {
   const { chat, from, sender_chat, reply_to_message: repliedTo } = message;
   const typed = message.text ?? message.caption ?? "";
   const hasAttachment = ATTACHMENTS.some((kind) => kind in message);
@@ -46,7 +46,7 @@ export function heardOf(message: Message, bot: Person): IncomingMessage | undefi
   };
 }
 
-export function pressOf({ id, from, message, data }: CallbackQuery): ButtonClick | undefined {
+export function toButtonClick({ id, from, message, data }: CallbackQuery): ButtonClick | undefined {
   if (!message || data === undefined) return undefined;
   return { id, conversation: String(message.chat.id), sender: personOf(from), value: data };
 }

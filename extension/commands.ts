@@ -1,6 +1,6 @@
-import { type CommentThread, commands, type Disposable, env, type Uri, window } from "vscode";
+import { commands, type CommentThread, type Disposable, env, type Uri, window } from "vscode";
 import type { Waiting } from "./approvals/inbox.ts";
-import { askInQuickPick, pickWaiting } from "./approvals/review.ts";
+import { askInQuickPick, pickWaiting } from "./approvals/view.ts";
 import { accountOf } from "./approvals/wording.ts";
 import { applyPatch, isPatch } from "./chat/code-blocks.ts";
 import { fileMention, selectionMention } from "./chat/mentions.ts";

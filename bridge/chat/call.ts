@@ -1,6 +1,5 @@
 import { pause } from "../../core/base/clock.ts";
 import { errorCode, type Failure, PalyraError, toFailure } from "../../core/base/errors.ts";
-import { proxiedFetch } from "../../core/base/http/proxied-fetch.ts";
 import type { Account } from "../../core/schema/chat-platform.ts";
 
 /** A rate limit may name no time, and platforms ban those who keep asking. */
@@ -47,28 +46,4 @@ export function intercepted(platform: string): Failure {
 function withoutTokens(message: string, { token, appToken }: Account): string {
   const tokens = [token, appToken ?? ""].filter((secret) => secret !== "");
   return tokens.reduce((text, secret) => text.replaceAll(secret, "[token]"), message);
-}
-
-export const TIMEOUT_SECONDS = 30;
-
-export type Fetch = (address: string | URL, init?: RequestInit) => Promise<Response>;
-
-/** A `fetch` for the libraries. It obeys proxies, and ends with `signal` or at a time limit that covers the body. */
-export function boundedFetch(signal: AbortSignal): Fetch {
-  return async (address, { method, headers, body } = {}) => {
-    signal.throwIfAborted();
-    const request = new AbortController();
-    const stop = (): void => request.abort(signal.reason);
-    const giveUp = (): void => request.abort(new Error(`no answer in ${TIMEOUT_SECONDS} seconds`));
-    const timer = setTimeout(giveUp, TIMEOUT_SECONDS * 1000);
-    signal.addEventListener("abort", stop);
-    try {
-      const response = await proxiedFetch(address, { method, headers, body, signal: request.signal });
-      const bytes = await response.arrayBuffer();
-      return new Response(bytes.byteLength > 0 ? bytes : null, response);
-    } finally {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", stop);
-    }
-  };
 }

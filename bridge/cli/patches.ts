@@ -6,14 +6,8 @@ import { PalyraError } from "../../core/base/errors.ts";
 import { count, printable, someOf } from "../../core/base/text.ts";
 import { MIB } from "../../core/schema/settings/workspace.ts";
 import { describeGit, refName } from "../../core/schema/workspace/git-change.ts";
-import {
-  describeFiles,
-  describeGaps,
-  type PatchResult,
-  type Rewind,
-  type TouchedGit,
-  type UndoResult,
-} from "../../core/schema/workspace/result.ts";
+import type { PatchResult, Rewind, TouchedGit, UndoResult } from "../../core/schema/workspace/result.ts";
+import { describeFiles, describeGaps } from "../../core/schema/workspace/wording.ts";
 import { MAX_REQUEST_BYTES } from "../grpc/address.ts";
 import { renderDiff } from "./diff.ts";
 import type { GlobalOptions, PageOptions } from "./options.ts";

@@ -1,16 +1,44 @@
-import { type Component, matchesKey } from "@earendil-works/pi-tui";
+import { type Component, Editor, matchesKey } from "@earendil-works/pi-tui";
 import { toFailure } from "../../core/base/errors.ts";
 import { oneLine } from "../../core/base/text.ts";
 import type { ApprovalRequest } from "../../core/schema/approval.ts";
 import type { Prompt } from "../../core/schema/events.ts";
+import { trimPrompt } from "../../core/schema/slash-commands.ts";
 import { Picker, type PickerRequest } from "./input/picker.ts";
-import { PromptEditor } from "./input/prompt-editor.ts";
 import { Question, type QuestionHost } from "./input/question.ts";
 import { fit } from "./lines.ts";
 import type { ScrollbackTui } from "./scrollback.ts";
 import { drawStatus, type Status } from "./status.ts";
 import { accent, bad, dim, LIST_THEME } from "./theme.ts";
 import { Transcript } from "./transcript/transcript.ts";
+
+const PASTE_START = "\u001b[200~";
+const PASTE_END = "\u001b[201~";
+const TAB_AS_SHOWN = "    ";
+
+/** The library's editor turns pasted tabs into spaces and trims what it submits, and either would change a patch. */
+class PromptEditor extends Editor {
+  #pastes: string[] = [];
+  #draft = "";
+
+  override handleInput(key: string): void {
+    if (key.startsWith(PASTE_START) && key.includes("\t")) {
+      this.#pastes.push(key.slice(PASTE_START.length, key.indexOf(PASTE_END)).replace(/\r\n?/g, "\n"));
+    }
+    this.#draft = this.getExpandedText();
+    super.handleInput(key);
+  }
+
+  /** The text that was just `submitted`, as it was entered. A paste that was edited since stays as it is shown. */
+  asEntered(submitted: string): string {
+    // Enter may also have completed a word.
+    let text = this.#draft.trim() === submitted ? this.#draft : submitted;
+    for (const paste of this.#pastes.splice(0).filter((each) => each.trim())) {
+      text = text.replace(paste.replaceAll("\t", TAB_AS_SHOWN), () => paste);
+    }
+    return trimPrompt(text);
+  }
+}
 
 /** What the user typed, and the prompt that it makes. */
 export interface Message {

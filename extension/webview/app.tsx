@@ -2,11 +2,13 @@ import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import { type Status, toHost } from "../protocol.ts";
 import { Announcer } from "./announcer.tsx";
+import { awaitsApproval, type ChatState } from "./chat.ts";
 import { Composer, focusComposer } from "./composer/composer.tsx";
 import { Icon, Problem } from "./controls.tsx";
 import { useServices } from "./services.ts";
 import { useStore } from "./store.ts";
-import { Transcript } from "./transcript/transcript.tsx";
+import { Entry } from "./transcript/entry.tsx";
+import { useViewport } from "./transcript/viewport.ts";
 import { ObstacleBanner, Welcome } from "./welcome.tsx";
 
 export function App(): JSX.Element {
@@ -84,5 +86,53 @@ export function Plan({ steps }: { steps: Status["plan"] }): JSX.Element {
         ))}
       </ol>
     </details>
+  );
+}
+
+export function Transcript({ items, status }: ChatState): JSX.Element {
+  const viewport = useViewport();
+  const last = items.at(-1);
+  const waiting = items.find(awaitsApproval);
+  const isRunning = status.phase === "running";
+  const showsItsOwnProgress = last?.kind === "thinking" || (last?.kind === "tool" && last.status === "in_progress");
+
+  return (
+    <div class="transcript">
+      <section
+        class="scroller"
+        aria-label="Conversation"
+        tabIndex={0}
+        ref={viewport.scroller}
+        onScroll={viewport.onScroll}
+      >
+        <div class="entries">
+          {viewport.hasEarlier && (
+            <button class="quiet-button more" onClick={() => void viewport.showEarlier()}>
+              Show earlier messages
+            </button>
+          )}
+          {viewport.items.map((item) => (
+            <Entry key={item.id} item={item} isLive={isRunning && item === last} />
+          ))}
+          {viewport.hasLater && (
+            <button class="quiet-button more" onClick={viewport.showLater}>
+              Show later messages
+            </button>
+          )}
+          {isRunning && !viewport.hasLater && !waiting && !showsItsOwnProgress && (
+            <div class="row working">
+              <Icon name="loading" />
+              Working…
+            </div>
+          )}
+        </div>
+      </section>
+      {!viewport.isFollowing && (
+        <button class={waiting ? "button jump primary" : "button jump"} onClick={viewport.follow}>
+          <Icon name="arrow-down" />
+          {waiting ? "Approval waiting" : "Latest"}
+        </button>
+      )}
+    </div>
   );
 }

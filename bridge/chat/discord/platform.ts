@@ -21,7 +21,8 @@ import type {
   Place,
   Platform,
 } from "../../../core/schema/chat-platform.ts";
-import { boundedFetch, type Call, withRateLimitRetry } from "../call.ts";
+import { type Call, withRateLimitRetry } from "../call.ts";
+import { boundedFetch } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";
 import { explain } from "./explain.ts";
 import { holdGateway } from "./gateway.ts";

@@ -10,7 +10,8 @@ import {
 } from "@slack/web-api";
 import { PalyraError } from "../../../core/base/errors.ts";
 import type { Account, ChatListener, Person, Platform } from "../../../core/schema/chat-platform.ts";
-import { boundedFetch, type Call, type CallFailure, intercepted, unreachable, withRateLimitRetry } from "../call.ts";
+import { type Call, type CallFailure, intercepted, unreachable, withRateLimitRetry } from "../call.ts";
+import { boundedFetch } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";
 import { pastMessageOf, toButtonClick, toIncomingMessage } from "./incoming.ts";
 import { fits, render } from "./render.ts";

@@ -2,14 +2,8 @@ import type { Update } from "grammy/types";
 import { Api, GrammyError, HttpError } from "grammy/web";
 import { startOf } from "../../../core/base/text.ts";
 import type { Account, ChatListener, Person, Platform } from "../../../core/schema/chat-platform.ts";
-import {
-  boundedFetch,
-  type CallFailure,
-  intercepted,
-  TIMEOUT_SECONDS,
-  unreachable,
-  withRateLimitRetry,
-} from "../call.ts";
+import { type CallFailure, intercepted, unreachable, withRateLimitRetry } from "../call.ts";
+import { boundedFetch, TIMEOUT_SECONDS } from "../fetch.ts";
 import { stayConnected } from "../stay-connected.ts";
 import { personOf, toButtonClick, toIncomingMessage } from "./incoming.ts";
 import { fits, keyboard, render } from "./render.ts";

@@ -20,19 +20,12 @@ import { timeoutSignal } from "../../base/timeout.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ServerSpec } from "../../schema/settings/mcp.ts";
 import { serverAddress } from "./address.ts";
+import { CLIENT_INFO, QUIET } from "./client-options.ts";
 import { storedLogin } from "./oauth.ts";
 import { maskSecrets, rememberCredentials, withoutSecrets } from "./secrets.ts";
 import type { ServerEntry } from "./sources.ts";
 import { ChildTransport } from "./stdio.ts";
-import {
-  CLIENT_INFO,
-  createServerFolder,
-  programTransport,
-  QUIET,
-  remoteTransport,
-  type Resolved,
-  resolveSpec,
-} from "./transport.ts";
+import { createServerFolder, programTransport, remoteTransport, type Resolved, resolveSpec } from "./transport.ts";
 
 const STARTUP_TIMEOUT_SECONDS = 30;
 const CALL_TIMEOUT_SECONDS = 120;

@@ -14,8 +14,9 @@ import { startOf } from "../../base/text.ts";
 import { storedMcpLogin, storeMcpLogin } from "../../platform/secrets/credentials.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ServerSpec } from "../../schema/settings/mcp.ts";
+import { CLIENT_INFO, QUIET } from "./client-options.ts";
 import { maskSecrets } from "./secrets.ts";
-import { CLIENT_INFO, QUIET, remoteTransport } from "./transport.ts";
+import { remoteTransport } from "./transport.ts";
 
 const STEP_TIMEOUT_MS = 30_000;
 const NO_REGISTRATION = "It does not let Palyra register for OAuth. If it needs a token, send that in a header.";

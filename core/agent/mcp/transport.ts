@@ -2,7 +2,6 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import {
   type OAuthClientProvider,
-  type SdkLogger,
   SSEClientTransport,
   StreamableHTTPClientTransport,
   type Transport,
@@ -16,11 +15,6 @@ import type { ServerEntry } from "./sources.ts";
 import { ChildTransport, type Program } from "./stdio.ts";
 
 import manifest from "../../../package.json" with { type: "json" };
-
-export const CLIENT_INFO = { name: "palyra", title: "Palyra", version: manifest.version };
-
-/** The library would write to the console, across the terminal interface. What matters reaches us as an error. */
-export const QUIET: SdkLogger = { debug() {}, warn() {} };
 
 export interface Resolved {
   spec: ServerSpec;

@@ -3,7 +3,7 @@ import { realLocation } from "../../base/paths.ts";
 import { guardChecksFolder } from "../../base/state-paths.ts";
 import type { StoredEvent } from "../../schema/events.ts";
 import { summarizeGit } from "../../schema/workspace/git-change.ts";
-import { describeFiles } from "../../schema/workspace/result.ts";
+import { describeFiles } from "../../schema/workspace/wording.ts";
 import type { Warning } from "../../services/workspace/checkpoints/checkpoint.ts";
 import { systemMessage, unlessUnreadable } from "../../services/workspace/disk.ts";
 import { filesChangedBy, undosOfRuns } from "../../services/workspace/history/queries.ts";

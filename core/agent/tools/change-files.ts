@@ -5,7 +5,7 @@ import { isLikelySecret } from "../../base/secret-files.ts";
 import { subtract } from "../../base/subtract.ts";
 import { someOf, startOf } from "../../base/text.ts";
 import type { EditedText } from "../../schema/events.ts";
-import { describeFiles, titleOf } from "../../schema/workspace/result.ts";
+import { describeFiles, titleOf } from "../../schema/workspace/wording.ts";
 import { viewForChange } from "../../services/workspace/buffers/view.ts";
 import { editorOutcome } from "../../services/workspace/buffers/write.ts";
 import { commit, type Committed, RolledBack } from "../../services/workspace/commit/commit.ts";

@@ -3,7 +3,7 @@ import { rememberSecret, storedSecrets, storeSecret } from "../../platform/secre
 import type { Services } from "../../platform/services.ts";
 import type { Account, Platform, Provider } from "../../schema/chat-platform.ts";
 import type { ProtocolAdapters } from "../../schema/protocol-adapters.ts";
-import type { Channel } from "./channel.ts";
+import { Channel } from "./channel.ts";
 
 export type Tokens = Pick<Account, "token" | "appToken">;
 

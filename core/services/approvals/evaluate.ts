@@ -5,15 +5,8 @@ import { type EffectiveMode, RULE_KINDS, type RuleKind, type RulePattern } from 
 import { type Mode, modeInForce } from "../../schema/modes.ts";
 import { projectFolder } from "../../schema/run-policy.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
-import {
-  isCallKind,
-  mcpNeeds,
-  memoryNeeds,
-  nodeNeeds,
-  sendNeeds,
-  validateCallPattern,
-  validateMemoryPattern,
-} from "../policy/call-permissions.ts";
+import { isCallKind, mcpNeeds, nodeNeeds, sendNeeds, validateCallPattern } from "../policy/call-permissions.ts";
+import { memoryNeeds, validateMemoryPattern } from "../policy/memory-permissions.ts";
 import { validatePathPattern } from "../policy/path-patterns.ts";
 import { editNeeds, readNeeds } from "../policy/path-permissions.ts";
 import type { RequiredPermission } from "../policy/permission.ts";

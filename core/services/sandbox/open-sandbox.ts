@@ -1,5 +1,5 @@
 import { mkdirSync, rmSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { toFailure } from "../../base/errors.ts";
 import { Mutex } from "../../base/mutex.ts";
 import { displayPath, realLocation, withSafePath } from "../../base/paths.ts";
@@ -8,18 +8,18 @@ import type { Services } from "../../platform/services.ts";
 import { placeOf } from "../policy/place.ts";
 import type { PolicyRule } from "../policy/policy.ts";
 import { shown } from "../shell/inspection.ts";
+import { lookAt } from "../workspace/disk.ts";
 import { chooseFiles } from "./files.ts";
 import { SandboxGit } from "./git/sandbox-git.ts";
 import { SandboxGuards } from "./guards/guards.ts";
 import type { AfterCommand, Backend, Launch } from "./launch.ts";
 import { PathRules } from "./path-rules.ts";
-import { Protection } from "./protection.ts";
 import { SandboxProxy } from "./proxy.ts";
 import type { CommandProcess, SandboxedCommand } from "./sandbox.ts";
 import { Survey } from "./survey.ts";
 import { provideCaches } from "./toolchains/caches.ts";
 import { redirectSettings } from "./toolchains/toolchains.ts";
-import { View } from "./view.ts";
+import { View, type ViewEntry } from "./view.ts";
 
 export async function openSandbox(services: Services, cwd: string, temporaryFolder: string): Promise<OpenSandbox> {
   const env = withSafePath(await commandEnvironment(services.env, services.settings()), cwd);
@@ -177,4 +177,50 @@ export class OpenSandbox {
     if (this.#rules?.key !== PathRules.keyOf(rules, root)) this.#rules = new PathRules(rules, root);
     return this.#rules;
   }
+}
+
+const OPENNESS = { hidden: 0, read: 1, write: 2 };
+
+/** What a command was kept from when it started. Its mounts cannot be changed later, but the disk and the rules can. */
+class Protection {
+  readonly #view = new View();
+  readonly #rules: PathRules;
+  /** The file that each mount was put on. A mount falls off when its file is replaced, as many editors do to save. */
+  readonly #identities = new Map<string, string | undefined>();
+
+  constructor({ view, rules }: Launch) {
+    this.#rules = rules;
+    for (const { path, access, source } of view.entries()) {
+      this.#view.set(path, access, source);
+      this.#identities.set(path, identityOf(path));
+    }
+  }
+
+  /** A path that `later` hides or locks, and that this command can still read or write. */
+  gapUnder({ view, rules }: Launch): string | undefined {
+    const wasAllowed = (path: string): boolean =>
+      this.#rules.covers("allow", "secret", path) && rules.isSecret(path) && !rules.covers("deny", "read", path);
+    const gaps = view.entries().filter((entry) => opennessOf(entry) < this.#opennessAt(entry.path));
+    // The guards check a new repository for as long as the command runs.
+    return gaps.find(({ path }) => basename(path) !== ".git" && !wasAllowed(path))?.path;
+  }
+
+  #opennessAt(path: string): number {
+    let entry = this.#view.entryAt(path);
+    while (entry && identityOf(entry.path) !== this.#identities.get(entry.path)) {
+      entry = this.#view.entryAbove(entry.path);
+    }
+    return entry ? opennessOf(entry) : OPENNESS.hidden;
+  }
+}
+
+/** A file that is replaced by a copy is as good as hidden. */
+function opennessOf({ access, source }: ViewEntry): number {
+  return OPENNESS[source === undefined ? access : "hidden"];
+}
+
+/** An inode's number alone is soon used again. */
+function identityOf(path: string): string | undefined {
+  const stats = lookAt(path);
+  return stats ? `${stats.ino} ${stats.birthtimeMs}` : undefined;
 }

@@ -9,13 +9,8 @@ import type { Services } from "../../platform/services.ts";
 import { resolveId, type Store } from "../../platform/store/store.ts";
 import type { EventOf } from "../../schema/events.ts";
 import type { Session } from "../../schema/records/session.ts";
-import {
-  type Checkpoint,
-  describeGaps,
-  type Rewind,
-  type RewindRequest,
-  type UndoResult,
-} from "../../schema/workspace/result.ts";
+import type { Checkpoint, Rewind, RewindRequest, UndoResult } from "../../schema/workspace/result.ts";
+import { describeGaps } from "../../schema/workspace/wording.ts";
 import { areUndone, filesChangedBy, patchesOfRuns } from "../workspace/history/queries.ts";
 import type { PatchRecord } from "../workspace/history/records.ts";
 import { undo, type UndoRequest } from "../workspace/history/undo.ts";

@@ -1,7 +1,7 @@
 import { PalyraError } from "../../../base/errors.ts";
 import { displayPath } from "../../../base/paths.ts";
 import { count } from "../../../base/text.ts";
-import { describeHunks } from "../../../schema/workspace/result.ts";
+import { describeHunks } from "../../../schema/workspace/wording.ts";
 import { writeChanges, type WriteTarget } from "../commit/write.ts";
 import { Disk, systemMessage } from "../disk.ts";
 import type { RecordedChange } from "../history/records.ts";

@@ -1,13 +1,8 @@
 import { PalyraError } from "../../../base/errors.ts";
 import { someOf } from "../../../base/text.ts";
 import { toTouchedGit } from "../../../schema/workspace/git-change.ts";
-import {
-  describeGaps,
-  type DoubtOptions,
-  type Gap,
-  type UndoOptions,
-  type UndoResult,
-} from "../../../schema/workspace/result.ts";
+import type { DoubtOptions, Gap, UndoOptions, UndoResult } from "../../../schema/workspace/result.ts";
+import { describeGaps } from "../../../schema/workspace/wording.ts";
 import { checkIgnoredFolders } from "../checkpoints/gaps.ts";
 import { commit } from "../commit/commit.ts";
 import { withWorkspaceLock } from "../commit/lock.ts";

@@ -3,7 +3,7 @@ import { PalyraError } from "../../../base/errors.ts";
 import { isText } from "../../../base/text.ts";
 import type { Settings } from "../../../schema/settings/settings.ts";
 import { MIB } from "../../../schema/settings/workspace.ts";
-import { titleOf } from "../../../schema/workspace/result.ts";
+import { titleOf } from "../../../schema/workspace/wording.ts";
 import { boundaryOf } from "../boundary.ts";
 import type { Disk } from "../disk.ts";
 import { changesAt, type Heading } from "../history/records.ts";

@@ -1,5 +1,6 @@
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { appendFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
 import { executeRun, outcomeOf } from "../../../../agent/loop/execute-run.ts";
 import { type RunModels, runStartOf, selectModels } from "../../../../agent/loop/run-models.ts";
 import { SessionServers } from "../../../../agent/mcp/sessions.ts";
@@ -18,13 +19,14 @@ import { Sandbox } from "../../../../services/sandbox/sandbox.ts";
 import type { Version } from "../../../../services/workspace/version.ts";
 import { describeFailure, runRoutineCommand } from "../../clone/command.ts";
 import { removeFolder } from "../../clone/folders.ts";
+import { checkOut, git, type GitContext } from "../../clone/git.ts";
 import { runPolicyOf } from "../../executions/run-policy.ts";
 import { findPatch, forgetBaseline, takeBaseline } from "../../patch/capture.ts";
-import type { InputOf, JobSpec } from "../protocol.ts";
+import type { InputOf, JobSpec, WorkspaceBundle } from "../protocol.ts";
+import { tar } from "../tar.ts";
 import type { GatewayRpc } from "./gateway-rpc.ts";
 import { keepClone } from "./kept-clones.ts";
 import { remoteHost } from "./remote-host.ts";
-import { unpack } from "./unpack.ts";
 
 const PIECE_BYTES = 1024 * 1024;
 
@@ -159,4 +161,40 @@ async function uploadPatch({ services, rpc, run: { cwd, runId } }: StartedJob): 
     }
   }
   return patch?.left;
+}
+
+/** Makes the clone at `root` from what the gateway has packed. It has no remote, so nothing can be pushed from it. */
+export async function unpack(
+  context: GitContext,
+  rpc: GatewayRpc,
+  parcel: WorkspaceBundle,
+  root: string,
+): Promise<void> {
+  const { commit, shallow, hasFiles, folder } = parcel;
+  const withPart = async (part: InputOf<"read">["part"], use: (file: string) => Promise<unknown>): Promise<void> => {
+    const file = `${root}.${part}`;
+    for (let offset = 0; ;) {
+      const chunk = Buffer.from(await rpc("read", { part, offset }, context.signal), "base64");
+      if (chunk.length === 0) break;
+      await appendFile(file, chunk);
+      offset += chunk.length;
+    }
+    await use(file);
+    rmSync(file);
+  };
+
+  mkdirSync(root, { recursive: true });
+  if (commit) {
+    const format = commit.length === 64 ? ["--object-format=sha256"] : [];
+    await git(context, root, ["init", "--quiet", ...format]);
+    if (shallow) writeFileSync(join(root, ".git", "shallow"), shallow);
+    const refs = ["HEAD", "+refs/tags/*:refs/tags/*", "+refs/remotes/origin/*:refs/remotes/origin/*"];
+    await withPart("bundle", (file) => git(context, root, ["fetch", "--quiet", "--no-auto-gc", file, ...refs]));
+    await checkOut(context, root, commit);
+  }
+  if (hasFiles) {
+    const extract = (file: string): string[] => ["-xf", basename(file), "--no-same-owner", "-C", basename(root)];
+    await withPart("files", (file) => tar(context, dirname(root), extract(file)));
+  }
+  mkdirSync(join(root, folder), { recursive: true });
 }

@@ -1,8 +1,7 @@
 import type { FileEdit } from "../edit.ts";
 import { type Bytes, isBlank, trimmed } from "../lines.ts";
-import { readHunks } from "./hunk.ts";
+import { readHunks, skipProse, type Surroundings } from "./hunk.ts";
 import { toPath } from "./names.ts";
-import { skipProse, type Surroundings } from "./prose.ts";
 import { ENVELOPE_BEGIN, ENVELOPE_END, ENVELOPE_FILE, FENCE, MOVE_TO, type PatchReader } from "./reader.ts";
 
 const HEREDOC = /<<-? ?['"]?(\w+)['"]?\r?$/;

@@ -1,8 +1,7 @@
 import type { BlobIds, FileEdit, GitMode, PatchHunk } from "../edit.ts";
 import { type Bytes, quote, trimmed } from "../lines.ts";
-import { readHunks } from "./hunk.ts";
+import { readHunks, skipProse, startsCommit, type Surroundings } from "./hunk.ts";
 import { nameInGitHeader, nameInSides, parseSide, type Side, takeHeader, toPath, unquote } from "./names.ts";
-import { skipProse, startsCommit, type Surroundings } from "./prose.ts";
 import type { PatchReader } from "./reader.ts";
 
 /** One file's part of a diff, as written. */

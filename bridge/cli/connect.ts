@@ -1,12 +1,14 @@
 import { userInfo } from "node:os";
 import type { Command } from "commander";
 import type { Gateway } from "../../core/app/gateway.ts";
+import { unlessItFails } from "../../core/base/errors.ts";
 import { printable } from "../../core/base/text.ts";
 import type { Settings } from "../../core/schema/settings/settings.ts";
 import { adapters } from "../protocol-adapters.ts";
 import type { GlobalOptions } from "./options.ts";
 
 type Work = (gateway: Gateway) => Promise<void>;
+type Action = (gateway: Gateway, command: Command) => Promise<void>;
 
 /** People sit at these, and would rather wait for a gateway to come back than have them end. */
 const PATIENT_SURFACES = ["acp", "tui", "viewer"];
@@ -19,15 +21,20 @@ export async function withGateway(command: Command, work: Work, surface = "cli")
   return connect({ ...options, gateway: url }, surface, work);
 }
 
-/** An action that loads its module only when it runs. */
-export function lazily<Name extends string>(
-  load: () => Promise<Record<NoInfer<Name>, (gateway: Gateway, command: Command) => Promise<void>>>,
-  name: Name,
-  through: (command: Command, work: Work) => Promise<void> = withGateway,
-): (this: Command) => Promise<void> {
+/** A command's action that runs against its gateway. */
+export function acting(action: Action, through: typeof withOwnGateway = withGateway): (this: Command) => Promise<void> {
   return function () {
-    return through(this, async (gateway) => (await load())[name](gateway, this));
+    return through(this, (gateway) => action(gateway, this));
   };
+}
+
+/** The same, where the action's module is loaded only when it runs. */
+export function lazily<Name extends string>(
+  load: () => Promise<Record<NoInfer<Name>, Action>>,
+  name: Name,
+  through?: typeof withOwnGateway,
+): (this: Command) => Promise<void> {
+  return acting(async (gateway, command) => (await load())[name](gateway, command), through);
 }
 
 /** For a command about this machine's own gateway or store. Only the flag sends it elsewhere. */
@@ -76,22 +83,14 @@ export function environmentOf({ config, stateRoot, token, postgresDsn }: GlobalO
 /** Broken settings are reported by whatever needs them, and must not stop the commands that fix them. */
 async function gatewaySettings(env: NodeJS.ProcessEnv): Promise<Settings["gateway"] | undefined> {
   const { localSettings } = await import("../../core/app/local-settings.ts");
-  try {
-    return localSettings(env).gateway;
-  } catch {
-    return undefined;
-  }
+  return unlessItFails(() => localSettings(env).gateway);
 }
 
-function printNotice(text: string): void {
+export function printNotice(text: string): void {
   process.stderr.write(`palyra: ${printable(text)}\n`);
 }
 
 function localUser(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    // A container may run as an id that has no name.
-    return `uid ${process.getuid?.()}`;
-  }
+  // A container may run as an id that has no name.
+  return unlessItFails(() => userInfo().username) ?? `uid ${process.getuid?.()}`;
 }

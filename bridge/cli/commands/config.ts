@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { OutputOf } from "../../../core/app/operations.ts";
 import { printable } from "../../../core/base/text.ts";
-import { withGateway } from "../connect.ts";
+import { printNotice, withGateway } from "../connect.ts";
 import { example, subcommand } from "../options.ts";
 import { printResult } from "../output.ts";
 import { withProject } from "./approvals.ts";
@@ -15,7 +15,7 @@ export function addConfigCommands(program: Command): void {
         const { stringify } = await import("smol-toml");
         const shown = await gateway.call("config.show", { cwd: process.cwd() });
         printResult(command, shown, ({ settings }) => printable(stringify(settings).trimEnd()));
-        warn(shown.notice);
+        if (shown.notice) printNotice(shown.notice);
       }),
   );
 
@@ -35,13 +35,9 @@ export function addConfigCommands(program: Command): void {
       const checked = await gateway.call("config.validate", { cwd: process.cwd() });
       const lines = checked.files.map((file) => `${printable(file)} is valid.`);
       printResult(command, checked, () => lines.join("\n") || "There is no settings file, so the defaults apply.");
-      warn(checked.notice);
+      if (checked.notice) printNotice(checked.notice);
     }),
   );
-}
-
-function warn(notice: string | null): void {
-  if (notice) process.stderr.write(`palyra: ${printable(notice)}\n`);
 }
 
 export function addTrustCommands(program: Command): void {

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import type { OutputOf } from "../../../core/app/operations.ts";
 import { printable } from "../../../core/base/text.ts";
-import { withGateway } from "../connect.ts";
+import { acting } from "../connect.ts";
 import { example, subcommand } from "../options.ts";
 import { type Columns, printPage, printResult, table } from "../output.ts";
 import { withProject } from "./approvals.ts";
@@ -63,12 +63,6 @@ export function addMcpCommands(program: Command): void {
   withProject(subcommand(mcp, "logout", "remove the stored login to a server", "tracker"))
     .argument("<name>", "or its address")
     .action(acting(logout));
-}
-
-function acting(work: (gateway: Gateway, command: Command) => Promise<void>): (this: Command) => Promise<void> {
-  return function () {
-    return withGateway(this, (gateway) => work(gateway, this));
-  };
 }
 
 async function list(gateway: Gateway, command: Command): Promise<void> {

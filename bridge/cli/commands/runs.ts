@@ -50,7 +50,7 @@ export function addRunCommands(program: Command): void {
   withId(subcommand(runs, "inspect", "show how a run went, what it cost and what it did", "3f2a")).action(
     (name: string | undefined, { id = name }: { id?: string }, command: Command) =>
       withGateway(command, async (gateway) => {
-        const { describeRun } = await import("../sessions/describe.ts");
+        const { describeRun } = await import("../sessions/passages.ts");
         printResult(command, await gateway.call("runs.inspect", named(id)), describeRun);
       }),
   );

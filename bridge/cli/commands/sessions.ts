@@ -47,7 +47,7 @@ export function addSessionCommands(program: Command): void {
   withSessionName(subcommand(sessions, "show", "print a session's transcript", "main")).action(
     (name: string | undefined, { id = name }: Named, command: Command) =>
       withGateway(command, async (gateway) => {
-        const { describeSession } = await import("../sessions/describe.ts");
+        const { describeSession } = await import("../sessions/passages.ts");
         printResult(command, await gateway.call("sessions.export", named(id)), describeSession);
       }),
   );

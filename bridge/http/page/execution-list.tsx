@@ -12,6 +12,8 @@ const MOST_ROUTINES = 200;
 const REFRESH_MS = 2000;
 const ROUTINES_REFRESH_MS = 30_000;
 
+type Routine = Record<"id" | "name" | "workspace", string>;
+
 interface Totals {
   scheduler_running: boolean;
   routines: number;
@@ -23,11 +25,7 @@ export function ExecutionList({ place }: { place: URLSearchParams }): JSX.Elemen
   const { routine, status, patch, after } = Object.fromEntries(place);
   const input = { routine, status, waiting: patch === "waiting", after, limit: PAGE_SIZE };
   const { value: page, problem } = useCall<Page<Execution>>("executions.list", input, REFRESH_MS);
-  const routines = useCall<Page<Record<"id" | "name" | "workspace", string>>>(
-    "routines.list",
-    { limit: MOST_ROUTINES },
-    ROUTINES_REFRESH_MS,
-  );
+  const routines = useCall<Page<Routine>>("routines.list", { limit: MOST_ROUTINES }, ROUTINES_REFRESH_MS);
   const { filterBy } = filteringAt(place);
 
   return (

@@ -1,4 +1,5 @@
 import type { SdkLogger } from "@modelcontextprotocol/client";
+import manifest from "../../../package.json" with { type: "json" };
 
 export const CLIENT_INFO = { name: "palyra", title: "Palyra", version: manifest.version };
 

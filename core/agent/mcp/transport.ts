@@ -14,8 +14,6 @@ import type { ServerSpec } from "../../schema/settings/mcp.ts";
 import type { ServerEntry } from "./sources.ts";
 import { ChildTransport, type Program } from "./stdio.ts";
 
-import manifest from "../../../package.json" with { type: "json" };
-
 export interface Resolved {
   spec: ServerSpec;
   /** The login environment, without model keys. */

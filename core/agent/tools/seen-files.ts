@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
+import { unlessItFails } from "../../base/errors.ts";
 import { realLocation, resolvePath } from "../../base/paths.ts";
 import { sha256 } from "../../base/sha256.ts";
 import type { Action } from "../../schema/action.ts";
@@ -125,9 +126,5 @@ function bareText(content: Buffer | string): string {
 
 /** The path of a `file:` address, unless the address names only some lines. */
 function wholeFileAt(uri: string): string | undefined {
-  try {
-    return new URL(uri).hash ? undefined : fileURLToPath(uri);
-  } catch {
-    return undefined;
-  }
+  return unlessItFails(() => (new URL(uri).hash ? undefined : fileURLToPath(uri)));
 }

@@ -2,9 +2,9 @@ import type { Command } from "commander";
 import type { Gateway } from "../../../../core/app/gateway.ts";
 import type { OutputOf } from "../../../../core/app/operations.ts";
 import { printable } from "../../../../core/base/text.ts";
-import { withGateway } from "../../connect.ts";
+import { acting } from "../../connect.ts";
 import { EXIT_CODES } from "../../exit.ts";
-import { example, parseDuration } from "../../options.ts";
+import { example, parseDuration, subcommand } from "../../options.ts";
 import { type Columns, facts, printPage, printResult, relativeTime, table } from "../../output.ts";
 
 type Profile = OutputOf<"auth.profiles.set">;
@@ -28,7 +28,7 @@ interface SetOptions {
 
 const NONE = "There are no auth profiles. Add one with palyra auth login, or palyra auth profiles set.";
 const LABEL_WIDTH = "authorization_url".length;
-const SET_EXAMPLE = "palyra auth profiles set vault --command 'op read op://dev/anthropic/key' --provider anthropic";
+const SET_EXAMPLE = "vault --command 'op read op://dev/anthropic/key' --provider anthropic";
 
 const LIST: Columns<Profile> = {
   NAME: (profile) => profile.id,
@@ -49,19 +49,11 @@ export function addProfileCommands(auth: Command): void {
   const profiles = auth
     .command("profiles")
     .description("where credentials come from: a key, a variable, a command or OAuth")
-    .addHelpText("after", example(SET_EXAMPLE));
-  const add = (name: string, work: (gateway: Gateway, command: Command) => Promise<void>, sample: string): Command =>
-    profiles
-      .command(name)
-      .addHelpText("after", example(sample))
-      .action(function (this: Command) {
-        return withGateway(this, (gateway) => work(gateway, this));
-      });
+    .addHelpText("after", example(`palyra auth profiles set ${SET_EXAMPLE}`));
 
-  add("list", list, "palyra auth profiles list").description("list the profiles, without their secrets");
-  add("show", show, "palyra auth profiles show work").description("show a profile").argument("<name>");
-  add("set", set, SET_EXAMPLE)
-    .description("add or replace a profile")
+  subcommand(profiles, "list", "list the profiles, without their secrets").action(acting(list));
+  subcommand(profiles, "show", "show a profile", "work").argument("<name>").action(acting(show));
+  subcommand(profiles, "set", "add or replace a profile", SET_EXAMPLE)
     .argument("<name>", "a provider of the same name uses it unasked")
     .option("--provider <name>", "make this provider use it")
     .option("--api-key-stdin", "store a key, typed or piped in")
@@ -76,14 +68,13 @@ export function addProfileCommands(auth: Command): void {
     .option("--redirect-port <port>", "OAuth: the port of http://127.0.0.1/callback, if it must be fixed", Number)
     .option("--token-url <url>", "OAuth: for a server without metadata")
     .option("--authorization-url <url>", "OAuth: likewise")
-    .option("--device-url <url>", "OAuth: likewise");
-  add("delete", remove, "palyra auth profiles delete work")
-    .description("remove a profile and its secrets")
-    .argument("<name>");
-  add("health", health, "palyra auth profiles health --refresh")
-    .description("say what is missing or expired, and then exit with 3")
+    .option("--device-url <url>", "OAuth: likewise")
+    .action(acting(set));
+  subcommand(profiles, "delete", "remove a profile and its secrets", "work").argument("<name>").action(acting(remove));
+  subcommand(profiles, "health", "say what is missing or expired, and then exit with 3", "--refresh")
     .argument("[name]")
-    .option("--refresh", "run each command and refresh each login, to see that they work");
+    .option("--refresh", "run each command and refresh each login, to see that they work")
+    .action(acting(health));
 }
 
 async function list(gateway: Gateway, command: Command): Promise<void> {

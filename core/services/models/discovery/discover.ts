@@ -5,8 +5,7 @@ import { editSettings } from "../../settings/edit-settings.ts";
 import { chooseModel, chooseServer } from "../choose.ts";
 import { findProvider, type Server } from "../select.ts";
 import type { Listed } from "./ask-server.ts";
-import { listedModels } from "./model-list.ts";
-import { ollamaModels } from "./ollama.ts";
+import { listedModels, ollamaModels } from "./model-list.ts";
 
 interface Discovery {
   provider?: string;

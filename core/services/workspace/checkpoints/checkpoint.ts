@@ -16,6 +16,7 @@ import {
   type Comparison,
   type Ending,
   type OpenCheckpoint,
+  stampSources,
   type Start,
   startOf,
 } from "./command-patch.ts";
@@ -23,7 +24,6 @@ import { recordWrite, watchTargets } from "./concurrent-writes.ts";
 import { gitPosition } from "./git-activity.ts";
 import { type GitState, readGitState, saveGitState } from "./git-state.ts";
 import { listNamed, listUnignored, TooLarge } from "./listing.ts";
-import { stampSources } from "./only-copies.ts";
 import { scan } from "./scan.ts";
 import { entryAt, loadSnapshot, omissions, saveSnapshot, type Snapshot, snapshotTime } from "./snapshot.ts";
 

@@ -4,7 +4,7 @@ import type { Store } from "../../../platform/store/store.ts";
 import type { GitChange } from "../../../schema/workspace/git-change.ts";
 import type { Gap } from "../../../schema/workspace/result.ts";
 import { viewFile } from "../buffers/view.ts";
-import { spareDerived, withNewContent } from "../checkpoints/only-copies.ts";
+import { spareDerived, withNewContent } from "../checkpoints/command-patch.ts";
 import { restore, type Reversal, stateBefore } from "../commit/revert.ts";
 import { Disk } from "../disk.ts";
 import { mergeFile } from "../merge.ts";

@@ -15,10 +15,9 @@ import { type Assignment, assignmentOf, awaitRun, openSession } from "../../exec
 import { storePatch } from "../../patch/capture.ts";
 import { type Claim, closeClaim, recordRun } from "../claims.ts";
 import { type InputOf, type Request, RUN_CALLS, type RunCallName } from "../protocol.ts";
-import { jobSpecOf } from "./job-spec.ts";
 import { ReceivedFiles } from "./received-files.ts";
 import { type HostCalls, hostCalls, type LeaseCalls } from "./run-calls.ts";
-import { bundlesFolder, pack, type Packed, readPart } from "./workspace-bundle.ts";
+import { bundlesFolder, jobSpecOf, pack, type Packed, readPart } from "./workspace-bundle.ts";
 
 /** Far more than a worker ever has under way. */
 const REMEMBERED_CALLS = 1000;

@@ -1,5 +1,5 @@
 import { pause, timestamp } from "../../../../base/clock.ts";
-import { PalyraError, toFailure, validate } from "../../../../base/errors.ts";
+import { PalyraError, toFailure, unlessItFails, validate } from "../../../../base/errors.ts";
 import type { Services } from "../../../../platform/services.ts";
 import type { Caller } from "../../../../schema/caller.ts";
 import { identityOf, nameOf, type StoreBinding } from "../../../../services/settings/store-binding.ts";
@@ -18,9 +18,8 @@ import {
   WORKER_CALLS,
 } from "../protocol.ts";
 import { leaseMsOf, type QueueLink } from "../status.ts";
-import { modelOf } from "./job-spec.ts";
 import { notYours, WorkerLease } from "./lease.ts";
-import { pruneBundles } from "./workspace-bundle.ts";
+import { modelOf, pruneBundles } from "./workspace-bundle.ts";
 
 const CHECK_MS = 1000;
 const PRUNE_MS = 600_000;
@@ -97,12 +96,8 @@ export class WorkerPool {
   #requirementsOf(ticket: string): AnswerTo<"requirements"> {
     const { store } = this.#services;
     const offered = store.get<{ routine_id: string }>(`SELECT routine_id ${OFFERED} AND ticket = ?`, ticket);
-    try {
-      return offered && { model: modelOf(this.#services, getRoutine(store, offered.routine_id)) };
-    } catch {
-      // Broken settings fail the execution once it is claimed, which tells its user.
-      return undefined;
-    }
+    // Broken settings fail the execution once it is claimed, which tells its user.
+    return unlessItFails(() => offered && { model: modelOf(this.#services, getRoutine(store, offered.routine_id)) });
   }
 
   /** The execution goes on waiting, and the next refill offers it again. */

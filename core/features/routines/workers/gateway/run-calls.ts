@@ -6,7 +6,7 @@ import type { RunContext, RunPolicy } from "../../../../schema/run-policy.ts";
 import { localRecorder } from "../../../../services/approvals/recorder.ts";
 import { recordEffect } from "../claims.ts";
 import type { AnswerTo, InputOf, RunCallName } from "../protocol.ts";
-import { policySnapshotOf } from "./job-spec.ts";
+import { policySnapshotOf } from "./workspace-bundle.ts";
 
 export type Handlers<Names extends RunCallName> = {
   [Call in Names]: (input: InputOf<Call>) => AnswerTo<Call> | Promise<AnswerTo<Call>>;

@@ -15,8 +15,9 @@ export async function askAboutHosts(run: Run): Promise<void> {
   while (!run.signal.aborted && run.subagent !== "explore") {
     const question = connections.take("any");
     if (!question) return;
-    const verdict = await ask(run, question);
-    if (!question.withdrawn && verdict) await run.log.append({ type: "context", text: adviceOn(question, verdict) });
+    const authorization = await ask(run, question);
+    if (!question.withdrawn && authorization)
+      await run.log.append({ type: "context", text: adviceOn(question, authorization) });
   }
 }
 
@@ -53,28 +54,30 @@ async function ask({ host, log }: Run, question: HostQuestion): Promise<Authoriz
     title: `Connect to ${name} for: ${excerpt(command, COMMAND_LENGTH)}`,
     action: { type: "connect" as const, ...destination, command, has_failed: !withdrawn },
   };
-  let verdict: Authorization | undefined;
+  let authorization: Authorization | undefined;
   try {
     const given = await host.authorize(proposal, withdrawn);
-    if (given.allowed || !withdrawn?.aborted) verdict = given;
+    if (given.allowed || !withdrawn?.aborted) authorization = given;
   } finally {
-    question.answer(verdict);
+    question.answer(authorization);
   }
-  await log.append({ type: "tool.finished", call_id, ...resultOf(verdict) });
-  return verdict;
+  await log.append({ type: "tool.finished", call_id, ...resultOf(authorization) });
+  return authorization;
 }
 
-function resultOf(verdict: Authorization | undefined): {
+function resultOf(authorization: Authorization | undefined): {
   status: "completed" | "denied" | "interrupted";
   output: string;
 } {
-  if (!verdict) return { status: "interrupted", output: "The command ended before the answer." };
-  return verdict.allowed ? { status: "completed", output: "Allowed." } : { status: "denied", output: verdict.message };
+  if (!authorization) return { status: "interrupted", output: "The command ended before the answer." };
+  return authorization.allowed
+    ? { status: "completed", output: "Allowed." }
+    : { status: "denied", output: authorization.message };
 }
 
 /** Palyra never repeats a command itself, as its first try may have done half of its work. */
-function adviceOn({ destination, command }: HostQuestion, verdict: Authorization): string {
+function adviceOn({ destination, command }: HostQuestion, authorization: Authorization): string {
   const subject = `The connection to ${nameOf(destination)}`;
-  if (!verdict.allowed) return `${subject} was not allowed. ${verdict.message}`;
+  if (!authorization.allowed) return `${subject} was not allowed. ${authorization.message}`;
   return `${subject} is now allowed for this command. Run it again, unchanged, if that is safe:\n${command}`;
 }

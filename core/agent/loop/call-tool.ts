@@ -131,19 +131,19 @@ async function refusalOf(run: Run, planned: Planned): Promise<Attempt | undefine
 async function decide(run: Run, planned: Planned, plan: ToolPlan): Promise<Decided> {
   const { host, log, signal } = run;
   const { call_id } = planned;
-  const verdict = await host.authorize(planned);
-  if (!verdict.allowed) return () => ({ status: "denied", output: verdict.message });
+  const authorization = await host.authorize(planned);
+  if (!authorization.allowed) return () => ({ status: "denied", output: authorization.message });
   // What a command does also depends on the files, such as git's settings, and those may have changed meanwhile.
-  if (run.subagent === "explore" && !verdict.read_only) return () => ({ status: "failed", output: ONLY_READ });
+  if (run.subagent === "explore" && !authorization.read_only) return () => ({ status: "failed", output: ONLY_READ });
 
   signal.throwIfAborted();
   const start = async (): Promise<Attempt> => {
     await log.append({ type: "tool.started", call_id });
     const show = (text: string): void => log.stream({ channel: "output", call_id, text });
     const waitFor: Execution["waitFor"] = (work, timeout) => askDuring(run, work, timeout);
-    return { ...(await execute(plan, signal, { callId: call_id, verdict, show, waitFor })), executed: planned };
+    return { ...(await execute(plan, signal, { callId: call_id, authorization, show, waitFor })), executed: planned };
   };
-  return () => checkpointCall(run, plan, verdict, start);
+  return () => checkpointCall(run, plan, authorization, start);
 }
 
 function parseArguments(call: ToolCall): unknown {

@@ -19,11 +19,11 @@ export interface Program {
 export function checkpointCall<Result extends { status: string } & Pick<Ending, "savedGit">>(
   run: Run,
   { title, action, mayWriteFiles }: ToolPlan,
-  verdict: Execution["verdict"],
+  authorization: Execution["authorization"],
   start: () => Promise<Result>,
 ): Promise<Result & { warnings?: Warning[] }> {
   if (mayWriteFiles) return withCheckpoint(run, { title }, start);
-  if (action.type !== "command" || verdict.read_only) return start();
+  if (action.type !== "command" || authorization.read_only) return start();
   return withCheckpoint(run, { title, shell: action }, start, ({ status, savedGit }) => ({
     hasSucceeded: status === "completed" && !action.background,
     savedGit,

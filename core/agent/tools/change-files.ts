@@ -148,8 +148,8 @@ export function offer(plan: Plan, context: WorkContext, namedFrom = plan.root, m
   return {
     title: plan.title,
     action: { type: "edit", files },
-    async execute({ verdict }) {
-      const kept = verdict.keep ? keepOnly(plan, files, verdict.keep) : plan;
+    async execute({ authorization }) {
+      const kept = authorization.keep ? keepOnly(plan, files, authorization.keep) : plan;
       if (changesNothing(kept)) return { output: kept.notes.join("\n"), failed: true };
       const paths = files.filter((file) => file.operation !== "delete").map((file) => file.path);
       return withNewProblems(workspace, paths, () => withWorkspaceLock(workspace, signal, () => write(kept)));

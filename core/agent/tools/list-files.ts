@@ -21,9 +21,9 @@ export const listFiles = tool({
     return {
       title: `List ${glob ? `${glob} in ` : ""}${displayPath(context.workspace.root, path)}`,
       action: { type: "read", how: "list", path },
-      async execute({ verdict }) {
+      async execute({ authorization }) {
         const real = realLocation(path);
-        const isDenied = denialMatcher(verdict.denied_reads ?? [], context.workspace.root);
+        const isDenied = denialMatcher(authorization.denied_reads ?? [], context.workspace.root);
         const files: string[] = [];
         const topLevel = new Map<string, number>();
         const onLine = (file: string): boolean => {

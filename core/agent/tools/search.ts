@@ -31,10 +31,10 @@ export const search = tool({
     return {
       title: `Search for ${pattern}${path === root ? "" : ` in ${displayPath(root, path)}`}`,
       action: { type: "read", how: "search", path },
-      async execute({ verdict }) {
+      async execute({ authorization }) {
         const inFolder = isFolder(path);
         const real = realLocation(path);
-        const isDenied = denialMatcher(verdict.denied_reads ?? [], root);
+        const isDenied = denialMatcher(authorization.denied_reads ?? [], root);
         const matches: { file: string; line: string }[] = [];
         const onLine = (file: string, line: string): boolean => {
           // The globs see only the part of a path below the folder, and so miss a key in a search of `.ssh` itself.

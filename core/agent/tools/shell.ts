@@ -51,7 +51,7 @@ export const shell = tool({
           const result = await runToEnd(launch, masker, timeoutSeconds, context, execution);
           return explainWithheld(result, command, withheld);
         }
-        const { sandboxed = false } = execution.verdict;
+        const { sandboxed = false } = execution.authorization;
         const portsBefore = await context.sandbox.forwardPorts();
         const started = await context.background.start({ command, sandboxed, masker }, context.clock, launch);
         await execution.waitFor(waitForStart(started, portsBefore, context));
@@ -64,10 +64,11 @@ export const shell = tool({
 /** A command gets credentials only if it may change things, outside the sandbox, in a run that is not a routine's. */
 async function environmentFor(
   { env: own, settings, signal, runPolicy }: ToolContext,
-  { verdict }: Execution,
+  { authorization }: Execution,
 ): Promise<{ env: NodeJS.ProcessEnv; withheld: string[] }> {
   const whole = await commandEnvironment(own, settings, signal);
-  const env = verdict.sandboxed || verdict.read_only || runPolicy ? withoutCredentials(whole, settings) : whole;
+  const env =
+    authorization.sandboxed || authorization.read_only || runPolicy ? withoutCredentials(whole, settings) : whole;
   return { env, withheld: Object.keys(whole).filter((name) => !(name in env)) };
 }
 
@@ -101,7 +102,7 @@ async function runToEnd(
   let problem = exit.code === 0 ? undefined : describeExit(exit);
   if (exit.stopped && context.signal.aborted) problem = "Interrupted before it finished.";
   else if (exit.stopped) problem = `Timed out after ${timeoutSeconds} s. Raise timeout_seconds if it needs longer.`;
-  else if (problem && execution.verdict.sandboxed) problem = `${problem} ${sandboxHint(notices)}`.trim();
+  else if (problem && execution.authorization.sandboxed) problem = `${problem} ${sandboxHint(notices)}`.trim();
   const remarks = [...notices, ...(problem ? [problem] : [])].map((remark) => `[${remark}]`);
   return {
     output: [output.forModel().trimEnd() || "(no output)", ...remarks].join("\n"),
@@ -116,9 +117,9 @@ async function startCommand(
   { command, background }: { command: string; background?: boolean },
   options: ChildOptions,
   { workspace, settings, outputFolder, env, sandbox, runPolicy, host }: ToolContext,
-  { verdict }: Execution,
+  { authorization }: Execution,
 ): Promise<CommandProcess> {
-  if (!verdict.sandboxed) return startChild(...shellProgram(env).invocation(command), options);
+  if (!authorization.sandboxed) return startChild(...shellProgram(env).invocation(command), options);
   const { services, others } = workspace;
   const folders = { others, outputFolder, project: projectFolder({ cwd: options.cwd, runPolicy }) };
   const gate = new ConnectionGate(sandbox.connections, command, () => host.hostRules());
@@ -130,7 +131,7 @@ async function startCommand(
     background,
     services,
     settings,
-    rules: verdict.path_rules ?? [],
+    rules: authorization.path_rules ?? [],
   });
   return {
     ...gate.follow(child, ({ code, stopped }) => code !== 0 && !(background && stopped)),

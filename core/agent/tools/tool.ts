@@ -35,7 +35,7 @@ export interface ToolContext extends WorkContext {
 
 export interface Execution {
   callId: string;
-  verdict: Extract<Authorization, { allowed: true }>;
+  authorization: Extract<Authorization, { allowed: true }>;
   /** Shows output to the user while the tool runs. */
   show(text: string): void;
   /** Waits for a command, and asks the user meanwhile about the sandbox's connections. `timeout` does not count that. */

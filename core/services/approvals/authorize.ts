@@ -44,18 +44,17 @@ async function decide(
   withdrawn?: AbortSignal,
 ): Promise<Authorization> {
   const { action } = proposal;
-  const resolution = await recorder.file(proposal, evaluation, withdrawn);
-  if (!resolution) return toAuthorization(evaluation);
-  if (resolution.decision !== "allow")
-    return { allowed: false, message: denial(resolution, action.type === "connect" ? "connection" : "call") };
+  const answer = await recorder.record(proposal, evaluation, withdrawn);
+  if (!answer) return toAuthorization(evaluation);
+  if (answer.decision !== "allow")
+    return { allowed: false, message: denial(answer, action.type === "connect" ? "connection" : "call") };
 
   // During the wait the user may have switched to plan mode, or added a deny rule.
   const latest = await reevaluate(services, await recorder.policyContext(), action, evaluation.needs);
   const { outcome, deniedReads } = latest;
   const pathRules = [...(latest.sandboxed ? latest : evaluation).pathRules, ...allowedSecrets(evaluation)];
-  if (outcome !== "deny")
-    return toAuthorization({ ...evaluation, deniedReads, pathRules }, resolution.keep ?? undefined);
-  await recorder.overrule(proposal, latest);
+  if (outcome !== "deny") return toAuthorization({ ...evaluation, deniedReads, pathRules }, answer.keep ?? undefined);
+  await recorder.recordDenial(proposal, latest);
   return toAuthorization(latest);
 }
 

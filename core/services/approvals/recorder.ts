@@ -29,9 +29,9 @@ export interface ApprovalRecorder {
   questions: RunContext["questions"];
   policyContext(): Promise<PolicyContext>;
   /** Records the proposal. If the policy asks, it waits for whoever answers first, or until it is `withdrawn`. */
-  file(proposal: Planned, finding: RecordedDecision, withdrawn?: AbortSignal): Promise<ApprovalAnswer | undefined>;
+  record(proposal: Planned, decision: RecordedDecision, withdrawn?: AbortSignal): Promise<ApprovalAnswer | undefined>;
   /** Records that the policy now denies what a person has allowed. */
-  overrule(proposal: Planned, finding: RecordedDecision): Promise<void>;
+  recordDenial(proposal: Planned, decision: RecordedDecision): Promise<void>;
 }
 
 export function localRecorder(services: Services, run: RunContext): ApprovalRecorder {
@@ -39,26 +39,26 @@ export function localRecorder(services: Services, run: RunContext): ApprovalReco
   return {
     questions: run.questions,
     policyContext: async () => ({ ...run, chosenMode }),
-    file: (proposal, finding, withdrawn) => file(services, run, proposal, finding, withdrawn),
-    overrule: async (proposal, finding) => record(services, requestOf(run, proposal, finding), finding),
+    record: (proposal, decision, withdrawn) => record(services, run, proposal, decision, withdrawn),
+    recordDenial: async (proposal, decision) => storeDecision(services, requestOf(run, proposal, decision), decision),
   };
 }
 
-async function file(
+async function record(
   services: Services,
   run: RunContext,
   proposal: Planned,
-  finding: RecordedDecision,
+  decision: RecordedDecision,
   withdrawn?: AbortSignal,
 ): Promise<ApprovalAnswer | undefined> {
   run.signal.throwIfAborted();
   const { thread } = proposal;
-  const request = requestOf(run, proposal, finding);
+  const request = requestOf(run, proposal, decision);
   const { call_id, subject_type, summary, cause, offers } = request;
   const approval_id = services.store.transaction(() => {
-    const asks = finding.outcome === "ask";
+    const asks = decision.outcome === "ask";
     appendEvent(services, run, { type: "tool.proposed", ...proposal, approval_required: asks });
-    if (!asks) return record(services, request, finding);
+    if (!asks) return storeDecision(services, request, decision);
     const id = openApproval(services, request, run.approvalWaitMs);
     const question = { call_id, subject_type, summary, cause, offers };
     appendEvent(services, run, { type: "approval.requested", thread, approval_id: id, ...question });
@@ -66,27 +66,27 @@ async function file(
   });
   if (approval_id === undefined) return undefined;
 
-  const resolution = await awaitResolution(services, run, approval_id, withdrawn);
-  appendEvent(services, run, { type: "approval.resolved", thread, approval_id, call_id, ...resolution });
-  return resolution;
+  const answer = await awaitResolution(services, run, approval_id, withdrawn);
+  appendEvent(services, run, { type: "approval.resolved", thread, approval_id, call_id, ...answer });
+  return answer;
 }
 
-function requestOf({ sessionId, runId, cwd }: RunContext, proposal: Planned, finding: RecordedDecision): Request {
+function requestOf({ sessionId, runId, cwd }: RunContext, proposal: Planned, decision: RecordedDecision): Request {
   const { action: plan, call_id, title: summary } = proposal;
-  const { subjectType: subject_type, reason: cause, offers } = finding;
+  const { subjectType: subject_type, reason: cause, offers } = decision;
   const origin = { session_id: sessionId, run_id: runId, cwd };
   return { call_id, subject_type, summary, cause, offers, ...origin, ...canonicalCall(proposal), plan };
 }
 
-function record(
+function storeDecision(
   services: Services,
   request: Request,
   { outcome, reason, mode, rules, sandboxed }: RecordedDecision,
 ): undefined {
   const decision = outcome === "deny" ? "deny" : "allow";
   const surface = rules.length > 0 ? "rule" : "mode";
-  const resolution: ApprovalAnswer = { decision, scope: "once", reason, principal: "policy", surface, keep: null };
-  recordRuling(services, request, resolution, { listed: outcome !== "harmless", details: { mode, rules, sandboxed } });
+  const answer: ApprovalAnswer = { decision, scope: "once", reason, principal: "policy", surface, keep: null };
+  recordRuling(services, request, answer, { listed: outcome !== "harmless", details: { mode, rules, sandboxed } });
 }
 
 export async function awaitResolution(
@@ -104,8 +104,8 @@ export async function awaitResolution(
   await store.until(INBOX, () => readResolution(store, id), waiting).finally(stopWaiting);
   run.signal.throwIfAborted();
   // An answer that came just as the wait ended still counts.
-  const resolution = readResolution(store, id);
-  if (resolution) return resolution;
+  const answer = readResolution(store, id);
+  if (answer) return answer;
   if (withdrawn.aborted) return closeApproval(services, id, "cancelled", "Its command has ended.");
   return closeApproval(services, id, "expired", "Nobody answered in time.");
 }

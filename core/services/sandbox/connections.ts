@@ -21,8 +21,8 @@ export interface HostQuestion {
   command: string;
   /** Set while the command runs. It aborts when the command ends. Without it, the command has failed already. */
   withdrawn?: AbortSignal;
-  /** Takes no verdict if the question was closed without an answer. */
-  answer(verdict?: Authorization): void;
+  /** Takes nothing if the question was closed without an answer. */
+  answer(authorization?: Authorization): void;
 }
 
 interface LiveRun {
@@ -157,10 +157,11 @@ export class ConnectionGate {
     const host = nameOf(destination);
     const answer = new Promise<Authorization | undefined>((resolve) => {
       this.#connections.add({ destination, command: this.#command, withdrawn: this.#ended.signal, answer: resolve });
-    }).then((verdict) => {
-      if (verdict?.allowed) this.#allowed.add(host);
+    }).then((authorization) => {
+      if (authorization?.allowed) this.#allowed.add(host);
       // The advice is meant for a whole call, and the command has run.
-      if (verdict) return verdict.allowed || this.#refuse(host, withoutAdvice(verdict.message).replaceAll("\n", " "));
+      if (authorization)
+        return authorization.allowed || this.#refuse(host, withoutAdvice(authorization.message).replaceAll("\n", " "));
       // A background command may ask again in the next run.
       this.#answers.delete(host);
       return this.#refuse(host, "The command or its run ended before the user had answered.");
@@ -174,9 +175,9 @@ export class ConnectionGate {
     if (!run) return;
     for (const destination of destinations) {
       const host = nameOf(destination);
-      const answer = (verdict?: Authorization): void => {
+      const answer = (authorization?: Authorization): void => {
         // The next try also needs the hosts that this one had.
-        if (verdict?.allowed) run.retries.set(this.#command, this.#allowed.add(host));
+        if (authorization?.allowed) run.retries.set(this.#command, this.#allowed.add(host));
         else run.denied.add(host);
       };
       this.#connections.add({ destination, command: this.#command, answer });

@@ -42,11 +42,11 @@ export function hostCalls(
     stream: ({ deltas }) => host.stream(deltas),
     terms: () => policySnapshotOf(services, run.sessionId, run.runPolicy),
     file({ proposal, finding }) {
-      const file = (): Promise<AnswerTo<"file">> => recorder.file(proposal, finding);
+      const record = (): Promise<AnswerTo<"file">> => recorder.record(proposal, finding);
       // The worker's own questions take turns already, but a budget's question is asked from here.
-      return finding.outcome === "ask" ? run.questions.run(file) : file();
+      return finding.outcome === "ask" ? run.questions.run(record) : record();
     },
-    overrule: ({ proposal, finding }) => recorder.overrule(proposal, finding),
+    overrule: ({ proposal, finding }) => recorder.recordDenial(proposal, finding),
     reserve: (reservation) => host.reserve(reservation),
     settle: (charge) => host.settle(charge),
     admitInputs: () => host.admitInputs(),

@@ -30,8 +30,8 @@ export function remoteHost(
   const services = { ...own, settings: () => settings };
   /** By call: the titles of those that were allowed to reach beyond the clone. */
   const effects = new Map<string, string>();
-  const filing = (proposal: Planned, finding: RecordedDecision): InputOf<"file"> =>
-    redactor(own)({ proposal, finding: RecordedDecision.parse(finding) });
+  const toInput = (proposal: Planned, decision: RecordedDecision): InputOf<"file"> =>
+    redactor(own)({ proposal, finding: RecordedDecision.parse(decision) });
   const recorder: ApprovalRecorder = {
     questions: run.questions,
     async policyContext() {
@@ -39,12 +39,12 @@ export function remoteHost(
       settings = { ...settings, approvals };
       return { ...run, chosenMode: () => mode };
     },
-    async file(proposal, finding) {
-      const resolution = await rpc("file", filing(proposal, finding), signal);
-      if (resolution?.decision === "expired") onExpiry();
-      return resolution;
+    async record(proposal, decision) {
+      const answer = await rpc("file", toInput(proposal, decision), signal);
+      if (answer?.decision === "expired") onExpiry();
+      return answer;
     },
-    overrule: (proposal, finding) => rpc("overrule", filing(proposal, finding)),
+    recordDenial: (proposal, decision) => rpc("overrule", toInput(proposal, decision)),
   };
   const currentHostRules: RunHost["hostRules"] = async () => hostRules(services, await recorder.policyContext());
   let hasAllowedConnection = false;
@@ -61,16 +61,16 @@ export function remoteHost(
     },
     onlyReads: (action) => onlyReads(services, recorder, action),
     async authorize(proposal) {
-      const verdict = await authorize(services, recorder, proposal);
-      if (!verdict.allowed) return verdict;
+      const authorization = await authorize(services, recorder, proposal);
+      if (!authorization.allowed) return authorization;
       const { action } = proposal;
       hasAllowedConnection ||= action.type === "connect";
-      if (action.type === "command" && verdict.sandboxed && !verdict.read_only) {
+      if (action.type === "command" && authorization.sandboxed && !authorization.read_only) {
         isOffline = !hasAllowedConnection && (await currentHostRules()).every(({ effect }) => effect === "deny");
       }
       const isSealed = isOffline && settings.sandbox.writable_paths.length === 0;
-      if (reachesOut(action, verdict, clone, isSealed)) effects.set(proposal.call_id, proposal.title);
-      return verdict;
+      if (reachesOut(action, authorization, clone, isSealed)) effects.set(proposal.call_id, proposal.title);
+      return authorization;
     },
     reserve: (reservation) => rpc("reserve", reservation, signal),
     settle: (charge) => rpc("settle", charge),

@@ -1,4 +1,4 @@
-// `npx tsx test/bench/extension.ts [activation] [mentions]`. Activation needs code-server and chromium on PATH.
+// `npx tsx test/bench/extension.ts [activation] [mentions]`. Activation needs code-server and chromium-headless-shell.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { cpus, loadavg } from "node:os";
 import { join } from "node:path";

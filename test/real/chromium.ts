@@ -1,12 +1,11 @@
-import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
+import { onPath } from "./on-path.ts";
 
+/** Chromium's headless shell, which starts much sooner than the whole browser. It looks up no names. */
 export function launchChromium() {
-  const executablePath = process.env.PATH.split(delimiter)
-    .map((folder) => join(folder, "chromium"))
-    .find(existsSync);
-  assert.ok(executablePath, "chromium is not on PATH");
-  return chromium.launch({ executablePath, ignoreDefaultArgs: ["--hide-scrollbars"] });
+  return chromium.launch({
+    executablePath: onPath("chromium-headless-shell"),
+    args: ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+    ignoreDefaultArgs: ["--hide-scrollbars"],
+  });
 }

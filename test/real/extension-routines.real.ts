@@ -3,7 +3,7 @@ import { symlinkSync } from "node:fs";
 import { call, edit, git, routineHome, write } from "../features/routines/home.ts";
 import { folder } from "../support/folder.ts";
 import { until } from "../support/until.ts";
-import { onPath } from "./vscode/code-server.ts";
+import { onPath } from "./on-path.ts";
 import { packageExtension } from "./vscode/package.ts";
 import { systemd } from "./vscode/systemd.ts";
 import { workbench } from "./vscode/workbench.ts";
@@ -43,9 +43,16 @@ async function routinesBench(options) {
     told: (text) => page.locator(".notification-toast", { hasText: text }).waitFor(),
     press: (name) => review.getByRole("link", { name, exact: true }).click(),
     async choose(text, entry) {
-      await item(text).click({ button: "right" });
-      // A menu ignores a click that comes just as it opens.
-      await page.getByRole("menuitem", { name: entry }).hover();
+      // On a busy machine, a right click just after the tree has changed may leave no menu open.
+      await until(async () => {
+        await item(text).click({ button: "right" });
+        // A menu ignores a click that comes just as it opens.
+        const hovered = page.getByRole("menuitem", { name: entry }).hover({ timeout: 10_000 });
+        return hovered.then(
+          () => true,
+          () => page.keyboard.press("Escape"),
+        );
+      }, `the menu entry ${entry}`);
       await page.keyboard.press("Enter");
     },
   };
@@ -128,6 +135,7 @@ describe("routines in the installed extension", () => {
     await user.send("Tidy up each morning");
     await user.sees('Create the routine "Tidy"?');
     await user.sees(/outside the sandbox: "echo ready"/);
+    await user.toast.waitFor();
     assert.deepEqual(await user.toast.locator(".notification-list-item-message a").allInnerTexts(), ["Deny", "Review"]);
     await user.button("Allow once").click();
     await item("Tidy").waitFor();

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { call, routineHome } from "../features/routines/home.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { folder } from "../support/folder.ts";
-import { onPath } from "./vscode/code-server.ts";
+import { onPath } from "./on-path.ts";
 import { packageExtension } from "./vscode/package.ts";
 import { workbench } from "./vscode/workbench.ts";
 

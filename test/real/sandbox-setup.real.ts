@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
 import { routineHome } from "../features/routines/home.ts";
 import { folder } from "../support/folder.ts";
-import { onPath } from "./vscode/code-server.ts";
+import { onPath } from "./on-path.ts";
 
 const FIX_RED = ["routines", "create-from-template", "fix-red"];
 

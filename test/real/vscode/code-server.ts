@@ -1,12 +1,14 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, rmSync, symlinkSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
+import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { format } from "node:util";
-import { chromium } from "playwright-core";
 import { afterTest } from "../../support/cleanup.ts";
 import { folder } from "../../support/folder.ts";
 import { until } from "../../support/until.ts";
+import { launchChromium } from "../chromium.ts";
+import { onPath } from "../on-path.ts";
 import { UNPACKED, VSIX } from "./package.ts";
 
 export const QUIET_SETTINGS = {
@@ -14,6 +16,9 @@ export const QUIET_SETTINGS = {
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.welcomePage.walkthroughs.openOnInstall": false,
   "chat.disableAIFeatures": true,
+  "workbench.reduceMotion": "on",
+  "editor.cursorBlinking": "solid",
+  "editor.minimap.enabled": false,
   "files.autoSave": "off",
   "git.enabled": false,
   "typescript.disableAutomaticTypeAcquisition": true,
@@ -25,10 +30,20 @@ const SERVER_FLAGS = [
   ["--disable-getting-started-override"],
 ].flat();
 
+const PAGE_OPTIONS = {
+  permissions: ["clipboard-read", "clipboard-write"],
+  // Otherwise the server compresses 16 MB of scripts for each window.
+  extraHTTPHeaders: { "accept-encoding": "identity" },
+};
+
+/** Those of the editor's own extensions that the tests use. Loading all 90 is much of the time that a start takes. */
+const USED_BUILT_INS = ["ipynb", "json", "json-language-features", "theme-defaults"];
+
 /**
  * Real VS Code, served on loopback and shown in Chromium. Both programs are found on PATH, and ended after the test.
  * The editor has `env`, and a PATH with neither `node` nor `rg`, unless `programs` gives their paths. A null
  * there takes a program away. `under` is a command that starts the editor. With `proxy`, it forwards ports.
+ * With `install`, it has the .vsix and a few built-in extensions. Without, it has all the built-in ones.
  */
 export async function codeServer({
   env,
@@ -50,11 +65,10 @@ export async function codeServer({
   // The launcher looks for its Node on PATH. VSCODE_CLI keeps a login shell from adding to that PATH.
   symlinkSync(join(dirname(launcher), "node"), data.path("bin/node"));
   const options = { env: { ...env, PATH: data.path("bin"), EXTENSIONS_GALLERY: "{}", VSCODE_CLI: "1" } };
-  const folders = ["--user-data-dir", data.path("data"), "--extensions-dir", data.path("extensions")];
-  if (install) execFileSync(launcher, [...folders, "--install-extension", VSIX], { ...options, stdio: "pipe" });
-
   const flags = [
-    ...folders,
+    "--user-data-dir",
+    data.path("data"),
+    ...(install ? installedExtensions(launcher) : ["--extensions-dir", data.path("extensions")]),
     ...SERVER_FLAGS,
     ...(trust ? [] : ["--disable-workspace-trust"]),
     ...(proxy ? [] : ["--disable-proxy"]),
@@ -75,15 +89,9 @@ export async function codeServer({
     if (path) symlinkSync(path, data.path(`bin/${name}`));
   }
 
-  const browser = await chromium.launch({
-    executablePath: onPath("chromium"),
-    args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-  });
+  const browser = await launchChromium();
   afterTest(() => browser.close());
-  const page = await browser.newPage({
-    viewport: { width: 1360, height: 820 },
-    permissions: ["clipboard-read", "clipboard-write"],
-  });
+  const page = await browser.newPage({ ...PAGE_OPTIONS, viewport: { width: 1360, height: 820 } });
   page.setDefaultTimeout(60_000);
   const addressOf = (path, query = {}) =>
     `${url}?${new URLSearchParams({ [path.endsWith(".code-workspace") ? "workspace" : "folder"]: path, ...query })}`;
@@ -105,7 +113,7 @@ export async function codeServer({
       const lines = [];
       let exit;
       const exited = new Promise((resolve) => (exit = resolve));
-      const tab = await browser.newPage({ permissions: ["clipboard-read", "clipboard-write"] });
+      const tab = await browser.newPage(PAGE_OPTIONS);
       await tab.exposeFunction("codeAutomationExit", exit);
       await tab.exposeFunction("codeAutomationLog", (_, args) => lines.push(format(...args)));
       const remote = (file) => `vscode-remote://${new URL(url).host}${file}`;
@@ -121,10 +129,19 @@ export async function codeServer({
   };
 }
 
-export function onPath(name) {
-  const path = process.env.PATH.split(delimiter)
-    .map((entry) => join(entry, name))
-    .find(existsSync);
-  if (!path) throw new Error(`${name} is not on PATH. .ci/run shows how to install it.`);
-  return path;
+let extensionFlags;
+
+/** Installs the .vsix once for all the tests of this process, and returns the flags that make an editor use it. */
+function installedExtensions(launcher) {
+  if (extensionFlags) return extensionFlags;
+  const root = mkdtempSync(join(tmpdir(), "palyra-extensions-"));
+  process.once("exit", () => rmSync(root, { recursive: true, force: true }));
+  const [installed, builtIn] = [join(root, "installed"), join(root, "built-in")];
+  const env = { HOME: root, PATH: `${dirname(launcher)}:/usr/bin`, EXTENSIONS_GALLERY: "{}" };
+  execFileSync(launcher, ["--extensions-dir", installed, "--install-extension", VSIX], { env, stdio: "pipe" });
+
+  const shipped = join(realpathSync(launcher), "../../share/code-server/lib/vscode/extensions");
+  mkdirSync(builtIn);
+  for (const name of USED_BUILT_INS) symlinkSync(realpathSync(join(shipped, name)), join(builtIn, name));
+  return (extensionFlags = ["--extensions-dir", installed, "--builtin-extensions-dir", builtIn]);
 }

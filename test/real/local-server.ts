@@ -1,13 +1,26 @@
 import { spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterTest } from "../support/cleanup.ts";
 
+// Each of mocha's workers has its own ports, below those that Linux hands out for port 0. So no other test file
+// takes a port before its server has started, or while that is stopped.
+const PORT_COUNT = 1000;
+const FIRST_PORT = 12_000 + PORT_COUNT * (Number(process.env.MOCHA_WORKER_ID ?? 0) % 20);
+// Another checkout may be running its tests too.
+let portIndex = randomInt(PORT_COUNT);
+
 export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
+  const port = FIRST_PORT + (portIndex++ % PORT_COUNT);
+  const server = createServer().listen(port, "127.0.0.1");
+  try {
+    await once(server, "listening");
+  } catch (error) {
+    if (error.code === "EADDRINUSE") return freePort();
+    throw error;
+  }
   await once(server.close(), "close");
   return port;
 }

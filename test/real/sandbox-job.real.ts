@@ -9,21 +9,15 @@ import { afterTest } from "../support/cleanup.ts";
 import { folder } from "../support/folder.ts";
 import { palyraHome } from "../support/home.ts";
 import { toolResults } from "../support/tool-results.ts";
+import { installPackage, packTarball } from "./npm-package.ts";
 import { installedPackage, library, privateNetwork, REGISTRY, REGISTRY_HOST } from "./registry.ts";
 import { CHECKOUT, packageExtension, VSIX } from "./vscode/package.ts";
 
-const npm = (cwd, ...args) => execFileSync("npm", [...args, "--silent"], { cwd, encoding: "utf8" }).trim();
-
 /** Each installs Palyra far from the checkout, and gives the command that starts it. */
 const INSTALLS = {
-  "the installed package"(dir) {
-    dir.write("package.json", "{}");
-    // Without a new build, which would remove the .vsix.
-    const tarball = npm(CHECKOUT, "pack", "--ignore-scripts", "--pack-destination", dir.root).split("\n").at(-1);
-    npm(dir.root, "install", "--no-audit", "--no-fund", dir.path(tarball));
-    return [dir.path("node_modules/.bin/palyra")];
-  },
-  "the .vsix alone"(dir) {
+  "the installed package": () => [installPackage(packTarball())],
+  "the .vsix alone"() {
+    const dir = folder();
     packageExtension();
     execFileSync("python3", ["-m", "zipfile", "--extract", VSIX, dir.root]);
     return [process.execPath, dir.path("extension/agent/palyra.js")];
@@ -83,7 +77,7 @@ server.serve_forever()`,
 describe("a day's job in auto mode", () => {
   for (const [name, install] of Object.entries(INSTALLS)) {
     it(`asks about the registry once, and nothing else, from ${name}`, async () => {
-      const palyra = install(folder());
+      const palyra = install();
       const packages = { ...library("first"), ...installedPackage(join(CHECKOUT, "node_modules"), "tsx") };
       for (const project of Object.values(PROJECTS)) await workOn(project, palyra, packages);
     });

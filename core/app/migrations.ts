@@ -2,7 +2,7 @@ import { archiveTables } from "../features/archive/tables.ts";
 import { channelTables } from "../features/channels/tables.ts";
 import { deviceTables } from "../features/devices/tables.ts";
 import { remoteTables } from "../features/remote/tables.ts";
-import { eventQueueColumns, routineTables, taskColumns } from "../features/routines/tables.ts";
+import { eventQueueColumns, landingColumns, routineTables, taskColumns } from "../features/routines/tables.ts";
 import { workerTables } from "../features/routines/workers/tables.ts";
 import type { Migration } from "../platform/store/migrate.ts";
 import { storeTables } from "../platform/store/tables.ts";
@@ -34,5 +34,5 @@ export const migrations: Migration[] = [
   { sql: channelTables + deviceTables },
   { sql: workerTables + archiveTables },
   { sql: attributionTables + gitChangeTables + recoveryTables + eventQueueColumns + runOriginColumns },
-  { sql: threadTables + taskColumns, minCompatible: 6 },
+  { sql: threadTables + taskColumns + landingColumns, minCompatible: 6 },
 ];

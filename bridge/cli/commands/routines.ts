@@ -83,6 +83,7 @@ function addReviewCommands(routines: Command): void {
   );
   onExecution("apply", "merge its patch into your checkout")
     .option("--dry-run", "show the diff, and change nothing")
+    .option("--markers", "leave conflicts as markers in the files, for you to resolve")
     .action(lazily(running, "apply"));
   onExecution("discard", "set its patch aside").action(lazily(running, "discard"));
   onExecution("continue", "go on from its conversation, in your checkout").action(lazily(running, "toChat"));

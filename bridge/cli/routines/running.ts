@@ -82,7 +82,8 @@ export async function review(gateway: Gateway, command: Command): Promise<void> 
 
 export async function apply(gateway: Gateway, command: Command): Promise<void> {
   const { id, workspace } = await gateway.call("executions.show", { id: idOf(command) });
-  const result = await gateway.call("executions.apply", { id, dry_run: command.opts<{ dryRun?: boolean }>().dryRun });
+  const { dryRun, markers } = command.opts<{ dryRun?: boolean; markers?: boolean }>();
+  const result = await gateway.call("executions.apply", { id, dry_run: dryRun, markers });
   printResult(command, result, () => describeResult(result, workspace));
 }
 

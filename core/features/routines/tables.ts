@@ -147,3 +147,16 @@ ALTER TABLE executions ADD COLUMN feedback TEXT;
 ALTER TABLE executions ADD COLUMN runner TEXT;
 CREATE TABLE task_runners (key TEXT PRIMARY KEY, owner TEXT NOT NULL) STRICT;
 `;
+
+export const landingColumns = `
+-- Why its patch was last kept out of the checkout.
+ALTER TABLE executions ADD COLUMN held_reason TEXT;
+CREATE INDEX executions_by_patch ON executions (patch_id) WHERE patch_id IS NOT NULL;
+-- An execution names its patch before that is written. Whatever then finishes, rolls back, undoes or redoes the patch
+-- changes the execution in the same transaction. Recovery gives a new title to a patch of which only a part remains.
+CREATE TRIGGER executions_follow_patches AFTER UPDATE OF status ON patches BEGIN
+  UPDATE executions SET patch_status = iif(NEW.status = 'applied' AND NEW.title = OLD.title, 'applied', 'waiting'),
+    held_reason = NULL WHERE patch_id = NEW.id;
+END;
+UPDATE executions SET patch_status = 'waiting' WHERE patch_id IN (SELECT id FROM patches WHERE status = 'undone');
+`;

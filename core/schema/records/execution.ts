@@ -55,6 +55,8 @@ export const Execution = z.object({
   patch: z
     .object({ status: z.enum(["waiting", "applied", "discarded"]), files: z.number(), id: z.string().nullable() })
     .nullable(),
+  /** Why its waiting patch did not land, or could not be applied. It has nothing to do with `held`. */
+  held_reason: z.string().nullable(),
   verification: Verification,
   /** Of all its rounds. */
   usage: RunRecord.shape.usage.nullable(),

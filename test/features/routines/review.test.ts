@@ -43,6 +43,47 @@ describe("an execution's patch", () => {
     assert.equal(statSync(project.path("a.txt")).mode & 0o777, 0o600);
   });
 
+  it("leaves conflicts as markers on request, and waits again after an undo", async () => {
+    const script = "printf 'one\\nTWO\\nthree\\nfour\\nFIVE\\n' > a.txt; printf 'same\\nnew' > b.txt";
+    const { id, cli, own, project } = await withPatch(script);
+    const status = async () => (await own.call("executions.show", { id })).patch.status;
+    project.write("a.txt", "one\r\n2\r\nthree\r\nfour\r\nfive\r\n");
+    project.write("b.txt", "same\nmine\n");
+    assert.match((await cli(["routines", "apply", id])).stderr, /run palyra routines apply \w{8} --markers\.\n$/);
+    assert.match((await cli(["routines", "apply", id, "--markers"])).stdout, /Resolve the conflict markers in a\.txt/);
+    assert.deepEqual(
+      [project.read("a.txt"), project.read("b.txt"), await status()],
+      [
+        "one\r\n<<<<<<< checkout\r\n2\r\n=======\r\nTWO\r\n>>>>>>> patch\r\nthree\r\nfour\r\nFIVE\r\n",
+        "same\n<<<<<<< checkout\nmine\n=======\nnew\n>>>>>>> patch\n",
+        "applied",
+      ],
+    );
+    await cli(["patch", "undo"]);
+    assert.deepEqual([project.read("b.txt"), await status()], ["same\nmine\n", "waiting"]);
+  });
+
+  it("refuses markers where they cannot express a conflict", async () => {
+    const { id, own, project } = await withPatch("rm a.txt");
+    project.write("a.txt", "mine\n");
+    await assert.rejects(own.call("executions.apply", { id, markers: true }), /a\.txt: you have changed it, and the/);
+  });
+
+  it("no longer waits once the user has resolved its conflict by hand", async () => {
+    const { id, own, project, apply } = await withPatch("echo six >> a.txt");
+    const stateWith = async (end) => {
+      project.write("a.txt", LINES + end);
+      const { patch, held_reason } = await own.call("executions.show", { id });
+      return [patch.status, held_reason];
+    };
+    project.write("a.txt", `${LINES}mine\n`);
+    await assert.rejects(apply());
+    const held = ["waiting", "It conflicts with the checkout in a.txt."];
+    assert.deepEqual(await stateWith("mine\nsixty-six\n"), held);
+    assert.deepEqual(await stateWith("<<<<<<< ours\nmine\n=======\nsix\n>>>>>>> theirs\n"), held);
+    assert.deepEqual(await stateWith("mine\nsix\n"), ["applied", null]);
+  });
+
   it("changes nothing if any file conflicts, and names each", async () => {
     const files = { "a.txt": LINES, "b.txt": "b\n", "c.txt": "c\n" };
     const { id, cli, project } = await withPatch(

@@ -7,6 +7,7 @@ import type { FeatureEngine } from "../../engine.ts";
 import { asAutofix } from "../actions/autofix.ts";
 import { performActions } from "../actions/perform.ts";
 import { prepareClone } from "../clone/command.ts";
+import { settleWaitingPatches } from "../patch/apply.ts";
 import { capturePatch } from "../patch/capture.ts";
 import { getRoutine } from "../routines.ts";
 import { type ExecutionOutcome, finishExecution } from "./finish.ts";
@@ -49,6 +50,7 @@ export async function recoverExecutions(services: Services): Promise<string[]> {
     await collect(services, id).catch((error: unknown) => addNote(store, id, toFailure(error).message));
     finishExecution(services, id, { status: "interrupted", reason: "The process that ran it ended before it did." });
   }
+  await settleWaitingPatches(services);
   return orphans.map(({ id }) => id);
 }
 

@@ -82,12 +82,15 @@ export const apply = operation({
   name: "executions.apply",
   access: "operator",
   reach: {},
-  input: named.extend({ dry_run: z.boolean().default(false) }),
+  input: named.extend({
+    dry_run: z.boolean().default(false),
+    markers: z.boolean().default(false).describe("Leave conflicts as markers in the files"),
+  }),
   output: PatchResult,
-  async run(context, { id, dry_run }) {
+  async run(context, { id, ...options }) {
     refuseInAgentShell(context.env, "apply a routine's patch");
     await recoverExecutions(context);
-    const result = await applyPatch(context, findExecution(context, id), dry_run);
+    const result = await applyPatch(context, findExecution(context, id), options);
     await pruneClones(context);
     return result;
   },

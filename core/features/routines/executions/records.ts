@@ -81,6 +81,7 @@ export function toExecution(store: Store, row: ExecutionRow): Execution {
   const { id, routine_id, workspace, status, attempt, due_at, start_at, started_at, finished_at } = row;
   const { session_id, run_id, clone, base_commit, summary, patch_status } = row;
   const event = eventOf(row);
+  const patchId = patch_status === "applied" ? row.patch_id : null;
   const routine = store.get("SELECT definition ->> 'name' AS name FROM routines WHERE id = ?", routine_id) as {
     name: string;
   };
@@ -109,7 +110,8 @@ export function toExecution(store: Store, row: ExecutionRow): Execution {
     summary,
     noteworthy: row.noteworthy === null ? null : row.noteworthy === 1,
     notes: JSON.parse(row.notes) as string[],
-    patch: patch_status && { status: patch_status, ...(store.get(changed, id) as { files: number }), id: row.patch_id },
+    patch: patch_status && { status: patch_status, ...(store.get(changed, id) as { files: number }), id: patchId },
+    held_reason: patch_status === "waiting" ? row.held_reason : null,
     verification: verificationOf(row),
     usage: usageOf(store, row),
     actions: store.all<ActionRecord>(actions, id).map((action) => ({ ...action })),

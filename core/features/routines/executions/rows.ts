@@ -42,7 +42,9 @@ export interface ExecutionRow {
   run_id: string | null;
   noteworthy: number | null;
   patch_status: "waiting" | "applied" | "discarded" | null;
+  /** The workspace's patch that applies it. `patch_status` follows that patch, through a trigger. */
   patch_id: string | null;
+  held_reason: string | null;
   notes: string;
   summary: string | null;
   setup: string | null;

@@ -78,7 +78,7 @@ export async function findPatch(
 export function storePatch(store: Store, id: string, { files, left }: FoundPatch): void {
   store.durably(() => {
     saveFiles(store, id, files);
-    updateRow(store, id, { patch_status: files.length > 0 ? "waiting" : null });
+    updateRow(store, id, { patch_status: files.length > 0 ? "waiting" : null, patch_id: null, held_reason: null });
     if (left.length === 0) return;
     addNote(store, id, `Ignored, too large or unreadable, and so not in the patch: ${someOf(left)}.`);
   });

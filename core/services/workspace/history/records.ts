@@ -51,6 +51,8 @@ export interface Source {
 }
 
 export interface Heading {
+  /** Chosen by a caller that must store a reference to the patch before it is written. */
+  id?: string;
   kind: PatchRecord["kind"];
   title: string;
   undoes?: string[];
@@ -86,7 +88,7 @@ export function openPatch(
   changes: RecordedChange[],
 ): PatchRecord {
   const { store, owners, clock } = workspace.services;
-  const id = randomUUID();
+  const { id = randomUUID() } = heading;
   return store.transaction(() => {
     store.run(
       `INSERT INTO patches (id, root, kind, title, session_id, run_id, status, owner, undoes, gaps, sources, unchecked_since, created_at)

@@ -155,7 +155,10 @@ async function drain({ host, watches }: ServerParts, grpc: Server, ms: number): 
   const rechecks = setInterval(() => void watches.recheck(), RECHECK_MS);
   const interrupted = await host.drain(ms).finally(() => clearInterval(rechecks));
   watches.leave();
-  await Promise.race([new Promise((resolve) => grpc.tryShutdown(resolve)), sleep(FAREWELL_MS)]);
+  await Promise.race([
+    new Promise((resolve) => grpc.tryShutdown(resolve)),
+    sleep(FAREWELL_MS, undefined, { ref: false }),
+  ]);
   log("info", "stopped", { runs_interrupted: interrupted });
 }
 

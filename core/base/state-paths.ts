@@ -1,6 +1,5 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import envPaths from "env-paths";
 
 export interface Paths {
   stateRoot: string;
@@ -8,7 +7,7 @@ export interface Paths {
 }
 
 export function resolvePaths(env: NodeJS.ProcessEnv): Paths {
-  const platform = envPaths("palyra", { suffix: "" });
+  const platform = defaultFolders();
   return {
     stateRoot: resolve(env.PALYRA_STATE_ROOT || platform.data),
     configFile: resolve(env.PALYRA_CONFIG || join(platform.config, "config.toml")),
@@ -16,7 +15,7 @@ export function resolvePaths(env: NodeJS.ProcessEnv): Paths {
 }
 
 export function cacheFolder(): string {
-  return envPaths("palyra", { suffix: "" }).cache;
+  return defaultFolders().cache;
 }
 
 /**
@@ -24,7 +23,7 @@ export function cacheFolder(): string {
  * temporary folder and `~/.cache`, and a state folder that the user names may have come from somebody else.
  */
 export function codeCacheFolder(): string {
-  return join(envPaths("palyra", { suffix: "" }).data, "code-cache");
+  return join(defaultFolders().data, "code-cache");
 }
 
 /** Where a session's command output is kept when it is too long for the model. */
@@ -41,4 +40,30 @@ export function guardChecksFolder({ stateRoot }: Paths): string {
 export function userSkillHomes({ configFolder, env }: { configFolder: string; env: NodeJS.ProcessEnv }): string[] {
   const home = env.HOME ?? homedir();
   return [configFolder, join(home, ".agents"), join(home, ".claude")];
+}
+
+/** Where each system expects a program's files. On Linux, that is the XDG Base Directory Specification. */
+function defaultFolders(): { data: string; config: string; cache: string } {
+  const { env, platform } = process;
+  const inHome = (path: string): string => join(homedir(), path);
+  if (platform === "darwin") {
+    return {
+      data: inHome("Library/Application Support/palyra"),
+      config: inHome("Library/Preferences/palyra"),
+      cache: inHome("Library/Caches/palyra"),
+    };
+  }
+  if (platform === "win32") {
+    const local = env.LOCALAPPDATA || inHome("AppData/Local");
+    return {
+      data: join(local, "palyra/Data"),
+      config: join(env.APPDATA || inHome("AppData/Roaming"), "palyra/Config"),
+      cache: join(local, "palyra/Cache"),
+    };
+  }
+  return {
+    data: join(env.XDG_DATA_HOME || inHome(".local/share"), "palyra"),
+    config: join(env.XDG_CONFIG_HOME || inHome(".config"), "palyra"),
+    cache: join(env.XDG_CACHE_HOME || inHome(".cache"), "palyra"),
+  };
 }

@@ -127,13 +127,13 @@ describe("the agent loop", () => {
     });
   }
 
-  it("pauses after 500 steps, and goes on when asked", async () => {
-    const { session, server } = await palyraHome();
+  it("pauses at its limit of steps, and goes on when asked", async () => {
+    const { session, server } = await palyraHome({ config: "max_steps = 5" });
     const client = await session();
-    server.script(...Array.from({ length: 500 }, (_, step) => ({ calls: [{ name: `t${step}` }] })), { text: "End." });
+    server.script(...Array.from({ length: 5 }, (_, step) => ({ calls: [{ name: `t${step}` }] })), { text: "End." });
     assert.deepEqual(await client.prompt("Go."), { stopReason: "max_turn_requests" });
-    assert.equal(server.requests.length, 500);
-    assert.match(client.text(), /limit of 500 steps/);
+    assert.equal(server.requests.length, 5);
+    assert.match(client.text(), /limit of 5 steps/);
     assert.deepEqual(await client.prompt("continue"), { stopReason: "end_turn" });
   });
 

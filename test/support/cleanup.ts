@@ -1,4 +1,10 @@
 const pending = [];
+let file;
+
+/** Undefined outside Mocha. */
+export function currentTestFile() {
+  return file;
+}
 
 /** Runs `dispose` when the current test ends, newest first. */
 export function afterTest(dispose) {
@@ -6,6 +12,9 @@ export function afterTest(dispose) {
 }
 
 export const mochaHooks = {
+  beforeEach() {
+    file = this.currentTest.file;
+  },
   async afterEach() {
     const failures = [];
     // One failure must not leave the rest open, or the run would never exit.

@@ -3,9 +3,10 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { AcpClient } from "./acp-client.ts";
-import { afterTest } from "./cleanup.ts";
+import { afterTest, currentTestFile } from "./cleanup.ts";
 import { folder } from "./folder.ts";
 import { modelServer } from "./model-server/index.ts";
+import { WarmCommand } from "./warm-pool.ts";
 
 export const PALYRA = fileURLToPath(new URL("../../dist/palyra.js", import.meta.url));
 
@@ -13,9 +14,9 @@ export const PALYRA = fileURLToPath(new URL("../../dist/palyra.js", import.meta.
  * A user with a home folder and one project, who runs the built Palyra.
  *
  * `files` are the project's. `format` is that of the scripted model `server`, or null for no model at all.
- * `config` goes at the top of config.toml.
+ * `config` goes at the top of config.toml. `cold` is the default for `start`.
  */
-export async function palyraHome({ files = {}, format = "chat", config = "", env: extraEnv = {} } = {}) {
+export async function palyraHome({ files = {}, format = "chat", config = "", env: extraEnv = {}, cold = false } = {}) {
   const server = format ? await modelServer(format) : undefined;
   const project = folder(files);
   const home = folder({ "config/config.toml": `${config}\n${server?.config ?? ""}` });
@@ -28,18 +29,21 @@ export async function palyraHome({ files = {}, format = "chat", config = "", env
     ...extraEnv,
   };
 
-  /** Starts `palyra ...args` in the project. `options.under` is a command that starts it. It ends with the test. */
+  /**
+   * Starts `palyra ...args` in the project. It ends with the test. `options.under` is a command that starts it.
+   * `options.cold` asks for a new Node process with real pipes, for a test of start-up, of exit or of the pipes.
+   */
   function start(args, options = {}) {
+    const place = { cwd: options.cwd ?? project.root, env: { ...env, ...options.env } };
+    const isCold = (options.cold ?? cold) || options.under || needsNewProcess(place.env);
     const [program, ...words] = [...(options.under ?? []), process.execPath, PALYRA, ...args];
-    const child = spawn(program, words, {
-      cwd: options.cwd ?? project.root,
-      env: { ...env, ...options.env },
-    });
+    const child = isCold ? spawn(program, words, place) : new WarmCommand(PALYRA, args, place);
     const exited = once(child, "exit");
     child.stdin.on("error", () => {});
-    afterTest(() => {
-      child.kill("SIGKILL");
-      return exited;
+    afterTest(async () => {
+      if (isCold) child.kill("SIGKILL");
+      else await child.stop();
+      await exited;
     });
     return Object.assign(child, { exited });
   }
@@ -67,4 +71,15 @@ export async function palyraHome({ files = {}, format = "chat", config = "", env
   }
 
   return { server, project, home, env, start, cli, acp, session };
+}
+
+/** Node reads these only as it starts. */
+const READ_AT_START = /^(NODE_|LC_|LANG$|TZ$)/;
+/** These are about real processes, as are the benchmarks, which run outside Mocha. */
+const COLD_SUITES = /\/test\/(real|soak|portable)\//;
+
+function needsNewProcess(env) {
+  const file = currentTestFile();
+  if (!file || COLD_SUITES.test(file) || process.platform === "win32" || process.env.PALYRA_TEST_COLD) return true;
+  return Object.keys(env).some((name) => READ_AT_START.test(name));
 }

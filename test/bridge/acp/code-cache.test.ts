@@ -21,7 +21,7 @@ function program(text) {
 describe("the cache of compiled code", () => {
   it("is kept in a private folder of the user's, and never in the temporary one", async () => {
     const temporary = folder();
-    const { cli, home } = await palyraHome({ format: null, env: { TMPDIR: temporary.root } });
+    const { cli, home } = await palyraHome({ format: null, cold: true, env: { TMPDIR: temporary.root } });
     for (const args of [["--version"], ["--gateway", "off", "acp"]]) assert.equal((await cli(args)).code, 0);
     assert.deepEqual(readdirSync(temporary.root), []);
     // Node 20 has no cache.

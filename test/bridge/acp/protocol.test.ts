@@ -34,7 +34,7 @@ describe("palyra acp", () => {
   });
 
   it("names the limit for a 50 MB line, and goes on", async () => {
-    const client = await (await palyraHome({ format: null })).session();
+    const client = await (await palyraHome({ format: null, cold: true })).session();
     await assert.rejects(client.prompt("x".repeat(50_000_000)), { code: -32600, message: /limit of 32 MiB/ });
     assert.deepEqual(await client.prompt("hi"), { stopReason: "end_turn" });
   });
@@ -60,13 +60,13 @@ describe("palyra acp", () => {
   });
 
   it("exits when stdin closes", async () => {
-    const client = await (await palyraHome()).session();
+    const client = await (await palyraHome({ cold: true })).session();
     client.child.stdin.end();
     assert.deepEqual(await client.child.exited, [0, null]);
   });
 
   it("sends the response last, also to a client that is not reading", async () => {
-    const { session, server } = await palyraHome();
+    const { session, server } = await palyraHome({ cold: true });
     const client = await session();
     const deltas = Array.from({ length: 500 }, (_, index) => `${index} ${"x".repeat(2000)}\n`);
     server.script({ text: deltas });

@@ -107,7 +107,7 @@ describe("palyra agent run", () => {
   });
 
   it("ends quietly when its reader does", async () => {
-    const { start, server } = await palyraHome();
+    const { start, server } = await palyraHome({ cold: true });
     server.script({ text: ["a", "b", "c"], paceMs: 30 });
     const child = start(["agent", "run", "--prompt", "hi"]);
     child.stdin.end();

@@ -10,7 +10,7 @@ async function reviewer() {
   const user = await palyraHome({ files: { "a.txt": "old\n" } });
   user.server.script({ text: "Fine." });
   const begin = (...args) => {
-    const child = Object.assign(user.start([...REVIEW, ...args]), { said: "" });
+    const child = Object.assign(user.start([...REVIEW, ...args], { cold: true }), { said: "" });
     child.stderr.on("data", (chunk) => (child.said += chunk));
     return child;
   };
@@ -23,7 +23,7 @@ describe("input that is piped to agent run", () => {
   for (const [name, stdin] of Object.entries(encodings)) {
     it(`is attached to --prompt, from ${name}`, async () => {
       const { cli, sent } = await reviewer();
-      const { code, stderr } = await cli(REVIEW, { stdin });
+      const { code, stderr } = await cli(REVIEW, { stdin, cold: true });
       assert.deepEqual([code, stderr, sent()], [0, "", ATTACHED]);
     });
   }

@@ -7,8 +7,8 @@ import { routineHome } from "../routines/home.ts";
 import { chatHome } from "./chat.ts";
 import { chatMock } from "./mocks/index.ts";
 
-async function withMock(provider) {
-  const [mock, user] = await Promise.all([chatMock(provider), routineHome()]);
+async function withMock(provider, options) {
+  const [mock, user] = await Promise.all([chatMock(provider), routineHome(options)]);
   const add = (stdin, ...args) =>
     user.cli(["channels", "add", "--provider", provider.toUpperCase(), "--api-url", mock.url, ...args], { stdin });
   return { ...user, ...mock.users, mock, add };
@@ -16,7 +16,7 @@ async function withMock(provider) {
 
 describe("palyra channels", () => {
   it("adds a channel from tokens and ids as people paste them, and tests it with no gateway", async () => {
-    const { mock, add, cli, json, home, project, ann, bob } = await withMock("slack");
+    const { mock, add, cli, json, home, project, ann, bob } = await withMock("slack", { cold: true });
     const tokens = `\uFEFF${mock.appToken}\r\n${mock.token}\r\n`;
     const added = await add(tokens, "--allow-from", `<@${ann.id}>, ${bob.id.toLowerCase()}`);
     assert.equal(added.code, 0, added.stderr);

@@ -138,7 +138,8 @@ describe("a Slack destination", () => {
 
 describe("an address that is a secret", () => {
   it("is used, and shown by no command, error or message", async () => {
-    const [user, { url, requests }, dead] = await Promise.all([routineHome(), httpReceiver(500, 500), httpReceiver()]);
+    const user = await routineHome({ cold: true });
+    const [{ url, requests }, dead] = await Promise.all([httpReceiver(500, 500), httpReceiver()]);
     dead.close();
     const addresses = [
       ["slack", `${url}/services/hush`],

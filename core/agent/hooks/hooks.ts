@@ -11,7 +11,7 @@ import { slashCommandOf } from "../../schema/slash-commands.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
 import type { Run } from "../loop/run.ts";
 import { withCheckpoint } from "../loop/with-checkpoint.ts";
-import { hideInAddress } from "../mcp/secrets.ts";
+import { hideInAddress } from "../../base/masking/url-passwords.ts";
 import { warnOnce } from "../prompt/workspace-notices.ts";
 import { CommandOutput, readOutput } from "../tools/command-output.ts";
 

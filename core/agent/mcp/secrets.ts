@@ -1,16 +1,14 @@
 import { isDistinctive } from "../../base/masking/masker.ts";
+import { HIDDEN, hideInAddress } from "../../base/masking/url-passwords.ts";
 import { credentialsIn } from "../../base/masking/variables.ts";
 import { rememberSecret } from "../../platform/secrets/credentials.ts";
 import type { ServerSpec } from "../../schema/settings/mcp.ts";
 
-const HIDDEN = "[hidden]";
 /** Anything shorter occurs in ordinary text. */
 const MIN_MASKED_LENGTH = 8;
 const SECRET_NAME = /key|token|secret|passw|pwd|auth|bearer|credential|cookie|header/i;
 const FLAG = /^--?[\w-]+$/;
 const NAMED_VALUE = /([\w-]+)(=|: *(?!\/\/))(.+)/s;
-const PASSWORD_IN_ADDRESS = /(?<=:\/\/)[^/\s]+(?=@)/g;
-const QUERY = /(?<=:\/\/[^?\s]*\?)\S+/g;
 /** As generated keys are: long, with letters and digits. */
 const OPAQUE_WORD = /(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-z])[\w-]{24,}/gi;
 
@@ -62,10 +60,6 @@ function hideInArgument(argument: string, before = ""): string {
   const shown = hideInAddress(argument).replace(NAMED_VALUE, hideValue);
   const isPath = /[/\\]/.test(argument) && !argument.includes("://");
   return isPath ? shown : shown.replace(OPAQUE_WORD, HIDDEN);
-}
-
-export function hideInAddress(text: string): string {
-  return text.replace(PASSWORD_IN_ADDRESS, HIDDEN).replace(QUERY, HIDDEN);
 }
 
 export function hasOpaqueWord(text: string): boolean {

@@ -56,3 +56,12 @@ export function unfinishedPasswordAt(text: string): number {
   const tail = text.slice(from);
   return from + Math.min(...UNFINISHED.map((pattern) => pattern.exec(tail)?.indices?.[1]?.[0] ?? tail.length));
 }
+
+export const HIDDEN = "[hidden]";
+const PASSWORD_IN_ADDRESS = /(?<=:\/\/)[^/\s]+(?=@)/g;
+const QUERY = /(?<=:\/\/[^?\s]*\?)\S+/g;
+
+/** Hides the login and the query of each address in `text`. */
+export function hideInAddress(text: string): string {
+  return text.replace(PASSWORD_IN_ADDRESS, HIDDEN).replace(QUERY, HIDDEN);
+}

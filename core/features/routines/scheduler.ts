@@ -7,7 +7,7 @@ import { hasDueDeliveries } from "../../platform/outbox/outbox.ts";
 import type { Services } from "../../platform/services.ts";
 import { isOver } from "../../schema/execution-status.ts";
 import type { FeatureEngine } from "../engine.ts";
-import { pruneClones } from "./clone/folders.ts";
+import { pruneClones } from "./clone/prune.ts";
 import { deliverDue } from "./destinations/deliver.ts";
 import { type Capacity, claim, dueExecutions } from "./executions/claim.ts";
 import { execute, recoverExecutions } from "./executions/execute.ts";

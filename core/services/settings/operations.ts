@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
-import { hideInAddress, withoutSecrets } from "../../agent/mcp/secrets.ts";
+import { withoutSecrets } from "../../agent/mcp/secrets.ts";
+import { hideInAddress } from "../../base/masking/url-passwords.ts";
 import { parseMcpFile, serversFor } from "../../agent/mcp/sources.ts";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { pageOf } from "../../base/page.ts";

@@ -14,7 +14,7 @@ import { commit } from "../../../services/workspace/commit/commit.ts";
 import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
 import { makeSpareClone } from "../clone/clone.ts";
 import { describeFailure, prepareClone, runRoutineCommand } from "../clone/command.ts";
-import { cloneEnvironment } from "../clone/git.ts";
+import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { asData } from "../executions/prompt.ts";
 import { getRow } from "../executions/rows.ts";

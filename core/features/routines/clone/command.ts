@@ -7,8 +7,10 @@ import type { CommandRecord } from "../../../schema/records/execution.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { updateRow } from "../executions/rows.ts";
 import { takeBaseline } from "../patch/capture.ts";
-import { createCloneFolder, makeClone } from "./clone.ts";
-import { cloneEnvironment, type GitContext } from "./git.ts";
+import { captureRevision, cloneContextOf, cloneRevision, createCloneFolder, storedBaseOf } from "./clone.ts";
+import { keepSetup } from "../../../services/workspace/clones/base.ts";
+import { makeClone } from "../../../services/workspace/clones/clone.ts";
+import { cloneEnvironment, type GitContext } from "../../../services/workspace/clones/git.ts";
 
 export const KEPT_OUTPUT_LENGTH = 4000;
 
@@ -39,14 +41,21 @@ export function describeFailure({ exit_code, output }: CommandRecord): string {
 export async function prepareClone(job: Job): Promise<string> {
   const { id, services, routine } = job;
   const { store } = services;
-  const { cwd, commit } = await makeClone(job, createCloneFolder(job));
+  const context = cloneContextOf(job);
+  const folder = createCloneFolder(job);
+  // Only verification needs a routine's base again.
+  let base = storedBaseOf(job) ?? (routine.verify.length > 0 ? await captureRevision(job) : undefined);
+  const clone = await (base ? makeClone(context, base, folder) : cloneRevision(job, folder));
+  const { cwd, commit } = clone;
   updateRow(store, id, { cwd, base_commit: commit });
   if (routine.setup) {
     const setup = await runRoutineCommand(job, routine.setup, cwd);
     updateRow(store, id, { setup: JSON.stringify(setup) });
     if (setup.status !== "completed")
       throw new ExecutionAborted({ status: "failed", reason: `The setup ${describeFailure(setup)}` });
+    base &&= await keepSetup(context, base, clone);
   }
-  await takeBaseline(job, { cwd, commit });
+  if (base) updateRow(store, id, { base: JSON.stringify(base) });
+  await takeBaseline(job, clone);
   return cwd;
 }

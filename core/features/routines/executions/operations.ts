@@ -16,7 +16,7 @@ import { describeHunks } from "../../../schema/workspace/wording.ts";
 import { bindSession } from "../../../services/sessions/binding.ts";
 import { conversationAt, copyEvents } from "../../../services/sessions/branch.ts";
 import { getSession, sessionByKey, touchSession } from "../../../services/sessions/sessions.ts";
-import { pruneClones } from "../clone/folders.ts";
+import { pruneClones } from "../clone/prune.ts";
 import { applyPatch, conflictsOf, discardPatch, previewPatch } from "../patch/apply.ts";
 import { findRoutine, getRoutine } from "../routines.ts";
 import { dispatchByHand, Dispatched } from "./dispatch.ts";

@@ -2,7 +2,7 @@ import { request } from "@octokit/request";
 import { type ErrorKind, PalyraError, toFailure } from "../../../base/errors.ts";
 import { proxiedFetch } from "../../../base/http/proxied-fetch.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
-import { type GitContext, originOf } from "../clone/git.ts";
+import { type GitContext, originOf } from "../../../services/workspace/clones/git.ts";
 import type { Routine } from "../routine.ts";
 import { secretNamed } from "../secrets.ts";
 

@@ -20,12 +20,12 @@ import { filesChangedBy, patchesOfRuns } from "../../../services/workspace/histo
 import { openWorkspace } from "../../../services/workspace/recovery.ts";
 import { type Change, kindOf, type State, type Version, versionOf } from "../../../services/workspace/version.ts";
 import type { WorkContext } from "../../../services/workspace/workspace.ts";
-import type { Clone } from "../clone/clone.ts";
-import type { GitContext } from "../clone/git.ts";
+import type { Clone } from "../../../services/workspace/clones/clone.ts";
+import type { GitContext } from "../../../services/workspace/clones/git.ts";
 import { addNote, getRow, updateRow } from "../executions/rows.ts";
 
 /** Taken after the setup, whose changes are no part of the patch. It is stored, so that a patch outlives a crash. */
-export async function takeBaseline(context: GitContext, { cwd }: Clone): Promise<void> {
+export async function takeBaseline(context: GitContext, { cwd }: Pick<Clone, "cwd">): Promise<void> {
   const { services, signal } = context;
   expireIfDue(services);
   const baseline = await look(services, cwd, { signal });

@@ -1,7 +1,7 @@
 import { PalyraError } from "../../../base/errors.ts";
 import { runProgram } from "../../../base/processes/child.ts";
 import { endOf } from "../../../base/text.ts";
-import { cloneEnvironment, type GitContext } from "../clone/git.ts";
+import { cloneEnvironment, type GitContext } from "../../../services/workspace/clones/git.ts";
 
 export async function tar(context: GitContext, cwd: string, args: string[]): Promise<void> {
   // Without it, macOS adds a `._` file for each one.

@@ -7,7 +7,7 @@ import { Mutex } from "../../../../base/mutex.ts";
 import { outputFolderOf } from "../../../../base/state-paths.ts";
 import type { RunOutcome, RunRef } from "../../../../schema/events.ts";
 import { getSession } from "../../../../services/sessions/sessions.ts";
-import { removeFolder } from "../../clone/folders.ts";
+import { removeFolder } from "../../../../services/workspace/clones/folders.ts";
 import type { ExecutionOutcome } from "../../executions/finish.ts";
 import type { Job } from "../../executions/job.ts";
 import { addNote, updateRow } from "../../executions/rows.ts";

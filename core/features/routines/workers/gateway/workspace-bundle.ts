@@ -11,10 +11,16 @@ import type { RunPolicy } from "../../../../schema/run-policy.ts";
 import { rulesInForce } from "../../../../services/approvals/rules.ts";
 import { getSession } from "../../../../services/sessions/sessions.ts";
 import { projectSettings } from "../../../../services/settings/project.ts";
-import { assertPlainBase, copyWanted, localBaseOf, resolveBase, trackingRepository } from "../../clone/clone.ts";
-import { copyAll } from "../../clone/copy.ts";
-import { clonesFolder, removeFolder } from "../../clone/folders.ts";
-import { cloneRepository, git } from "../../clone/git.ts";
+import {
+  assertPlainRevision,
+  copyWanted,
+  resolveRevision,
+  trackingRepository,
+} from "../../../../services/workspace/clones/base.ts";
+import { cloneContextOf, revisionOf } from "../../clone/clone.ts";
+import { copyAll } from "../../../../services/workspace/clones/copy.ts";
+import { clonesFolder, removeFolder } from "../../../../services/workspace/clones/folders.ts";
+import { cloneRepository, commitOf, git } from "../../../../services/workspace/clones/git.ts";
 import type { Job } from "../../executions/job.ts";
 import type { Assignment } from "../../executions/run.ts";
 import type { Routine } from "../../routine.ts";
@@ -45,7 +51,7 @@ export async function pack(job: Job, scratch: string): Promise<Packed> {
   assertFolder(workspace);
   const source = realLocation(workspace);
   const repository = await trackingRepository(job, source);
-  if (!repository) assertPlainBase(job, source);
+  if (!repository) assertPlainRevision(revisionOf(job), source);
   const checkout = repository ?? source;
   const sides = { checkout, clone: join(scratch, "files"), folder: relative(checkout, source) };
   const { bundle, ...history } = repository
@@ -55,7 +61,7 @@ export async function pack(job: Job, scratch: string): Promise<Packed> {
   const hasFiles = !repository || copy.length > 0;
   if (hasFiles) {
     mkdirSync(join(sides.clone, sides.folder), { recursive: true, mode: 0o700 });
-    await (repository ? copyWanted(job, sides) : copyAll(job, sides));
+    await (repository ? copyWanted(cloneContextOf(job), sides, copy) : copyAll(job, sides));
     await tar(job, scratch, ["-cf", "files.tar", "-C", "files", "."]);
   }
   return {
@@ -78,14 +84,15 @@ async function createBundle(
     const name = `${sha256(JSON.stringify([repository, commit, shallow, tips, period]))}.bundle`;
     return { commit, shallow, bundle: join(bundlesFolder(job.services), name) };
   };
-  const known = await localBaseOf(job, repository);
+  const revision = revisionOf(job);
+  const known = typeof revision === "string" ? await commitOf(job, repository, revision) : undefined;
   if (known && existsSync(bundled(known).bundle)) return bundled(known);
 
   // A bundle is made from a ref, and none may be added to the user's repository.
   const clone = join(scratch, "repository");
   mkdirSync(scratch, { recursive: true, mode: 0o700 });
   await cloneRepository(job, repository, clone);
-  const made = bundled(known ?? (await resolveBase(job, repository, clone)));
+  const made = bundled(known ?? (await resolveRevision(job, repository, clone, revision)));
   if (existsSync(made.bundle)) return made;
   const unfinished = join(scratch, `${randomUUID()}.bundle`);
   await git(job, clone, ["update-ref", "--no-deref", "HEAD", made.commit]);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { DAY_MS } from "../../../../base/clock.ts";
 import { sha256 } from "../../../../base/sha256.ts";
 import type { Services } from "../../../../platform/services.ts";
-import { clonesFolder, removeFolder } from "../../clone/folders.ts";
+import { clonesFolder, removeFolder } from "../../../../services/workspace/clones/folders.ts";
 
 // A worker has no record of its executions, so a kept clone's path says which routine it is of, and since when.
 

@@ -18,8 +18,8 @@ import { Settings } from "../../../../schema/settings/settings.ts";
 import { Sandbox } from "../../../../services/sandbox/sandbox.ts";
 import type { Version } from "../../../../services/workspace/version.ts";
 import { describeFailure, runRoutineCommand } from "../../clone/command.ts";
-import { removeFolder } from "../../clone/folders.ts";
-import { checkOut, git, type GitContext } from "../../clone/git.ts";
+import { removeFolder } from "../../../../services/workspace/clones/folders.ts";
+import { checkOut, git, type GitContext } from "../../../../services/workspace/clones/git.ts";
 import { runPolicyOf } from "../../executions/run-policy.ts";
 import { findPatch, forgetBaseline, takeBaseline } from "../../patch/capture.ts";
 import type { InputOf, JobSpec, WorkspaceBundle } from "../protocol.ts";
@@ -114,7 +114,7 @@ async function prepare({ services, rpc, spec, clone, run: { cwd, signal } }: Sta
     await rpc("setup", redactor(services)(setup));
     if (setup.status !== "completed") throw new Error(`The setup ${describeFailure(setup)}`);
   }
-  await takeBaseline(context, { cwd, commit: parcel.commit });
+  await takeBaseline(context, { cwd });
 }
 
 async function runLoopIn(

@@ -10,7 +10,7 @@ import { redactor } from "../../../../platform/secrets/redact.ts";
 import type { Services } from "../../../../platform/services.ts";
 import { chooseModel } from "../../../../services/models/choose.ts";
 import { assertBinding, identityOf, type StoreBinding } from "../../../../services/settings/store-binding.ts";
-import { clonesFolder, removeFolder } from "../../clone/folders.ts";
+import { clonesFolder, removeFolder } from "../../../../services/workspace/clones/folders.ts";
 import { type Hello, PROTOCOL, type Welcome } from "../protocol.ts";
 import { createRpc, type GatewayRpc, type GatewayTransport } from "./gateway-rpc.ts";
 import { pruneKeptClones } from "./kept-clones.ts";

@@ -1,6 +1,6 @@
 import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { hideInAddress } from "../../../agent/mcp/secrets.ts";
+import { hideInAddress } from "../../../base/masking/url-passwords.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import { runProgram } from "../../../base/processes/child.ts";
 import { NOT_FOUND } from "../../../base/processes/windows.ts";
@@ -13,7 +13,7 @@ export interface GitContext {
   signal: AbortSignal;
 }
 
-/** What a routine's own programs run in. */
+/** What git and the user's own commands run in, in a clone. */
 export async function cloneEnvironment({ services, signal }: GitContext): Promise<NodeJS.ProcessEnv> {
   return withoutRepository(await commandEnvironment(services.env, services.settings(), signal));
 }

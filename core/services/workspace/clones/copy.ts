@@ -4,8 +4,8 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import picomatch from "picomatch";
 import { PalyraError } from "../../../base/errors.ts";
 import { isInside, realLocation } from "../../../base/paths.ts";
-import { lstatIfThere } from "../../../services/workspace/disk.ts";
-import { kindOf } from "../../../services/workspace/version.ts";
+import { lstatIfThere } from "../disk.ts";
+import { kindOf } from "../version.ts";
 import { clonesFolder } from "./folders.ts";
 import type { GitContext } from "./git.ts";
 
@@ -18,8 +18,8 @@ export interface Sides {
   folder: string;
 }
 
-export function copyAll(context: GitContext, sides: Sides): Promise<void> {
-  return copy(context, sides, () => true);
+export function copyAll(context: GitContext, sides: Sides, isWanted = (_path: string) => true): Promise<void> {
+  return copy(context, sides, isWanted);
 }
 
 /** A folder that matches is copied whole. Returns whether anything matched. */

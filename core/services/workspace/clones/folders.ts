@@ -1,0 +1,24 @@
+import { chmod, readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { resolvePath } from "../../../base/paths.ts";
+import { cacheFolder } from "../../../base/state-paths.ts";
+import type { Services } from "../../../platform/services.ts";
+
+/** Not in the state root, which runs can neither read nor write. */
+export function clonesFolder(services: Services): string {
+  const chosen = services.settings().routines.clones_folder;
+  return chosen ? resolvePath(cacheFolder(), chosen) : join(cacheFolder(), "clones");
+}
+
+/** Go, for one, leaves folders that their owner cannot write to. */
+export async function removeFolder(folder: string): Promise<void> {
+  const remove = (): Promise<void> => rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  await remove().catch(() => unlock(folder).then(remove));
+}
+
+async function unlock(folder: string): Promise<void> {
+  await chmod(folder, 0o700);
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    if (entry.isDirectory()) await unlock(join(folder, entry.name));
+  }
+}

@@ -1,4 +1,5 @@
-import { CommandOutput, readOutput } from "../agent/tools/command-output.ts";
+import { readOutput } from "../base/processes/read-output.ts";
+import { CommandOutput } from "../agent/tools/command-output.ts";
 import { listTree } from "../base/file-tree/list.ts";
 import { openTree } from "../base/file-tree/tree.ts";
 import { startChild } from "../base/processes/child.ts";

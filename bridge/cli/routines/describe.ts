@@ -5,6 +5,7 @@ import { count, formatUsd, oneLine, printable } from "../../../core/base/text.ts
 import type { RoutineStatus } from "../../../core/features/routines/index.ts";
 import type { Execution } from "../../../core/schema/records/execution.ts";
 import { formatAmount } from "../../../core/schema/records/usage.ts";
+import { describeVerification } from "../../../core/schema/records/verification.ts";
 import { renderDiff } from "../diff.ts";
 import { type Columns, type Field, fields, relativeTime, shortId, table } from "../output.ts";
 
@@ -27,6 +28,7 @@ export const EXECUTION_COLUMNS: Columns<Execution> = {
   DUE: ({ due_at }) => relativeTime(due_at),
   STATUS: ({ status, deliveries }) => (deliveries.some(({ error }) => error) ? `${status}, undelivered` : status),
   PATCH: ({ patch }) => patch?.status ?? "",
+  CHECKS: ({ verification: { status } }) => (status === "none" ? "" : status),
   RESULT: ({ status, summary, reason }) => (status === "completed" && summary ? summary : reason),
 };
 
@@ -52,6 +54,7 @@ export function describeRoutine(routine: RoutineStatus): string {
     ["Delay", span(routine.delay_ms)],
     ["Workspace", `${routine.workspace}, from ${routine.base}`],
     ["Setup", routine.setup],
+    ["Verifies", routine.verify.join("\n")],
     ["Copies", routine.copy.join(", ")],
     ["Allows", routine.allow.join("\n")],
     ["Tools", routine.tools.join(", ")],
@@ -132,8 +135,9 @@ export function describeTimes(times: string[], timeZone: string): string {
 function accountOf(execution: Execution): string {
   const { id, routine_name, status, reason, trigger_reason, patch, usage, actions, deliveries, summary } = execution;
   const cost = usage?.cost_usd === null ? "price unknown" : formatUsd(usage?.cost_usd ?? 0);
+  const checks = describeVerification(execution.verification);
   const described = fields([
-    ["Reason", reason !== trigger_reason && reason],
+    ["Reason", reason !== trigger_reason && !checks.includes(reason) && reason],
     ["Trigger", `${trigger_reason} (${relativeTime(execution.due_at)})`],
     ["Starts", status === "delayed" && relativeTime(execution.start_at)],
     ["Verdict", execution.noteworthy === false && "not noteworthy"],
@@ -147,7 +151,9 @@ function accountOf(execution: Execution): string {
     ["Notes", execution.notes.join("\n")],
     ["Clone", execution.clone],
   ]);
-  return printable([`${routine_name}: ${status} (${shortId(id)})\n${described}`, summary].filter(Boolean).join("\n\n"));
+  const heading = `${routine_name}: ${status} (${shortId(id)})`;
+  const top = checks.length > 0 ? [heading, checks.join("\n"), described] : [`${heading}\n${described}`];
+  return printable([...top, summary].filter(Boolean).join("\n\n"));
 }
 
 function timingOf({ id, enabled, description, next_runs, urls, triggers, waiting }: RoutineStatus): Field[] {

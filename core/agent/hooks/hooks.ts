@@ -13,7 +13,8 @@ import type { Run } from "../loop/run.ts";
 import { withCheckpoint } from "../loop/with-checkpoint.ts";
 import { hideInAddress } from "../../base/masking/url-passwords.ts";
 import { warnOnce } from "../prompt/workspace-notices.ts";
-import { CommandOutput, readOutput } from "../tools/command-output.ts";
+import { readOutput } from "../../base/processes/read-output.ts";
+import { CommandOutput } from "../tools/command-output.ts";
 
 /** The model gets all of a hook's output, and the user its start. */
 const NOTICE_LENGTH = 2000;

@@ -3,7 +3,8 @@ import { PalyraError } from "../../base/errors.ts";
 import type { Masker } from "../../base/masking/masker.ts";
 import type { Exit } from "../../base/processes/child.ts";
 import type { CommandProcess } from "../../services/sandbox/sandbox.ts";
-import { CommandOutput, readOutput } from "./command-output.ts";
+import { readOutput } from "../../base/processes/read-output.ts";
+import { CommandOutput } from "./command-output.ts";
 
 const MAX_RUNNING = 8;
 /** Those that have ended are kept for their last output, the oldest going first. */

@@ -2,8 +2,6 @@ import { randomUUID } from "node:crypto";
 import { appendFileSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
-import { MaskedStream, type Masker } from "../../base/masking/masker.ts";
-import type { Child, Exit } from "../../base/processes/child.ts";
 import { endOf, startOf } from "../../base/text.ts";
 import { maskerOf, type WorkContext } from "../../services/workspace/workspace.ts";
 
@@ -61,21 +59,6 @@ export class CommandOutput {
       saved.complete = false;
     }
   }
-}
-
-/** Gives `onText` what the child prints, with secrets masked, until it has ended. */
-export function readOutput(child: Child, masker: Masker, onText: (text: string) => void): Promise<Exit> {
-  const pass = (text: string): void => {
-    if (text) onText(text);
-  };
-  const streams = [child.stdout, child.stderr].map((source) => {
-    const stream = new MaskedStream(masker);
-    source.setEncoding("utf8").on("data", (piece: string) => pass(stream.write(piece)));
-    return stream;
-  });
-  return child.ended.finally(() => {
-    for (const stream of streams) pass(stream.end());
-  });
 }
 
 /** Text that has come all at once, masked, cut and kept as a command's output is. */

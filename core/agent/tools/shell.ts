@@ -10,7 +10,8 @@ import type { CommandProcess } from "../../services/sandbox/sandbox.ts";
 import { NEVER_STARTED } from "../../services/sessions/history.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
 import { reportOn, sandboxHint, waitForStart } from "./background.ts";
-import { CommandOutput, readOutput } from "./command-output.ts";
+import { readOutput } from "../../base/processes/read-output.ts";
+import { CommandOutput } from "./command-output.ts";
 import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.ts";
 
 /** Linux takes at most 128 KiB in one argument. */

@@ -59,7 +59,7 @@ export const Definition = z.strictObject({
   mode: Mode,
   max_usd: z.number().positive(),
   max_tokens: z.int().positive(),
-  timeout_ms: milliseconds(DAY_MS).min(1).describe("For the clone, the setup and the run together"),
+  timeout_ms: milliseconds(DAY_MS).min(1).describe("For the clone, the setup, the run and the checks together"),
   approval_wait_ms: milliseconds(7 * DAY_MS).describe("How long an approval stays open"),
 
   concurrency: Concurrency.describe("For a scheduled time, when the last execution is still running"),

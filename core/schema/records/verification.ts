@@ -1,12 +1,163 @@
 import * as z from "zod";
+import { oneLine, printable, someOf } from "../../base/text.ts";
+
+const SHOWN_OUTPUT_LINES = 20;
+const MOST_NAMED_FILES = 20;
+
+export const CheckRecord = z.object({
+  command: z.string(),
+  /** `interrupted`: it timed out. */
+  status: z.enum(["completed", "failed", "interrupted"]),
+  exit_code: z.number().nullable(),
+  /** Masked, and cut in the middle if it is long. */
+  output: z.string(),
+});
+export type CheckRecord = z.infer<typeof CheckRecord>;
+
+/** The checks, run once on one clean copy. */
+export const CheckRun = z.object({
+  /** Beside the base, the copy held: nothing, the patch, the patch without its changes to the checks, or only its tests. */
+  on: z.enum(["base", "patch", "originals", "new_tests"]),
+  /** The git tree hash of the copy, before any command ran. */
+  tree: z.string(),
+  passed: z.boolean(),
+  sandboxed: z.boolean(),
+  /** An install comes first, where the copy needed one. */
+  checks: z.array(CheckRecord),
+});
+export type CheckRun = z.infer<typeof CheckRun>;
+
+/** What a patch does to a test, or to a file that defines a check. */
+export const CheckChange = z.object({
+  path: z.string(),
+  kind: z.enum(["test", "definition"]),
+  change: z.enum(["removed", "changed", "added"]),
+});
+export type CheckChange = z.infer<typeof CheckChange>;
 
 /** What Palyra saw when it ran a project's checks on a patch. */
 export const Verification = z.object({
-  /** `checks_changed`: it passes only with its own changes to the checks. `none`: nothing was checked. */
+  /** `checks_changed`: it passes only with its own changes to the checks. `none`: nothing was checked, or changed. */
   status: z.enum(["verified", "failed", "checks_changed", "none"]),
-  /** The checks failed on the base. */
+  /** The checks failed on the base, as it is or with the patch's tests. */
   red_before: z.boolean(),
+  /** They are listed even where nothing was checked. */
+  changes: z.array(CheckChange),
+  /** The patch's tests that fail on the base. */
+  evidence: z.array(z.string()),
+  runs: z.array(CheckRun),
+  /** The number of its record in the audit chain. */
+  receipt: z.int().nullable(),
 });
 export type Verification = z.infer<typeof Verification>;
 
-export const NOT_VERIFIED: Verification = { status: "none", red_before: false };
+export const NOT_VERIFIED: Verification = {
+  status: "none",
+  red_before: false,
+  changes: [],
+  evidence: [],
+  runs: [],
+  receipt: null,
+};
+
+const RUN_NAMES: Record<CheckRun["on"], string> = {
+  base: "On the base",
+  new_tests: "On the base, with the new tests",
+  patch: "With the patch",
+  originals: "With the patch and the original checks",
+};
+
+/** Lines that are safe to print, for the top of any review. There are none where there is nothing to say. */
+export function describeVerification(verification: Verification): string[] {
+  const { evidence, runs } = verification;
+  const failure = decidingFailure(verification);
+  const width = Math.max(...runs.map(({ on }) => RUN_NAMES[on].length));
+  return [
+    ...describeCheckChanges(verification),
+    ...(runs.length > 0 ? [conclusionOf(verification)] : []),
+    ...runs.flatMap(({ on, checks }) =>
+      checks.map((check, index) => `  ${(index === 0 ? RUN_NAMES[on] : "").padEnd(width)}  ${describeCheck(check)}`),
+    ),
+    ...(evidence.length > 0 ? [`New tests that fail without the patch: ${pathList(evidence)}`] : []),
+    ...(runs.some(({ sandboxed }) => !sandboxed) ? ["The checks ran outside the sandbox."] : []),
+    ...(failure?.output ? [`The end of ${oneLine(failure.command, 100)}:`, ...lastLines(failure.output)] : []),
+  ];
+}
+
+/** A line for each way in which the patch touches the checks, the gravest first. A new test needs no warning. */
+export function describeCheckChanges({ changes }: Verification): string[] {
+  const line = (label: string, wanted: (change: CheckChange) => boolean): string[] => {
+    const paths = changes.filter(wanted).map(({ path }) => path);
+    return paths.length > 0 ? [`${label}: ${pathList(paths)}`] : [];
+  };
+  return [
+    ...line("Removed tests", ({ kind, change }) => kind === "test" && change === "removed"),
+    ...line("Changed tests", ({ kind, change }) => kind === "test" && change === "changed"),
+    ...line("Changes to what defines the checks", ({ kind }) => kind === "definition"),
+  ];
+}
+
+/** One sentence or two. */
+export function conclusionOf(verification: Verification): string {
+  const { status, red_before, runs } = verification;
+  const failure = decidingFailure(verification);
+  const isEmpty = !runs.some(({ on }) => on === "patch");
+  if (status === "verified") return `Verified: ${red_before ? "red before, green after" : "green before and after"}.`;
+  if (!failure) return runs.length > 0 ? "Not verified: the checks pass, but nothing was changed." : "Not verified.";
+  const how = `${oneLine(failure.command, 100)} ${describeEnd(failure)}`;
+  if (status === "failed") return `Verification failed: ${how}${isEmpty ? ", and nothing was changed" : ""}.`;
+  return `Not verified: it passes only with its own changes to the checks. With the originals, ${how}.`;
+}
+
+/** What ran on which tree, and how it ended. It holds no output. */
+export function describeReceipt({ runs, receipt }: Verification): string[] {
+  return [
+    ...runs.flatMap(({ on, tree, checks }) => [
+      `${RUN_NAMES[on]} (tree ${tree})`,
+      ...checks.map((check) => `  ${describeCheck(check, Infinity)}`),
+    ]),
+    ...(receipt === null ? [] : [`This is record ${receipt} of the audit chain.`]),
+  ];
+}
+
+/** Puts removed tests first, then changed ones, then what defines the checks. `pathOf` is as in the patch. */
+export function checksFirst<File>(files: File[], { changes }: Verification, pathOf: (file: File) => string): File[] {
+  const rankOf = ({ kind, change }: CheckChange): number =>
+    kind === "definition" ? 2 : { removed: 0, changed: 1, added: 3 }[change];
+  const ranks = new Map(changes.map((change) => [change.path, rankOf(change)]));
+  return files.toSorted((a, b) => (ranks.get(pathOf(a)) ?? 3) - (ranks.get(pathOf(b)) ?? 3));
+}
+
+/** The run that kept the patch from being verified. */
+export function decidingRun({ status, runs }: Verification): CheckRun | undefined {
+  if (status === "checks_changed") return runs.find(({ on, passed }) => on === "originals" && !passed);
+  return status === "failed" ? (runs.find(({ on }) => on === "patch") ?? runs[0]) : undefined;
+}
+
+export function hasPassed({ status }: CheckRecord): boolean {
+  return status === "completed";
+}
+
+export function describeEnd({ status, exit_code }: CheckRecord): string {
+  if (status === "interrupted") return "timed out";
+  return exit_code === null ? "was killed" : `ended with exit code ${exit_code}`;
+}
+
+function decidingFailure(verification: Verification): CheckRecord | undefined {
+  return decidingRun(verification)?.checks.find((check) => !hasPassed(check));
+}
+
+function describeCheck(check: CheckRecord, length = 100): string {
+  const end = check.exit_code === null ? describeEnd(check) : `exit ${check.exit_code}`;
+  return `${hasPassed(check) ? "pass" : "FAIL"}  ${oneLine(check.command, length)}  [${end}]`;
+}
+
+function pathList(paths: string[]): string {
+  const shown = paths.map((path) => oneLine(path, 200));
+  return someOf(shown, MOST_NAMED_FILES);
+}
+
+function lastLines(output: string): string[] {
+  const lines = printable(output).split("\n").slice(-SHOWN_OUTPUT_LINES);
+  return lines.map((line) => `  | ${line}`.trimEnd());
+}

@@ -56,5 +56,14 @@ export const Settings = z.strictObject({
       pass_env: z.array(z.string()).default([]),
     })
     .prefault({}),
+  verify: z
+    .strictObject({
+      commands: z.array(z.string().trim().min(1)).default([]),
+      /** How many times a failure goes back to the model. */
+      rounds: z.int().min(0).max(20).default(3),
+      /** For each command. */
+      timeout_seconds: z.number().positive().max(86_400).default(900),
+    })
+    .prefault({}),
 });
 export type Settings = z.output<typeof Settings>;

@@ -82,6 +82,13 @@ export async function hostRules(services: Services, policyContext: PolicyContext
     .map(({ effect, kind, pattern }) => ({ effect, kind, pattern }));
 }
 
+/** The rules about files that the sandbox enforces, as they stand now. */
+export async function fileRules(services: Services, policyContext: PolicyContext): Promise<PolicyRule[]> {
+  const { settings } = projectSettings(services, projectFolder(policyContext));
+  const rules = [...(await writtenRules(settings, PATH_KINDS)), ...savedRules(services, policyContext)];
+  return rules.filter(({ kind }) => PATH_KINDS.includes(kind));
+}
+
 export async function effectiveModeOf(
   services: Services,
   policyContext: PolicyContext,

@@ -32,6 +32,7 @@ export interface Facts extends Actor {
     | "node.invoked"
     | "routine.saved"
     | "routine.deleted"
+    | "patch.checked"
     | "trust.granted"
     | "trust.revoked"
     | "token.created"

@@ -19,6 +19,7 @@ export interface Launch {
   roots: string[];
   /** The user's own checkout, which is not the workspace where that is a routine's clone. */
   project: string;
+  isCheck?: boolean;
   rules: PathRules;
   survey: Survey;
   /** For Palyra's own files, which last as long as the session's sandbox. No command can see it. */

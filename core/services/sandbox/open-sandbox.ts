@@ -162,6 +162,7 @@ export class OpenSandbox {
       place,
       roots: [place.root, ...place.others],
       project: realLocation(request.project),
+      isCheck: request.isCheck,
       rules: this.#rulesFor(request.rules, place.root),
       survey: this.#survey,
       privateFolder,

@@ -31,6 +31,8 @@ export interface SandboxedCommand extends SessionFolders {
   project: string;
   /** The `read`, `edit` and `secret` rules in force. */
   rules: PolicyRule[];
+  /** A check has caches apart from the model's, which could hold whatever makes it pass. */
+  isCheck?: boolean;
   /** Without one, the command reaches no host. */
   gate?: ConnectionGate;
   env: NodeJS.ProcessEnv;

@@ -1,7 +1,7 @@
 import { availableParallelism, freemem, hostname, loadavg, totalmem, uptime } from "node:os";
 import * as z from "zod";
 import { Server } from "../../../agent/mcp/server.ts";
-import { readOutput } from "../../../agent/tools/command-output.ts";
+import { readOutput } from "../../../base/processes/read-output.ts";
 import { PalyraError, toFailure, validate } from "../../../base/errors.ts";
 import { resolvePath } from "../../../base/paths.ts";
 import { startChild } from "../../../base/processes/child.ts";

@@ -57,8 +57,8 @@ export function isDue({ mode }: { mode: z.output<typeof When> }, noteworthy: boo
 /** What an action works from: an execution whose run has completed. */
 export interface Stage extends Job {
   summary: string;
-  /** Set by `submitPr`, for a `mergePr` that follows it. */
-  submitted?: { number: number; head: string };
+  /** Set by `submitPr`, for a `mergePr` that follows it. `receipt` is that of the patch which it holds. */
+  submitted?: { number: number; head: string; receipt: number | null };
   /** Asks through the inbox. Returns why not, unless it was allowed. */
   ask(summary: string, detail: string): Promise<string | undefined>;
 }

@@ -4,6 +4,7 @@ import { redactor } from "../../../platform/secrets/redact.ts";
 import type { Services } from "../../../platform/services.ts";
 import { isFailure } from "../../../schema/execution-status.ts";
 import type { Execution } from "../../../schema/records/execution.ts";
+import type { Verification } from "../../../schema/records/verification.ts";
 import { isDue } from "../actions/action.ts";
 import type { Routine } from "../routine.ts";
 import { postToChat } from "./chat.ts";
@@ -13,7 +14,8 @@ export type Message = Omit<Execution, "deliveries" | "clone">;
 
 /** Queues the result for each destination that it is due at. Call it in the transaction that ends the execution. */
 export function post(services: Services, { destinations }: Routine, execution: Execution): void {
-  const { deliveries: _, clone: __, ...message } = execution;
+  const { deliveries: _, clone: __, ...told } = execution;
+  const message = { ...told, verification: withoutOutput(told.verification) };
   for (const destination of destinations) {
     if (!isFailure(execution) && !isDue(destination, execution.noteworthy ?? true)) continue;
     if (destination.type === "channel") {
@@ -23,4 +25,13 @@ export function post(services: Services, { destinations }: Routine, execution: E
     const text = JSON.stringify(redactor(services)<Message>(message));
     addDelivery(services, { id: randomUUID(), destination: JSON.stringify(destination), message: text }, execution.id);
   }
+}
+
+/** What a command printed stays on this machine. */
+function withoutOutput(verification: Verification): Verification {
+  const runs = verification.runs.map((run) => ({
+    ...run,
+    checks: run.checks.map((check) => ({ ...check, output: "" })),
+  }));
+  return { ...verification, runs };
 }

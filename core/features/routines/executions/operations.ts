@@ -1,3 +1,4 @@
+import { sep } from "node:path";
 import * as z from "zod";
 import { refuseInAgentShell } from "../../../base/agent-shell.ts";
 import { choice } from "../../../base/choice.ts";
@@ -11,6 +12,7 @@ import { FilePreview } from "../../../schema/file-preview.ts";
 import { isBoundToHistory } from "../../../schema/model.ts";
 import { CommandRecord, Execution } from "../../../schema/records/execution.ts";
 import { Session } from "../../../schema/records/session.ts";
+import { checksFirst } from "../../../schema/records/verification.ts";
 import { PatchResult } from "../../../schema/workspace/result.ts";
 import { describeHunks } from "../../../schema/workspace/wording.ts";
 import { bindSession } from "../../../services/sessions/binding.ts";
@@ -74,7 +76,10 @@ export const review = operation({
     await recoverExecutions(context);
     const row = findExecution(context, id);
     const payload = eventOf(row).payload ?? null;
-    return { ...toExecution(store, row), payload, commands: commandsOf(store, row), diff: previewPatch(context, row) };
+    const execution = toExecution(store, row);
+    const inPatch = ({ path }: FilePreview): string => nameIn(row.workspace, path).replaceAll(sep, "/");
+    const diff = checksFirst(previewPatch(context, row), execution.verification, inPatch);
+    return { ...execution, payload, commands: commandsOf(store, row), diff };
   },
 });
 

@@ -1,10 +1,12 @@
 import { DAY_MS } from "../../../base/clock.ts";
 import { PalyraError } from "../../../base/errors.ts";
-import { excerpt } from "../../../base/text.ts";
+import { excerpt, fenced } from "../../../base/text.ts";
 import { redactor } from "../../../platform/secrets/redact.ts";
+import { conclusionOf, describeCheckChanges, describeReceipt } from "../../../schema/records/verification.ts";
 import type { GithubSubject } from "../../../schema/trigger.ts";
 import type { ActionOf, Preparation, Stage } from "../actions/action.ts";
 import { countActions } from "../actions/log.ts";
+import { verificationOf } from "../executions/records.ts";
 import { getRow } from "../executions/rows.ts";
 import { openRepository, type Repository } from "./api.ts";
 import { commitPatch } from "./branch.ts";
@@ -86,9 +88,13 @@ async function submit(
     summary: `Submit a pull request to ${base} of ${repository.name}`,
     async perform() {
       await commit.push();
-      const fields = { title, body: bodyOf(stage), head: branchOf(id), base, draft };
+      const fields = { title, body: bodyOf(stage, receiptOf(stage)), head: branchOf(id), base, draft };
       const pull = await repository.call<Created>("POST", "/pulls", fields);
-      stage.submitted = { number: pull.number, head: commit.sha };
+      stage.submitted = {
+        number: pull.number,
+        head: commit.sha,
+        receipt: verificationOf(getRow(services.store, id)).receipt,
+      };
       return { detail: `Submitted #${pull.number}.`, url: pull.html_url };
     },
   };
@@ -106,6 +112,8 @@ async function merge(stage: Stage, repository: Repository, { method }: ActionOf<
   const sha = target.head ?? pull.head.sha;
   if (sha !== pull.head.sha)
     throw new PalyraError("precondition", `#${pull.number} has new commits that the run did not see.`);
+  const objection = objectionToMerge(stage, sha);
+  if (objection) return { skip: `#${pull.number} stays open. ${objection}` };
   return {
     summary: `Merge ${repository.name}#${pull.number}: ${pull.title}`,
     detail: `It is merged by ${method}, and only if its head is still ${sha.slice(0, 8)}. ${pull.html_url}`,
@@ -145,6 +153,28 @@ function titleOf({ services, routine, summary }: Stage): string {
   return inert(excerpt(firstLine.replace(/^#+ /, ""), 120)) || routine.name;
 }
 
-function bodyOf({ id, services, summary }: Stage): string {
-  return bodyFor(id, redactor(services)(summary));
+/** Palyra's own words come first, where nothing in the model's can hide them or pass for them. */
+function bodyOf({ id, services, summary }: Stage, receipt = ""): string {
+  return bodyFor(id, redactor(services)(receipt + summary));
+}
+
+function receiptOf({ id, services }: Stage): string {
+  const verification = verificationOf(getRow(services.store, id));
+  const checked =
+    verification.runs.length > 0 ? [conclusionOf(verification), "", ...describeReceipt(verification)] : [];
+  const lines = [...describeCheckChanges(verification), ...checked];
+  return lines.length > 0 ? `**Checks, as Palyra saw them**\n\n${fenced(lines.join("\n"), "text")}\n\n` : "";
+}
+
+/** Why the checks do not vouch for merging `sha`, if there are checks and they do not. */
+function objectionToMerge({ id, services, routine, submitted }: Stage, sha: string): string | undefined {
+  if (routine.verify.length === 0) return undefined;
+  const row = getRow(services.store, id);
+  const verification = verificationOf(row);
+  if (verification.status !== "verified") return `Only what is verified is merged. ${conclusionOf(verification)}`;
+  if (submitted)
+    return submitted.receipt === verification.receipt ? undefined : "The patch has changed since it was submitted.";
+  // Somebody else's pull request is the base, and does not hold the patch.
+  const passesAlone = row.base_commit === sha && verification.runs.some(({ on, passed }) => on === "base" && passed);
+  return passesAlone ? undefined : "The checks have not passed on its head, without the patch.";
 }

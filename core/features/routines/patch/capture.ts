@@ -4,6 +4,7 @@ import { nameIn } from "../../../base/paths.ts";
 import { someOf } from "../../../base/text.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
+import { unchecked } from "../../../services/verify/originals.ts";
 import { boundaryOf } from "../../../services/workspace/boundary.ts";
 import { listUnignored } from "../../../services/workspace/checkpoints/listing.ts";
 import { scan } from "../../../services/workspace/checkpoints/scan.ts";
@@ -75,13 +76,22 @@ export async function findPatch(
   return { files, left: leftOut(store, runId, before, after) };
 }
 
+/** A verification is of one patch, so it is kept only if that has not changed. */
 export function storePatch(store: Store, id: string, { files, left }: FoundPatch): void {
   store.durably(() => {
+    if (fingerprintOf(files) !== fingerprintOf(loadFiles(store, id))) {
+      updateRow(store, id, { verification: JSON.stringify(unchecked(files)) });
+    }
     saveFiles(store, id, files);
     updateRow(store, id, { patch_status: files.length > 0 ? "waiting" : null, patch_id: null, held_reason: null });
     if (left.length === 0) return;
     addNote(store, id, `Ignored, too large or unreadable, and so not in the patch: ${someOf(left)}.`);
   });
+}
+
+/** The same for two patches to one base that leave the same files. */
+export function fingerprintOf(files: Change[]): string {
+  return JSON.stringify(files.map(({ path, after }) => `${after?.mode} ${after?.sha256} ${path}`).sort());
 }
 
 /** What the run changed that no snapshot holds. */

@@ -86,7 +86,7 @@ export async function provideCaches(launch: Launch, platform = process.platform)
 }
 
 async function openCache(launch: Launch, platform: NodeJS.Platform): Promise<string> {
-  const name = sha256(launch.project).slice(0, 16);
+  const name = sha256(launch.isCheck ? `checks of ${launch.project}` : launch.project).slice(0, 16);
   const caches = join(realLocation(cacheFolder()), "projects");
   try {
     const cache = await prepare(launch, join(caches, name), platform);

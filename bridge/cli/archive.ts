@@ -34,7 +34,7 @@ export async function archive(own: Gateway, command: Command): Promise<void> {
   if (!first) return;
   const names = someOf(copied.refused.map(({ id }) => shortId(id)));
   const cause = `${count(copied.refused.length, "run")} could not be archived: ${names}. ${first.reason}`;
-  throw new PalyraError("precondition", `${cause} Mend that and try again, or use palyra sessions delete.`);
+  throw new PalyraError("precondition", `${cause} Fix that and try again, or use palyra sessions delete.`);
 }
 
 export async function reproject(own: Gateway, command: Command): Promise<void> {

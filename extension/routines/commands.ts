@@ -114,7 +114,7 @@ export async function installScheduler(connection: Caller, service: SchedulerSer
     return void window.showInformationMessage("The scheduler is running, and will start at each login.");
   }
   const heading = hasStarted
-    ? "The scheduler is running, but routines will fail in it until you mend this."
+    ? "The scheduler is running, but routines will fail in it until you fix this."
     : "The scheduler is installed, but it has not started.";
   const detail = withoutLinks([...problems, `The service is in ${file}.`].join("\n\n"));
   const remedies = problems.length > 0 ? ["Set Up a Model"] : [];

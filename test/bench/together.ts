@@ -5,7 +5,7 @@ import { mochaHooks } from "../support/cleanup.ts";
 import { palyraHome } from "../support/home.ts";
 import { runCalls } from "../support/tool-results.ts";
 
-const NAMES = [..."abcdef"];
+const NAMES = "abcdef".split("");
 const ROUNDS = 7;
 
 for (const mode of ["ask", "auto"]) {

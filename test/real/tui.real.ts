@@ -231,7 +231,7 @@ describe("the terminal interface, in tmux", () => {
     assert.equal(isRunning(second), false);
   });
 
-  it("stays open while the settings are broken, and works again once they are mended", async () => {
+  it("stays open while the settings are broken, and works again once they are fixed", async () => {
     const user = await palyraHome();
     const { keys, enter, shows } = await inTerminal(user);
     user.server.script(touch, { text: "Finished." });

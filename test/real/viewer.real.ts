@@ -111,7 +111,7 @@ describe("the run viewer in Chromium", () => {
     await once(hook, "listening");
     afterTest(() => hook.close());
     await user.create({
-      name: "Mend",
+      name: "Fix",
       setup: "echo ready",
       allow: ["false"],
       actions: [{ type: "rollbackDeployment", command: "true", require_approval: false }],
@@ -119,7 +119,7 @@ describe("the run viewer in Chromium", () => {
     });
     await user.create({ name: "Broken", setup: "echo no such tool; exit 3" });
     user.server.script(shell("false"), edit("a.txt", "one", MARKUP), { text: `Mended ${MARKUP}` });
-    await user.runNow("Mend");
+    await user.runNow("Fix");
     await user.runNow("Broken");
 
     const page = await open(user);
@@ -129,15 +129,15 @@ describe("the run viewer in Chromium", () => {
     await row("completed, undelivered").waitFor();
     await page.getByText("No scheduler is running. 1 result not delivered.").waitFor();
     await page.getByLabel("Status").selectOption("failed");
-    await row("Mend").waitFor({ state: "hidden" });
+    await row("Fix").waitFor({ state: "hidden" });
     await page.getByRole("link", { name: "Broken" }).click();
     assert.match(await section("Commands"), /exit 3 echo no such tool; exit 3\s+no such tool/);
 
     await page.getByRole("link", { name: "Executions", exact: true }).click();
-    await row("Mend").waitFor();
+    await row("Fix").waitFor();
     await page.getByLabel("Patch").selectOption("waiting");
     await row("Broken").waitFor({ state: "hidden" });
-    await page.getByRole("link", { name: "Mend" }).click();
+    await page.getByRole("link", { name: "Fix" }).click();
     assert.equal(await section("Summary"), `Summary\n\nMended ${MARKUP}`);
     assert.match(await section("Commands"), /completed echo ready\s+exit 1 false/);
     assert.equal(await page.locator(".added").textContent(), `+${MARKUP}`);

@@ -52,7 +52,7 @@ function addInstallCommands(gateway: Command): void {
       const { installGateway, thisMachine } = await import("../gateway/install.ts");
       const { file, advice, problems } = await installGateway(options, thisMachine(ownEnvironment(command)));
       const warning =
-        problems.length > 0 ? ["", "Routines will fail in this service until you mend this:", ...problems] : [];
+        problems.length > 0 ? ["", "Routines will fail in this service until you fix this:", ...problems] : [];
       const lines = [`Installed ${file}. See palyra gateway status.`, advice, ...warning];
       printResult(command, { file, problems }, () => printable(lines.join("\n")));
     });

@@ -18,7 +18,7 @@ export async function doctor(gateway: Gateway, command: Command): Promise<void> 
 export function reportChecks(command: Command, checks: Page<Check>): void {
   printResult(command, checks, ({ items }) => items.map(describe).join("\n"));
   const failed = checks.items.filter(({ status }) => status === "failed").map(({ id }) => id);
-  if (failed.length > 0) throw new PalyraError("precondition", `Mend these first: ${failed.join(", ")}.`);
+  if (failed.length > 0) throw new PalyraError("precondition", `Fix these first: ${failed.join(", ")}.`);
 }
 
 /** Each check reports its own failure, so the operation fails only when the store does not open. */

@@ -44,7 +44,7 @@ function parseSettings(text: string, file: string): z.infer<typeof ZedSettings> 
   const settings: unknown = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
   if (!errors[0]) return validate(ZedSettings, settings, file);
   const line = text.slice(0, errors[0].offset).split("\n").length;
-  throw new PalyraError("invalid", `${file} has a mistake at line ${line}. Mend it, and run palyra setup again.`);
+  throw new PalyraError("invalid", `${file} has a mistake at line ${line}. Fix it, and run palyra setup again.`);
 }
 
 function zedFolder(): string {

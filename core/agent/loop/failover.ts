@@ -88,7 +88,7 @@ function isOutage(error: PalyraError): error is ModelError {
   return error instanceof ModelError && (error.kind === "connectivity" || error.reason === "quota");
 }
 
-/** A request that the chosen model rejects is for the user to mend, and one that overflows for compaction. */
+/** A request that the chosen model rejects is for the user to fix, and one that overflows for compaction. */
 function mayGoOn(error: PalyraError, isStandIn: boolean): boolean {
   if (isOutage(error) || error.kind === "auth" || error.kind === "connectivity") return true;
   return isStandIn && error instanceof ModelError && error.reason === "rejected";

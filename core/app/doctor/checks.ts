@@ -84,7 +84,7 @@ function checkSettings({ services, cwd }: Subject): Finding {
 }
 
 function checkModel({ services, settings }: Subject): Finding {
-  if (!settings) return { status: "warning", message: "Not checked. Mend the settings first." };
+  if (!settings) return { status: "warning", message: "Not checked. Fix the settings first." };
   const choice = chooseModel({ ...services, settings: () => settings });
   if (!choice) return { status: "failed", message: "No model is set up. Run: palyra setup" };
   if (choice.kind === "deterministic") {
@@ -95,7 +95,7 @@ function checkModel({ services, settings }: Subject): Finding {
 }
 
 function checkProfiles({ services, settings }: Subject): Finding {
-  if (!settings) return { status: "warning", message: "Not checked. Mend the settings first." };
+  if (!settings) return { status: "warning", message: "Not checked. Fix the settings first." };
   const profiles = listProfiles(services).map((profile) => describeProfile(services, profile));
   const problems = profiles.filter((profile) => !isUsable(profile)).map(({ message }) => message);
   if (problems.length > 0) return { status: "warning", message: problems.join(" ") };

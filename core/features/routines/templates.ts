@@ -10,7 +10,7 @@ const INSTALL = "Install the dependencies if they are missing, and leave the loc
 export const TEMPLATES: Template[] = [
   {
     id: "fix-red",
-    description: "Each weekday morning, run the checks and mend what fails.",
+    description: "Each weekday morning, run the checks and fix what fails.",
     routine: {
       name: "Fix what is red",
       triggers: [{ type: "cron", expression: "every weekday at 9" }],
@@ -73,7 +73,7 @@ most likely is, and what is missing to reproduce it. Quote nothing that looks li
       triggers: [{ type: "alert" }],
       tools: READING,
       instructions: `Find the code behind the alert, and the recent commits that touched it. Decide whether it is real. \
-Give your evidence and the most likely cause. If no change to this code could mend it, withhold queueAutofix.`,
+Give your evidence and the most likely cause. If no change to this code could fix it, withhold queueAutofix.`,
       actions: [{ type: "queueAutofix", mode: "smart" }],
     },
   },
@@ -91,7 +91,7 @@ List the major versions that wait. If nothing is behind, that is not noteworthy.
   },
   {
     id: "flaky-tests",
-    description: "Each Saturday night, run the tests several times and mend those that come and go.",
+    description: "Each Saturday night, run the tests several times and fix those that come and go.",
     routine: {
       name: "Find flaky tests",
       triggers: [{ type: "cron", expression: "every saturday at 2" }],

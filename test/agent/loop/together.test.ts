@@ -76,7 +76,7 @@ describe("the calls of one reply", () => {
   });
 
   it("are at most eight at a time", async () => {
-    const names = [..."abcdefghi"];
+    const names = "abcdefghi".split("");
     const { server, session, release } = await withPipes(names);
     const client = await session();
     script(
@@ -174,7 +174,7 @@ describe("the calls of one reply", () => {
 
 describe("explorers", () => {
   it("run together, up to eight, each with its own conversation and only the tools that read", async () => {
-    const tasks = [..."123456789"].map((n) => `Task ${n}`);
+    const tasks = "123456789".split("").map((n) => `Task ${n}`);
     const { server, session } = await palyraHome({
       files: Object.fromEntries(tasks.map((task) => [task, `In ${task}`])),
     });
@@ -198,7 +198,7 @@ describe("explorers", () => {
       client
         .toolCalls()
         .map(({ title }) => title)
-        .sort(),
+        .sort((a, b) => (a < b ? -1 : 1)),
       [...tasks.map((task) => `Explore: ${task}`), ...tasks.map((task) => `↳ [${task}] Read ${task}`)],
     );
   });
@@ -215,7 +215,7 @@ describe("explorers", () => {
       const texts = new Map();
       for (const { params } of chunks)
         texts.set(params.sessionId, (texts.get(params.sessionId) ?? "") + params.update.content.text);
-      return [...texts.values()].sort();
+      return [...texts.values()].sort((a, b) => (a < b ? -1 : 1));
     };
     const turn = client.prompt("Go.");
     await until(() => said(client).join() === "A…,B…");

@@ -50,7 +50,7 @@ describe("palyra acp", () => {
     await assert.rejects(client.prompt("hi"), { code: -32002 });
   });
 
-  it("names the line of a broken config file, and uses the mended one without a restart", async () => {
+  it("names the line of a broken config file, and uses the fixed one without a restart", async () => {
     const { session, home } = await palyraHome({ format: null });
     const client = await session();
     home.write("config/config.toml", "# mine\nmodel = \n");

@@ -97,7 +97,7 @@ describe("palyra doctor", () => {
     ["settings", "config/config.toml", "model = ", /config\.toml:1:/],
     ["store", "state/palyra.db", "not a database, and long enough to tell", /move it aside/],
   ]) {
-    it(`fails on a broken ${id}, and says how to mend it`, async () => {
+    it(`fails on a broken ${id}, and says how to fix it`, async () => {
       const { cli, home } = await palyraHome({ format: null });
       home.write(file, content);
       // There is no sandbox in the home folder, which saves the time of trying it.

@@ -139,7 +139,7 @@ describe("a routine's events", () => {
 });
 
 describe("the action", () => {
-  it("queueAutofix has a routine that only reads mend what it found, once", async () => {
+  it("queueAutofix has a routine that only reads fix what it found, once", async () => {
     const { server, create, runNow, tick, executions } = await routineHome();
     await create({ tools: ["read_file"], actions: ["queue-autofix"] });
     server.script({ text: "a.txt is wrong." }, edit("a.txt", "one", "right"), done);

@@ -87,15 +87,15 @@ describe("submitPr", () => {
     git(project.root, "commit", "--quiet", "-m", "Unpushed");
     const tip = user.pushBranch("main", { "theirs.txt": "new\n" });
     await user.create({ actions: [{ type: "submitPr", draft: true }], setup: "echo built > built.txt" });
-    const execution = await runWith(user, edit("a.txt", "one", "two"), write("new/b.txt", "b\n"), { text: "Mend a" });
+    const execution = await runWith(user, edit("a.txt", "one", "two"), write("new/b.txt", "b\n"), { text: "Fix a" });
 
     assert.equal(outcomeOf(execution), "completed done");
     const head = `palyra/${execution.id}`;
     assert.equal(filesOf(user, execution), "M\ta.txt\nA\tnew/b.txt");
-    assert.equal(git(origin, "log", "-1", "--format=%P %s", head), `${tip} Mend a`);
+    assert.equal(git(origin, "log", "-1", "--format=%P %s", head), `${tip} Fix a`);
     assert.doesNotMatch(git(origin, "log", "--all", "--format=%s"), /Unpushed/);
-    const body = `Mend a\n\n<!-- palyra:${execution.id} -->`;
-    assert.deepEqual(github.writes, [{ line: "POST /pulls", title: "Mend a", body, head, base: "main", draft: true }]);
+    const body = `Fix a\n\n<!-- palyra:${execution.id} -->`;
+    assert.deepEqual(github.writes, [{ line: "POST /pulls", title: "Fix a", body, head, base: "main", draft: true }]);
     assert.equal(git(project.root, "status", "--short", "--branch"), "## main");
   });
 
@@ -119,14 +119,14 @@ describe("submitPr", () => {
   it("keeps the paths of a workspace that is a subfolder", async () => {
     const user = await githubHome({ files: { "a.txt": "top\n", "app/a.txt": "one\n" } });
     await user.create({ actions: ["submitPr"], workspace: user.project.path("app") });
-    assert.equal(filesOf(user, await runWith(user, edit("a.txt", "one", "two"), { text: "Mend" })), "M\tapp/a.txt");
+    assert.equal(filesOf(user, await runWith(user, edit("a.txt", "one", "two"), { text: "Fix" })), "M\tapp/a.txt");
   });
 
   it("submits into the branch of the event's pull request", async () => {
     const user = await githubHome();
     const event = openPull(user);
     const { run } = await user.listen({ triggers: ["github.pull_request"], base: "@event", actions: ["submitPr"] });
-    user.server.script(call("read_file", { path: "b.txt" }), write("b.txt", "better\n"), { text: "Mend" });
+    user.server.script(call("read_file", { path: "b.txt" }), write("b.txt", "better\n"), { text: "Fix" });
     const { id } = await run("pull_request", event);
     assert.equal(user.github.writes[0].base, "changes");
     assert.equal(git(user.origin, "diff", "--name-status", "changes", `palyra/${id}`), "M\tb.txt");

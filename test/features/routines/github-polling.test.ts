@@ -42,7 +42,7 @@ describe("polling GitHub", () => {
 
   it("knows its own commit on the default branch", async () => {
     const user = await pollingHome("github.push", { actions: ["submitPr"] });
-    user.server.script(edit("a.txt", "one", "two"), { text: "Mend it" });
+    user.server.script(edit("a.txt", "one", "two"), { text: "Fix it" });
     const { id } = await user.runNow();
     const after = git(user.origin, "rev-parse", `palyra/${id}`);
     user.data.activity.push({ id: 1, ref: "refs/heads/main", after, timestamp: user.at(), actor: null });

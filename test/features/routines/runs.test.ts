@@ -13,7 +13,7 @@ const paths = ({ diff }, project) => diff.map(({ path }) => path.slice(project.r
 const pending = (own) => until(async () => (await own.call("approvals.list", { pending: true })).items[0]);
 
 describe("a routine's run", () => {
-  it("installs, tests and mends in a clone, and leaves the checkout as it was", async () => {
+  it("installs, tests and fixes in a clone, and leaves the checkout as it was", async () => {
     const files = {
       ".gitignore": "node_modules\n*.local\n",
       "sum.js": "module.exports = (a, b) => a - b;\n",
@@ -26,8 +26,8 @@ describe("a routine's run", () => {
     const setup = 'mkdir node_modules && echo "module.exports = 2" > node_modules/two.js && cat conf/app.local > lock';
     const flags = ["--setup", setup, "--copy", "**/*.local", "--allow", "node test.js", "--mode", "accept-edits"];
     await json(["routines", "upsert", "--name", "job", "--prompt", "Fix it.", ...flags]);
-    const mend = call("edit_file", { path: "sum.js", old_text: "a - b", new_text: "a + b" });
-    server.script(shell("node test.js"), mend, shell("node test.js"), { text: "Fixed the sign." });
+    const fix = call("edit_file", { path: "sum.js", old_text: "a - b", new_text: "a + b" });
+    server.script(shell("node test.js"), fix, shell("node test.js"), { text: "Fixed the sign." });
 
     const { id, status, summary, noteworthy } = await json(["routines", "run-now", "job"]);
     assert.deepEqual([status, summary, noteworthy], ["completed", "Fixed the sign.", true]);

@@ -217,7 +217,7 @@ describe("the way to a model server", () => {
     await assert.rejects(ask("https://far.invalid"), { kind: "unsupported", message: /Set HTTPS_PROXY/ });
   });
 
-  it("tunnels through HTTPS_PROXY, and names NODE_EXTRA_CA_CERTS, which then mends an untrusted certificate", async () => {
+  it("tunnels through HTTPS_PROXY, and names NODE_EXTRA_CA_CERTS, which then fixes an untrusted certificate", async () => {
     // An address that is kept for documentation. The proxy leads every tunnel to the server here.
     const host = "192.0.2.1:443";
     const identity = selfSigned([192, 0, 2, 1]);

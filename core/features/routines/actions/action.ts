@@ -34,7 +34,7 @@ export const ACTIONS = [
     ref: Line.optional().describe("The branch or tag that the workflow runs on. By default the repository's default"),
     inputs: z.record(Line, z.string().max(10_000)).optional().describe("The workflow's inputs"),
   }),
-  variant("queueAutofix", "Queue another execution, which is given this one's summary and mends what it found.", {
+  variant("queueAutofix", "Queue another execution, which is given this one's summary and fixes what it found.", {
     ...common,
     routine: Line.optional().describe("The routine that does it. By default this one, with all built-in tools"),
   }),

@@ -56,7 +56,7 @@ async function runCommand(services: Services, { id, command }: CommandProfile, s
   const failure = (what: string, detail?: string): ModelError =>
     new ModelError("auth", `The command of the auth profile ${id} ${what}.`, {
       detail,
-      advice: `Mend it, then try it with: palyra auth profiles health ${id} --refresh`,
+      advice: `Fix it, then try it with: palyra auth profiles health ${id} --refresh`,
     });
   if (exit.stopped) throw failure(`did not end in ${TIMEOUT_SECONDS} s`);
   if (exit.code !== 0) {

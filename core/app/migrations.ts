@@ -11,7 +11,7 @@ import { memoryTables } from "../services/memory/tables.ts";
 import { providerTables } from "../services/models/tables.ts";
 import { runOriginColumns, runTables } from "../services/sessions/runs/tables.ts";
 import { sessionTables, threadTables } from "../services/sessions/tables.ts";
-import { usageTables } from "../services/usage/tables.ts";
+import { ledgerColumns, usageTables } from "../services/usage/tables.ts";
 import { recoveryTables } from "../services/workspace/commit/tables.ts";
 import { attributionTables, gitChangeTables, workspaceTables } from "../services/workspace/tables.ts";
 
@@ -34,5 +34,5 @@ export const migrations: Migration[] = [
   { sql: channelTables + deviceTables },
   { sql: workerTables + archiveTables },
   { sql: attributionTables + gitChangeTables + recoveryTables + eventQueueColumns + runOriginColumns },
-  { sql: threadTables + taskColumns + landingColumns, minCompatible: 6 },
+  { sql: threadTables + taskColumns + landingColumns + ledgerColumns, minCompatible: 6 },
 ];

@@ -1,10 +1,16 @@
 import type { Caller } from "../schema/caller.ts";
+import type { Store } from "./store/store.ts";
 
 /** An SQL condition: the project in `column` is one that the caller may see. */
 export function projectWithinReach({ remote }: Pick<Caller, "remote">, column = "project"): string {
   if (!remote) return "true";
   return `EXISTS (SELECT 1 FROM gateway_workspaces AS shared
     WHERE ${column} = shared.path OR substr(${column}, 1, length(shared.prefix)) = shared.prefix)`;
+}
+
+/** The same as a test, for a canonical folder. */
+export function isWithinReach(store: Store, caller: Pick<Caller, "remote">, folder: string): boolean {
+  return store.get(`SELECT 1 FROM (SELECT ? AS project) WHERE ${projectWithinReach(caller)}`, folder) !== undefined;
 }
 
 /** The same for a row of `sessions`, with all of its roots. It needs `defineReach`. */

@@ -134,3 +134,6 @@ export interface EffectiveMode {
   /** Why `auto` has no sandbox to run commands in, if it has none. */
   sandbox_problem?: string;
 }
+
+/** The kinds of rule whose pattern is a path. */
+export const PATH_KINDS: RuleKind[] = ["read", "edit", "secret"];

@@ -1,14 +1,17 @@
+import { relative } from "node:path";
 import * as z from "zod";
 import { choice } from "../../base/choice.ts";
 import { PalyraError, toFailure, validate } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import { ServerSpec, type ServerSpecs } from "../../schema/settings/mcp.ts";
-import { combine, readProjectFile } from "../../services/settings/project.ts";
+import { combine, readProjectFiles } from "../../services/settings/project.ts";
 
 export interface ServerEntry {
   name: string;
   source: "user" | "project" | "client";
   spec: ServerSpec;
+  /** For a project's server, the way from the working folder up to the folder whose settings name it. */
+  folder?: string;
 }
 
 export interface Sources {
@@ -20,29 +23,32 @@ export interface Sources {
 /** The servers for a session in `cwd`. Of those with one name, the client's wins, then the project's. */
 export function serversFor(services: Services, cwd: string, fromClient: ServerSpecs = {}): Sources {
   const user = services.settings();
-  const project = readProjectFile(services, cwd);
   const entries = new Map<string, ServerEntry>();
-  const add = (source: ServerEntry["source"], specs: ServerSpecs): void => {
-    for (const [name, spec] of Object.entries(specs)) entries.set(name, { name, source, spec });
+  const add = (source: ServerEntry["source"], specs: ServerSpecs, folder?: string): void => {
+    for (const [name, spec] of Object.entries(specs))
+      entries.set(name, { name, source, spec, ...(folder && { folder }) });
   };
 
-  let notice: string | undefined;
+  const notices: (string | undefined)[] = [];
   add("user", user.mcp_servers);
-  if (project?.mcp && !project.trusted) {
-    const wayOut = "In its folder, run palyra trust show, then palyra trust grant.";
-    notice = `The MCP servers in ${project.mcp.file} are not started until you trust the project. ${wayOut}`;
-  } else if (project?.trusted) {
-    try {
-      const parsed = project.mcp && parseMcpFile(project.mcp);
-      add("project", parsed?.specs ?? {});
-      notice = parsed?.notice;
-    } catch (error) {
-      notice = toFailure(error).message;
+  for (const project of readProjectFiles(services, cwd)) {
+    const folder = relative(project.cwd, project.folder.here);
+    if (project.mcp && !project.trusted) {
+      const wayOut = "In its folder, run palyra trust show, then palyra trust grant.";
+      notices.push(`The MCP servers in ${project.mcp.file} are not started until you trust the project. ${wayOut}`);
+    } else if (project.trusted) {
+      try {
+        const parsed = project.mcp && parseMcpFile(project.mcp);
+        add("project", parsed?.specs ?? {}, folder);
+        notices.push(parsed?.notice);
+      } catch (error) {
+        notices.push(toFailure(error).message);
+      }
+      add("project", combine({ ...user, mcp_servers: {} }, project).settings.mcp_servers, folder);
     }
-    add("project", combine({ ...user, mcp_servers: {} }, project).settings.mcp_servers);
   }
   add("client", fromClient);
-  return { entries: [...entries.values()], notice };
+  return { entries: [...entries.values()], notice: notices.filter(Boolean).join(" ") || undefined };
 }
 
 /** Other agents read the same file, so keys that are theirs alone are passed over. */

@@ -9,6 +9,7 @@ import {
 import { PalyraError } from "../../base/errors.ts";
 import { proxiedFetch } from "../../base/http/proxied-fetch.ts";
 import { commandEnvironment } from "../../platform/environment.ts";
+import { realLocation } from "../../base/paths.ts";
 import type { Services } from "../../platform/services.ts";
 import type { ServerSpec } from "../../schema/settings/mcp.ts";
 import type { ServerEntry } from "./sources.ts";
@@ -43,8 +44,10 @@ export async function resolveSpec(
  * Where a server's program runs. The user's own start in every project, trusted or not, and `npx`, `python -m` and
  * their like prefer the code that they find in their folder.
  */
-export function createServerFolder({ paths }: Services, { name, source, spec }: ServerEntry, project: string): string {
-  if (source !== "user" || spec.in_project || !spec.command) return project;
+export function createServerFolder({ paths }: Services, entry: ServerEntry, cwd: string): string {
+  const { name, source, spec } = entry;
+  if (source !== "user" || spec.in_project || !spec.command)
+    return entry.folder ? join(realLocation(cwd), entry.folder) : cwd;
   const folder = join(paths.stateRoot, "mcp", name.replace(/[^\w-]/g, "_"));
   mkdirSync(folder, { recursive: true });
   return folder;

@@ -2,13 +2,11 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative, sep } from "node:path";
 import { isInside } from "../paths.ts";
+import { ANY_FILE } from "../project-folders.ts";
 import { repositoryOf } from "../project.ts";
 
 /** In ripgrep's order: a later one overrides an earlier one. */
 export const IGNORE_FILES = [".gitignore", ".ignore", ".rgignore"];
-
-/** Stands for any file at the top of a project. Only a rule that hides files whatever their name matches it. */
-const ANY_FILE = "any-name.any-ending";
 
 /** How to have ripgrep obey the right ignore files in a folder. */
 export interface IgnoreRules {

@@ -1,7 +1,7 @@
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Action } from "../../schema/action.ts";
-import { type EffectiveMode, RULE_KINDS, type RuleKind, type RulePattern } from "../../schema/approval.ts";
+import { type EffectiveMode, PATH_KINDS, RULE_KINDS, type RuleKind, type RulePattern } from "../../schema/approval.ts";
 import { type Mode, modeInForce } from "../../schema/modes.ts";
 import { projectFolder } from "../../schema/run-policy.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
@@ -15,7 +15,6 @@ import { applyPolicy, type PolicyDecision, type PolicyRule } from "../policy/pol
 import { projectSettings } from "../settings/project.ts";
 import { rulesInForce } from "./rules.ts";
 
-const PATH_KINDS: RuleKind[] = ["read", "edit", "secret"];
 /** A `fetch` rule that denies a host also keeps commands from it. */
 const HOST_KINDS: RuleKind[] = ["host", "fetch"];
 

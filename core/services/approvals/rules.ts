@@ -2,17 +2,19 @@ import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { timestamp } from "../../base/clock.ts";
 import { type Page, toPage } from "../../base/page.ts";
-import { projectOf } from "../../base/project.ts";
+import { findProject, foldersOf, namesOf, outerFoldersOf, type ProjectFolder } from "../../base/project-folders.ts";
 import type { OperationContext } from "../../platform/operation.ts";
-import { projectWithinReach } from "../../platform/remote-scope.ts";
+import { isWithinReach, projectWithinReach } from "../../platform/remote-scope.ts";
 import type { Services } from "../../platform/services.ts";
 import { resolveId } from "../../platform/store/store.ts";
 import { Effect, RulePattern, Scope } from "../../schema/approval.ts";
 import { describeRules } from "../../schema/choices.ts";
 import { appendAudit } from "../audit/log.ts";
+import { patternAtRoot, patternsAt } from "../policy/rule-folders.ts";
 
 export const Rule = RulePattern.extend({
   id: z.string(),
+  /** The folder that a relative path starts from: the project's root, or the one folder that the rule is for. */
   project: z.string(),
   effect: Effect,
   scope: Scope,
@@ -33,25 +35,38 @@ interface NewRule extends RulePattern {
 }
 
 const COLUMNS = "id, project, effect, kind, pattern, scope, session_id, expires_at, created_at, principal";
-const UNEXPIRED = "(expires_at IS NULL OR expires_at > ?)";
 
 /** A session can be reopened months later, when nobody remembers what they allowed in it. */
 const SESSION_TTL_MS = 24 * 60 * 60 * 1000;
 
+/** The rules that hold in the folder `cwd`, with their paths relative to it. */
 export function rulesInForce({ store, clock }: Services, cwd: string, sessionId?: string): Rule[] {
   // Setting the clock back must not lengthen a permission.
-  const sql = `SELECT ${COLUMNS} FROM rules WHERE project = ?1 AND (session_id IS NULL OR session_id = ?2)
-    AND (expires_at IS NULL OR (expires_at > ?3 AND (effect = 'deny' OR created_at <= ?3)))`;
-  return store.all<Rule>(sql, projectOf(cwd), sessionId ?? null, timestamp(clock));
+  const sql = `SELECT ${COLUMNS} FROM rules WHERE project IN (?1, ?2) AND (session_id IS NULL OR session_id = ?3)
+    AND (expires_at IS NULL OR (expires_at > ?4 AND (effect = 'deny' OR created_at <= ?4))) ORDER BY seq`;
+  const project = findProject(cwd);
+  const rulesOf = (folder: ProjectFolder): Rule[] =>
+    store.all<Rule>(sql, folder.here, folder.main, sessionId ?? null, timestamp(clock)).flatMap((rule) => {
+      const patterns = patternsAt(rule, { here: folder.here, main: rule.project }, project.folder.here);
+      return patterns.map((pattern) => ({ ...rule, pattern }));
+    });
+  const outer = outerFoldersOf(project).flatMap(rulesOf);
+  return [...foldersOf(project).flatMap(rulesOf), ...outer.filter(({ effect }) => effect === "deny")];
 }
 
 export function listRules(
   { store, clock, caller }: OperationContext,
   { cwd, limit, after = 0 }: { cwd?: string; limit: number; after?: number },
 ): Page<Rule> {
+  const project = cwd ? findProject(cwd) : undefined;
+  const [own, outer] = project
+    ? [foldersOf(project), outerFoldersOf(project)].map((all) => JSON.stringify(namesOf(all)))
+    : [];
   const sql = `SELECT seq, ${COLUMNS} FROM rules
-    WHERE coalesce(project = ?, true) AND ${projectWithinReach(caller)} AND seq > ? AND ${UNEXPIRED} ORDER BY seq LIMIT ?`;
-  const rows = store.all<Rule & { seq: number }>(sql, cwd ? projectOf(cwd) : null, after, timestamp(clock), limit + 1);
+    WHERE (?1 IS NULL OR project IN (SELECT value FROM json_each(?1))
+        OR (effect = 'deny' AND project IN (SELECT value FROM json_each(?2))))
+      AND ${projectWithinReach(caller)} AND seq > ?3 AND (expires_at IS NULL OR expires_at > ?4) ORDER BY seq LIMIT ?5`;
+  const rows = store.all<Rule & { seq: number }>(sql, own ?? null, outer ?? null, after, timestamp(clock), limit + 1);
   const { items, next } = toPage(rows, limit, (row) => String(row.seq));
   return { items: items.map((row) => Rule.parse(row)), next };
 }
@@ -59,11 +74,12 @@ export function listRules(
 /** A rule that is there already is replaced, so that one revocation ends it. */
 export function saveRule(context: OperationContext, wanted: NewRule): Rule {
   const { store, clock, caller } = context;
-  const { effect, kind, pattern, scope } = wanted;
+  const { effect, kind, scope } = wanted;
+  const { project, pattern } = placeRule(context, wanted);
   const ttlMs = wanted.ttlMs ?? (scope === "session" ? SESSION_TTL_MS : undefined);
   const rule: Rule = {
     id: randomUUID(),
-    project: projectOf(wanted.cwd),
+    project,
     effect,
     kind,
     pattern,
@@ -82,6 +98,14 @@ export function saveRule(context: OperationContext, wanted: NewRule): Rule {
     auditRule(context, "rule.added", rule);
   });
   return rule;
+}
+
+/** A rule is the whole project's, unless it is for one session, or a gateway shares only a part of the project. */
+function placeRule({ store, caller }: OperationContext, rule: NewRule): Pick<Rule, "project" | "pattern"> {
+  const { root, folder } = findProject(rule.cwd);
+  return rule.scope === "session" || !isWithinReach(store, caller, root.main)
+    ? { project: folder.here, pattern: rule.pattern }
+    : { project: root.main, pattern: patternAtRoot(rule, root, folder.here) };
 }
 
 export function revokeRule(context: OperationContext, typedId: string): Rule {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { projectOf } from "../../base/project.ts";
+import { findProject } from "../../base/project-folders.ts";
 import type { Services } from "../../platform/services.ts";
 import { emitSystemEvent } from "../../platform/system-events.ts";
 import type { ApprovalAnswer } from "../../schema/approval.ts";
@@ -63,13 +63,13 @@ export class BudgetGuard {
   #clear(request: Reservation): Clearance | Objection {
     const services = this.#services;
     const run = this.#run;
-    const project = projectOf(projectFolder(run));
-    const budgets = listBudgets(services.store).filter((budget) => covers(budget, run, project));
+    const { folder } = findProject(projectFolder(run));
+    const budgets = listBudgets(services.store).filter((budget) => covers(budget, run, folder));
     const countsUsd = budgets.some(({ metric }) => metric === "usd");
     if (countsUsd && request.cost_usd === undefined) return { outcome: "needs_price" };
 
     const objections = budgets.flatMap((budget) => objectionsOf(services, budget, run, request));
-    for (const objection of objections) this.#emitSystemEvent(objection, project);
+    for (const objection of objections) this.#emitSystemEvent(objection, folder.here);
     const questions = objections.filter((found) => found.action === "ask" && !this.#isAllowed(found, request));
     const refusal =
       objections.find(({ action }) => action === "block") ?? questions.find(({ key }) => this.#refused.has(key));

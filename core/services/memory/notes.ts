@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { timestamp } from "../../base/clock.ts";
 import { type Page, toPage } from "../../base/page.ts";
-import { projectOf } from "../../base/project.ts";
+import { findProject, foldersOf, namesOf } from "../../base/project-folders.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { Note, NoteScope } from "../../schema/note.ts";
@@ -25,8 +25,11 @@ export interface Reach {
 
 export function scopesIn(store: Store, { cwd, scope }: Reach): MemoryScope[] {
   const sql = `SELECT id, notes FROM note_scopes
-    WHERE iif(workspace = '${USER}', ? IS NOT 'workspace', ? IS NOT 'user' AND coalesce(workspace = ?, true))`;
-  return store.all<MemoryScope>(sql, scope ?? null, scope ?? null, cwd === undefined ? null : projectOf(cwd));
+    WHERE iif(workspace = '${USER}', ?1 IS NOT 'workspace', ?2 IS NOT 'user'
+      AND (?3 IS NULL OR workspace IN (SELECT value FROM json_each(?3))))`;
+  // Earlier versions stored a note for the very folder that it was saved in.
+  const names = cwd === undefined ? null : JSON.stringify(namesOf(foldersOf(findProject(cwd))));
+  return store.all<MemoryScope>(sql, scope ?? null, scope ?? null, names);
 }
 
 /** For `IN (SELECT value FROM json_each(?))`. */
@@ -39,7 +42,7 @@ export function notesIn(scopes: MemoryScope[]): number {
 }
 
 function openScope(store: Store, cwd: string, scope: NoteScope): number {
-  const workspace = scope === "user" ? USER : projectOf(cwd);
+  const workspace = scope === "user" ? USER : findProject(cwd).root.main;
   const sql = `INSERT INTO note_scopes (workspace, notes) VALUES (?, 0)
     ON CONFLICT (workspace) DO UPDATE SET notes = notes RETURNING id`;
   return Number(store.get<{ id: number }>(sql, workspace)?.id);

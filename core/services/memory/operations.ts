@@ -3,7 +3,8 @@ import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { choice } from "../../base/choice.ts";
 import { toFailure } from "../../base/errors.ts";
 import { pageInput, pageOf } from "../../base/page.ts";
-import { assertFolder, projectOf } from "../../base/project.ts";
+import { findProject } from "../../base/project-folders.ts";
+import { assertFolder } from "../../base/project.ts";
 import { operation } from "../../platform/operation.ts";
 import { resolveId } from "../../platform/store/store.ts";
 import { MAX_INGEST_LENGTH, NOTE_SCOPES, NoteScope } from "../../schema/note.ts";
@@ -134,7 +135,7 @@ export const status = operation({
     const workspace = notesIn(scopesIn(store, { cwd, scope: "workspace" }));
     const user = notesIn(scopesIn(store, { scope: "user" }));
     const known = {
-      workspace: projectOf(cwd),
+      workspace: findProject(cwd).root.main,
       notes: { workspace, user, other_workspaces: notesIn(scopesIn(store, {})) - workspace - user },
       auto_inject: settings.memory.auto_inject,
       embedding_model: settings.memory.embedding_model ?? null,

@@ -24,7 +24,7 @@ export function pathMatcher(
   effect: Effect,
   platform = process.platform,
 ): (path: string) => boolean {
-  const { base, glob } = picomatch.scan(pattern, { unescape: true });
+  const { base, glob } = splitPattern(pattern);
   const named = resolvePath(root, base);
   const folders = effect === "deny" || !isInside(root, named) ? [named, realPath(named)] : [named];
   const anyDepth = base === "" && !glob.includes("/") ? "**/" : "";
@@ -46,7 +46,7 @@ export function denialMatcher(patterns: string[], cwd: string): (path: string) =
 
 /** The path that a pattern starts with, before its first wildcard. */
 export function baseOfPattern(pattern: string, root: string): string {
-  return resolvePath(root, picomatch.scan(pattern, { unescape: true }).base);
+  return resolvePath(root, splitPattern(pattern).base);
 }
 
 /** Whether the pattern could name anything in `folder`. */
@@ -62,10 +62,37 @@ export function holdsPattern(pattern: string, path: string, root: string): boole
 
 /** The pattern for this one path. */
 export function literalPattern(path: string, root: string): string {
-  const escaped = withSlashes(displayPath(root, path)).replace(/[\\*?[\]{}()!+@|]/g, "\\$&");
+  return escapePath(displayPath(root, path));
+}
+
+/** The pattern that names from the folder `to` what this one names from `from`. Without `to`, it is absolute. */
+export function movePattern(pattern: string, from: string, to?: string): string {
+  const { base, glob } = splitPattern(pattern);
+  const named = resolvePath(from, base);
+  const start = escapePath(to === undefined ? named : relative(to, named));
+  if (!glob) return start || ".";
+  if (glob === "**" || glob.includes("/")) return start ? `${start}/${glob}` : glob;
+  // A glob with no slash matches at any depth, and must neither gain nor lose that.
+  if (base === "") return start ? `${start}/**/${glob}` : glob;
+  return start ? `${start}/${glob}` : `${glob}/**`;
+}
+
+export function isRelativePattern(pattern: string): boolean {
+  return !isAbsolute(pattern) && !/^~($|[\\/])/.test(pattern);
+}
+
+function escapePath(path: string): string {
+  const escaped = withSlashes(path).replace(/[\\*?[\]{}()!+@|]/g, "\\$&");
   return !isAbsolute(escaped) && escaped.startsWith("~") ? `./${escaped}` : escaped;
 }
 
 function withSlashes(path: string): string {
   return path.replaceAll(sep, "/");
+}
+
+/** The path before the first wildcard, and the rest. */
+function splitPattern(pattern: string): { base: string; glob: string } {
+  const { base, glob } = picomatch.scan(pattern, { unescape: true });
+  // picomatch drops a leading `./`, which is all that tells a folder named `~` from the home folder.
+  return { base: pattern.startsWith("./~") ? `./${base}` : base, glob };
 }

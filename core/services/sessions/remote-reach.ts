@@ -3,7 +3,7 @@ import { PalyraError, unlessItFails } from "../../base/errors.ts";
 import { realLocation } from "../../base/paths.ts";
 import { projectOf } from "../../base/project.ts";
 import type { Reachable, RemoteScope } from "../../platform/operation.ts";
-import { projectWithinReach } from "../../platform/remote-scope.ts";
+import { isWithinReach } from "../../platform/remote-scope.ts";
 import { resolveId, type Store } from "../../platform/store/store.ts";
 import { getApproval } from "../inbox/inbox.ts";
 import { findRun } from "./runs/records.ts";
@@ -61,6 +61,5 @@ function isSessionShared(store: Store, id: string): boolean {
 }
 
 function isShared(store: Store, path: string): boolean {
-  const sql = `SELECT 1 FROM (SELECT ? AS project) WHERE ${projectWithinReach({ remote: true })}`;
-  return store.get(sql, projectOf(realLocation(path))) !== undefined;
+  return isWithinReach(store, { remote: true }, projectOf(realLocation(path)));
 }

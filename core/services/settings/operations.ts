@@ -6,6 +6,7 @@ import { hideInAddress } from "../../base/masking/url-passwords.ts";
 import { parseMcpFile, serversFor } from "../../agent/mcp/sources.ts";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { pageOf } from "../../base/page.ts";
+import { findProject, foldersOf, namesOf } from "../../base/project-folders.ts";
 import { sha256 } from "../../base/sha256.ts";
 import { shownDsn } from "../../features/archive/dsn.ts";
 import { operation, type OperationContext } from "../../platform/operation.ts";
@@ -13,7 +14,7 @@ import type { Hook } from "../../schema/settings/hooks.ts";
 import type { ProviderTable } from "../../schema/settings/providers.ts";
 import { PatchResult } from "../../schema/workspace/result.ts";
 import { chooseModel } from "../models/choose.ts";
-import { combine, projectSettings, readProjectFile } from "./project.ts";
+import { combine, CONFIG_FILE, projectSettings, readProjectFiles } from "./project.ts";
 
 const inProject = z.object({ cwd: z.string() });
 
@@ -58,11 +59,12 @@ export const path = operation({
   access: "local",
   input: inProject,
   output: z.object({ config_file: z.string(), project_file: z.string(), state_root: z.string() }),
-  run: ({ paths }, { cwd }) => ({
-    config_file: paths.configFile,
-    project_file: join(cwd, ".palyra", "config.toml"),
-    state_root: paths.stateRoot,
-  }),
+  run({ paths }, { cwd }) {
+    const project = findProject(cwd);
+    const files = namesOf(foldersOf(project)).map((folder) => join(folder, CONFIG_FILE));
+    const project_file = files.findLast(existsSync) ?? join(project.root.here, CONFIG_FILE);
+    return { config_file: paths.configFile, project_file, state_root: paths.stateRoot };
+  },
 });
 
 /** Fails with the first file's mistakes. `files` are those that exist. */
@@ -72,11 +74,13 @@ export const validate = operation({
   input: inProject,
   output: z.object({ files: z.array(z.string()), notice: z.string().nullable() }),
   run(context, { cwd }) {
-    const project = readProjectFile(context, cwd);
-    // As if it were trusted, or a misspelt name would only be ignored.
-    if (project) combine(context.settings(), { ...project, trusted: true });
-    const skipped = project?.mcp && parseMcpFile(project.mcp).notice;
-    if (skipped) throw new PalyraError("invalid", skipped);
+    const projects = readProjectFiles(context, cwd);
+    for (const project of projects) {
+      // As if it were trusted, or a misspelt name would only be ignored.
+      combine(context.settings(), { ...project, trusted: true });
+      const skipped = project.mcp && parseMcpFile(project.mcp).notice;
+      if (skipped) throw new PalyraError("invalid", skipped);
+    }
     const { settings, notice = null } = projectSettings(context, cwd);
     try {
       chooseModel({ ...context, settings: () => settings }, settings.model);
@@ -84,7 +88,7 @@ export const validate = operation({
       // A key is no setting, and may be set only where Palyra runs.
       if (toFailure(error).kind !== "auth") throw error;
     }
-    const files = [context.paths.configFile, project?.file ?? [], project?.mcp?.file ?? []].flat();
+    const files = [context.paths.configFile, ...projects.flatMap(({ file, mcp }) => (mcp ? [file, mcp.file] : file))];
     return { files: files.filter(existsSync), notice };
   },
 });

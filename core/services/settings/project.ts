@@ -1,17 +1,21 @@
 import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join, relative, resolve, sep } from "node:path";
 import * as z from "zod";
 import { PalyraError, validate } from "../../base/errors.ts";
-import { isFolder, projectOf } from "../../base/project.ts";
+import { findProject, foldersOf, outerFoldersOf, type ProjectFolder } from "../../base/project-folders.ts";
+import { isFolder } from "../../base/project.ts";
 import { readSettingsText } from "../../base/whole-files.ts";
 import { parseToml } from "../../platform/config/load-settings.ts";
 import type { Services } from "../../platform/services.ts";
-import { RULE_KINDS } from "../../schema/approval.ts";
+import { type Effect, PATH_KINDS, RULE_KINDS, type RuleKind } from "../../schema/approval.ts";
 import { Mode, MODES } from "../../schema/modes.ts";
 import { RuleTable } from "../../schema/settings/approvals.ts";
 import { Settings } from "../../schema/settings/settings.ts";
+import { isRelativePattern } from "../policy/path-patterns.ts";
+import { patternsAt } from "../policy/rule-folders.ts";
 
+export const CONFIG_FILE = join(".palyra", "config.toml");
 const MAX_BYTES = 1024 * 1024;
 const MAX_NAMES_SHOWN = 8;
 
@@ -32,6 +36,10 @@ export interface ProjectFile extends FileText {
   sha256: string;
   /** Whether the user has trusted exactly these texts. */
   trusted: boolean;
+  /** Whose settings they are. */
+  folder: ProjectFolder;
+  /** The working folder, which is that one or lies below it. */
+  cwd: string;
 }
 
 export interface ProjectSettings {
@@ -43,19 +51,36 @@ export interface ProjectSettings {
   notice?: string;
 }
 
-/** Undefined where the project has no settings. */
-export function readProjectFile({ store, paths }: Services, cwd: string): ProjectFile | undefined {
-  const file = join(cwd, ".palyra", "config.toml");
-  const config = isFolder(join(cwd, ".palyra")) && file !== paths.configFile ? readIfThere(file) : undefined;
-  const mcp = isFolder(cwd) ? readIfThere(join(cwd, ".mcp.json")) : undefined;
+/** The settings of the project's root, and then those of the working folder, as far as they have any. */
+export function readProjectFiles(services: Services, cwd: string): ProjectFile[] {
+  const project = findProject(resolve(cwd));
+  return foldersOf(project).flatMap((folder) => readProjectFile(services, folder, project.folder.here) ?? []);
+}
+
+/**
+ * A worktree's own files count, since its branch may have other settings. Where it lacks one, as it does if git does not
+ * track it, the main checkout's counts. Trust is for a text, so it holds in each checkout that has that text.
+ */
+export function readProjectFile(services: Services, folder: ProjectFolder, cwd: string): ProjectFile | undefined {
+  const { store, paths } = services;
+  const { here, main } = folder;
+  const read = (name: string): FileText | undefined => {
+    const readIn = (checkout: string): FileText | undefined => {
+      const file = join(checkout, name);
+      return isFolder(dirname(file)) && file !== paths.configFile ? readIfThere(file) : undefined;
+    };
+    return readIn(here) ?? (main === here ? undefined : readIn(main));
+  };
+  const config = read(CONFIG_FILE);
+  const mcp = read(".mcp.json");
   if (!config && !mcp) return undefined;
-  const text = config?.text ?? "";
+  const { file = join(here, CONFIG_FILE), text = "" } = config ?? {};
   // No valid TOML holds a NUL, so no other pair of texts that can be trusted has this hash.
   const sha256 = createHash("sha256")
     .update(mcp ? `${text}\0${mcp.text}` : text)
     .digest("hex");
-  const trusted = store.get("SELECT 1 FROM trust WHERE project = ? AND sha256 = ?", projectOf(cwd), sha256);
-  return { file, text, mcp, sha256, trusted: trusted !== undefined };
+  const trusted = store.get("SELECT 1 FROM trust WHERE project IN (?, ?) AND sha256 = ?", here, main, sha256);
+  return { file, text, mcp, sha256, trusted: trusted !== undefined, folder, cwd };
 }
 
 function readIfThere(file: string): FileText | undefined {
@@ -71,9 +96,21 @@ function readIfThere(file: string): FileText | undefined {
 
 /** The settings in force in the project at `cwd`. */
 export function projectSettings(services: Services, cwd: string): ProjectSettings {
-  const user = services.settings();
-  const project = readProjectFile(services, cwd);
-  return project ? combine(user, project) : { settings: user, ignored: [] };
+  const project = findProject(resolve(cwd));
+  const filesOf = (folders: ProjectFolder[]): ProjectFile[] =>
+    folders.flatMap((folder) => readProjectFile(services, folder, project.folder.here) ?? []);
+  let settings = services.settings();
+  for (const file of filesOf(outerFoldersOf(project)))
+    settings = combine(settings, { ...file, trusted: false }).settings;
+  const ignored: string[] = [];
+  const notices: string[] = [];
+  for (const file of filesOf(foldersOf(project))) {
+    const combined = combine(settings, file);
+    settings = combined.settings;
+    ignored.push(...combined.ignored);
+    if (combined.notice) notices.push(combined.notice);
+  }
+  return { settings, ignored, notice: notices.join(" ") || undefined };
 }
 
 /** The same services, with the settings of the project at `cwd`. */
@@ -82,13 +119,14 @@ export function inProject(services: Services, cwd: string): Services {
   return { ...services, settings: () => settings };
 }
 
-export function combine(user: Settings, { file, text, trusted }: ProjectFile): ProjectSettings {
+export function combine(user: Settings, project: ProjectFile): ProjectSettings {
+  const { file, text, trusted } = project;
   const { approvals, ...others } = validate(Tightening, parseToml(text, file), file);
   const { deny, default_mode: mode = user.approvals.default_mode, enable_full_access, ...loosening } = approvals;
   const isStricter = MODES.indexOf(mode) <= MODES.indexOf(user.approvals.default_mode);
   const modeCounts = isStricter || (trusted && mode !== "full-access");
   const denied = { ...user.approvals.deny };
-  for (const kind of RULE_KINDS) denied[kind] = [...denied[kind], ...deny[kind]];
+  for (const kind of RULE_KINDS) denied[kind] = [...denied[kind], ...movedRules(project, "deny", kind, deny[kind])];
   const tightened = {
     ...user,
     approvals: { ...user.approvals, deny: denied, ...(modeCounts && { default_mode: mode }) },
@@ -99,11 +137,48 @@ export function combine(user: Settings, { file, text, trusted }: ProjectFile): P
     ...(modeCounts ? [] : ["approvals.default_mode"]),
     ...(enable_full_access === undefined ? [] : ["approvals.enable_full_access"]),
   ];
-  return {
-    settings: trusted ? validate(Settings, merge(tightened, { ...others, approvals: loosening }), file) : tightened,
-    ignored,
-    notice: ignored.length > 0 ? noticeOf(file, ignored, trusted) : undefined,
+  const notice = ignored.length > 0 ? noticeOf(file, ignored, trusted) : undefined;
+  if (!trusted) return { settings: tightened, ignored, notice };
+  const merged = validate(Settings, merge(tightened, { ...others, approvals: loosening }), file);
+  return { settings: withAdditionsMoved(tightened, merged, project), ignored, notice };
+}
+
+/** Paths and commands in a project's settings start from its folder, wherever below it the session works. */
+function withAdditionsMoved(before: Settings, merged: Settings, project: ProjectFile): Settings {
+  const { folder, cwd } = project;
+  if (folder.here === cwd && folder.main === cwd) return merged;
+  const up = relative(cwd, folder.here).replaceAll(sep, "/");
+  const inFolder = (command: string): string => (up ? `cd ${up} && ${command}` : command);
+  // Lists join, so the project's entries are the last.
+  const moved = <Entry>(select: (settings: Settings) => Entry[], move: (added: Entry[]) => Entry[]): void => {
+    const list = select(settings);
+    list.push(...move(list.splice(select(before).length)));
   };
+  const settings = structuredClone(merged);
+  for (const kind of PATH_KINDS) {
+    moved(
+      ({ approvals }) => approvals.allow[kind],
+      (added) => movedRules(project, "allow", kind, added),
+    );
+  }
+  for (const event of ["before_tool", "after_tool", "run_end"] as const) {
+    moved(
+      ({ hooks }) => hooks[event],
+      (added) => added.map((hook) => ({ ...hook, command: inFolder(hook.command) })),
+    );
+  }
+  moved(
+    ({ sandbox }) => sandbox.writable_paths,
+    (added) => added.map((path) => (isRelativePattern(path) ? join(up, path) : path)),
+  );
+  return settings;
+}
+
+function movedRules({ folder, cwd }: ProjectFile, effect: Effect, kind: RuleKind, patterns: string[]): string[] {
+  // A negated pattern is refused when it is used, and must still be one then.
+  return patterns.flatMap((pattern) =>
+    pattern.startsWith("!") ? pattern : patternsAt({ effect, kind, pattern }, folder, cwd),
+  );
 }
 
 function noticeOf(file: string, ignored: string[], trusted: boolean): string {

@@ -3,11 +3,11 @@ import * as z from "zod";
 import { parseMcpFile } from "../../agent/mcp/sources.ts";
 import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { PalyraError } from "../../base/errors.ts";
-import { projectOf } from "../../base/project.ts";
+import { findProject, foldersOf } from "../../base/project-folders.ts";
 import { operation } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
 import { appendAudit } from "../audit/log.ts";
-import { combine, type ProjectFile, readProjectFile } from "./project.ts";
+import { combine, CONFIG_FILE, type ProjectFile, readProjectFile, readProjectFiles } from "./project.ts";
 
 const Trust = z.object({
   file: z.string(),
@@ -44,7 +44,11 @@ export const grant = operation({
     // Before it is stored, so that settings which are not valid are never trusted.
     const trust = describe(context, { ...project, trusted: true });
     store.durably(() => {
-      store.run("INSERT OR REPLACE INTO trust (project, sha256) VALUES (?, ?)", projectOf(cwd), sha256);
+      store.run(
+        "INSERT OR REPLACE INTO trust (project, sha256) VALUES (?, ?)",
+        trustedFolder(context, project),
+        sha256,
+      );
       appendAudit(context, caller, { event: "trust.granted", subject: file, input: { text, sha256 } });
     });
     return trust;
@@ -59,27 +63,37 @@ export const revoke = operation({
   run(context, { cwd }) {
     const { store, env, caller } = context;
     refuseInAgentShell(env, "change which projects are trusted");
-    const project = projectOf(cwd);
-    store.durably(() => {
-      const input = store.get("DELETE FROM trust WHERE project = ? RETURNING sha256", project);
-      if (!input) throw new PalyraError("not_found", `The settings of ${cwd} are not trusted.`);
-      appendAudit(context, caller, { event: "trust.revoked", subject: project, input });
+    return store.durably(() => {
+      // The nearest, as for a grant. Its files may be gone by now.
+      for (const { here, main } of foldersOf(findProject(cwd)).toReversed()) {
+        const sql = "DELETE FROM trust WHERE project IN (?, ?) RETURNING project, sha256";
+        const revoked = store.all<{ project: string; sha256: string }>(sql, here, main);
+        for (const { project, ...input } of revoked) {
+          appendAudit(context, caller, { event: "trust.revoked", subject: project, input });
+        }
+        if (revoked[0]) return { project: revoked[0].project };
+      }
+      throw new PalyraError("not_found", `The settings of ${cwd} are not trusted.`);
     });
-    return { project };
   },
 });
 
+/** A worktree whose settings differ is trusted by itself, so that the main checkout keeps the trust that it has. */
+function trustedFolder(services: Services, { folder: { here, main }, sha256 }: ProjectFile): string {
+  return readProjectFile(services, { here: main, main }, main)?.sha256 === sha256 ? main : here;
+}
+
+/** The working folder's own settings, or else those of the project's root. */
 function existingFile(services: Services, cwd: string): ProjectFile {
-  const project = readProjectFile(services, cwd);
+  const project = readProjectFiles(services, cwd).at(-1);
   if (project) return project;
-  throw new PalyraError(
-    "not_found",
-    `There is no ${join(cwd, ".palyra", "config.toml")} and no .mcp.json, so there is nothing to trust.`,
-  );
+  const file = join(findProject(cwd).root.here, CONFIG_FILE);
+  throw new PalyraError("not_found", `There is no ${file} and no .mcp.json, so there is nothing to trust.`);
 }
 
 function describe(services: Services, project: ProjectFile): z.infer<typeof Trust> {
-  const { mcp, ...config } = project;
+  const { file, text, sha256, trusted, mcp } = project;
+  const config = { file, text, sha256, trusted };
   const { ignored } = combine(services.settings(), project);
   if (!mcp) return { ...config, ignored };
   const shown = config.text ? { text: `${config.text.trimEnd()}\n\n# ${mcp.file}\n${mcp.text}` } : mcp;

@@ -1,4 +1,5 @@
 import { timestamp } from "../../base/clock.ts";
+import { findProject } from "../../base/project-folders.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { RunRef } from "../../schema/events.ts";
@@ -42,16 +43,19 @@ export interface Payer extends RunRef {
 /** Enters a request at its estimate, so that it counts from before it is sent. */
 export function openEntry({ store, clock }: Services, payer: Payer, reservation: Reservation): void {
   const { request_id, model, purpose, tokens, cost_usd = null } = reservation;
+  const session = store.get<{ project: string }>("SELECT project FROM sessions WHERE id = ?", payer.sessionId);
+  const folder = session && findProject(session.project).folder;
   store.run(
-    `INSERT INTO ledger (run_id, request_id, session_id, routine_id, project, at, model, purpose, status, estimated,
-        input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd)
-      VALUES (?, ?, ?, ?, (SELECT project FROM sessions WHERE id = ?), ?, ?, ?, 'running', true, ?, 0, 0, 0, ?)
+    `INSERT INTO ledger (run_id, request_id, session_id, routine_id, project, main_folder, at, model, purpose, status,
+        estimated, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'running', true, ?, 0, 0, 0, ?)
       ON CONFLICT DO NOTHING`,
     payer.runId,
     request_id,
     payer.sessionId,
     payer.routineId ?? null,
-    payer.sessionId,
+    session?.project ?? null,
+    folder && folder.main !== folder.here ? folder.main : null,
     timestamp(clock),
     model,
     purpose,

@@ -1,5 +1,6 @@
 import { sep } from "node:path";
 import * as z from "zod";
+import type { ProjectFolder } from "../../base/project-folders.ts";
 import type { Services } from "../../platform/services.ts";
 import type { SqlValue, Store } from "../../platform/store/store.ts";
 import type { Budget, Interval, Metric } from "../../schema/records/usage.ts";
@@ -37,9 +38,9 @@ type Condition = [sql: string, ...values: SqlValue[]];
 
 const AMOUNTS: Record<Metric, string> = { usd: "cost_usd", tokens: "input_tokens + output_tokens" };
 
-export function covers({ scope, target }: Budget, payer: Payer, project: string): boolean {
+export function covers({ scope, target }: Budget, payer: Payer, { here, main }: ProjectFolder): boolean {
   if (scope === "global") return true;
-  if (scope === "workspace") return withSlash(project).startsWith(withSlash(target ?? ""));
+  if (scope === "workspace") return [here, main].some((name) => withSlash(name).startsWith(withSlash(target ?? "")));
   const own = scope === "session" ? payer.sessionId : payer.routineId;
   return own !== undefined && (target === null || target === own);
 }
@@ -68,7 +69,10 @@ export function spendOfSession(store: Store, metric: Metric, sessionId: string):
 
 function poolOf({ scope, target }: Budget, payer: Payer | undefined): Condition | undefined {
   if (scope === "global") return ["true"];
-  if (scope === "workspace") return ["instr(project || ?, ?) = 1", sep, withSlash(target ?? "")];
+  if (scope === "workspace") {
+    const inside = [sep, withSlash(target ?? "")];
+    return ["(instr(project || ?, ?) = 1 OR instr(main_folder || ?, ?) = 1)", ...inside, ...inside];
+  }
   const id = target ?? (scope === "session" ? payer?.sessionId : payer?.routineId);
   return id === undefined ? undefined : [`${scope}_id = ?`, id];
 }

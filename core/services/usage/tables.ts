@@ -33,3 +33,6 @@ CREATE TABLE budgets (
   action TEXT NOT NULL
 ) STRICT;
 `;
+
+/** For a request from a git worktree, the same folder in the main checkout. Budgets for either folder count it. */
+export const ledgerColumns = "ALTER TABLE ledger ADD COLUMN main_folder TEXT;";

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { Gateway } from "../../../../core/app/gateway.ts";
 import type { OutputOf } from "../../../../core/app/operations.ts";
+import { projectOf } from "../../../../core/base/project.ts";
 import { oneLine, printable } from "../../../../core/base/text.ts";
 import { describeRules } from "../../../../core/schema/choices.ts";
 import { idOf, type PageOptions } from "../../options.ts";
@@ -24,8 +25,10 @@ const COLUMNS: Columns<Rule> = {
 export async function list(gateway: Gateway, command: Command): Promise<void> {
   const { cwd, all, ...paging } = command.opts<PageOptions & { cwd: string; all?: boolean }>();
   const page = await gateway.call("approvals.rules.list", { cwd: all ? undefined : cwd, ...paging });
-  if (all) printPage(command, page, { ...COLUMNS, PROJECT: (rule) => rule.project }, "No rules are saved.");
-  else printPage(command, page, COLUMNS, "No rules are saved for this project.");
+  // A relative path starts from the rule's folder, so that is shown unless it is the current one.
+  const showsFolder = all || page.items.some((rule) => rule.project !== projectOf(cwd));
+  const columns = showsFolder ? { ...COLUMNS, PROJECT: (rule: Rule) => rule.project } : COLUMNS;
+  printPage(command, page, columns, all ? "No rules are saved." : "No rules are saved for this project.");
 }
 
 export async function add(gateway: Gateway, command: Command): Promise<void> {

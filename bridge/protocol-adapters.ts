@@ -1,8 +1,10 @@
 import { setMaxListeners } from "node:events";
+import { resolve } from "node:path";
 import type { Account, Platform } from "../core/schema/chat-platform.ts";
 import type { ProtocolAdapters } from "../core/schema/protocol-adapters.ts";
 
 export const adapters: ProtocolAdapters = {
+  ownCommand: [process.execPath, resolve(process.argv[1] ?? "")],
   promptAgent: async (task) => (await import("./acp/other-agent.ts")).promptAgent(task),
   openChat: async (account, signal) => (await import("./protocol-adapters.ts")).openChat(account, signal),
 };

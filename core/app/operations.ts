@@ -30,6 +30,7 @@ const modules = {
   sessions: () => import("../services/sessions/operations.ts"),
   skills: () => import("../features/routines/skill-operations.ts"),
   store: () => import("../platform/store/operations.ts"),
+  tasks: () => import("../features/routines/tasks/operations.ts"),
   trust: () => import("../services/settings/trust-operations.ts"),
   usage: () => import("../services/usage/operations.ts"),
 };

@@ -7,7 +7,7 @@ export interface OperationContext extends Services {
   caller: Caller;
   adapters?: ProtocolAdapters;
   // Not the class, which would bring the whole engine into the type check of the viewer's page.
-  scheduler(): Promise<{ tick(): Promise<string[]>; adopt(id: string): void }>;
+  scheduler(): Promise<{ tick(): Promise<string[]>; adopt(id: string): void; runTasks(runner: string): Promise<void> }>;
 }
 
 export type Reachable = "folder" | "session" | "run" | "approval";

@@ -12,6 +12,8 @@ export interface AgentTask {
 
 /** The ways out that need a protocol, which core does not know. `bridge` supplies them. */
 export interface ProtocolAdapters {
+  /** The program and arguments that start this Palyra's command line. */
+  ownCommand: [string, ...string[]];
   /** Has another ACP agent do one task. Returns its answer. */
   promptAgent(task: AgentTask): Promise<string>;
   /** It connects only once it is told to listen. `signal` ends all that it is doing. */

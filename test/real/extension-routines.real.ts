@@ -61,7 +61,7 @@ async function routinesBench(options) {
 describe("routines in the installed extension", () => {
   before(packageExtension);
 
-  it("creates one, installs the scheduler, and applies what it fixed to a checkout that has moved", async () => {
+  it("creates one, installs the scheduler, and applies what it mended to a checkout that has moved", async () => {
     const manager = systemd();
     const programs = { node: process.execPath, npm: onPath("npm"), systemctl: manager.systemctl };
     const user = await routinesBench({ files: PROJECT, programs });
@@ -70,7 +70,7 @@ describe("routines in the installed extension", () => {
 
     await page.locator(".welcome-view").getByRole("button", { name: "New Routine" }).click();
     await user.row("Fix what is red").click();
-    await enter("New Routine: Name", "Fix");
+    await enter("New Routine: Name", "Mend");
     await box("New Routine: Schedule");
     await user.quickInput.fill("every blursday at 9");
     await box(/blursday/);
@@ -83,7 +83,7 @@ describe("routines in the installed extension", () => {
     await enter("New Routine: Setup", "npm install");
     await enter("New Routine: Allowed Commands", "npm test");
     await user.told("No scheduler is running");
-    await item(/Fix.*next \w+ 29 Feb/).waitFor();
+    await item(/Mend.*next \w+ 29 Feb/).waitFor();
 
     await item("Install the scheduler").click();
     const service = await manager.start(user.home);
@@ -94,11 +94,11 @@ describe("routines in the installed extension", () => {
     await user.command("Notifications: Clear All Notifications");
 
     const test = call("shell", { command: "npm test" });
-    const fix = write("prices.js", BROKEN.replace("price + count", "price * count"));
-    server.script(test, call("read_file", { path: "prices.js" }), fix, test, { text: `It added. ${MARKUP}` });
-    await item("Fix").hover();
-    await item("Fix").getByRole("button", { name: "Run Now" }).click();
-    await item("Review: Fix").waitFor();
+    const mend = write("prices.js", BROKEN.replace("price + count", "price * count"));
+    server.script(test, call("read_file", { path: "prices.js" }), mend, test, { text: `It added. ${MARKUP}` });
+    await item("Mend").hover();
+    await item("Mend").getByRole("button", { name: "Run Now" }).click();
+    await item("Review: Mend").waitFor();
     assert.equal(await user.badge.innerText(), "1");
     assert.deepEqual([project.read("prices.js"), project.has("node_modules")], [BROKEN, false]);
 
@@ -106,7 +106,7 @@ describe("routines in the installed extension", () => {
     git(project.root, "commit", "--quiet", "-am", "Move on");
     await user.openFile("prices.js");
     await page.keyboard.type("// Unsaved. ");
-    await item("Review: Fix").click();
+    await item("Review: Mend").click();
     await review.getByText(`It added. ${MARKUP}`).waitFor();
     assert.deepEqual(await review.locator("summary").allInnerTexts(), [
       "npm install completed",
@@ -116,14 +116,14 @@ describe("routines in the installed extension", () => {
     assert.match(await review.locator(".added").innerText(), /price \* count/);
     await user.press("prices.js");
     await page.locator(".monaco-diff-editor .editor.modified .view-line", { hasText: /price\s\*\scount/ }).waitFor();
-    await item("Review: Fix").click();
+    await item("Review: Mend").click();
     await user.press("Apply");
     await dialog.getByRole("button", { name: "Save and Apply" }).click();
-    await user.told("Applied the patch of “Fix” to 1 file.");
+    await user.told("Applied the patch of “Mend” to 1 file.");
     const merged = BROKEN.replace("EUR", "CZK").replace("price + count", "price * count");
     assert.equal(project.read("prices.js"), `// Unsaved. ${merged}`);
-    for (const gone of [user.badge, item("Review: Fix")]) await gone.waitFor({ state: "hidden" });
-    await item("Fix").click();
+    for (const gone of [user.badge, item("Review: Mend")]) await gone.waitFor({ state: "hidden" });
+    await item("Mend").click();
     await item("applied").waitFor();
   });
 

@@ -3,7 +3,7 @@ import type { OutputOf } from "../../../core/app/operations.ts";
 import { describeSpan } from "../../../core/base/clock.ts";
 import { count, formatUsd, oneLine, printable } from "../../../core/base/text.ts";
 import type { RoutineStatus } from "../../../core/features/routines/index.ts";
-import type { Execution } from "../../../core/schema/records/execution.ts";
+import type { CommandRecord, Execution } from "../../../core/schema/records/execution.ts";
 import { formatAmount } from "../../../core/schema/records/usage.ts";
 import { describeVerification } from "../../../core/schema/records/verification.ts";
 import { renderDiff } from "../diff.ts";
@@ -98,9 +98,8 @@ export function describeExecution(execution: Execution): string {
   return accountOf(execution) + next;
 }
 
-export function describeReview(review: OutputOf<"executions.review">): string {
-  const id = shortId(review.id);
-  const commands = review.commands.map(({ command, status, exit_code, output }) => {
+export function describeCommands(commands: CommandRecord[]): string {
+  const described = commands.map(({ command, status, exit_code, output }) => {
     if (status === "completed") return `$ ${command}`;
     const end = output
       .split("\n")
@@ -108,10 +107,15 @@ export function describeReview(review: OutputOf<"executions.review">): string {
       .map((line) => `  ${line}`);
     return [`$ ${command}  [${exit_code ? `exit ${exit_code}` : status}]`, ...end].join("\n");
   });
+  return printable(described.join("\n"));
+}
+
+export function describeReview(review: OutputOf<"executions.review">): string {
+  const id = shortId(review.id);
   const choices = ["apply", "discard", "continue"].map((verb) => `  palyra routines ${verb} ${id}`).join("\n");
   return [
     accountOf(review),
-    printable(commands.join("\n")),
+    describeCommands(review.commands),
     renderDiff(review.diff, review.workspace, process.stdout),
     review.patch?.status === "waiting" && `Next, one of:\n${choices}`,
   ]

@@ -122,7 +122,7 @@ function assertFree({ store }: Services, { id, definition: { workspace, name }, 
 }
 
 /** Refuses now what would fail at night, and returns the definition in its lasting form. */
-async function checkDefinition(services: Services, given: Definition, before?: Definition): Promise<Definition> {
+export async function checkDefinition(services: Services, given: Definition, before?: Definition): Promise<Definition> {
   const { workspace, mode, allow, copy, actions, destinations } = given;
   assertFolder(projectOf(workspace));
   assertOffered(services, mode);

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { pause, timestamp } from "../../base/clock.ts";
+import { toFailure } from "../../base/errors.ts";
 import { sharedAbort, Tasks } from "../../base/tasks.ts";
 import { hasDueDeliveries } from "../../platform/outbox/outbox.ts";
 import type { Services } from "../../platform/services.ts";
@@ -9,11 +10,12 @@ import { isOver } from "../../schema/execution-status.ts";
 import type { FeatureEngine } from "../engine.ts";
 import { pruneClones } from "./clone/prune.ts";
 import { deliverDue } from "./destinations/deliver.ts";
-import { type Capacity, claim, dueExecutions } from "./executions/claim.ts";
+import { type Capacity, claim, dueExecutions, type Lane } from "./executions/claim.ts";
 import { execute, recoverExecutions } from "./executions/execute.ts";
 import { type ExecutionOutcome, finishExecution } from "./executions/finish.ts";
 import { endingFor, ExecutionAborted, type Executor } from "./executions/job.ts";
 import { getRow } from "./executions/rows.ts";
+import { becomeRunner, leaveIfIdle } from "./tasks/runner.ts";
 import { fireSystemEvents } from "./triggers/fire.ts";
 import { hasDuePolls, pollDue } from "./triggers/polls.ts";
 import { fireSlots, replanAfterSetBack } from "./triggers/slots.ts";
@@ -22,6 +24,9 @@ import { queueLinkOf } from "./workers/status.ts";
 /** Looking costs a few indexed reads. Unlike a timer for the next slot, it is right after a sleep or a clock's jump. */
 const LOOK_MS = 250;
 const PRUNE_MS = 3_600_000;
+/** A background process is launched while its first task is being captured, and more often follow. */
+const IDLE_MS = 2000;
+const TASK_LOOK_MS = 50;
 
 /** Moves routines along. All that it knows is in the store, so any number of these can share one. */
 export class Scheduler {
@@ -32,7 +37,8 @@ export class Scheduler {
   readonly #engine: FeatureEngine;
   readonly #services: Services;
   readonly #closing = new AbortController();
-  readonly #running = new Set<AbortController>();
+  /** Whether each is a task. */
+  readonly #running = new Map<AbortController, boolean>();
   readonly #tasks = new Tasks((error) => this.onFault(error));
   #wake = sharedAbort();
   #fault: unknown;
@@ -92,6 +98,25 @@ export class Scheduler {
     return [...touched];
   }
 
+  /** For a background process: runs the tasks that are kept for `runner`, and returns once there are none. */
+  async runTasks(runner: string): Promise<void> {
+    const services = this.#services;
+    if (!becomeRunner(services, runner)) return;
+    this.#isServing = true;
+    this.onFault = (error) => process.stderr.write(`${timestamp(services.clock)} ${toFailure(error).message}\n`);
+    // Most of its first task's wait would be this.
+    await this.#engine.runner();
+    for (let busyAt = services.clock.now(); !this.#closing.signal.aborted; await this.#pause(TASK_LOOK_MS)) {
+      try {
+        this.#startDue({ isTask: true, runner });
+        if (this.#tasks.size > 0) busyAt = services.clock.now();
+        else if (Math.abs(services.clock.now() - busyAt) > IDLE_MS && leaveIfIdle(services, runner)) return;
+      } catch (error) {
+        this.onFault(error);
+      }
+    }
+  }
+
   /** Sees one execution through in the background, where a person asks for it and no gateway would. */
   adopt(id: string): void {
     const services = this.#services;
@@ -116,7 +141,7 @@ export class Scheduler {
     this.#closing.abort();
     this.#wake.abort();
     const halt = new ExecutionAborted({ status: "interrupted", reason: "Palyra was stopped while it ran." });
-    for (const abort of this.#running) abort.abort(halt);
+    for (const abort of this.#running.keys()) abort.abort(halt);
     await this.#tasks.ended();
   }
 
@@ -132,9 +157,15 @@ export class Scheduler {
     if (this.#closing.signal.aborted) return [];
     const touched = fireSystemEvents(services);
     if (hasDueDeliveries(services)) this.#spawn("deliver", () => deliverDue(services));
+    return [...touched, ...this.#startDue({ isTask: false }), ...this.#startDue({ isTask: true })];
+  }
+
+  #startDue(lane: Lane): string[] {
+    const services = this.#services;
+    const touched: string[] = [];
     const offered: string[] = [];
-    for (const id of dueExecutions(services, this.#room())) {
-      const outcome = claim(services, id, this.#room());
+    for (const id of dueExecutions(services, this.#room(lane), lane)) {
+      const outcome = claim(services, id, this.#room(lane));
       if (outcome === "claimed") this.#spawn(id, () => this.#execute(id));
       if (outcome === "offered") offered.push(id);
       if (outcome !== "left") touched.push(id);
@@ -144,11 +175,12 @@ export class Scheduler {
   }
 
   /** With none running it reads no settings, so broken ones fail an execution aloud, and do not just hold it up. */
-  #room(): Capacity {
+  #room({ isTask }: Lane): Capacity {
     const services = this.#services;
     if (this.onOffer) return "queue";
     if (!this.#isServing && queueLinkOf(services)) return "none";
-    return this.#running.size === 0 || this.#running.size < services.settings().routines.max_concurrent
+    const running = [...this.#running.values()].filter((kind) => kind === isTask).length;
+    return running === 0 || running < services.settings()[isTask ? "tasks" : "routines"].max_concurrent
       ? "here"
       : "none";
   }
@@ -160,7 +192,7 @@ export class Scheduler {
 
   async #execute(id: string, perform?: Executor): Promise<void> {
     const abort = new AbortController();
-    this.#running.add(abort);
+    this.#running.set(abort, getRow(this.#services.store, id).task_id !== null);
     try {
       await this.#finish(id, await execute(this.#engine, id, abort, perform).catch(endingFor));
       // It may have been taken back from its worker.
@@ -199,8 +231,8 @@ export class Scheduler {
     });
   }
 
-  async #pause(): Promise<void> {
-    await pause(LOOK_MS, this.#wake.signal, this.#services.clock);
+  async #pause(ms = LOOK_MS): Promise<void> {
+    await pause(ms, this.#wake.signal, this.#services.clock);
     if (this.#wake.signal.aborted) this.#wake = sharedAbort();
   }
 }

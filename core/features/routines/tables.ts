@@ -145,7 +145,8 @@ ALTER TABLE executions ADD COLUMN verification TEXT;
 ALTER TABLE executions ADD COLUMN feedback TEXT;
 -- The key of the background process that is to run it. Without one, any scheduler may.
 ALTER TABLE executions ADD COLUMN runner TEXT;
-CREATE TABLE task_runners (key TEXT PRIMARY KEY, owner TEXT NOT NULL) STRICT;
+-- A process has no owner from its launch until it has started.
+CREATE TABLE task_runners (key TEXT PRIMARY KEY, owner TEXT, launched_at INTEGER NOT NULL) STRICT;
 `;
 
 export const landingColumns = `

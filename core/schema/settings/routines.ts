@@ -8,6 +8,7 @@ export const SecretName = z
   .regex(/^[A-Za-z_]\w{0,99}$/, "expected a secret's name, such as SLACK_WEBHOOK_URL, and not its value");
 
 export const routineSettings = {
+  tasks: z.strictObject({ max_concurrent: z.int().min(1).default(20) }).prefault({}),
   routines: z
     .strictObject({
       max_concurrent: z.int().min(1).default(4),

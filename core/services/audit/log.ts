@@ -31,6 +31,7 @@ export interface Facts extends Actor {
     | "device.removed"
     | "node.invoked"
     | "routine.saved"
+    | "task.started"
     | "routine.deleted"
     | "patch.checked"
     | "trust.granted"

@@ -29,10 +29,13 @@ const DUE: Record<Capacity, string> = {
   none: "routine_id IN (SELECT routine_id FROM executions WHERE status = 'running')",
 };
 
-export function dueExecutions({ store, clock }: Services, room: Capacity): string[] {
+/** Routines and tasks have a limit each, so that neither holds up the other. A task may be kept for one background process. */
+export type Lane = { isTask: false; runner?: undefined } | { isTask: true; runner?: string };
+
+export function dueExecutions({ store, clock }: Services, room: Capacity, lane: Lane = { isTask: false }): string[] {
   const sql = `SELECT id FROM executions WHERE ${WAITING} AND NOT queued AND start_at <= ?
-    AND ${DUE[room]} ORDER BY start_at, seq LIMIT 50`;
-  return store.all<{ id: string }>(sql, timestamp(clock)).map(({ id }) => id);
+    AND (task_id IS NOT NULL) = ? AND runner IS ? AND ${DUE[room]} ORDER BY start_at, seq LIMIT 50`;
+  return store.all<{ id: string }>(sql, timestamp(clock), Number(lane.isTask), lane.runner ?? null).map(({ id }) => id);
 }
 
 /**
@@ -53,7 +56,8 @@ export function claim(services: Services, id: string, room: Capacity = "here"): 
 
     if (ahead) return meetRunning(services, routine, row, ahead);
     if (room === "none") return "left";
-    if (room === "queue") {
+    // A further round starts from a clone or a patch that only this machine has.
+    if (room === "queue" && row.feedback === null) {
       updateRow(store, id, { status: "pending", reason: "It waits for a worker.", queued: 0, ticket: randomUUID() });
       return "offered";
     }

@@ -18,6 +18,7 @@ export interface Enqueued {
 }
 
 interface Options {
+  id?: string;
   dueAt?: string;
   /** In the place of the routine's own delay. */
   delayMs?: number;
@@ -44,7 +45,7 @@ export function enqueue(services: Services, routine: Routine, event: TriggerEven
     const earlier = store.get<{ id: string }>(sameKey, routine.id, key);
     if (earlier) return { id: earlier.id, duplicate: true };
 
-    const id = randomUUID();
+    const { id = randomUUID() } = options;
     const chain = chainBehind(store, event);
     const skip = options.skip ?? forkIn(routine, event) ?? (byHand ? undefined : loopIn(chain, routine, event));
     store.run(

@@ -16,7 +16,11 @@ import { resultOf, type RunResult } from "./result.ts";
 import { addNote, eventOf, getRow, STOPS, updateRow } from "./rows.ts";
 import { runSession } from "./run.ts";
 
-const runHere: Executor = async (job) => runSession(job, await prepareClone(job));
+const runHere: Executor = async (job) => {
+  const { feedback } = getRow(job.services.store, job.id);
+  if (feedback === null) return runSession(job, await prepareClone(job));
+  return (await import("../tasks/rounds.ts")).runFeedback(job, feedback);
+};
 
 /** Takes a claimed execution through its clone, its run and its actions. `abort` takes a `ExecutionAborted`. */
 export async function execute(

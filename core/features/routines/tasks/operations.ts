@@ -1,0 +1,170 @@
+import * as z from "zod";
+import { refuseInAgentShell } from "../../../base/agent-shell.ts";
+import { PalyraError } from "../../../base/errors.ts";
+import { pageInput, pageOf } from "../../../base/page.ts";
+import { operation, type OperationContext } from "../../../platform/operation.ts";
+import { isOver } from "../../../schema/execution-status.ts";
+import { FilePreview } from "../../../schema/file-preview.ts";
+import { CommandRecord } from "../../../schema/records/execution.ts";
+import { Task } from "../../../schema/records/task.ts";
+import { Text } from "../../../schema/variants.ts";
+import { pruneClones } from "../clone/prune.ts";
+import { recoverExecutions } from "../executions/execute.ts";
+import { review as reviewExecution } from "../executions/operations.ts";
+import { skip } from "../executions/queue.ts";
+import { askToStop } from "../executions/rows.ts";
+import { discardPatch } from "../patch/apply.ts";
+import { Definition } from "../routine.ts";
+import { continueTask, redoTask } from "./rounds.ts";
+import { adoptWaitingTasks } from "./runner.ts";
+import { startTask, TaskRequest } from "./start.ts";
+import { findNamed, findTask, listTasks, toTask } from "./tasks.ts";
+
+/** A remote caller finds only the tasks of the gateway's workspaces. */
+const named = z.object({ id: z.string().describe("A task's id, or an attempt's, or the start of one") });
+const Amendment = Definition.pick({ max_usd: true, max_tokens: true, verify: true }).partial();
+
+/** Brings what a dead process left up to date. */
+async function refresh(context: OperationContext): Promise<void> {
+  await recoverExecutions(context);
+  adoptWaitingTasks(context);
+}
+
+function taskNamed(context: OperationContext, id: string): Task {
+  return toTask(context, findNamed(context, id));
+}
+
+export const start = operation({
+  name: "tasks.start",
+  access: "operator",
+  reach: { cwd: "folder" },
+  input: TaskRequest,
+  output: Task,
+  run: async (context, request) => taskNamed(context, await startTask(context, request)),
+});
+
+export const list = operation({
+  name: "tasks.list",
+  access: "viewer",
+  reach: {},
+  input: z.object({
+    cwd: z.string().optional().describe("Only those of this folder's project"),
+    live: z.boolean().optional().describe("Only those that have not ended"),
+    limit: pageInput.limit,
+    after: z.coerce.number().int().optional(),
+  }),
+  output: pageOf(Task),
+  async run(context, filter) {
+    await refresh(context);
+    return listTasks(context, filter);
+  },
+});
+
+export const show = operation({
+  name: "tasks.show",
+  access: "viewer",
+  reach: {},
+  input: named,
+  output: Task,
+  async run(context, { id }) {
+    await refresh(context);
+    return taskNamed(context, id);
+  },
+});
+
+export const review = operation({
+  name: "tasks.review",
+  access: "viewer",
+  reach: {},
+  input: named,
+  output: Task.extend({ commands: z.array(CommandRecord), diff: z.array(FilePreview) }),
+  async run(context, { id }) {
+    await refresh(context);
+    const task = taskNamed(context, id);
+    const { commands, diff } = await reviewExecution.run(context, { id: task.execution_id });
+    return { ...task, commands, diff };
+  },
+});
+
+/** The patches stay in the store, and can still be applied. */
+export const discard = operation({
+  name: "tasks.discard",
+  access: "operator",
+  reach: {},
+  input: named,
+  output: Task,
+  async run(context, { id }) {
+    refuseInAgentShell(context.env, "discard a task");
+    await recoverExecutions(context);
+    const chosen = findTask(context, id);
+    const waiting = findNamed(context, id).attempts.filter(({ patch_status }) => patch_status === "waiting");
+    // With none, `discardPatch` says why.
+    for (const row of waiting.length > 0 ? waiting : [chosen]) discardPatch(context, row.id);
+    await pruneClones(context);
+    return taskNamed(context, id);
+  },
+});
+
+/** An attempt that is running ends soon after this returns. What it has changed so far is kept for a review. */
+export const cancel = operation({
+  name: "tasks.cancel",
+  access: "operator",
+  reach: {},
+  input: named,
+  output: Task,
+  async run(context, { id }) {
+    const { store, caller } = context;
+    await recoverExecutions(context);
+    store.transaction(() => {
+      const live = findNamed(context, id).attempts.filter((row) => !isOver(row));
+      if (live.length === 0) throw new PalyraError("precondition", "That task has ended.");
+      const reason = `Cancelled by ${caller.principal}.`;
+      for (const row of live) {
+        if (row.status === "running") askToStop(store, row.id, reason);
+        else skip(context, row.id, reason);
+      }
+    });
+    return taskNamed(context, id);
+  },
+});
+
+/** Another round in the same clone and conversation. */
+export const proceed = operation({
+  name: "tasks.continue",
+  access: "operator",
+  reach: {},
+  input: named.extend({ feedback: Text, ...Amendment.shape }),
+  output: Task,
+  async run(context, { id, feedback, ...change }) {
+    await recoverExecutions(context);
+    const row = findTask(context, id);
+    await continueTask(context, row, feedback, change);
+    return taskNamed(context, row.task_id ?? id);
+  },
+});
+
+/** A new attempt on the folder as it is now, which starts with the earlier one's patch merged in. */
+export const redo = operation({
+  name: "tasks.redo",
+  access: "operator",
+  reach: {},
+  input: named.extend({ feedback: Text.optional(), ...Amendment.shape }),
+  output: Task,
+  async run(context, { id, feedback = "", ...change }) {
+    await recoverExecutions(context);
+    const row = findTask(context, id);
+    await redoTask(context, row, feedback, change);
+    return taskNamed(context, row.task_id ?? id);
+  },
+});
+
+/** The background process's whole life. */
+export const work = operation({
+  name: "tasks.work",
+  input: z.object({ runner: z.string() }),
+  output: z.object({}),
+  async run(context, { runner }) {
+    await (await context.scheduler()).runTasks(runner);
+    return {};
+  },
+});

@@ -1,0 +1,102 @@
+import { spawn } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
+import { join } from "node:path";
+import { sha256 } from "../../../base/sha256.ts";
+import { runningListener } from "../../../platform/gateway-listener.ts";
+import type { OperationContext } from "../../../platform/operation.ts";
+import type { Services } from "../../../platform/services.ts";
+import { type ExecutionRow, updateRow, WAITING } from "../executions/rows.ts";
+
+// Where no gateway runs, tasks run in a background process, which outlives its terminal and leaves when it is idle.
+
+/** After this, a process that has not reported is taken to have failed. */
+const LAUNCH_MS = 30_000;
+/** These differ from one command to the next, and change nothing that a task does. */
+const VOLATILE = new Set(["_", "PWD", "OLDPWD", "SHLVL"]);
+
+/** Makes an attempt wait for its turn, and sees to it that some process will run it. */
+export function queueTask(context: OperationContext, id: string, fields: Partial<ExecutionRow>): void {
+  const { store } = context;
+  const waiting = { status: "pending", owner: null, reason: null, finished_at: null } as const;
+  store.durably(() => updateRow(store, id, { ...waiting, runner: runnerFor(context), ...fields }));
+  wakeRunner(context);
+}
+
+/** Takes over the tasks that wait for a process that has gone, as after a restart of the machine. */
+export function adoptWaitingTasks(context: OperationContext): void {
+  const { store, caller, env } = context;
+  if (caller.access !== "local" || env.PALYRA_AGENT || !context.adapters) return;
+  const sql = `SELECT id, runner FROM executions WHERE ${WAITING} AND NOT queued AND task_id IS NOT NULL`;
+  for (const { id, runner } of store.all<Pick<ExecutionRow, "id" | "runner">>(sql)) {
+    if (runner === null ? hasGateway(context) : isAlive(context, runner)) continue;
+    updateRow(store, id, { runner: runnerFor(context) });
+    wakeRunner(context);
+  }
+}
+
+/** Launches the background process for this environment, unless it or a gateway is there already. */
+export function wakeRunner(context: OperationContext): void {
+  const { store, clock, paths, adapters } = context;
+  const key = runnerFor(context);
+  if (key === null || !adapters) return;
+  const sql = "INSERT OR REPLACE INTO task_runners (key, launched_at) VALUES (?, ?)";
+  if (!store.transaction(() => !isAlive(context, key) && store.run(sql, key, clock.now()))) return;
+
+  const [program, ...words] = adapters.ownCommand;
+  const log = openSync(join(paths.stateRoot, "tasks.log"), "a", 0o600);
+  const args = [...words, "--gateway", "off", "tasks", "work", key];
+  const child = spawn(program, args, {
+    cwd: paths.stateRoot,
+    env: environmentOf(context),
+    detached: true,
+    stdio: ["ignore", log, log],
+    windowsHide: true,
+  });
+  closeSync(log);
+  // The next command that looks at tasks tries again.
+  child.on("error", () => {}).unref();
+}
+
+/** False if another process has that key. */
+export function becomeRunner({ store, owners, clock }: Services, key: string): boolean {
+  return store.transaction(() => {
+    const { owner } = store.get<{ owner: string | null }>("SELECT owner FROM task_runners WHERE key = ?", key) ?? {};
+    if (owner && owners.isAlive(owner)) return false;
+    return store.run("INSERT OR REPLACE INTO task_runners VALUES (?, ?, ?)", key, owners.self(), clock.now()) > 0;
+  });
+}
+
+/** One transaction, so that a task that is queued meanwhile is either seen here, or launches a new process. */
+export function leaveIfIdle({ store }: Services, key: string): boolean {
+  return store.transaction(() => {
+    if (store.get(`SELECT 1 FROM executions WHERE ${WAITING} AND NOT queued AND runner = ?`, key)) return false;
+    store.run("DELETE FROM task_runners WHERE key = ?", key);
+    return true;
+  });
+}
+
+/** A task must get the keys, the PATH and the version of the command that started it, so each such set has its own process. */
+function runnerFor(context: OperationContext): string | null {
+  if (hasGateway(context) || !context.adapters) return null;
+  const variables = Object.entries(environmentOf(context)).filter(([name]) => !VOLATILE.has(name));
+  return sha256(JSON.stringify([context.adapters.ownCommand, variables.sort(([a], [b]) => a.localeCompare(b))])).slice(
+    0,
+    16,
+  );
+}
+
+/** It works in another folder, so the paths must be absolute. */
+function environmentOf({ env, paths }: Services): NodeJS.ProcessEnv {
+  return { ...env, PALYRA_STATE_ROOT: paths.stateRoot, ...(env.PALYRA_CONFIG && { PALYRA_CONFIG: paths.configFile }) };
+}
+
+function hasGateway(services: Services): boolean {
+  return runningListener(services)?.status === "serving";
+}
+
+function isAlive({ store, owners, clock }: Services, key: string): boolean {
+  const sql = "SELECT owner, launched_at FROM task_runners WHERE key = ?";
+  const runner = store.get<{ owner: string | null; launched_at: number }>(sql, key);
+  if (!runner) return false;
+  return runner.owner ? owners.isAlive(runner.owner) : Math.abs(clock.now() - runner.launched_at) < LAUNCH_MS;
+}

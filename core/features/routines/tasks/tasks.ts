@@ -1,0 +1,168 @@
+import { PalyraError } from "../../../base/errors.ts";
+import { type Page, toPage } from "../../../base/page.ts";
+import { projectOf } from "../../../base/project.ts";
+import type { OperationContext } from "../../../platform/operation.ts";
+import { projectWithinReach } from "../../../platform/remote-scope.ts";
+import type { Services } from "../../../platform/services.ts";
+import { resolveId, type Store } from "../../../platform/store/store.ts";
+import { isOver } from "../../../schema/execution-status.ts";
+import type { Attempt, Task } from "../../../schema/records/task.ts";
+import { getApproval, PENDING_APPROVALS } from "../../../services/inbox/inbox.ts";
+import { lastRunEvent } from "../../../services/sessions/journal.ts";
+import { toExecution, verificationOf } from "../executions/records.ts";
+import { eventOf, type ExecutionRow } from "../executions/rows.ts";
+import { previewPatch } from "../patch/apply.ts";
+import { getRoutine } from "../routines.ts";
+
+/** Tasks and their attempts can be named alike. */
+const IDS =
+  "(SELECT task_id AS id FROM executions WHERE task_id IS NOT NULL UNION SELECT id FROM executions WHERE task_id IS NOT NULL)";
+
+/** What an id stands for: a whole task, or one attempt at it. */
+export interface Named {
+  id: string;
+  attempts: ExecutionRow[];
+}
+
+/** By the start of its id, if the caller may see it. */
+export function findNamed({ store, caller }: OperationContext, typed: string): Named {
+  const id = resolveId(store, IDS, "task", typed);
+  const select = (column: string): ExecutionRow[] =>
+    store.all(
+      `SELECT * FROM executions WHERE ${column} = ? AND ${projectWithinReach(caller, "workspace")} ORDER BY seq`,
+      id,
+    );
+  const attempts = select("task_id");
+  if (attempts.length === 0) attempts.push(...select("id"));
+  if (attempts.length === 0) throw new PalyraError("not_found", `There is no task "${typed}".`);
+  return { id, attempts };
+}
+
+/** The attempt that an id stands for. It refuses a task that has not ended, whose best attempt is not yet known. */
+export function findTask(context: OperationContext, typed: string): ExecutionRow {
+  const { attempts } = findNamed(context, typed);
+  const live = attempts.find((row) => !isOver(row));
+  if (live) throw new PalyraError("precondition", `That task is ${live.status}. Wait for it with palyra tasks wait.`);
+  return preferred(context, attempts);
+}
+
+/** The tasks that `tasks land` takes unless it is given ids, the oldest first. */
+export function verifiedTasks(context: OperationContext, cwd: string): ExecutionRow[] {
+  return tasksOf(context, { cwd, having: "max(patch_status = 'waiting')" })
+    .filter(({ attempts }) => attempts.every(isOver))
+    .map(({ attempts }) => preferred(context, attempts))
+    .filter((row) => row.status === "completed" && row.patch_status === "waiting")
+    .filter((row) => verificationOf(row).status === "verified")
+    .reverse();
+}
+
+export interface TaskFilter {
+  /** Only those of this folder's project. */
+  cwd?: string;
+  /** Only those that have not ended. */
+  live?: boolean;
+  limit: number;
+  after?: number;
+}
+
+/** The latest first. */
+export function listTasks(context: OperationContext, { cwd, live, limit, after }: TaskFilter): Page<Task> {
+  const having = live ? "max(finished_at IS NULL)" : "true";
+  const found = tasksOf(context, { cwd, having, after, limit: limit + 1 });
+  const { items, next } = toPage(found, limit, ({ attempts }) => String(attempts[0]?.seq));
+  return { items: items.map((named) => toTask(context, named)), next };
+}
+
+function tasksOf(
+  { store, caller }: OperationContext,
+  query: { cwd?: string; having: string; after?: number; limit?: number },
+): Named[] {
+  const { cwd, having, after = Number.MAX_SAFE_INTEGER, limit = -1 } = query;
+  const tasks = `FROM executions WHERE task_id IS NOT NULL AND ${projectWithinReach(caller, "workspace")}`;
+  const folders = store
+    .all<{ workspace: string }>(`SELECT DISTINCT workspace ${tasks}`)
+    .flatMap(({ workspace }) => (cwd === undefined || projectOf(workspace) === projectOf(cwd) ? workspace : []));
+  const sql = `SELECT task_id AS id ${tasks} AND workspace IN (SELECT value FROM json_each(?))
+    GROUP BY task_id HAVING ${having} AND min(seq) < ? ORDER BY min(seq) DESC LIMIT ?`;
+  return store
+    .all<{ id: string }>(sql, JSON.stringify(folders), after, limit)
+    .map(({ id }) => ({ id, attempts: store.all("SELECT * FROM executions WHERE task_id = ? ORDER BY seq", id) }));
+}
+
+/** The user's own choice comes first. Then a patch with better proof, then the smaller one, and then the earlier. */
+export function preferred(services: Services, attempts: ExecutionRow[]): ExecutionRow {
+  const best = (rows: ExecutionRow[], score: (row: ExecutionRow) => number | boolean): ExecutionRow[] => {
+    const scores = rows.length > 1 ? rows.map((row) => Number(score(row))) : [0];
+    return rows.filter((_, index) => scores[index] === Math.max(...scores));
+  };
+  const [first] = [
+    (row: ExecutionRow): boolean => row.patch_status === "applied",
+    (row: ExecutionRow): boolean => row.patch_status !== "discarded",
+    // A redo was made for a later state of the checkout than the attempts before it.
+    (row: ExecutionRow): number => (row.status === "completed" && eventOf(row).rerun_of ? row.seq : 0),
+    (row: ExecutionRow): boolean => row.patch_status === "waiting",
+    proofOf,
+    (row: ExecutionRow): number => -changedLines(services, row),
+  ].reduce(best, attempts);
+  return first as ExecutionRow;
+}
+
+function proofOf(row: ExecutionRow): number {
+  if (row.status !== "completed") return 0;
+  const { status, red_before } = verificationOf(row);
+  return { failed: 0, none: 1, checks_changed: 2, verified: red_before ? 4 : 3 }[status];
+}
+
+function changedLines(services: Services, row: ExecutionRow): number {
+  const lines = previewPatch(services, row).flatMap(({ hunks }) => hunks.flatMap((hunk) => hunk.lines));
+  return lines.filter((line) => /^[-+]/.test(line)).length;
+}
+
+/** While any attempt goes on, the task does. */
+export function toTask(services: Services, { id, attempts }: Named): Task {
+  const { store } = services;
+  const live = attempts.filter((row) => !isOver(row));
+  const row = live.find(({ status }) => status === "running") ?? live[0] ?? preferred(services, attempts);
+  const { name: title, instructions: prompt, model, verify } = getRoutine(store, row.routine_id);
+  const { routine_id, routine_name, held, trigger, trigger_reason, attempt, start_at, noteworthy, actions, ...shared } =
+    toExecution(store, row);
+  return {
+    ...shared,
+    id,
+    reason: row.reason,
+    execution_id: row.id,
+    title,
+    prompt,
+    model,
+    verify,
+    activity: activityOf(store, row),
+    approvals: live.flatMap(({ run_id }) => approvalsOf(store, run_id)),
+    attempts: attempts.map((one) => toAttempt(store, one, live.length === 0 && one === row)),
+  };
+}
+
+function toAttempt(store: Store, row: ExecutionRow, isPreferred: boolean): Attempt {
+  const { id, status, verification, patch, usage } = toExecution(store, row);
+  return {
+    id,
+    status,
+    verification,
+    patch,
+    usage,
+    model: getRoutine(store, row.routine_id).model,
+    preferred: isPreferred,
+  };
+}
+
+function approvalsOf(store: Store, runId: string | null): Task["approvals"] {
+  const pending = store.all<{ id: string }>(`${PENDING_APPROVALS} AND run_id = ?`, runId);
+  return pending.map(({ id }) => ({ id, summary: getApproval(store, id).summary }));
+}
+
+function activityOf(store: Store, { status, run_id }: ExecutionRow): string | null {
+  if (status !== "running") return null;
+  if (run_id === null) return "Preparing its clone";
+  const last = lastRunEvent(store, run_id, ["tool.proposed", "tool.finished", "run.finished"]);
+  if (last?.type === "run.finished") return "Checking its patch";
+  return last?.type === "tool.proposed" ? last.title : "Waiting for the model";
+}

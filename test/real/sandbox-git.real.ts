@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { chmodSync, readdirSync, rmSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { chmodSync, closeSync, openSync, readdirSync, rmSync, utimesSync } from "node:fs";
 import { call, routineHome } from "../features/routines/home.ts";
 import { git, scriptCall, shell } from "../services/approvals/agent.ts";
 import { folder } from "../support/folder.ts";
@@ -41,6 +42,29 @@ describe("git in the sandbox", () => {
       ["M  a.txt\n A new", "", "3\n"],
     );
     assert.equal(host("fsck", "--no-dangling"), "");
+  });
+
+  it("runs reading commands together, though each refreshes the index, and none for an explorer that writes", async () => {
+    const names = Array.from({ length: 200 }, (_, index) => `many/${index}`);
+    const { client, server, project, host, asked } = await inRepository(
+      Object.fromEntries(names.map((name) => [name, ""])),
+    );
+    for (const name of names) utimesSync(project.path(name), 1, 1);
+    project.write("a.txt", "2\n");
+    execFileSync("mkfifo", ["pipe"], { cwd: project.root });
+    // Each waits for the pipe to close, so they all end at once.
+    const pipe = openSync(project.path("pipe"), "r+");
+    const results = runCalls(client, server, ...Array(8).fill(shell("(git status -suno; cat) < pipe")));
+    const printed = () => client.toolCalls().filter(({ content }) => JSON.stringify(content ?? "").includes("M a.txt"));
+    await until(() => printed().length === 8).finally(() => closeSync(pipe));
+    assert.deepEqual(await results, Array(8).fill(" M a.txt"));
+    assert.deepEqual([host("status", "-suno"), asked()], [" M a.txt", 0]);
+
+    const writing = ["touch new", "git add -A"].map((command) => ({ name: "shell", input: { command } }));
+    server.script(call("delegate", { task: "Look.", agent: "explore" }), { calls: writing });
+    server.script({ text: "Nothing ran." }, { text: "Done." });
+    await client.prompt("Go.");
+    assert.deepEqual([project.has("new"), host("status", "-suno")], [false, " M a.txt"]);
   });
 
   it("carries a merge, a rebase and a cherry-pick with conflicts from one command to the next", async () => {

@@ -43,7 +43,9 @@ export async function withFailover(run: Run, fallbackModels: FallbackModels, exc
       const isStandIn = name !== names[0];
       const couldNotOpen = name !== run.model.name;
       if (!(error instanceof PalyraError) || !(couldNotOpen || mayGoOn(error, isStandIn))) throw error;
-      if (isOutage(error)) breakers.open(name, error);
+      // Requests that fail together, as those of explorers do, count as one failure.
+      const isCounted = breakers.healthOf(name).failures > health.failures;
+      if (isOutage(error) && !isCounted) breakers.open(name, error);
       failures.push({ name, error });
     }
   }

@@ -20,12 +20,12 @@ export async function askModel(run: Run): Promise<Reply> {
     sendRequest(run, await nextRequest(run), { emit: (part) => log.stream(part), onRetry });
 
   const reply = await sendWithinWindow(run, { send, discard }).catch((error: unknown) => giveUp(run, error));
-  const history = await log.history();
+  const journal = await log.journal();
   const calls = withUniqueIds(reply.calls, log.callIds);
   await log.append({ type: "assistant.message", parts: log.reply, calls, usage: reply.usage, native: reply.native });
 
   const { warning } = reply;
-  if (warning && !isWarnedOf(warning, history)) await log.append({ type: "notice", level: "warning", text: warning });
+  if (warning && !isWarnedOf(warning, journal)) await log.append({ type: "notice", level: "warning", text: warning });
   return { ...reply, calls };
 }
 
@@ -62,10 +62,10 @@ function withUniqueIds(calls: ToolCall[], used: Set<string>): ToolCall[] {
 }
 
 /** Once in a run is enough, though the figures in it change from step to step. */
-function isWarnedOf(warning: string, history: StoredEvent[]): boolean {
+function isWarnedOf(warning: string, journal: readonly StoredEvent[]): boolean {
   const gist = (text: string): string => text.replace(/[\d,]+/g, "");
-  const runId = history.at(-1)?.run_id;
-  return history.some(
+  const runId = journal.at(-1)?.run_id;
+  return journal.some(
     (event) => event.run_id === runId && event.type === "notice" && gist(event.text) === gist(warning),
   );
 }

@@ -27,12 +27,13 @@ export async function authorize(
 ): Promise<Authorization> {
   const evaluateNow = async (): Promise<Evaluation> =>
     evaluate(services, await recorder.policyContext(), proposal.action);
+  const wasAsking = recorder.questions.isBusy;
   const evaluation = await evaluateNow();
   if (evaluation.outcome !== "ask") return decide(services, recorder, proposal, evaluation);
-  const mustWait = recorder.questions.isBusy;
+  const mayBeStale = wasAsking || recorder.questions.isBusy;
   return recorder.questions.run(async () => {
     // The answer to an earlier question may have saved a rule that settles this one.
-    return decide(services, recorder, proposal, mustWait ? await evaluateNow() : evaluation, withdrawn);
+    return decide(services, recorder, proposal, mayBeStale ? await evaluateNow() : evaluation, withdrawn);
   });
 }
 

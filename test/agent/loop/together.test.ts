@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
+import { Store } from "../../../core/platform/store/store.ts";
+import { afterTest } from "../../support/cleanup.ts";
 import { gatewayOf } from "../../support/gateway.ts";
 import { palyraHome } from "../../support/home.ts";
 import { FORMATS } from "../../support/model-server/index.ts";
@@ -12,6 +14,7 @@ const shell = (command, more?) => ({ name: "shell", input: { command, ...more } 
 const read = (path) => ({ name: "read_file", input: { path } });
 const write = (path, content) => ({ name: "write_file", input: { path, content } });
 const explore = (task) => ({ name: "delegate", input: { task, agent: "explore" } });
+const alphabetically = (a, b) => (a < b ? -1 : 1);
 const statuses = (client) => client.toolCalls().map(({ status }) => status);
 const hasRunning = (client, count) => statuses(client).filter((status) => status === "in_progress").length === count;
 const taskOf = ({ messages }) => /You are a subagent.*?\\n\\n([\w ]+)/.exec(JSON.stringify(messages[0]))?.[1];
@@ -198,7 +201,7 @@ describe("explorers", () => {
       client
         .toolCalls()
         .map(({ title }) => title)
-        .sort((a, b) => (a < b ? -1 : 1)),
+        .sort(alphabetically),
       [...tasks.map((task) => `Explore: ${task}`), ...tasks.map((task) => `↳ [${task}] Read ${task}`)],
     );
   });
@@ -215,7 +218,7 @@ describe("explorers", () => {
       const texts = new Map();
       for (const { params } of chunks)
         texts.set(params.sessionId, (texts.get(params.sessionId) ?? "") + params.update.content.text);
-      return [...texts.values()].sort((a, b) => (a < b ? -1 : 1));
+      return [...texts.values()].sort(alphabetically);
     };
     const turn = client.prompt("Go.");
     await until(() => said(client).join() === "A…,B…");
@@ -261,6 +264,23 @@ describe("explorers", () => {
     await turn;
     assert.equal(client.received("session/request_permission").length, 1);
     assert.deepEqual(toolResults(server), ["1\tA=1", "1\tA=1", "1\tA=1"]);
+  });
+
+  it("count as one failure of a model when an outage fails them all", async () => {
+    const user = await palyraHome({ config: `fallback_models = ["deterministic"]` });
+    const asking = new Set();
+    script(user.server, ["A", "B", "C"].map(explore), async (task) => {
+      asking.add(task);
+      await until(() => asking.size === 3);
+      return { status: 503, headers: { "retry-after-ms": "1" } };
+    });
+    const client = await user.session();
+    await client.prompt("Go.");
+    const switched = [...client.text().matchAll(/> (\w): .*Switching to/g)].map(([, name]) => name);
+    assert.deepEqual(switched.sort(), ["A", "B", "C"]);
+    const store = new Store(user.env.PALYRA_STATE_ROOT);
+    afterTest(() => store.close());
+    assert.deepEqual(store.all("SELECT max(failures) AS most FROM model_health")[0].most, 1);
   });
 
   it("meet a budget with one question between them, and all stop if it is denied", async () => {

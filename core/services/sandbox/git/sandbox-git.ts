@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { toFailure } from "../../../base/errors.ts";
+import { Mutex } from "../../../base/mutex.ts";
 import { contains, displayPath } from "../../../base/paths.ts";
 import { someOf } from "../../../base/text.ts";
 import type { AfterCommand, Launch } from "../launch.ts";
@@ -39,6 +40,8 @@ export class SandboxGit {
   readonly #settings = new GitSettings();
   /** By common folder, a copy that no command is using or has changed. */
   readonly #idle = new Map<string, PrivateFolder>();
+  /** Even `git status` rewrites the index, and commands that end together would compete for its lock. */
+  readonly #saving = new Mutex();
   readonly #seen = new Set<string>();
   readonly #told = new Set<string>();
   /** Of each repository, at the last command. */
@@ -139,7 +142,8 @@ export class SandboxGit {
     const folder = this.#takeIdle(inputs) ?? (await PrivateFolder.create(launch, inputs));
     folder.mount(launch);
     return async () => {
-      if (!folder.isUntouched()) return [...notes, ...(await save(folder.path, launch, hidden))];
+      if (!folder.isUntouched())
+        return [...notes, ...(await this.#saving.run(() => save(folder.path, launch, hidden)))];
       if (this.#idle.has(commonDir)) removePrivateFolder(folder.path);
       else this.#idle.set(commonDir, folder);
       return notes;

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { isDeepStrictEqual } from "node:util";
 import { SessionEvent } from "../../core/schema/events.ts";
 import { gatewayOf, updatesUntil } from "../support/gateway.ts";
 import { palyraHome } from "../support/home.ts";
@@ -40,6 +41,36 @@ for (const [kind, open] of Object.entries(KINDS)) {
         assert.equal(textOf([...live.slice(0, index + 1), ...rest]), "Ta😀cde");
         if (update.type !== "delta") SessionEvent.parse(update);
       }
+    });
+
+    it("keeps several open streams apart, and resumes each from a cursor", async () => {
+      const explore = (id) => ({ id, name: "delegate", input: { task: `Say ${id}.`, agent: "explore" } });
+      const printing = { id: "c", name: "shell", input: { command: "echo c1; sleep 0.1; echo c2; sleep 60" } };
+      const say12 = ({ messages }) => {
+        const [, id] = /Say (\w)\./.exec(JSON.stringify(messages[0]));
+        return { text: [`${id}1`, `${id}2`], paceMs: 50, hang: true };
+      };
+      const { gateway, id, run_id, cursor } = await started([
+        { calls: [explore("a"), explore("b"), printing] },
+        say12,
+        say12,
+      ]);
+      const WHOLE = { a: "a1a2", b: "b1b2", c: "c1\nc2\n" };
+      const isWhole = ({ cursor: { offsets } }) => isDeepStrictEqual(offsets, { a: 4, b: 4, c: 6 });
+      const byStream = (updates) => {
+        const of = (name) => textOf(updates.filter(({ thread, call_id }) => (call_id || thread) === name));
+        return { a: of("a"), b: of("b"), c: of("c") };
+      };
+      const live = await updatesUntil(gateway, id, cursor, isWhole);
+      const assertResumes = async (isLast) => {
+        for (const [index, update] of live.slice(0, -1).entries()) {
+          const rest = await updatesUntil(gateway, id, update.cursor, isLast);
+          assert.deepEqual(byStream([...live.slice(0, index + 1), ...rest]), WHOLE);
+        }
+      };
+      await assertResumes(isWhole);
+      await gateway.cancel(run_id);
+      await assertResumes(({ type }) => type === "run.finished");
     });
 
     it("gives the events that the store has, and ends a watch that does not follow or is aborted", async () => {

@@ -223,6 +223,27 @@ describe("a routine on a worker", () => {
     assert.match(toolResults(server)[0], /Looked\./);
   });
 
+  it("runs explorers together, and keeps one's question open while the others report", async () => {
+    const { server, create, worker, dispatch, ended, own, approval } = await farm({
+      files: { ".env": "A=1\n", A: "a\n", B: "b\n" },
+    });
+    await create();
+    await worker();
+    const explore = (path) => ({ name: "delegate", input: { task: `Read <${path}>`, agent: "explore" } });
+    const explorer = ({ messages }) => {
+      const [, path] = /Read <(.*?)>/.exec(JSON.stringify(messages[0]));
+      if (messages.length === 1) return { text: ["Look", "ing."], paceMs: 20, ...call("read_file", { path }) };
+      return { text: messages.at(-1).text };
+    };
+    server.script({ calls: [".env", "A", "B"].map(explore) }, ...Array(6).fill(explorer), done);
+    const id = await dispatch();
+    const asking = await approval();
+    await until(() => server.requests.length === 6);
+    await own.call("approvals.decide", { id: asking.id, decision: "allow" });
+    const { status, summary } = await ended(id);
+    assert.deepEqual([status, summary, toolResults(server)], ["completed", "Done.", ["1\tA=1", "1\ta", "1\tb"]]);
+  });
+
   it("fails with the cause when its setup fails", async () => {
     const { create, worker, dispatch, ended } = await farm();
     await create({ setup: "echo no network; exit 3" });

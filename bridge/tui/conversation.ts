@@ -6,6 +6,7 @@ import { usageAfter } from "../../core/schema/compaction.ts";
 import type { Cursor, Prompt, Update } from "../../core/schema/events.ts";
 import type { Usage } from "../../core/schema/model.ts";
 import { slashCommandOf } from "../../core/schema/slash-commands.ts";
+import { threadMark } from "../../core/schema/transcript.ts";
 import { answerApproval } from "../answer-approval.ts";
 import { linksIn } from "./input/completion.ts";
 import type { Message, Screen } from "./screen.ts";
@@ -177,7 +178,9 @@ export class Conversation {
     }
     if (update.type === "approval.resolved") screen.withdrawQuestion();
     if (update.type === "approval.requested") {
-      screen.ask(update, (answer) => {
+      // The explorer that asks may have scrolled out of view.
+      const summary = (change ? threadMark(change.item) : "") + update.summary;
+      screen.ask({ ...update, summary }, (answer) => {
         answerApproval(this.#gateway, answer).catch((error: unknown) => screen.complain(error));
       });
     }

@@ -128,6 +128,14 @@ export function withoutAdvice(denial: string): string {
   return denial.replace(/\nNothing was done\..*$/, "");
 }
 
+/** What the model is told at the end of a command that failed in the sandbox. */
+export const SANDBOX_HINT =
+  "It ran in the sandbox. Only if that is what stopped it (a hidden or read-only path, a service of the host), run it again with outside_sandbox set to true.";
+
+export function withoutSandboxHint(result: string): string {
+  return result.replace(` ${SANDBOX_HINT}]`, "]");
+}
+
 /** The mode that a session's next call would be decided in. */
 export interface EffectiveMode {
   mode: Mode;

@@ -1,6 +1,6 @@
-import { excerpt } from "../base/text.ts";
+import { endOf, startOf } from "../base/text.ts";
 import type { SubagentKind } from "./action.ts";
-import { type ApprovalAnswer, type ApprovalRequest, withoutAdvice } from "./approval.ts";
+import { type ApprovalAnswer, type ApprovalRequest, withoutAdvice, withoutSandboxHint } from "./approval.ts";
 import { describeCompaction } from "./compaction.ts";
 import {
   type Cursor,
@@ -16,7 +16,7 @@ import {
 import type { ReplyPart } from "./model.ts";
 import { describeOutcome } from "./run-outcome.ts";
 
-const SUBAGENT_NAME_LENGTH = 30;
+const SUBAGENT_NAME_LENGTH = 36;
 const REWOUND = { files: "files were", conversation: "conversation was", both: "conversation and the files were" };
 
 /** `pending`: a call has not started. `waiting`: it needs an approval. `discarded`: a reply was requested again. */
@@ -50,7 +50,15 @@ export interface CallItem extends Common {
   problem?: string;
 }
 
-export type SubagentItem = Common & { type: "subagent"; call_id: string; seq: number; agent: SubagentKind };
+export interface SubagentItem extends Common {
+  type: "subagent";
+  call_id: string;
+  seq: number;
+  agent: SubagentKind;
+  /** A short form of its title that no other subagent had while it began. */
+  name: string;
+}
+
 export type ReplyItem = Common & { type: "reply"; parts: ReplyPart[] };
 export type PromptItem = Common & { type: "prompt"; prompt: PromptPart[] };
 /** A `marker` is a reset or a rewind, and an `outcome` is the end of a run. */
@@ -103,11 +111,8 @@ export class TranscriptReducer {
     return this.#latest("call", ({ proposal }) => proposal.call_id === callId);
   }
 
-  /** The calls of the main conversation that have started and not ended. */
-  get running(): CallItem[] {
-    return [...this.#open.values()].flatMap((item) =>
-      item.type === "call" && item.status === "running" && !item.thread ? item : [],
-    );
+  get openCalls(): CallItem[] {
+    return [...this.#open.values()].filter((item) => item.type === "call");
   }
 
   #reduce(input: Input): Item | undefined {
@@ -123,8 +128,10 @@ export class TranscriptReducer {
       return updateReply(reply ?? { ...common, type: "reply", id: `reply_${after}`, parts: [] }, input);
     }
 
+    // Without its name, a note would not say which of several explorers it is about.
+    const about = thread?.agent === "explore" ? `${thread.name}: ` : "";
     const note = (type: NoteItem["type"], text: string, fields?: Partial<NoteItem>): NoteItem => {
-      return { ...common, type, id: `${type}_${input.seq}`, text, level: "info", ...fields };
+      return { ...common, type, id: `${type}_${input.seq}`, text: about + text, level: "info", ...fields };
     };
     switch (input.type) {
       case "user.message": {
@@ -150,6 +157,7 @@ export class TranscriptReducer {
           call_id,
           seq,
           agent,
+          name: this.#freeName(shorten(text)),
         };
         if (call) call.subagent = subagent;
         return subagent;
@@ -163,7 +171,7 @@ export class TranscriptReducer {
       case "compaction.finished":
       case "compaction.abandoned": {
         const compaction = this.#latest("compaction", (open) => open.thread === thread) ?? note("compaction", "");
-        const text = describeCompaction(input);
+        const text = about + describeCompaction(input);
         if (input.type === "compaction.finished")
           return Object.assign(compaction, { text, status: "completed", summary: input.summary?.text });
         return Object.assign(compaction, { text, status: input.error ? "failed" : "cancelled", level: "warning" });
@@ -183,6 +191,11 @@ export class TranscriptReducer {
       default:
         return "call_id" in input ? updateCall(this.openCall(input.call_id), input) : undefined;
     }
+  }
+
+  #freeName(wanted: string, number = 1): string {
+    const name = number > 1 ? `${wanted} #${number}` : wanted;
+    return this.#latest("subagent", (open) => open.name === name) ? this.#freeName(wanted, number + 1) : name;
   }
 
   #latest<Type extends Item["type"]>(
@@ -223,7 +236,7 @@ export function byParent(items: Item[]): Map<string | undefined, Item[]> {
 /** What goes before a subagent's call in a flat list. It names an explorer, since others may be working beside it. */
 export function threadMark({ thread }: Item): string {
   if (!thread) return "";
-  return thread.agent === "explore" ? `↳ [${excerpt(thread.text, SUBAGENT_NAME_LENGTH)}] ` : "↳ ";
+  return thread.agent === "explore" ? `↳ [${thread.name}] ` : "↳ ";
 }
 
 export function isOpen({ status }: Item): boolean {
@@ -233,6 +246,12 @@ export function isOpen({ status }: Item): boolean {
 /** A diff says all that an edit does, unless it is an undo. Only the title of that names the git refs that it moves. */
 export function isShownByDiff({ proposal: { action, name } }: CallItem): boolean {
   return action?.type === "edit" && name !== "undo" && name !== "redo";
+}
+
+/** It keeps both ends, since the tasks of explorers often begin with the same words. */
+function shorten(title: string): string {
+  const half = SUBAGENT_NAME_LENGTH / 2;
+  return title.length > SUBAGENT_NAME_LENGTH ? `${startOf(title, half)}…${endOf(title, half)}` : title;
 }
 
 function updateReply(
@@ -255,7 +274,7 @@ function updateCall(call: CallItem | undefined, input: Input): CallItem | undefi
   if (input.type === "tool.started") call.status = "running";
   if (input.type === "tool.finished") {
     call.status = input.status;
-    call.result = input.status === "denied" ? withoutAdvice(input.output) : input.output;
+    call.result = input.status === "denied" ? withoutAdvice(input.output) : withoutSandboxHint(input.output);
     if (input.status !== "completed") call.problem = describeProblem(call, input);
   }
   return call;

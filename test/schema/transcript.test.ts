@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { toMarkdown, toTerminalText } from "../../bridge/cli/sessions/passages.ts";
 import { ChatReply } from "../../core/features/chat/reply.ts";
-import { withAdvice } from "../../core/schema/approval.ts";
+import { SANDBOX_HINT, withAdvice } from "../../core/schema/approval.ts";
 import { diffLines } from "../../core/schema/file-preview.ts";
-import { isOpen, replay, toItems, TranscriptReducer } from "../../core/schema/transcript.ts";
+import { isOpen, replay, threadMark, toItems, TranscriptReducer } from "../../core/schema/transcript.ts";
 import { journals, updatesOf } from "./journals.ts";
 
 const SEEDED = { seed: 1, numRuns: 200 };
@@ -42,6 +42,30 @@ const DELEGATION = stored(
 );
 
 describe("the transcript reducer", () => {
+  it("leaves out the hint about the sandbox, which is for the model", () => {
+    const events = stored(...start("a"), finish("a", "failed", `no\n[Exit code 1. ${SANDBOX_HINT}]`));
+    assert.equal(toItems(events)[0].result, "no\n[Exit code 1.]");
+    assert.doesNotMatch(toMarkdown({ title: "", id: "", cwd: "/", created_at: "" }, events), /sandbox/);
+  });
+
+  it("tells explorers apart whose tasks begin alike, or are the same", () => {
+    const titles = ["parser", "cache", "cache"].map((part) => `Find out where dates are formatted in the ${part}`);
+    const events = titles.flatMap((title, index) => [
+      { type: "subagent.started", call_id: `${index}`, title, agent: "explore" },
+      { ...propose(`read ${index}`), thread: `${index}` },
+    ]);
+    assert.deepEqual(
+      toItems(stored(...events))
+        .map(threadMark)
+        .filter(Boolean),
+      [
+        "↳ [Find out where dat…tted in the parser] ",
+        "↳ [Find out where dat…atted in the cache] ",
+        "↳ [Find out where dat…atted in the cache #2] ",
+      ],
+    );
+  });
+
   it("gives a watcher the items of a replay, however the text is cut and wherever the journal ends", () => {
     const holds = (events, size, end) => {
       const before = events.slice(0, end);

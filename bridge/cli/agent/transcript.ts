@@ -38,6 +38,10 @@ export class Transcript {
     if (item && (item.type !== "call" || item === this.#lastCall || change?.isNew)) this.#endLine();
     if (item?.type === "notice" || item?.type === "compaction") this.#line("yellow", printable(item.text));
     if (change?.type === "tool.proposed") this.#proposal(change.item);
+    if (item?.type === "subagent" && item.agent === "explore" && item.status === "completed") {
+      this.#lastCall = undefined;
+      this.#line("cyan", `↳ [${printable(item.name)}] Done.`);
+    }
     if (item?.type === "call" && item.problem) this.#line("red", `  ${oneLine(item.problem, SUMMARY_LENGTH)}`);
   }
 

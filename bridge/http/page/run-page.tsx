@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { type Delta, joinDelta, type StoredEvent, streamClosedBy, streamOf } from "../../../core/schema/events.ts";
 import type { ReplyPart } from "../../../core/schema/model.ts";
 import type { RunRecord } from "../../../core/schema/records/session.ts";
-import { byParent, type Item, toItems, TranscriptReducer } from "../../../core/schema/transcript.ts";
+import { byParent, type CallItem, type Item, toItems, TranscriptReducer } from "../../../core/schema/transcript.ts";
 import { call, type Loaded, watch } from "./api.ts";
 import { compact, cost, duration, moment } from "./format.ts";
 import { ToolCall } from "./tool-call.tsx";
@@ -143,14 +143,6 @@ interface Span {
   ms: number;
 }
 
-/** What a stretch of time went to shows in the event that ends it. */
-const ENDED_BY: Partial<Record<StoredEvent["type"], Activity>> = {
-  "assistant.message": "model",
-  "compaction.finished": "model",
-  "tool.finished": "tools",
-  "approval.resolved": "approvals",
-};
-
 export function Timeline({ events }: { events: StoredEvent[] }): JSX.Element | null {
   const spans = spansOf(events);
   const total = spans.reduce((sum, { ms }) => sum + ms, 0);
@@ -186,12 +178,24 @@ function spansOf(events: StoredEvent[]): Span[] {
   const reducer = new TranscriptReducer();
   let start = 0;
   for (const event of events) {
-    const activity = ENDED_BY[event.type] ?? "other";
     const ms = Date.parse(event.at) - origin - start;
-    const item = reducer.apply(event)?.item;
-    if (ms <= 0) continue;
-    spans.push({ activity, title: activity === "tools" && item ? item.text : LABELS[activity], start, ms });
-    start += ms;
+    if (ms > 0) {
+      const { activity, title } = activityBefore(event, reducer.openCalls);
+      const last = spans.at(-1);
+      if (last?.activity === activity && last.title === title) last.ms += ms;
+      else spans.push({ activity, title, start, ms });
+      start += ms;
+    }
+    reducer.apply(event);
   }
   return spans;
+}
+
+/** What the time before `event` went to. Where work overlaps, a question counts first, and then the tools. */
+function activityBefore(event: StoredEvent, open: CallItem[]): Pick<Span, "activity" | "title"> {
+  if (open.some(({ status }) => status === "waiting")) return { activity: "approvals", title: LABELS.approvals };
+  const tools = open.filter(({ status, subagent }) => status === "running" && !subagent);
+  if (tools.length > 0) return { activity: "tools", title: tools.map(({ text }) => text).join(", ") };
+  const activity = event.type === "assistant.message" || event.type === "compaction.finished" ? "model" : "other";
+  return { activity, title: LABELS[activity] };
 }

@@ -32,6 +32,8 @@ export interface View {
   unfolded: boolean;
   /** The calls of each explorer, by the call that started it. */
   explored: Map<CallItem, Set<CallItem>>;
+  /** The calls that have run beside another. */
+  together: Set<CallItem>;
 }
 
 export function drawEntry(entry: Entry, view: View): readonly string[] {
@@ -49,7 +51,8 @@ export function drawEntry(entry: Entry, view: View): readonly string[] {
     case "call": {
       const indent = entry.thread ? "  " : "";
       const inner = { ...view, width: view.width - indent.length };
-      return [drawAction, drawExplored, drawResult].flatMap((draw) => draw(entry, inner)).map((line) => indent + line);
+      const lines = [drawAction, drawExplored, drawResult].flatMap((draw) => draw(entry, inner));
+      return lines.map((line) => indent + line);
     }
   }
 }
@@ -88,15 +91,17 @@ function drawPrompt(prompt: Prompt, width: number): string[] {
   return [...hang(accent("› "), bold(typedText(prompt)), width), ...attached.map((name) => dim(`  with ${name}`))];
 }
 
-function drawAction(call: CallItem, { root, width, unfolded }: View): string[] {
+function drawAction(call: CallItem, { root, width, unfolded, together }: View): string[] {
   const { title, input, action, approval_required } = call.proposal;
-  if (action?.type === "command") return hang(accent("$ "), printable(action.command), width);
+  // A call that runs alone is the last on the screen. Among several, each must say whether it has ended.
+  const state = call.status === "running" && together.has(call) ? dim(" · running") : "";
+  if (action?.type === "command") return hang(accent("$ "), printable(action.command) + state, width);
   if (action?.type === "connect") {
     return hang(accent("• "), `Connect to ${bold(nameOf(action))} for: ${printable(action.command)}`, width);
   }
   if (action?.type === "question") return [];
   if (action?.type === "plan") return [`${accent("•")} Plan`, ...action.steps.flatMap((step) => drawStep(step, width))];
-  const heading = isShownByDiff(call) ? [] : hang(accent("• "), oneLine(title, MAX_LINE_LENGTH), width);
+  const heading = isShownByDiff(call) ? [] : hang(accent("• "), oneLine(title, MAX_LINE_LENGTH) + state, width);
   if (action?.type !== "edit") {
     if (!approval_required || (action && SAID_BY_TITLE.has(action.type))) return heading;
     // A title may leave out part of what would be approved.
@@ -117,10 +122,13 @@ function drawAction(call: CallItem, { root, width, unfolded }: View): string[] {
 function drawExplored(call: CallItem, view: View): readonly string[] {
   const calls = [...(view.explored.get(call) ?? [])];
   if (view.unfolded) return calls.flatMap((inner) => drawEntry(inner, view));
-  const latest = isOpen(call) ? calls.at(-1) : undefined;
-  const waiting = calls.filter(({ status }) => status === "waiting").flatMap((inner) => drawEntry(inner, view));
-  const progress = `${count(calls.length, "call")}${latest ? ` · ${oneLine(latest.text, MAX_LINE_LENGTH)}` : " (Ctrl-O unfolds)"}`;
-  return calls.length > 0 ? [dim(`  ${progress}`), ...waiting] : [];
+  const latest = calls.at(-1);
+  if (!latest) return [];
+  const total = `  ${count(calls.length, "call")}`;
+  if (!isOpen(call)) return [dim(`${total} (Ctrl-O unfolds)`)];
+  const waiting = calls.find(({ status }) => status === "waiting");
+  if (waiting) return [dim(`${total} · waits for your answer:`), ...drawEntry(waiting, view)];
+  return [dim(`${total} · ${oneLine(latest.text, MAX_LINE_LENGTH)}`)];
 }
 
 function drawStep({ text, status }: PlanStep, width: number): string[] {

@@ -14,11 +14,12 @@ export class Transcript implements Component {
   readonly #reducer = new TranscriptReducer();
 
   constructor(root: string) {
-    this.#view = { root, width: 0, unfolded: false, explored: new Map() };
+    this.#view = { root, width: 0, unfolded: false, explored: new Map(), together: new Set() };
   }
 
+  /** The calls of the main conversation that have started and not ended. */
   get running(): CallItem[] {
-    return this.#reducer.running;
+    return this.#reducer.openCalls.filter(({ status, thread }) => status === "running" && !thread);
   }
 
   /** Adds `entry`, or takes note that it has changed. */
@@ -57,7 +58,8 @@ export class Transcript implements Component {
       const isTool = entry.type === "call";
       if (!(isTool && afterToolLine)) all.push("");
       for (const line of lines) all.push(line);
-      afterToolLine = isTool && lines.length === 1;
+      const isFoldedExplorer = isTool && this.#view.explored.has(entry) && !this.#view.unfolded;
+      afterToolLine = isTool && (lines.length === 1 || isFoldedExplorer);
     }
     return all;
   }
@@ -73,6 +75,16 @@ export class Transcript implements Component {
       if (item.status !== "completed") this.note(item.text, item.status === "cancelled" ? dim : bad);
     } else if ("level" in item) this.note(item.text, item.level === "warning" ? warning : dim);
     if (change.type === "compaction.finished" && change.summary) this.note(change.summary.text);
+    if (change.type === "tool.started") this.#markTogether();
+  }
+
+  #markTogether(): void {
+    const { running } = this;
+    if (running.length < 2) return;
+    for (const call of running) {
+      this.#view.together.add(call);
+      this.put(call);
+    }
   }
 
   /** Explorers work at the same time, so each one's calls are drawn with the call that started it. */

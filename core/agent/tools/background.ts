@@ -3,6 +3,7 @@ import type { Clock } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { describeExit } from "../../base/processes/child.ts";
 import { asTitle } from "../../schema/action.ts";
+import { SANDBOX_HINT } from "../../schema/approval.ts";
 import { isRefusal } from "../../services/sandbox/connections.ts";
 import type { BackgroundCommand } from "./background-commands.ts";
 import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.ts";
@@ -13,9 +14,6 @@ const SERVER_START_MS = 15_000;
 const PORT_POLL_MS = 100;
 const SERVER_COMMAND =
   /\b(?:dev|start|serve|server|runserver|preview|storybook|vite|flask|uvicorn|gunicorn|streamlit|(?:app|main|index)\.\w+)\b/i;
-
-const SANDBOX_HINT =
-  "It ran in the sandbox. Only if that is what stopped it (a hidden or read-only path, a service of the host), run it again with outside_sandbox set to true.";
 
 /** For a command that failed in the sandbox. Leaving that must not be offered as the way round a refused host. */
 export function sandboxHint(notes: string[]): string {

@@ -32,7 +32,7 @@ export class ChatReply {
   #firstUnsaid = 0;
 
   take(update: Update): void {
-    this.#isStreaming = update.type === "delta" && update.channel === "text";
+    this.#isStreaming = update.type === "delta" && update.channel === "text" && !update.thread;
     const change = this.#reducer.apply(update);
     if (!change || (change.item.type === "reply" && change.item.thread)) return;
     const { item } = change;

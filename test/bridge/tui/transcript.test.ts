@@ -54,6 +54,36 @@ describe("the terminal's transcript", () => {
     assert.deepEqual(plain(transcript.render(60)), ["• delete a", "• Undo (move main back)", "• delete a"]);
   });
 
+  it("shows which of several explorers still run, what each does now, and their calls when unfolded", () => {
+    const transcript = new Transcript("/project");
+    let seq = 0;
+    const show = (...updates) => updates.forEach((update) => transcript.show({ ...update, seq: ++seq }));
+    const read = (thread, call_id) => ({ type: "tool.proposed", thread, call_id, title: `Read ${call_id}` });
+    for (const call_id of ["A", "B", "C"]) {
+      show({ type: "tool.proposed", call_id, title: `Explore: ${call_id}` }, { type: "tool.started", call_id });
+      show({ type: "subagent.started", call_id, title: call_id, agent: "explore" });
+    }
+    show(read("B", "b"), read("A", "a1"), read("C", "c"), read("A", "a2"));
+    show({ type: "approval.requested", thread: "B", call_id: "b" }, { type: "notice", thread: "A", text: "Retrying." });
+    show({ type: "tool.finished", call_id: "C", status: "completed", output: "Report." });
+    assert.deepEqual(plain(transcript.render(60)), [
+      "• Explore: A · running",
+      "  2 calls · Read a2",
+      "• Explore: B · running",
+      "  1 call · waits for your answer:",
+      "  • Read b",
+      "• Explore: C",
+      "  1 call (Ctrl-O unfolds)",
+      "  A: Retrying.",
+    ]);
+    transcript.toggleFolds();
+    assert.deepEqual(plain(transcript.render(60)).slice(0, 3), [
+      "• Explore: A · running",
+      "  • Read a1",
+      "  • Read a2",
+    ]);
+  });
+
   it("takes back a reply that was requested again", () => {
     const discarded = { type: "assistant.message", incomplete: "discarded" };
     const transcript = transcriptOf(delta("text", "Half"), discarded, delta("text", "Whole."));

@@ -77,6 +77,16 @@ describe("the archive, in Postgres", () => {
     }
   });
 
+  it("marks the messages of explorers, and not those of a call that ran beside them", async () => {
+    const { cli, db, server } = await setUp();
+    const explore = (task) => ({ name: "delegate", input: { task, agent: "explore" } });
+    const calls = [explore("A"), { name: "list_files", input: {} }, explore("B")];
+    server.script({ calls }, { text: "Report." }, { text: "Report." }, { text: "Done." });
+    await cli(["agent", "run", "--prompt", "Go."]);
+    await cli(["db", "archive"]);
+    assert.deepEqual(await db.rows("SELECT text FROM palyra.messages WHERE subagent"), [["Report."], ["Report."]]);
+  });
+
   it("names the routine that a run and its cost belong to", async () => {
     const { cli, json, db, server, project } = await setUp();
     server.script({ text: "Done." });

@@ -41,6 +41,7 @@ export function changeOf(flags: RoutineFlags, body: Fields, base: Base = {}): In
     base: flags.base,
     repository: orNull(flags.repository),
     setup: orNull(flags.setup),
+    verify: layered("verify", flags.verify),
     copy: layered("copy", flags.copy),
     allow: layered("allow", flags.allow),
     tools: layered("tools", flags.tool),

@@ -32,6 +32,7 @@ export interface RoutineFlags {
   base?: string;
   repository?: string;
   setup?: string;
+  verify?: string[];
   copy?: string[];
   allow?: string[];
   tool?: string[];
@@ -76,6 +77,11 @@ export function withRoutineFlags(command: Command): Command {
     .option("--workspace <folder>", "if not the current folder")
     .option("--base <revision>", "what to start from: HEAD (the default), a branch, origin/NAME or @event")
     .option("--setup <command>", "readies the clone, outside the sandbox")
+    .option(
+      "--verify <command>",
+      "a check that Palyra runs itself, on a clean copy with the patch (repeatable)",
+      collect,
+    )
     .option("--copy <glob>", "files that git does not hold, to copy into the clone (repeatable)", collect)
     .option(
       "--allow <rule>",

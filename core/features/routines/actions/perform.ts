@@ -18,6 +18,7 @@ import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { asData } from "../executions/prompt.ts";
 import { getRow } from "../executions/rows.ts";
+import { verifyAgain } from "../executions/verify.ts";
 import { planMerge } from "../patch/apply.ts";
 import { capturePatch } from "../patch/capture.ts";
 import { secretNamed } from "../secrets.ts";
@@ -68,6 +69,8 @@ async function perform(stage: Stage, action: RoutineAction, log: Log): Promise<v
     return wasRefused ? fail("failed", message) : fail("unknown", `${message} ${OUTCOME_UNKNOWN}`);
   });
   log({ status: "done", ...done });
+  // The other agent may have changed the patch.
+  if (action.type === "handoff") await verifyAgain(stage);
 }
 
 async function prepare(stage: Stage, action: RoutineAction): Promise<Preparation> {

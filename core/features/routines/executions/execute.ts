@@ -8,21 +8,22 @@ import { asAutofix } from "../actions/autofix.ts";
 import { performActions } from "../actions/perform.ts";
 import { prepareClone } from "../clone/command.ts";
 import { settleWaitingPatches } from "../patch/apply.ts";
-import { capturePatch } from "../patch/capture.ts";
 import { getRoutine } from "../routines.ts";
 import { type ExecutionOutcome, finishExecution } from "./finish.ts";
 import { endingFor, ExecutionAborted, type Executor, type Job } from "./job.ts";
-import { resultOf, type RunResult } from "./result.ts";
-import { addNote, eventOf, getRow, STOPS, updateRow } from "./rows.ts";
+import { collectResult } from "./result.ts";
+import { addNote, eventOf, getRow, STOPS } from "./rows.ts";
 import { runSession } from "./run.ts";
+import { endingAfterChecks, verifyInRounds, withProjectChecks } from "./verify.ts";
 
 const runHere: Executor = async (job) => {
   const { feedback } = getRow(job.services.store, job.id);
-  if (feedback === null) return runSession(job, await prepareClone(job));
-  return (await import("../tasks/rounds.ts")).runFeedback(job, feedback);
+  if (feedback === null) await runSession(job, await prepareClone(job));
+  else await (await import("../tasks/rounds.ts")).runFeedback(job, feedback);
+  await verifyInRounds(job);
 };
 
-/** Takes a claimed execution through its clone, its run and its actions. `abort` takes a `ExecutionAborted`. */
+/** Takes a claimed execution through its clone, its run, its checks and its actions. `abort` takes a `ExecutionAborted`. */
 export async function execute(
   engine: FeatureEngine,
   id: string,
@@ -51,35 +52,23 @@ export async function recoverExecutions(services: Services): Promise<string[]> {
     .filter(({ id, owner }) => !owners.isAlive(owner) && store.run(adopt, owners.self(), id, owner) > 0);
   for (const { id } of orphans) {
     recoverRuns(services);
-    await collect(services, id).catch((error: unknown) => addNote(store, id, toFailure(error).message));
+    await collectResult(services, id).catch((error: unknown) => addNote(store, id, toFailure(error).message));
     finishExecution(services, id, { status: "interrupted", reason: "The process that ran it ended before it did." });
   }
   await settleWaitingPatches(services);
   return orphans.map(({ id }) => id);
 }
 
-async function work(job: Job, abort: AbortController, perform: Executor): Promise<ExecutionOutcome> {
+async function work(claimed: Job, abort: AbortController, perform: Executor): Promise<ExecutionOutcome> {
+  const job = withProjectChecks(claimed);
   const { id, services, signal } = job;
   await withinTime(job, abort, () => perform(job, (ending) => abort.abort(new ExecutionAborted(ending))));
-  const result = await collect(services, id);
+  const result = await collectResult(services, id);
   signal.throwIfAborted();
   if (!result) throw new Error("Its session was deleted while it ran.");
-  if (result.ending.status === "completed") await performActions(job, result.verdict);
-  return result.ending;
-}
-
-/** Stores the run's summary and patch, however it ended. */
-async function collect(services: Services, id: string): Promise<RunResult | undefined> {
-  const { store } = services;
-  const { session_id, cwd } = getRow(store, id);
-  if (session_id === null) return undefined;
-  const result = resultOf(store, session_id);
-  store.transaction(() => {
-    updateRow(store, id, { summary: result.summary, noteworthy: Number(result.verdict.noteworthy) });
-    for (const warning of result.warnings) addNote(store, id, warning);
-  });
-  if (cwd !== null) await capturePatch(services, id, cwd);
-  return result;
+  const ending = endingAfterChecks(job, result.ending);
+  if (ending.status === "completed") await performActions(job, result.verdict);
+  return ending;
 }
 
 async function withinTime(

@@ -2,14 +2,16 @@ import { allowFlags, hostsOf } from "../../../agent/loop/denials.ts";
 import { Verdict, verdictTool } from "../../../agent/tools/verdict.ts";
 import type { ErrorKind } from "../../../base/errors.ts";
 import { endOf, excerpt, someOf } from "../../../base/text.ts";
+import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { answerOf, type EventOf, type StoredEvent } from "../../../schema/events.ts";
 import type { CommandRecord } from "../../../schema/records/execution.ts";
 import { effectiveEvents } from "../../../services/sessions/history.ts";
 import { readEvents } from "../../../services/sessions/journal.ts";
 import { KEPT_OUTPUT_LENGTH } from "../clone/command.ts";
+import { capturePatch } from "../patch/capture.ts";
 import type { ExecutionOutcome } from "./finish.ts";
-import type { ExecutionRow } from "./rows.ts";
+import { addNote, type ExecutionRow, getRow, updateRow } from "./rows.ts";
 import { ROUTINE_TOOLS } from "./run-policy.ts";
 
 const LIMITS = {
@@ -30,8 +32,22 @@ export interface RunResult {
 
 type Call = EventOf<"tool.proposed"> & { result?: EventOf<"tool.finished"> };
 
+/** Stores the run's summary and patch, however it ended. */
+export async function collectResult(services: Services, id: string): Promise<RunResult | undefined> {
+  const { store } = services;
+  const { session_id, cwd } = getRow(store, id);
+  if (session_id === null) return undefined;
+  const result = resultOf(store, session_id);
+  store.transaction(() => {
+    updateRow(store, id, { summary: result.summary, noteworthy: Number(result.verdict.noteworthy) });
+    for (const warning of result.warnings) addNote(store, id, warning);
+  });
+  if (cwd !== null) await capturePatch(services, id, cwd);
+  return result;
+}
+
 /** All of it comes from the journal, so it is the same for a run whose process died. */
-export function resultOf(store: Store, sessionId: string): RunResult {
+function resultOf(store: Store, sessionId: string): RunResult {
   const journal = readEvents(store, sessionId, 0);
   const calls = callsIn(journal);
   const answers = effectiveEvents(journal).flatMap((event) =>
@@ -40,7 +56,7 @@ export function resultOf(store: Store, sessionId: string): RunResult {
   const given = calls.findLast(({ name, result }) => name === verdictTool.name && result?.status === "completed");
   const lenient = Verdict.extend({ withhold: Verdict.shape.withhold.catch(undefined) });
   return {
-    ending: endingOf(journal, calls),
+    ending: endingOf(journal),
     summary: answers.findLast(Boolean) ?? null,
     verdict: given ? lenient.parse(given.input) : { noteworthy: true },
     warnings: journal.flatMap((event) =>
@@ -72,11 +88,20 @@ function callsIn(journal: StoredEvent[]): Call[] {
   return calls;
 }
 
-function endingOf(journal: StoredEvent[], calls: Call[]): ExecutionOutcome {
-  const { status, limit, error } = journal.findLast((event) => event.type === "run.finished") ?? {};
+/** Of the last round. What an earlier one was denied has been answered by the feedback that followed it. */
+function endingOf(journal: StoredEvent[]): ExecutionOutcome {
+  const round = journal.slice(
+    Math.max(
+      0,
+      journal.findLastIndex(({ type }) => type === "run.started"),
+    ),
+  );
+  const calls = callsIn(round);
+  const { status, limit, error } = round.findLast((event) => event.type === "run.finished") ?? {};
   if (status === "cancelled") return { status: "interrupted", reason: "Its run was cancelled.", wasStopped: true };
   if (status === "failed") {
-    const wasUnanswered = calls.length === 0 && error !== undefined && MODEL_UNAVAILABLE.includes(error.kind);
+    const wasUnanswered =
+      callsIn(journal).length === 0 && error !== undefined && MODEL_UNAVAILABLE.includes(error.kind);
     return { status, reason: error?.message, isFinal: error?.kind === "precondition", wasUnanswered };
   }
   if (status !== "done" && status !== "blocked") return { status: "interrupted", reason: "Its run was interrupted." };

@@ -299,7 +299,8 @@ describe("a routine on a worker", () => {
 
   it("is handed off on the gateway, in a clone that has its changes", async () => {
     const { server, create, worker, dispatch, ended, own, approval } = await farm();
-    const other = await routineHome({ plain: true });
+    // A word of the command may have 1,000 characters, and this machine's PATH may have more.
+    const other = await routineHome({ plain: true, env: { PATH: "/usr/bin:/bin" } });
     const variables = Object.entries(other.env).map(([name, value]) => `${name}=${String(value)}`);
     const command = ["env", "-u", "PALYRA_AGENT", ...variables, process.execPath, PALYRA, "acp"];
     await create({ actions: [{ type: "handoff", command }] });

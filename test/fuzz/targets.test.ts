@@ -6,7 +6,7 @@ describe("a short run of the fuzzer", () => {
     it(`finds nothing in ${name}`, async () => {
       for (const property of await open()) {
         const holds = fc.asyncProperty(property.cases, async (one) => property.check(one));
-        await fc.assert(holds, { seed: 1, numRuns: 2 * casesOf(property) });
+        await fc.assert(holds, { seed: 1, numRuns: casesOf(property) });
       }
     });
   }

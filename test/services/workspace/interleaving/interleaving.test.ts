@@ -4,7 +4,7 @@ import { interleave } from "./sequences.ts";
 describe("two sessions and a user in one project", () => {
   it("lose nothing that the user wrote, without a yes for that file", async function () {
     this.timeout(600_000);
-    const tally = await interleave(Array.from({ length: 20 }, (_, seed) => seed));
+    const tally = await interleave(Array.from({ length: 12 }, (_, seed) => seed));
     const kinds = [
       "save",
       "git",

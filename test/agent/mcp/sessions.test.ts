@@ -44,7 +44,7 @@ describe("MCP servers in a session", () => {
     assert.match(result, /No such ticket\./);
     assert.equal(client.toolCalls().at(-1).status, "failed");
     assert.deepEqual(mcpToolNames(home.server.requests.at(-1)), ["find_tools", "call_tool"]);
-    assert.equal(client.text().match(/"missing"/g).length, 1);
+    assert.equal(client.text().match(/"missing" did not start/g).length, 1);
   });
 
   it("lists a few tools under names that APIs accept, leaves a hundred to be found, and keeps both on load", async () => {

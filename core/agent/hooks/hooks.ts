@@ -1,3 +1,4 @@
+import { copyDependencies, withClonePaths } from "../../services/workspace/clones/dependencies.ts";
 import { toFailure } from "../../base/errors.ts";
 import { startChild } from "../../base/processes/child.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
@@ -113,7 +114,8 @@ async function runHook(run: Run, hook: Hook, input: HookInput): Promise<string |
 
 async function execute(run: Run, hook: Hook, input: HookInput, output: CommandOutput): Promise<string | undefined> {
   const { root: cwd, origin } = run.workspace;
-  const env = await commandEnvironment(run.env, run.settings, run.signal);
+  await copyDependencies(run, cwd);
+  const env = withClonePaths(await commandEnvironment(run.env, run.settings, run.signal), cwd);
   const masker = await maskerOf(run);
   const signal = AbortSignal.any([run.signal, timeoutSignal(Math.ceil(hook.timeout_seconds * 1000))]);
   const child = startChild(...shellProgram(run.env).invocation(hook.command), { cwd, env, signal, stdin: true });

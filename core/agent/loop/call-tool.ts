@@ -1,3 +1,5 @@
+import { copyDependencyPath } from "../../services/workspace/clones/dependencies.ts";
+import { resolvePath } from "../../base/paths.ts";
 import { randomBytes } from "node:crypto";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { MASK } from "../../base/masking/masker.ts";
@@ -102,6 +104,7 @@ async function propose(run: Run, call: ToolCall): Promise<Decided> {
   let plan: ToolPlan;
   try {
     proposal.input = parseArguments(call);
+    await provideNamedPath(run, proposal.input);
     plan = await planCall(run, call);
     if (!run.calledByUser) assertNoMask(plan.action);
   } catch (error) {
@@ -117,6 +120,13 @@ async function propose(run: Run, call: ToolCall): Promise<Decided> {
   if (!refusal) return decide(run, planned, plan);
   await log.append({ type: "tool.proposed", ...planned, approval_required: false });
   return () => refusal;
+}
+
+/** In a clone, a dependency's file is not on the disk until something asks for it. */
+async function provideNamedPath(run: Run, input: unknown): Promise<void> {
+  const { path } = (input ?? {}) as { path?: unknown };
+  const { root } = run.workspace;
+  if (typeof path === "string") await copyDependencyPath(run, root, resolvePath(root, path));
 }
 
 async function refusalOf(run: Run, planned: Planned): Promise<Attempt | undefined> {

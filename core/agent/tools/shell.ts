@@ -1,3 +1,4 @@
+import { copyDependencies, withClonePaths } from "../../services/workspace/clones/dependencies.ts";
 import * as z from "zod";
 import type { Masker } from "../../base/masking/masker.ts";
 import { type ChildOptions, describeExit, startChild } from "../../base/processes/child.ts";
@@ -45,6 +46,10 @@ export const shell = tool({
       async execute(execution) {
         const { env, withheld } = await environmentFor(context, execution);
         const masker = await maskerOf(context);
+        if (!execution.authorization.sandboxed) {
+          const notify = (text: string): void => execution.show(`${text}\n`);
+          await copyDependencies({ signal: context.signal, notify }, context.workspace.root);
+        }
         if (context.signal.aborted) return { output: NEVER_STARTED, failed: true };
         const launch: Launch = (signal) =>
           startCommand({ command, background }, { cwd: context.workspace.root, env, signal }, context, execution);
@@ -120,7 +125,9 @@ async function startCommand(
   { workspace, settings, outputFolder, env, sandbox, runPolicy, host }: ToolContext,
   { authorization }: Execution,
 ): Promise<CommandProcess> {
-  if (!authorization.sandboxed) return startChild(...shellProgram(env).invocation(command), options);
+  if (!authorization.sandboxed) {
+    return startChild(...shellProgram(env).invocation(command), { ...options, env: withClonePaths(options.env, options.cwd) });
+  }
   const { services, others } = workspace;
   const folders = { others, outputFolder, project: projectFolder({ cwd: options.cwd, runPolicy }) };
   const gate = new ConnectionGate(sandbox.connections, command, () => host.hostRules());

@@ -1,3 +1,4 @@
+import { redirectCheckout } from "./clone.ts";
 import { constants, type Dirent, existsSync, lstatSync } from "node:fs";
 import module from "node:module";
 import { tmpdir } from "node:os";
@@ -32,6 +33,7 @@ export function chooseFiles(launch: Launch, platform = process.platform): void {
   for (const folder of [place.home, realLocation(tmpdir())]) if (dirname(folder) !== folder) view.hide(folder);
   const system = new Set(view.entries().map(({ path }) => path));
 
+  if (launch.clone && platform === "linux") redirectCheckout(launch, launch.clone);
   showWorkspace(launch);
   showAllowed(launch);
   showSkills(launch);

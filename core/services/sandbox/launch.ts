@@ -1,3 +1,4 @@
+import type { CloneRecord } from "../../base/clone-record.ts";
 import type { Server } from "node:net";
 import type { Destination } from "../../base/http/address.ts";
 import type { Child } from "../../base/processes/child.ts";
@@ -20,6 +21,8 @@ export interface Launch {
   /** The user's own checkout, which is not the workspace where that is a routine's clone. */
   project: string;
   isCheck?: boolean;
+  /** Set if the workspace is in a clone. */
+  clone?: CloneRecord;
   rules: PathRules;
   survey: Survey;
   /** For Palyra's own files, which last as long as the session's sandbox. No command can see it. */

@@ -1,3 +1,5 @@
+import { mountable } from "../workspace/clones/dependencies.ts";
+import { Overlays } from "../workspace/clones/overlay.ts";
 import { once } from "node:events";
 import { constants, mkdirSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
@@ -69,7 +71,7 @@ class LinuxSandbox implements Backend {
     this.ended = holder.ended;
   }
 
-  start({ command, view, env, place, privateFolder, signal }: Launch): Child {
+  start({ command, view, env, place, privateFolder, clone, signal }: Launch): Child {
     for (const path of TEMPORARY_FOLDERS.filter((each) => view.accessAt(each) !== "write")) {
       view.set(path, "write", join(privateFolder, "tmp"));
     }
@@ -79,6 +81,7 @@ class LinuxSandbox implements Backend {
       ...Object.fromEntries(variables.filter(([name]) => !LOADER_VARIABLE.test(name))),
       ...this.#options.env,
     };
+    const dependencies = clone ? mountable(clone) : [];
     const mounts = new Mounts(view, this.#canBindDescriptors);
     const args = [
       ..."--unshare-user --unshare-pid --unshare-ipc --cap-drop ALL".split(" "),
@@ -91,7 +94,9 @@ class LinuxSandbox implements Backend {
     ];
     try {
       const { descriptors } = mounts;
-      return this.#join(this.#programs.bwrap, args, { cwd: "/", env: outer, signal, descriptors, isContained: true });
+      const options = { cwd: "/", env: outer, signal, descriptors, isContained: true };
+      if (!clone || dependencies.length === 0) return this.#join(this.#programs.bwrap, args, options);
+      return this.#joinWith(new Overlays(clone.root, dependencies), args, options);
     } finally {
       mounts.close();
     }
@@ -177,6 +182,14 @@ class LinuxSandbox implements Backend {
     if (stdin) socket.pipe(stdin.on("error", () => {}));
     await Promise.all([pipeline(stdout, socket), ended]);
     socket.destroySoon();
+  }
+
+  /** Starts bubblewrap where the overlays are mounted, so that it shows them with the clone. */
+  #joinWith(overlays: Overlays, args: string[], options: ChildOptions): Child {
+    const [program, ...prefix] = overlays.prefix;
+    const user = ["--uid", String(process.getuid?.()), "--gid", String(process.getgid?.())];
+    const child = this.#join(program, [...prefix, this.#programs.bwrap, ...user, ...args], options);
+    return { ...child, ended: child.ended.finally(() => overlays.close()) };
   }
 
   /** Starts a program in the session's network. */

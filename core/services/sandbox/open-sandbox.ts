@@ -1,3 +1,6 @@
+import { cloneAt } from "../../base/clone-record.ts";
+import { needsCopy } from "./clone.ts";
+import { copyDependencies, withClonePaths } from "../workspace/clones/dependencies.ts";
 import { mkdirSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { toFailure } from "../../base/errors.ts";
@@ -87,6 +90,7 @@ export class OpenSandbox {
   }
 
   async #start(command: SandboxedCommand): Promise<CommandProcess> {
+    await copyDependencies(command, command.cwd, (each) => needsCopy(each, command.command, command.rules));
     const stopper = new AbortController();
     const launch = this.#launchOf({ ...command, signal: AbortSignal.any([command.signal, stopper.signal]) });
     const afterwards: AfterCommand[] = [];
@@ -163,12 +167,13 @@ export class OpenSandbox {
       roots: [place.root, ...place.others],
       project: realLocation(request.project),
       isCheck: request.isCheck,
+      clone: cloneAt(place.root),
       rules: this.#rulesFor(request.rules, place.root),
       survey: this.#survey,
       privateFolder,
       view: new View(),
       savedGit: [],
-      env: { ...request.env, TMPDIR: temporaryFolder, XDG_RUNTIME_DIR: undefined },
+      env: { ...withClonePaths(request.env, place.root), TMPDIR: temporaryFolder, XDG_RUNTIME_DIR: undefined },
       signal: AbortSignal.any([request.signal, this.#closer.signal]),
     };
   }

@@ -98,12 +98,12 @@ export function unlessUnreadable<Result>(read: () => Result): Result | null {
   }
 }
 
-/** `top` and all that is below it, in no order. It follows no link. */
-export function* walk(top: string): Generator<{ path: string; stats: Stats }> {
+/** `top` and all that is below it, each folder before what is in it. It follows no link. */
+export function* walk(top: string, isWanted = (_path: string) => true): Generator<{ path: string; stats: Stats }> {
   const ahead = [top];
   for (let path = ahead.pop(); path !== undefined; path = ahead.pop()) {
     const [folder, stats] = [path, lookAt(path)];
-    if (!stats) continue;
+    if (!stats || !isWanted(path)) continue;
     yield { path, stats };
     const names = stats.isDirectory() ? unlessUnreadable(() => readdirSync(folder)) : [];
     for (const name of names ?? []) ahead.push(join(folder, name));

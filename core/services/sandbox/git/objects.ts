@@ -1,12 +1,13 @@
+import type { CloneRecord } from "../../../base/clone-record.ts";
 import { createHash, randomUUID } from "node:crypto";
 import { createReadStream, existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { chmod, copyFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { createInflate } from "node:zlib";
 import { realPath, textOf } from "../../../base/disk.ts";
 import { contains } from "../../../base/paths.ts";
-import { isFolder, repositoryOf } from "../../../base/project.ts";
+import { isFolder } from "../../../base/project.ts";
 import { gitFolderOf } from "../../workspace/boundary.ts";
 import type { Launch } from "../launch.ts";
 import type { GitFiles } from "./files.ts";
@@ -17,22 +18,27 @@ const LFS_OBJECT = /^lfs\/objects\/[\da-f]{2}\/[\da-f]{2}\/([\da-f]{64})$/;
 
 /**
  * A repository's object folder, and those that it borrows from. A command can make a repository that names any folder
- * there. So Palyra provides only its own and, for a routine's clone, the project's. Git finds the `others` only if
+ * there. So Palyra provides only its own and, for a clone, the project's. Git finds the `others` only if
  * the command can read them anyway.
  */
 export function objectStoresOf(
   { commonDir, worktrees }: Repository,
-  { project, roots, place }: Launch,
+  { clone }: Launch,
 ): { provided: string[]; others: string[] } {
-  const isClone = !roots.includes(project) && contains(worktrees[0].top, place.root);
-  const origin = isClone ? repositoryOf(project) : undefined;
   const own = join(commonDir, "objects");
-  const trusted = [own, ...(origin ? withAlternates(join(commonDirOf(gitFolderOf(origin)), "objects")) : [])];
+  const trusted = [own, ...(clone ? storesBehind(clone, worktrees[0].top) : [])];
   const stores = withAlternates(own);
   return {
     provided: stores.filter((store) => trusted.includes(store)),
     others: stores.filter((store) => !trusted.includes(store)),
   };
+}
+
+/** The object folders of the user's repository or submodule that `top` is a copy of. */
+function storesBehind({ root, checkout }: CloneRecord, top: string): string[] {
+  const original = contains(root, top) ? join(checkout, relative(root, top)) : undefined;
+  if (!original || realPath(original) !== original) return [];
+  return withAlternates(join(commonDirOf(gitFolderOf(original)), "objects"));
 }
 
 function withAlternates(first: string): string[] {

@@ -1,32 +1,44 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { cp } from "node:fs/promises";
-import { basename, dirname, join, relative } from "node:path";
-import type { Dependency } from "../../../base/clone-record.ts";
+import { homedir } from "node:os";
+import { join, relative, sep } from "node:path";
+import { type Dependency, saveCloneRecord } from "../../../base/clone-record.ts";
 import { PalyraError } from "../../../base/errors.ts";
-import { realLocation } from "../../../base/paths.ts";
+import { contains, realLocation } from "../../../base/paths.ts";
 import { assertFolder, repositoryOf } from "../../../base/project.ts";
+import { someOf } from "../../../base/text.ts";
+import { walk } from "../disk.ts";
+import { kindOf } from "../version.ts";
+import { type Part, writeArchive } from "./archive.ts";
 import type { Clone } from "./clone.ts";
-import { copyAll, copyMatching, type Sides } from "./copy.ts";
-import { askGit, checkOut, cloneRepository, commitOf, git, type GitContext } from "./git.ts";
+import { assertCopyable, copyAll, copyMatching, linkTextFor, type Sides } from "./copy.ts";
+import { copyDependencies, provideDependencies } from "./dependencies.ts";
+import { removeFolder } from "./folders.ts";
+import { askGit, checkOut, cloneRepository, cloneWithIndex, commitOf, git, type GitContext } from "./git.ts";
+import { listProject } from "./listing.ts";
 
 export interface CloneContext extends GitContext {
-  /** Takes notes for the user. */
+  /** Takes notes for the user, and the progress of a long copy. */
   notify?: (text: string) => void;
 }
 
-/** A state of the user's folder, from which any number of clones can be made. It is plain JSON. */
-export interface Base {
+/** Where a clone comes from. */
+export interface Origin {
   /** The user's folder. */
   source: string;
   /** The repository around `source`, or else `source`. */
   checkout: string;
   /** Null where git has none. */
   commit: string | null;
-  /** Holds all of the base's data. */
+}
+
+/** A state of the user's folder, from which any number of clones can be made. It is plain JSON. */
+export interface Base extends Origin {
+  /** Holds all of the base's data. Its clones need that for as long as they are used. */
   folder: string;
-  /** The copy of `checkout`. */
-  root: string;
+  /** The file that holds a clone's files, with its `.git`. */
+  archive: string;
   dependencies: Dependency[];
 }
 
@@ -43,50 +55,155 @@ export interface BaseOptions {
 /** Keeps the state of `source` in `folder`. It only reads the user's checkout, and later edits there do not change the base. */
 export async function captureBase(
   context: CloneContext,
-  named: string,
+  source: string,
   folder: string,
   { revision, copy = [] }: BaseOptions = {},
 ): Promise<Base> {
+  assertFolder(source);
+  const data = createDataFolder(folder);
+  const staging = join(data, "staging");
+  try {
+    if (revision === undefined) return { folder, ...(await captureFolder(context, source, staging, data, copy)) };
+    const { root: _, ...origin } = await checkOutRevision(context, source, () => staging, { revision, copy });
+    return { folder, ...origin, ...(await captureClone(context, staging, data, origin.checkout)) };
+  } finally {
+    await removeFolder(staging);
+  }
+}
+
+/** A base whose clones also have what a setup has just left in `clone`, whatever happens there later. */
+export async function keepSetup(context: CloneContext, base: Base, { root }: Clone): Promise<Base> {
+  await copyDependencies(context, root);
+  const kept = await captureClone(context, root, createDataFolder(base.folder), root);
+  const dependencies = await provideDependencies(context, root, kept.dependencies);
+  saveCloneRecord({ root, source: base.source, checkout: base.checkout, dependencies });
+  return { ...base, ...kept };
+}
+
+function createDataFolder(folder: string): string {
+  const data = join(realLocation(folder), `.data-${randomUUID().slice(0, 8)}`);
+  mkdirSync(data, { recursive: true, mode: 0o700 });
+  return data;
+}
+
+/** The files are read from the disk and not from git, whose filters and line endings would change their bytes. */
+async function captureFolder(
+  context: CloneContext,
+  named: string,
+  staging: string,
+  data: string,
+  copy: string[],
+): Promise<Omit<Base, "folder">> {
+  const source = realLocation(named);
+  const checkout = await checkoutOf(context, source);
+  await copyDependencies(context, source);
+  mkdirSync(staging);
+  const isRepository = existsSync(join(checkout, ".git"));
+  const [listing, commit] = await Promise.all([
+    listProject(context, checkout),
+    isRepository ? cloneWithIndex(context, checkout, staging) : null,
+  ]);
+  const sides = { checkout, clone: staging, folder: relative(checkout, source) };
+  assertCopyable(
+    checkout,
+    listing.entries.reduce((sum, { stats }) => sum + stats.size, 0),
+  );
+  for (const path of listing.repositories.filter(Boolean)) {
+    mkdirSync(join(staging, path), { recursive: true });
+    await cloneWithIndex(context, join(checkout, path), join(staging, path));
+  }
+  await copyWanted(context, sides, copy);
+
+  const archive = join(data, "files");
+  const linkText = (path: string): string => linkTextFor(sides, join(checkout, path), join(staging, path));
+  const parts = [{ root: checkout, entries: listing.entries, linkText }, wholeOf(staging, listing.dependencies)];
+  const unreadable = [...listing.unreadable, ...(await writeArchive(archive, parts, context.signal))];
+  if (unreadable.length > 0) context.notify?.(`Unreadable, and so not in the clone: ${someOf(unreadable)}.`);
+  const dependencies = listing.dependencies.map((path) => ({
+    path,
+    from: realLocation(join(checkout, path)),
+    installedIn: checkout,
+  }));
+  return { source, checkout, commit, archive, dependencies };
+}
+
+/** Keeps all that is in a clone of Palyra's own. Its dependencies are moved, and not copied. */
+async function captureClone(
+  context: CloneContext,
+  root: string,
+  data: string,
+  installedIn: string,
+): Promise<Pick<Base, "archive" | "dependencies">> {
+  const { dependencies: paths } = await listProject(context, root);
+  // A link that a setup has made stays a link.
+  const folders = paths.filter((path) => realLocation(join(root, path)) === join(root, path));
+  const archive = join(data, "files");
+  const whole = wholeOf(root, folders);
+  const sides = { checkout: root, clone: data, folder: "" };
+  const linkText = (path: string): string => linkTextFor(sides, join(root, path), join(data, path));
+  await writeArchive(archive, [{ ...whole, linkText }], context.signal);
+  const dependencies = folders.map((path, index) => ({ path, from: join(data, `installed-${index}`), installedIn }));
+  for (const { path, from } of dependencies) await move(join(root, path), from);
+  return { archive, dependencies };
+}
+
+function wholeOf(root: string, leftOut: string[]): Part {
+  const entries: Part["entries"] = [];
+  const skipped = new Set(leftOut.map((path) => join(root, path)));
+  for (const { path, stats } of walk(root, (each) => !skipped.has(each))) {
+    if (path !== root && kindOf(stats) !== "special") {
+      entries.push({ path: path.slice(root.length + 1).replaceAll(sep, "/"), stats });
+    }
+  }
+  return { root, entries };
+}
+
+async function move(from: string, to: string): Promise<void> {
+  try {
+    renameSync(from, to);
+  } catch {
+    await cp(from, to, { recursive: true, verbatimSymlinks: true });
+    await removeFolder(from);
+  }
+}
+
+/** A repository that ignores the folder, or that holds the home folder, is not the folder's own. */
+async function checkoutOf(context: GitContext, source: string): Promise<string> {
+  const repository = repositoryOf(source);
+  if (!repository || repository === source || contains(repository, realLocation(homedir()))) return source;
+  const isIgnored = (await askGit(context, source, ["check-ignore", "--quiet", "."])) !== undefined;
+  return isIgnored ? source : repository;
+}
+
+/** Checks out a revision of `named`, with what `copy` names, in the folder that `placeOf` gives for its checkout. */
+export async function checkOutRevision(
+  context: CloneContext,
+  named: string,
+  placeOf: (checkout: string) => string,
+  { revision, copy }: Required<BaseOptions>,
+): Promise<Origin & { root: string }> {
   assertFolder(named);
   const source = realLocation(named);
   const repository = await trackingRepository(context, source);
   const checkout = repository ?? source;
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const root = join(realLocation(folder), basename(checkout));
-  const base = { source, checkout, commit: null, folder, root, dependencies: [] };
+  const root = placeOf(checkout);
   const sides = { checkout, clone: root, folder: relative(checkout, source) };
   if (!repository) {
     assertPlainRevision(revision, source);
     await copyAll(context, sides);
-    return base;
+    return { source, checkout, commit: null, root };
   }
 
   await cloneRepository(context, repository, root);
-  const commit = await resolveRevision(context, repository, root, revision ?? "HEAD");
-  if (revision) {
-    await checkOut(context, root, commit);
-  } else {
-    await git(context, root, ["update-ref", "--no-deref", "HEAD", commit]);
-    await git(context, root, ["read-tree", commit]);
-    const listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-    const ignored = new Set((await git(context, repository, listing)).split(/\/?\0/));
-    const isWanted = (path: string): boolean => !ignored.has(path) || basename(path) === "node_modules";
-    await copyAll(context, { ...sides, folder: "" }, isWanted);
-  }
+  const commit = await resolveRevision(context, repository, root, revision);
+  await checkOut(context, root, commit);
   mkdirSync(join(root, sides.folder), { recursive: true });
   await copyWanted(context, sides, copy);
-  return { ...base, commit };
+  return { source, checkout, commit, root };
 }
 
-/** A base whose clones also have what a setup has just left in `clone`, whatever happens there later. */
-export async function keepSetup(_context: CloneContext, base: Base, clone: Clone): Promise<Base> {
-  const root = join(dirname(base.root), `.setup-${randomUUID().slice(0, 8)}`, basename(base.root));
-  await cp(clone.root, root, { recursive: true, verbatimSymlinks: true });
-  return { ...base, root };
-}
-
-export function assertPlainRevision(revision: Revision | undefined, source: string): void {
-  if (revision === undefined || revision === "HEAD") return;
+export function assertPlainRevision(revision: Revision, source: string): void {
+  if (revision === "HEAD") return;
   const name = typeof revision === "string" ? revision : `origin/${revision.fetch}`;
   throw new PalyraError("precondition", `The base ${name} needs git, which does not hold ${source}.`);
 }

@@ -1,15 +1,17 @@
-import { randomUUID } from "node:crypto";
-import { chmodSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { cp } from "node:fs/promises";
-import { basename, dirname, join, relative } from "node:path";
-import { saveCloneRecord } from "../../../base/clone-record.ts";
+import { createHash } from "node:crypto";
+import { chmodSync, mkdirSync, readFileSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, posix, relative } from "node:path";
+import { type Dependency, saveCloneRecord } from "../../../base/clone-record.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import { contains, realLocation } from "../../../base/paths.ts";
 import { isGitPath } from "../boundary.ts";
 import { type Change, kindOf, permissions } from "../version.ts";
-import { type Base, type BaseOptions, captureBase, type CloneContext } from "./base.ts";
+import { type Base, type BaseOptions, captureBase, checkOutRevision, type CloneContext, type Origin } from "./base.ts";
 import { removeFolder } from "./folders.ts";
-import { git } from "./git.ts";
+import { listProject } from "./listing.ts";
+import { extractArchive } from "./archive.ts";
+import { pacer } from "./copy.ts";
+import { provideDependencies } from "./dependencies.ts";
 
 /** A private copy of a project. It is plain JSON. */
 export interface Clone {
@@ -21,27 +23,39 @@ export interface Clone {
 }
 
 /** Makes a clone of `base` in `folder`. */
-export async function makeClone(_context: CloneContext, base: Base, folder: string): Promise<Clone> {
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const root = join(realLocation(folder), basename(base.root));
-  await cp(base.root, root, { recursive: true, verbatimSymlinks: true });
-  return register(base, root);
+export async function makeClone(context: CloneContext, base: Base, folder: string): Promise<Clone> {
+  const root = placeIn(folder, base.checkout);
+  // It is there already when an execution is started over.
+  await removeFolder(root);
+  await extractArchive(base.archive, root, context.signal);
+  return register(base, root, await provideDependencies(context, root, base.dependencies));
 }
 
-/** Makes a single clone of `source`, and spares the work of keeping its base. */
+/** Makes a single clone of `source`, for which no base is kept. */
 export async function cloneOnce(
   context: CloneContext,
   source: string,
   folder: string,
-  options?: BaseOptions,
+  { revision, copy = [] }: BaseOptions = {},
 ): Promise<Clone> {
-  const base = await captureBase(context, source, folder, options);
-  return register(base, base.root);
+  if (revision !== undefined) {
+    const made = await checkOutRevision(context, source, (checkout) => placeIn(folder, checkout), { revision, copy });
+    return register(made, made.root, []);
+  }
+  const base = await captureBase(context, source, folder, { copy });
+  return makeClone(context, base, folder).finally(() => removeFolder(dirname(base.archive)));
 }
 
-function register({ source, checkout, commit, dependencies }: Base, root: string): Clone {
+function placeIn(folder: string, checkout: string): string {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return join(realLocation(folder), basename(checkout) || "workspace");
+}
+
+function register({ source, checkout, commit }: Origin, root: string, dependencies: Dependency[]): Clone {
+  const cwd = join(root, relative(checkout, source));
+  mkdirSync(cwd, { recursive: true });
   saveCloneRecord({ root, source, checkout, dependencies });
-  return { root, cwd: join(root, relative(checkout, source)), commit };
+  return { root, cwd, commit };
 }
 
 /** Gives each path its `after` side, whatever is there now. Paths are relative to `cwd`. */
@@ -66,15 +80,31 @@ export async function writeChanges({ cwd }: Clone, changes: Change[]): Promise<v
   }
 }
 
-/** The hash of a git tree of the clone's files that are not ignored. */
-export async function treeOf(context: CloneContext, { root }: Clone): Promise<string> {
-  const scratch = `${root}.tree-${randomUUID().slice(0, 8)}`;
-  const env = { GIT_DIR: scratch, GIT_WORK_TREE: root };
-  try {
-    await git(context, root, ["init", "--quiet", "--bare", scratch]);
-    await git(context, root, ["add", "--all"], env);
-    return await git(context, root, ["write-tree"], env);
-  } finally {
-    await removeFolder(scratch);
+/**
+ * The hash of a git tree of the clone's files that are not ignored. It is of their exact bytes, and has a submodule's
+ * files in the place of its commit, so that every change shows in it.
+ */
+export async function treeOf(context: CloneContext, { root, commit }: Clone): Promise<string> {
+  const hashOf = (type: string, content: Buffer): Buffer =>
+    createHash(commit?.length === 64 ? "sha256" : "sha1")
+      .update(`${type} ${content.length}\0`)
+      .update(content)
+      .digest();
+  const trees = new Map<string, { order: Buffer; line: Buffer }[]>();
+  const treeAt = (folder: string): Buffer =>
+    Buffer.concat((trees.get(folder) ?? []).sort((a, b) => a.order.compare(b.order)).map(({ line }) => line));
+  const pace = pacer(context.signal);
+  for (const { path, stats } of (await listProject(context, root)).entries.toReversed()) {
+    if (pace.isDue()) await pace.pause();
+    const [full, name, folder] = [join(root, path), posix.basename(path), posix.dirname(path)];
+    const add = (mode: string, hash: Buffer, order = name): void => {
+      const siblings = trees.get(folder) ?? [];
+      siblings.push({ order: Buffer.from(order), line: Buffer.concat([Buffer.from(`${mode} ${name}\0`), hash]) });
+      trees.set(folder, siblings);
+    };
+    if (stats.isSymbolicLink()) add("120000", hashOf("blob", readlinkSync(full, "buffer")));
+    else if (stats.isFile()) add(stats.mode & 0o100 ? "100755" : "100644", hashOf("blob", readFileSync(full)));
+    else if (trees.has(path)) add("40000", hashOf("tree", treeAt(path)), `${name}/`);
   }
+  return hashOf("tree", treeAt(".")).toString("hex");
 }

@@ -1,6 +1,6 @@
 import { chmod, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { resolvePath } from "../../../base/paths.ts";
+import { realLocation, resolvePath } from "../../../base/paths.ts";
 import { cacheFolder } from "../../../base/state-paths.ts";
 import type { Services } from "../../../platform/services.ts";
 
@@ -8,6 +8,11 @@ import type { Services } from "../../../platform/services.ts";
 export function clonesFolder(services: Services): string {
   const chosen = services.settings().routines.clones_folder;
   return chosen ? resolvePath(cacheFolder(), chosen) : join(cacheFolder(), "clones");
+}
+
+/** These are never copied into a clone, even from inside the project. */
+export function ownFoldersOf(services: Services): string[] {
+  return [services.paths.stateRoot, clonesFolder(services)].map((folder) => realLocation(folder));
 }
 
 /** Go, for one, leaves folders that their owner cannot write to. */

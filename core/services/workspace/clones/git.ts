@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, mkdirSync } from "node:fs";
+import { appendFileSync, copyFileSync, cpSync, existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { hideInAddress } from "../../../base/masking/url-passwords.ts";
 import { PalyraError } from "../../../base/errors.ts";
@@ -44,33 +44,83 @@ export function askGit(context: GitContext, cwd: string, args: string[]): Promis
 }
 
 /** What makes a partial or a sparse checkout so. No setting that names a program is carried over. */
-const CARRIED_SETTINGS = String.raw`^(remote\.origin\.(promisor|partialclonefilter)|core\.sparsecheckout(cone)?)$`;
+const CARRIED_SETTINGS = String.raw`remote\.origin\.(url|promisor|partialclonefilter)|core\.sparsecheckout(cone)?`;
 const CARRIED_FILES = ["info/sparse-checkout", "info/exclude"];
+/** With these, git judges the copied files as it does the user's own. */
+const CHECKOUT_SETTINGS = String.raw`core\.(autocrlf|eol|filemode|excludesfile)|index\.sparse|user\.(name|email)`;
+
+type Setting = [key: string, value: string];
 
 /** A repository at `root`, with no files yet, that reads the objects of the user's own and can write none of them. */
-export async function cloneRepository(context: GitContext, repository: string, root: string): Promise<void> {
+export async function cloneRepository(
+  context: GitContext,
+  repository: string,
+  root: string,
+  carried = CARRIED_SETTINGS,
+): Promise<void> {
   const flags = ["--quiet", "--shared", "--no-checkout", "--origin", "checkout"];
-  await git(context, dirname(root), ["clone", ...flags, "--", repository, root]);
-  const origin = await originOf(context, repository);
-  if (origin) await git(context, root, ["remote", "add", "--", "origin", origin]);
-  // A run may fetch, but whatever leaves the clone leaves as a reviewed patch or as an action.
-  for (const remote of origin ? ["checkout", "origin"] : ["checkout"]) {
-    await git(context, root, ["config", `remote.${remote}.pushurl`, "a-routine-does-not-push"]);
-  }
-
-  const settings = await askGit(context, repository, ["config", "--get-regexp", CARRIED_SETTINGS]);
-  for (const line of settings?.split("\n") ?? []) await git(context, root, ["config", ...line.split(" ", 2)]);
-  const places = await git(context, repository, [
-    "rev-parse",
-    ...CARRIED_FILES.flatMap((name) => ["--git-path", name]),
+  const [printed = "", places] = await Promise.all([
+    askGit(context, repository, ["config", "--null", "--get-regexp", `^(${carried})$`]),
+    gitPathsOf(context, repository, CARRIED_FILES),
+    git(context, dirname(root), ["clone", ...flags, "--", repository, root]),
   ]);
+  const settings = printed
+    .split("\0")
+    .filter(Boolean)
+    .map((entry): Setting => {
+      const [key = "", value = "true"] = entry.split(/\n(.*)/s);
+      return [key, value];
+    });
+  const hasOrigin = settings.some(([key]) => key === "remote.origin.url");
+  const tracking = "+refs/remotes/origin/*:refs/remotes/origin/*";
+  if (hasOrigin) settings.push(["remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]);
+  // A run may fetch, but whatever leaves the clone leaves as a reviewed patch or as an action.
+  for (const remote of hasOrigin ? ["checkout", "origin"] : ["checkout"]) {
+    settings.push([`remote.${remote}.pushurl`, "a-routine-does-not-push"]);
+  }
+  addSettings(root, settings);
+
   mkdirSync(join(root, ".git", "info"), { recursive: true });
   for (const [index, name] of CARRIED_FILES.entries()) {
-    const file = resolve(repository, places.split("\n")[index] ?? "");
+    const file = places[index] ?? "";
     if (existsSync(file)) copyFileSync(file, join(root, ".git", name));
   }
-  const tracking = "+refs/remotes/origin/*:refs/remotes/origin/*";
-  if (origin) await git(context, root, ["fetch", "--quiet", "--no-tags", "--update-shallow", "checkout", tracking]);
+  const fetch = ["fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules", "--update-shallow"];
+  if (hasOrigin) await git(context, root, [...fetch, "checkout", tracking]);
+}
+
+/** Such a repository at the user's HEAD, with what they have staged. Returns that commit, if there is one. */
+export async function cloneWithIndex(context: GitContext, repository: string, root: string): Promise<string | null> {
+  const [commit, [index = ""]] = await Promise.all([
+    askGit(context, repository, ["rev-parse", "--verify", "--quiet", "HEAD^{commit}"]),
+    gitPathsOf(context, repository, ["index"]),
+    cloneRepository(context, repository, root, `${CARRIED_SETTINGS}|${CHECKOUT_SETTINGS}`),
+  ]);
+  if (commit) writeFileSync(join(root, ".git", "HEAD"), `${commit}\n`);
+  // The copies keep their sizes and times, so the index stays true, and git need not read or filter them again.
+  addSettings(root, [
+    ["core.checkStat", "minimal"],
+    ["core.trustctime", "false"],
+  ]);
+  for (const name of readdirSync(dirname(index)).filter((each) => /^(index$|sharedindex\.)/.test(each))) {
+    cpSync(join(dirname(index), name), join(root, ".git", name), { preserveTimestamps: true, dereference: true });
+  }
+  return commit ?? null;
+}
+
+async function gitPathsOf(context: GitContext, repository: string, names: string[]): Promise<string[]> {
+  const printed = await git(context, repository, ["rev-parse", ...names.flatMap((name) => ["--git-path", name])]);
+  return printed.split("\n").map((path) => resolve(repository, path));
+}
+
+/** Writes them all at once, where `git config` would take a process for each. */
+function addSettings(root: string, settings: Setting[]): void {
+  const lines = settings.map(([key, value]) => {
+    const [section, name, subsection] = [key.split(".")[0], key.split(".").at(-1), key.split(".").slice(1, -1)[0]];
+    const quoted = value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n");
+    return `[${section}${subsection ? ` "${subsection}"` : ""}]\n\t${name} = "${quoted}"\n`;
+  });
+  appendFileSync(join(root, ".git", "config"), lines.join(""));
 }
 
 /** Git can succeed at a checkout for which it lacked objects. */

@@ -22,7 +22,14 @@ export interface CloneRecord {
   source: string;
   /** The user's folder that `root` stands for: the repository around `source`, or else `source`. */
   checkout: string;
+  /** From `root`, the repositories that borrow the objects of the user's own. */
+  repositories: string[];
+  /** From `root`, the folders that it was given as dependencies. */
+  installed: string[];
+  /** Those of them that are not copied yet. */
   dependencies: Dependency[];
+  /** The base's file that holds what the clone started with, if that is kept. */
+  archive?: string;
 }
 
 const ENDING = ".palyra-clone";

@@ -1,6 +1,7 @@
-import { copyDependencies, withClonePaths } from "../../services/workspace/clones/dependencies.ts";
 import { toFailure } from "../../base/errors.ts";
+import { hideInAddress } from "../../base/masking/url-passwords.ts";
 import { startChild } from "../../base/processes/child.ts";
+import { readOutput } from "../../base/processes/read-output.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
 import { excerpt, startOf } from "../../base/text.ts";
 import { timeoutSignal } from "../../base/timeout.ts";
@@ -9,12 +10,11 @@ import { canonicalCall, pathsOf } from "../../schema/action.ts";
 import type { EventOf, Proposal, RunOutcome } from "../../schema/events.ts";
 import type { Hook, ToolHook } from "../../schema/settings/hooks.ts";
 import { slashCommandOf } from "../../schema/slash-commands.ts";
+import { copyDependencies, withClonePaths } from "../../services/workspace/clones/dependencies.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
 import type { Run } from "../loop/run.ts";
 import { withCheckpoint } from "../loop/with-checkpoint.ts";
-import { hideInAddress } from "../../base/masking/url-passwords.ts";
 import { warnOnce } from "../prompt/workspace-notices.ts";
-import { readOutput } from "../../base/processes/read-output.ts";
 import { CommandOutput } from "../tools/command-output.ts";
 
 /** The model gets all of a hook's output, and the user its start. */

@@ -1,14 +1,14 @@
-import { copyDependencyPath } from "../../services/workspace/clones/dependencies.ts";
-import { resolvePath } from "../../base/paths.ts";
 import { randomBytes } from "node:crypto";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { MASK } from "../../base/masking/masker.ts";
+import { resolvePath } from "../../base/paths.ts";
 import type { Action } from "../../schema/action.ts";
 import { withAdvice } from "../../schema/approval.ts";
 import type { EventOf } from "../../schema/events.ts";
 import type { ToolCall } from "../../schema/model.ts";
 import type { Planned } from "../../services/approvals/recorder.ts";
 import type { Warning } from "../../services/workspace/checkpoints/checkpoint.ts";
+import { copyDependencyPath } from "../../services/workspace/clones/dependencies.ts";
 import { AlreadyApplied } from "../../services/workspace/patch/errors.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
 import { afterTool, beforeTool } from "../hooks/hooks.ts";

@@ -1,7 +1,7 @@
-import { copyDependencies, withClonePaths } from "../../services/workspace/clones/dependencies.ts";
 import * as z from "zod";
 import type { Masker } from "../../base/masking/masker.ts";
 import { type ChildOptions, describeExit, startChild } from "../../base/processes/child.ts";
+import { readOutput } from "../../base/processes/read-output.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
 import { Timeout } from "../../base/timeout.ts";
 import { commandEnvironment, withoutCredentials } from "../../platform/environment.ts";
@@ -9,9 +9,9 @@ import { projectFolder } from "../../schema/run-policy.ts";
 import { ConnectionGate } from "../../services/sandbox/connections.ts";
 import type { CommandProcess } from "../../services/sandbox/sandbox.ts";
 import { NEVER_STARTED } from "../../services/sessions/history.ts";
+import { copyDependencies, withClonePaths } from "../../services/workspace/clones/dependencies.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
 import { reportOn, sandboxHint, waitForStart } from "./background.ts";
-import { readOutput } from "../../base/processes/read-output.ts";
 import { CommandOutput } from "./command-output.ts";
 import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.ts";
 
@@ -126,7 +126,10 @@ async function startCommand(
   { authorization }: Execution,
 ): Promise<CommandProcess> {
   if (!authorization.sandboxed) {
-    return startChild(...shellProgram(env).invocation(command), { ...options, env: withClonePaths(options.env, options.cwd) });
+    return startChild(...shellProgram(env).invocation(command), {
+      ...options,
+      env: withClonePaths(options.env, options.cwd),
+    });
   }
   const { services, others } = workspace;
   const folders = { others, outputFolder, project: projectFolder({ cwd: options.cwd, runPolicy }) };

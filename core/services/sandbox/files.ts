@@ -1,4 +1,3 @@
-import { redirectCheckout } from "./clone.ts";
 import { constants, type Dirent, existsSync, lstatSync } from "node:fs";
 import module from "node:module";
 import { tmpdir } from "node:os";
@@ -9,6 +8,7 @@ import { contains, realLocation, resolvePath } from "../../base/paths.ts";
 import { repositoryOf } from "../../base/project.ts";
 import { isLikelySecret, isToolSettings } from "../../base/secret-files.ts";
 import { cacheFolder, codeCacheFolder } from "../../base/state-paths.ts";
+import { redirectCheckout } from "./clone.ts";
 import type { Launch } from "./launch.ts";
 import { hostSockets } from "./sockets.ts";
 import { showToolchains, showWithoutCredentials } from "./toolchains/toolchains.ts";

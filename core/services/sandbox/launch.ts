@@ -1,5 +1,5 @@
-import type { CloneRecord } from "../../base/clone-record.ts";
 import type { Server } from "node:net";
+import type { CloneRecord } from "../../base/clone-record.ts";
 import type { Destination } from "../../base/http/address.ts";
 import type { Child } from "../../base/processes/child.ts";
 import type { Services } from "../../platform/services.ts";

@@ -1,5 +1,3 @@
-import { mountable } from "../workspace/clones/dependencies.ts";
-import { Overlays } from "../workspace/clones/overlay.ts";
 import { once } from "node:events";
 import { constants, mkdirSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
@@ -13,6 +11,8 @@ import { PalyraError } from "../../base/errors.ts";
 import type { Destination } from "../../base/http/address.ts";
 import { type Child, type ChildOptions, startChild } from "../../base/processes/child.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
+import { mountable } from "../workspace/clones/dependencies.ts";
+import { Overlays } from "../workspace/clones/overlay.ts";
 import type { Backend, BackendOptions, Launch } from "./launch.ts";
 import { Mounts, TEMPORARY_FOLDERS } from "./mounts.ts";
 import { type Listener, listenersOf } from "./sockets.ts";

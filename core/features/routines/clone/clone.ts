@@ -10,7 +10,16 @@ import { EVENT_BASE, type Routine } from "../routine.ts";
 
 /** What a clone has to say becomes a note of the execution. */
 export function cloneContextOf({ id, services, signal }: Job): CloneContext {
-  return { services, signal, notify: (text) => addNote(services.store, id, text) };
+  const { store } = services;
+  const notify = (text: string): void =>
+    store.transaction(() => {
+      // A copy's progress takes the place of its last.
+      const subject = /^Copying .*: /.exec(text)?.[0];
+      const notes = JSON.parse(getRow(store, id).notes) as string[];
+      if (subject) updateRow(store, id, { notes: JSON.stringify(notes.filter((note) => !note.startsWith(subject))) });
+      addNote(store, id, text);
+    });
+  return { services, signal, notify };
 }
 
 /** The base that `tasks start` or an earlier step has stored. */

@@ -4,24 +4,26 @@ import { shellProgram } from "../../../base/processes/shell-program.ts";
 import { endOf } from "../../../base/text.ts";
 import { loadMasker } from "../../../platform/secrets/load-masker.ts";
 import type { CommandRecord } from "../../../schema/records/execution.ts";
+import { type CloneContext, keepSetup } from "../../../services/workspace/clones/base.ts";
+import { makeClone } from "../../../services/workspace/clones/clone.ts";
+import { copyDependencies, withClonePaths } from "../../../services/workspace/clones/dependencies.ts";
+import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { updateRow } from "../executions/rows.ts";
 import { takeBaseline } from "../patch/capture.ts";
 import { captureRevision, cloneContextOf, cloneRevision, createCloneFolder, storedBaseOf } from "./clone.ts";
-import { keepSetup } from "../../../services/workspace/clones/base.ts";
-import { makeClone } from "../../../services/workspace/clones/clone.ts";
-import { cloneEnvironment, type GitContext } from "../../../services/workspace/clones/git.ts";
 
 export const KEPT_OUTPUT_LENGTH = 4000;
 
 /** Runs a command that the user wrote into the routine. It is theirs, so it needs no approval and has no sandbox. */
 export async function runRoutineCommand(
-  context: GitContext,
+  context: CloneContext,
   command: string,
   cwd: string,
   more?: NodeJS.ProcessEnv,
 ): Promise<CommandRecord> {
-  const env = { ...(await cloneEnvironment(context)), ...more };
+  await copyDependencies(context, cwd);
+  const env = { ...withClonePaths(await cloneEnvironment(context), cwd), ...more };
   const { code, output } = await runProgram(...shellProgram(env).invocation(command), {
     cwd,
     env,
@@ -49,7 +51,7 @@ export async function prepareClone(job: Job): Promise<string> {
   const { cwd, commit } = clone;
   updateRow(store, id, { cwd, base_commit: commit });
   if (routine.setup) {
-    const setup = await runRoutineCommand(job, routine.setup, cwd);
+    const setup = await runRoutineCommand(context, routine.setup, cwd);
     updateRow(store, id, { setup: JSON.stringify(setup) });
     if (setup.status !== "completed")
       throw new ExecutionAborted({ status: "failed", reason: `The setup ${describeFailure(setup)}` });

@@ -7,15 +7,18 @@ import { forgetBaseline } from "../patch/capture.ts";
 
 const KEPT_PER_ROUTINE = 3;
 
-/** A clone is kept only to be looked into: for a while, after a failure or a note, or until its patch is settled. */
+/**
+ * A routine's clone is kept only to be looked into: for a while, after a failure or a note, or until its patch is settled.
+ * A task can be continued in its clone, so that is kept even if the task has changed nothing yet.
+ */
 export async function pruneClones(services: Services): Promise<void> {
   const { store, clock } = services;
   const cutoff = new Date(clock.now() - services.settings().routines.keep_clones_days * DAY_MS).toISOString();
   const sql = `SELECT id, clone, cwd FROM (
-      SELECT id, clone, cwd, status, patch_status, finished_at, notes,
+      SELECT id, clone, cwd, status, patch_status, finished_at, notes, task_id,
         row_number() OVER (PARTITION BY routine_id ORDER BY seq DESC) AS place
-      FROM executions WHERE clone IS NOT NULL AND status <> 'running')
-    WHERE place > ? OR finished_at <= ? OR coalesce(patch_status <> 'waiting', status = 'completed' AND notes = '[]')`;
+      FROM executions WHERE clone IS NOT NULL AND status NOT IN ('pending', 'running'))
+    WHERE place > ? OR finished_at <= ? OR coalesce(patch_status <> 'waiting', task_id IS NULL AND status = 'completed' AND notes = '[]')`;
   const rows = store.all<Pick<ExecutionRow, "id" | "cwd"> & { clone: string }>(sql, KEPT_PER_ROUTINE, cutoff);
   for (const { id, clone, cwd } of rows) {
     await removeFolder(clone).catch((error: unknown) => {

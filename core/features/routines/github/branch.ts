@@ -1,11 +1,11 @@
 import { mkdirSync } from "node:fs";
 import { PalyraError, toFailure } from "../../../base/errors.ts";
 import { repositoryOf } from "../../../base/project.ts";
+import { askGit, git } from "../../../services/workspace/clones/git.ts";
 import { commit } from "../../../services/workspace/commit/commit.ts";
 import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
 import type { Stage } from "../actions/action.ts";
 import { makeSpareClone } from "../clone/clone.ts";
-import { askGit, git } from "../../../services/workspace/clones/git.ts";
 import { planMerge } from "../patch/apply.ts";
 import { remoteOf, type Repository, siteOf } from "./api.ts";
 import { branchOf, trailerOf } from "./marks.ts";

@@ -1,4 +1,5 @@
 import { join, sep } from "node:path";
+import { cloneAt } from "../../../base/clone-record.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import { nameIn } from "../../../base/paths.ts";
 import { someOf } from "../../../base/text.ts";
@@ -7,7 +8,7 @@ import type { Store } from "../../../platform/store/store.ts";
 import { unchecked } from "../../../services/verify/originals.ts";
 import { boundaryOf } from "../../../services/workspace/boundary.ts";
 import { listUnignored } from "../../../services/workspace/checkpoints/listing.ts";
-import { scan } from "../../../services/workspace/checkpoints/scan.ts";
+import { scan, type ScanRequest } from "../../../services/workspace/checkpoints/scan.ts";
 import {
   differences,
   loadSnapshot,
@@ -16,24 +17,43 @@ import {
   saveSnapshot,
   type Snapshot,
 } from "../../../services/workspace/checkpoints/snapshot.ts";
+import { readFromArchive } from "../../../services/workspace/clones/archive.ts";
+import type { Clone } from "../../../services/workspace/clones/clone.ts";
+import type { GitContext } from "../../../services/workspace/clones/git.ts";
 import { expireIfDue, loadVersion } from "../../../services/workspace/history/contents.ts";
 import { filesChangedBy, patchesOfRuns } from "../../../services/workspace/history/queries.ts";
 import { openWorkspace } from "../../../services/workspace/recovery.ts";
-import { type Change, kindOf, type State, type Version, versionOf } from "../../../services/workspace/version.ts";
+import {
+  type Change,
+  kindOf,
+  sameState,
+  type State,
+  type Version,
+  versionOf,
+} from "../../../services/workspace/version.ts";
 import type { WorkContext } from "../../../services/workspace/workspace.ts";
-import type { Clone } from "../../../services/workspace/clones/clone.ts";
-import type { GitContext } from "../../../services/workspace/clones/git.ts";
 import { addNote, getRow, updateRow } from "../executions/rows.ts";
 
-/** Taken after the setup, whose changes are no part of the patch. It is stored, so that a patch outlives a crash. */
-export async function takeBaseline(context: GitContext, { cwd }: Pick<Clone, "cwd">): Promise<void> {
+/**
+ * Taken after the setup, whose changes are no part of the patch. It is stored, so that a patch outlives a crash.
+ * `installed` names the dependencies of a worker's clone, from `cwd`.
+ */
+export async function takeBaseline(
+  context: GitContext,
+  { cwd }: Pick<Clone, "cwd">,
+  installed: string[] = [],
+): Promise<void> {
   const { services, signal } = context;
   expireIfDue(services);
-  const baseline = await look(services, cwd, { signal });
+  const record = cloneAt(cwd);
+  const recorded = record?.installed.map((path) => nameIn(cwd, join(record.root, path)).replaceAll(sep, "/"));
+  // Reading every file would delay the run by seconds, and a base has their contents anyway.
+  const isUnread = record?.archive !== undefined;
+  const baseline = await look(services, cwd, { signal, installed: recorded ?? installed, isUnread });
   services.store.transaction(() => {
     saveSnapshot(services, baselineOf(cwd), baseline, new Map());
     // Spares the first command's checkpoint a second reading of every file.
-    saveSnapshot(services, cwd, baseline, new Map());
+    if (!isUnread) saveSnapshot(services, cwd, baseline, new Map());
   });
 }
 
@@ -61,7 +81,9 @@ export async function findPatch(
   await openWorkspace(services, cwd);
   const after = await look(services, cwd, { baseline: before });
   const isFile = (state: State | null): state is State => kindOf(state) === "file" || kindOf(state) === "link";
-  const changes = differences(cwd, before, after).filter((change) => isFile(change.before) || isFile(change.after));
+  const changes = withOriginals(cwd, differences(cwd, before, after)).filter(
+    (change) => isFile(change.before) || isFile(change.after),
+  );
   const { max_files } = services.settings().patches;
   if (changes.length > max_files) {
     const limit = `over the limit of ${max_files} (the setting patches.max_files)`;
@@ -74,6 +96,22 @@ export async function findPatch(
     after: load(change.after),
   }));
   return { files, left: leftOut(store, runId, before, after) };
+}
+
+/** Gives the files that the baseline did not read their content from the base, and drops those that are as they were. */
+function withOriginals(cwd: string, changes: Change<State>[]): Change<State>[] {
+  const record = cloneAt(cwd);
+  const unread = changes.filter(({ before }) => before?.sha256 === "" && kindOf(before) !== "folder");
+  if (unread.length === 0) return changes;
+  const nameOf = ({ path }: Change<State>): string => nameIn(record?.root ?? cwd, path).replaceAll(sep, "/");
+  const originals = record?.archive ? readFromArchive(record.archive, unread.map(nameOf)) : undefined;
+  for (const change of unread) {
+    const original = originals?.get(nameOf(change));
+    if (!original)
+      throw new PalyraError("not_found", `The original of ${nameOf(change)} is gone. The changes are in ${cwd}.`);
+    change.before = { ...original, mode: change.before?.mode ?? original.mode };
+  }
+  return changes.filter(({ before, after }) => !sameState(before, after));
 }
 
 /** A verification is of one patch, so it is kept only if that has not changed. */
@@ -97,7 +135,9 @@ export function fingerprintOf(files: Change[]): string {
 /** What the run changed that no snapshot holds. */
 function leftOut(store: Store, runId: string | null, before: Snapshot, after: Snapshot): string[] {
   const omitted = omissions(after);
-  const changed = omittedChanges(before, after).flatMap(({ path, omitted: why }) => (why === "git" ? [] : path));
+  const changed = omittedChanges(before, after).flatMap(({ path, omitted: why }) =>
+    why === "git" || why === "installed" ? [] : path,
+  );
   const edits = patchesOfRuns(store, runId ? [runId] : []).filter(({ kind }) => kind === "edit");
   const isOmitted = (file: string): boolean => omitted.some(({ path }) => `${file}/`.startsWith(`${path}/`));
   const edited = filesChangedBy(store, edits)
@@ -111,15 +151,21 @@ export function forgetBaseline(store: Store, cwd: string): void {
   store.run("DELETE FROM snapshots WHERE root IN (?, ?)", cwd, baselineOf(cwd));
 }
 
+interface LookOptions extends Pick<ScanRequest, "installed" | "isUnread"> {
+  baseline?: Snapshot;
+  signal?: AbortSignal;
+}
+
 function look(
   services: Services,
   cwd: string,
-  { baseline, signal = new AbortController().signal }: { baseline?: Snapshot; signal?: AbortSignal },
+  { baseline, signal = new AbortController().signal, ...more }: LookOptions,
 ): Promise<Snapshot> {
   const workspace = { root: cwd, services };
   const outputFolder = join(services.paths.stateRoot, "output");
   const context: WorkContext = { workspace, settings: services.settings(), env: services.env, outputFolder, signal };
   return scan(context, {
+    ...more,
     boundary: boundaryOf(workspace),
     list: () => listUnignored(context, cwd),
     previous: baseline ?? new Map(),

@@ -156,6 +156,9 @@ export const SHARED_SETTINGS = [
   "shell",
 ] as const satisfies (keyof Settings)[];
 
+/** In the part `files` of a task: the changes that the user has staged. */
+export const STAGED_PATCH = ".git/staged.patch";
+
 /** How to lay out the workspace. */
 export interface WorkspaceBundle {
   /** Of the clone's own folder. */
@@ -168,6 +171,12 @@ export interface WorkspaceBundle {
   shallow: string;
   /** Whether there is a part `files`: a tar archive of what git does not hold. */
   hasFiles: boolean;
+  /** Set if `files` holds the whole of a task's folder, so that nothing is checked out. */
+  whole?: {
+    /** The folders of dependencies, from the clone's own, and the path that their scripts give for that. */
+    installed: string[];
+    installedIn: string;
+  };
 }
 
 export interface JobSpec {

@@ -1,12 +1,11 @@
-import type { CloneRecord } from "../../../base/clone-record.ts";
 import { createHash, randomUUID } from "node:crypto";
 import { createReadStream, existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { chmod, copyFile } from "node:fs/promises";
-import { dirname, join, relative, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { createInflate } from "node:zlib";
+import type { CloneRecord } from "../../../base/clone-record.ts";
 import { realPath, textOf } from "../../../base/disk.ts";
-import { contains } from "../../../base/paths.ts";
 import { isFolder } from "../../../base/project.ts";
 import { gitFolderOf } from "../../workspace/boundary.ts";
 import type { Launch } from "../launch.ts";
@@ -35,10 +34,9 @@ export function objectStoresOf(
 }
 
 /** The object folders of the user's repository or submodule that `top` is a copy of. */
-function storesBehind({ root, checkout }: CloneRecord, top: string): string[] {
-  const original = contains(root, top) ? join(checkout, relative(root, top)) : undefined;
-  if (!original || realPath(original) !== original) return [];
-  return withAlternates(join(commonDirOf(gitFolderOf(original)), "objects"));
+function storesBehind({ root, checkout, repositories }: CloneRecord, top: string): string[] {
+  const path = repositories.find((each) => join(root, each) === top);
+  return path === undefined ? [] : withAlternates(join(commonDirOf(gitFolderOf(join(checkout, path))), "objects"));
 }
 
 function withAlternates(first: string): string[] {

@@ -16,6 +16,7 @@ const WHY_OMITTED: Record<Omitted["omitted"], string> = {
   large: "too large to keep a copy of",
   unreadable: "not readable, so no copy was kept",
   git: "a repository's history, of which no copy is kept",
+  installed: "installed packages, of which no copy is kept",
 };
 /** Past this many entries, an ignored folder is taken to have changed. */
 const MOST_CHECKED = 500_000;

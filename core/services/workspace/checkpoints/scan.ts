@@ -26,6 +26,10 @@ export interface ScanRequest {
   previous: Snapshot;
   /** Keep and omit what `previous` did, whatever the ignore files now say, so that the two can be compared. */
   follows: boolean;
+  /** Folders of dependencies, which are left out whatever the ignore files say. */
+  installed?: string[];
+  /** For files of which the caller has a copy. They get a stamp, but are not read, and so have no hash. */
+  isUnread?: boolean;
 }
 
 /**
@@ -35,7 +39,7 @@ export interface ScanRequest {
 export async function scan(context: WorkContext, request: ScanRequest): Promise<Snapshot> {
   const walk = new Walk(context, request);
   await walk.folder("");
-  await walk.storeContents();
+  if (!request.isUnread) await walk.storeContents();
   return walk.snapshot;
 }
 
@@ -119,8 +123,8 @@ class Walk {
     const kept = earlier && "mode" in earlier ? earlier : undefined;
     const omitted = this.#whyOmitted(relative, path, stats, earlier);
     if (omitted) {
-      // Even `git status` changes a repository's folder.
-      const changedAt = omitted === "git" ? 0 : stats.ctimeMs;
+      // Even `git status` changes a repository's folder, and reading a dependency may copy it.
+      const changedAt = omitted === "git" || omitted === "installed" ? 0 : stats.ctimeMs;
       const entry = { name, omitted, identity: identityOf(stats), isFolder: stats.isDirectory(), changedAt };
       return earlier && isDeepStrictEqual(earlier, entry) ? earlier : entry;
     }
@@ -145,6 +149,7 @@ class Walk {
     const { follows } = this.#request;
     const kind = kindOf(stats);
     if (basename(path) === ".git") return "git";
+    if (this.#request.installed?.includes(relative)) return "installed";
     if (kind === "special") return "unreadable";
     const isOverLimit = kind === "file" && stats.size > this.#context.settings.checkpoints.max_file_mib * MIB;
     const isSpared = this.#isLargeUnlessTracked(stats) && this.#tracked?.has(relative);

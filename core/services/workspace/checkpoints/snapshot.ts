@@ -16,7 +16,7 @@ export interface Kept extends State {
 /** Something that is there, but of which the snapshot knows no more. */
 export interface Omitted {
   name: string;
-  omitted: "ignored" | "large" | "unreadable" | "git";
+  omitted: "ignored" | "large" | "unreadable" | "git" | "installed";
   /** Survives a rename. */
   identity: string;
   isFolder?: boolean;

@@ -31,6 +31,8 @@ export interface Origin {
   checkout: string;
   /** Null where git has none. */
   commit: string | null;
+  /** From `checkout`: itself and its submodules, as far as they are cloned. */
+  repositories: string[];
 }
 
 /** A state of the user's folder, from which any number of clones can be made. It is plain JSON. */
@@ -74,10 +76,17 @@ export async function captureBase(
 /** A base whose clones also have what a setup has just left in `clone`, whatever happens there later. */
 export async function keepSetup(context: CloneContext, base: Base, { root }: Clone): Promise<Base> {
   await copyDependencies(context, root);
-  const kept = await captureClone(context, root, createDataFolder(base.folder), root);
-  const dependencies = await provideDependencies(context, root, kept.dependencies);
-  saveCloneRecord({ root, source: base.source, checkout: base.checkout, dependencies });
-  return { ...base, ...kept };
+  const kept = { ...base, ...(await captureClone(context, root, createDataFolder(base.folder), root)) };
+  await completeClone(context, kept, root);
+  return kept;
+}
+
+/** Gives the files at `root` their dependencies, and records them as a clone. */
+export async function completeClone(context: CloneContext, base: Origin & Partial<Base>, root: string): Promise<void> {
+  const { source, checkout, repositories, archive, dependencies: all = [] } = base;
+  const dependencies = await provideDependencies(context, root, all);
+  const installed = all.map(({ path }) => path);
+  saveCloneRecord({ root, source, checkout, repositories, installed, dependencies, archive });
 }
 
 function createDataFolder(folder: string): string {
@@ -124,7 +133,7 @@ async function captureFolder(
     from: realLocation(join(checkout, path)),
     installedIn: checkout,
   }));
-  return { source, checkout, commit, archive, dependencies };
+  return { source, checkout, commit, repositories: listing.repositories, archive, dependencies };
 }
 
 /** Keeps all that is in a clone of Palyra's own. Its dependencies are moved, and not copied. */
@@ -191,7 +200,7 @@ export async function checkOutRevision(
   if (!repository) {
     assertPlainRevision(revision, source);
     await copyAll(context, sides);
-    return { source, checkout, commit: null, root };
+    return { source, checkout, commit: null, repositories: [], root };
   }
 
   await cloneRepository(context, repository, root);
@@ -199,7 +208,7 @@ export async function checkOutRevision(
   await checkOut(context, root, commit);
   mkdirSync(join(root, sides.folder), { recursive: true });
   await copyWanted(context, sides, copy);
-  return { source, checkout, commit, root };
+  return { source, checkout, commit, repositories: [""], root };
 }
 
 export function assertPlainRevision(revision: Revision, source: string): void {

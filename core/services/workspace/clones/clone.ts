@@ -1,17 +1,23 @@
 import { createHash } from "node:crypto";
 import { chmodSync, mkdirSync, readFileSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, posix, relative } from "node:path";
-import { type Dependency, saveCloneRecord } from "../../../base/clone-record.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import { contains, realLocation } from "../../../base/paths.ts";
 import { isGitPath } from "../boundary.ts";
 import { type Change, kindOf, permissions } from "../version.ts";
-import { type Base, type BaseOptions, captureBase, checkOutRevision, type CloneContext, type Origin } from "./base.ts";
+import { extractArchive } from "./archive.ts";
+import {
+  type Base,
+  type BaseOptions,
+  captureBase,
+  checkOutRevision,
+  type CloneContext,
+  completeClone,
+  type Origin,
+} from "./base.ts";
+import { pacer } from "./copy.ts";
 import { removeFolder } from "./folders.ts";
 import { listProject } from "./listing.ts";
-import { extractArchive } from "./archive.ts";
-import { pacer } from "./copy.ts";
-import { provideDependencies } from "./dependencies.ts";
 
 /** A private copy of a project. It is plain JSON. */
 export interface Clone {
@@ -28,7 +34,7 @@ export async function makeClone(context: CloneContext, base: Base, folder: strin
   // It is there already when an execution is started over.
   await removeFolder(root);
   await extractArchive(base.archive, root, context.signal);
-  return register(base, root, await provideDependencies(context, root, base.dependencies));
+  return complete(context, base, root);
 }
 
 /** Makes a single clone of `source`, for which no base is kept. */
@@ -40,10 +46,12 @@ export async function cloneOnce(
 ): Promise<Clone> {
   if (revision !== undefined) {
     const made = await checkOutRevision(context, source, (checkout) => placeIn(folder, checkout), { revision, copy });
-    return register(made, made.root, []);
+    return complete(context, made, made.root);
   }
   const base = await captureBase(context, source, folder, { copy });
-  return makeClone(context, base, folder).finally(() => removeFolder(dirname(base.archive)));
+  const root = placeIn(folder, base.checkout);
+  await extractArchive(base.archive, root, context.signal).finally(() => removeFolder(dirname(base.archive)));
+  return complete(context, { ...base, archive: undefined }, root);
 }
 
 function placeIn(folder: string, checkout: string): string {
@@ -51,11 +59,11 @@ function placeIn(folder: string, checkout: string): string {
   return join(realLocation(folder), basename(checkout) || "workspace");
 }
 
-function register({ source, checkout, commit }: Origin, root: string, dependencies: Dependency[]): Clone {
-  const cwd = join(root, relative(checkout, source));
+async function complete(context: CloneContext, base: Origin & Partial<Base>, root: string): Promise<Clone> {
+  const cwd = join(root, relative(base.checkout, base.source));
   mkdirSync(cwd, { recursive: true });
-  saveCloneRecord({ root, source, checkout, dependencies });
-  return { root, cwd, commit };
+  await completeClone(context, base, root);
+  return { root, cwd, commit: base.commit };
 }
 
 /** Gives each path its `after` side, whatever is there now. Paths are relative to `cwd`. */

@@ -1,7 +1,7 @@
-import { setImmediate } from "node:timers/promises";
 import { constants, readlinkSync } from "node:fs";
 import { cp, lstat, rm, symlink } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import picomatch from "picomatch";
 import { PalyraError } from "../../../base/errors.ts";
 import { isInside, realLocation } from "../../../base/paths.ts";
@@ -65,12 +65,16 @@ async function copy(
 }
 
 export function assertCopyable(from: string, bytes: number): void {
-  if (bytes > MAX_GIB * 2 ** 30) throw new PalyraError("precondition", `There is over ${MAX_GIB} GiB to copy from ${from}.`);
+  if (bytes > MAX_GIB * 2 ** 30)
+    throw new PalyraError("precondition", `There is over ${MAX_GIB} GiB to copy from ${from}.`);
 }
 
 function assertApart(from: string, to: string): void {
   if (!isInside(from, to)) return;
-  throw new PalyraError("invalid", `${from} holds the folder for clones. Set routines.clones_folder to one outside it.`);
+  throw new PalyraError(
+    "invalid",
+    `${from} holds the folder for clones. Set routines.clones_folder to one outside it.`,
+  );
 }
 
 async function copyLink(sides: Sides, source: string, target: string): Promise<void> {

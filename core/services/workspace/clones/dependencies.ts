@@ -6,6 +6,7 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
+  renameSync,
   rmSync,
   type Stats,
   symlinkSync,
@@ -20,6 +21,7 @@ import { contains, overlap, realLocation } from "../../../base/paths.ts";
 import { MIB } from "../../../schema/settings/workspace.ts";
 import { lookAt, unlessUnreadable, walk } from "../disk.ts";
 import { pacer } from "./copy.ts";
+import { removeFolder } from "./folders.ts";
 import { canOverlay, withOverlay } from "./overlay.ts";
 
 /** Up to here, a copy costs less than a mount for each command. */
@@ -65,6 +67,19 @@ export async function provideDependencies(
     if (isOverlaid) overlaid.push(dependency);
   }
   return overlaid;
+}
+
+/** For dependencies that have come from another machine, whose scripts and links still name `installedIn`. */
+export async function adoptDependency(
+  context: CopyContext,
+  root: string,
+  path: string,
+  installedIn: string,
+): Promise<void> {
+  const from = `${root}.installed`;
+  renameSync(join(root, path), from);
+  mkdirSync(join(root, path));
+  await new DependencyCopy(context, root, { path, from, installedIn }, from).all().finally(() => removeFolder(from));
 }
 
 /**
@@ -200,7 +215,8 @@ class DependencyCopy {
   async #folder(source: string, folder: string): Promise<void> {
     for (const name of unlessUnreadable(() => readdirSync(source)) ?? []) {
       const path = folder ? `${folder}/${name}` : name;
-      if (name !== ".git" && (await this.#entry(join(source, name), path))) await this.#folder(join(source, name), path);
+      if (name !== ".git" && (await this.#entry(join(source, name), path)))
+        await this.#folder(join(source, name), path);
     }
   }
 
@@ -246,7 +262,12 @@ class DependencyCopy {
     }
     // As after `npm link`. The sandbox would hide it, and a command outside could change it.
     mkdirSync(target);
-    await new DependencyCopy(this.#context, this.#root, { installedIn, from: end, path: `${place}/${path}` }, end).all();
+    await new DependencyCopy(
+      this.#context,
+      this.#root,
+      { installedIn, from: end, path: `${place}/${path}` },
+      end,
+    ).all();
   }
 
   /** Each folder of the user's, with the one that stands for it in the clone. */
@@ -271,5 +292,8 @@ function relocated(text: string, moves: [string, string][]): string {
   const replacements = new Map(moves.map(([before, after]) => [bytesOf(before), bytesOf(after)]));
   const anyOf = [...replacements.keys()].map((path) => path.replace(/[^\w/]/g, "\\$&")).join("|");
   const wholePath = new RegExp(String.raw`(?<![\w.-])(${anyOf})(?![\w.-])`, "g");
-  return text.replace(wholePath, (path) => replacements.get(path) ?? path);
+  const moved = text.replace(wholePath, (path) => replacements.get(path) ?? path);
+  if (!/^#!\S+\n/.test(text)) return moved;
+  // The system ends an interpreter's path at a space. This is how pip gets round that.
+  return moved.replace(/^#!(.* .*\/python[\d.]*)$/m, `#!/bin/sh\n'''exec' "$1" "$$0" "$$@"\n' '''`);
 }

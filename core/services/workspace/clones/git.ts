@@ -1,7 +1,7 @@
 import { appendFileSync, copyFileSync, cpSync, existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { hideInAddress } from "../../../base/masking/url-passwords.ts";
 import { PalyraError } from "../../../base/errors.ts";
+import { hideInAddress } from "../../../base/masking/url-passwords.ts";
 import { runProgram } from "../../../base/processes/child.ts";
 import { NOT_FOUND } from "../../../base/processes/windows.ts";
 import { endOf, someOf } from "../../../base/text.ts";

@@ -50,7 +50,7 @@ export async function listProject(context: GitContext, root: string): Promise<Li
         const path = folder ? `${folder}/${name}` : name;
         const full = `${root}/${path}`;
         if (name === ".git" || ownFolders.includes(full)) continue;
-        const standing = known ? known.get(path.slice(top && top.length + 1).normalize()) : "untracked";
+        const standing = known ? known.get(path.slice(top ? top.length + 1 : 0).normalize()) : "untracked";
         const stats = lookAt(full);
         const isInstalled = standing !== "tracked" && !!stats && holdsPackages(full, path, stats, !standing);
         if (isInstalled && statOf(full)?.isDirectory()) listing.dependencies.push(path);

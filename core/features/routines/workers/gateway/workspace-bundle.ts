@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, renameSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, renameSync } from "node:fs";
 import { open, readdir, stat } from "node:fs/promises";
 import { basename, join, relative, resolve } from "node:path";
 import { outwardToolsFor } from "../../../../agent/tools/outward.ts";
+import { cloneAt } from "../../../../base/clone-record.ts";
 import { realLocation } from "../../../../base/paths.ts";
 import { assertFolder, projectOf } from "../../../../base/project.ts";
 import { sha256 } from "../../../../base/sha256.ts";
@@ -13,18 +14,29 @@ import { getSession } from "../../../../services/sessions/sessions.ts";
 import { projectSettings } from "../../../../services/settings/project.ts";
 import {
   assertPlainRevision,
+  type Base,
   copyWanted,
   resolveRevision,
   trackingRepository,
 } from "../../../../services/workspace/clones/base.ts";
-import { cloneContextOf, revisionOf } from "../../clone/clone.ts";
+import { makeClone } from "../../../../services/workspace/clones/clone.ts";
 import { copyAll } from "../../../../services/workspace/clones/copy.ts";
+import { copyDependencies } from "../../../../services/workspace/clones/dependencies.ts";
 import { clonesFolder, removeFolder } from "../../../../services/workspace/clones/folders.ts";
 import { cloneRepository, commitOf, git } from "../../../../services/workspace/clones/git.ts";
+import { captureRevision, cloneContextOf, revisionOf, storedBaseOf } from "../../clone/clone.ts";
 import type { Job } from "../../executions/job.ts";
+import { updateRow } from "../../executions/rows.ts";
 import type { Assignment } from "../../executions/run.ts";
 import type { Routine } from "../../routine.ts";
-import { type InputOf, type JobSpec, type PolicySnapshot, SHARED_SETTINGS, type WorkspaceBundle } from "../protocol.ts";
+import {
+  type InputOf,
+  type JobSpec,
+  type PolicySnapshot,
+  SHARED_SETTINGS,
+  STAGED_PATCH,
+  type WorkspaceBundle,
+} from "../protocol.ts";
 import { tar } from "../tar.ts";
 
 const CHUNK_BYTES = 1024 * 1024;
@@ -47,7 +59,15 @@ export function bundlesFolder(services: Services): string {
 
 /** Packs what a worker needs in the place of a clone. It only reads the user's checkout, and works in `scratch`. */
 export async function pack(job: Job, scratch: string): Promise<Packed> {
-  const { workspace, copy } = job.routine;
+  const { workspace, copy, verify } = job.routine;
+  const base = storedBaseOf(job);
+  if (base) return packBase(job, base, scratch);
+  if (verify.length > 0) {
+    // Its patch is verified here, on the same commit.
+    const captured = await captureRevision(job);
+    updateRow(job.services.store, job.id, { base: JSON.stringify(captured) });
+    return packBase(job, captured, scratch);
+  }
   assertFolder(workspace);
   const source = realLocation(workspace);
   const repository = await trackingRepository(job, source);
@@ -67,6 +87,31 @@ export async function pack(job: Job, scratch: string): Promise<Packed> {
   return {
     parcel: { name: basename(checkout), folder: sides.folder.replaceAll("\\", "/"), ...history, hasFiles },
     parts: { bundle, files: hasFiles ? join(scratch, "files.tar") : undefined },
+  };
+}
+
+/** The files of a clone of `base`, with its dependencies, and the history of its commit. */
+async function packBase(job: Job, base: Base, scratch: string): Promise<Packed> {
+  const context = cloneContextOf(job);
+  const { root, cwd, commit } = await makeClone(context, base, join(scratch, "files"));
+  await copyDependencies(context, root);
+  const { bundle, ...history } = commit
+    ? await createBundle({ ...job, commit }, base.checkout, scratch)
+    : { commit, shallow: "", bundle: undefined };
+  const staged = join(scratch, "staged.patch");
+  const diff = ["diff-index", "--cached", "--patch", "--binary", "--ita-invisible-in-index", `--output=${staged}`];
+  if (commit) await git(job, root, [...diff, commit]);
+  // They borrow their objects from this machine.
+  for (const path of base.repositories) await removeFolder(join(root, path, ".git"));
+  if (commit) cpSync(staged, join(root, STAGED_PATCH));
+  await tar(job, scratch, ["-cf", "files.tar", "-C", `files/${basename(root)}`, "."]);
+  await removeFolder(root);
+
+  const folder = relative(root, cwd).replaceAll("\\", "/");
+  const whole = { installed: cloneAt(root)?.installed ?? [], installedIn: root };
+  return {
+    parcel: { name: basename(root), folder, ...history, hasFiles: true, whole },
+    parts: { bundle, files: join(scratch, "files.tar") },
   };
 }
 

@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { appendFile } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, posix } from "node:path";
 import { executeRun, outcomeOf } from "../../../../agent/loop/execute-run.ts";
 import { type RunModels, runStartOf, selectModels } from "../../../../agent/loop/run-models.ts";
 import { SessionServers } from "../../../../agent/mcp/sessions.ts";
@@ -16,13 +16,14 @@ import type { RunOutcome } from "../../../../schema/events.ts";
 import { projectFolder, type RunContext } from "../../../../schema/run-policy.ts";
 import { Settings } from "../../../../schema/settings/settings.ts";
 import { Sandbox } from "../../../../services/sandbox/sandbox.ts";
+import { adoptDependency } from "../../../../services/workspace/clones/dependencies.ts";
+import { removeFolder } from "../../../../services/workspace/clones/folders.ts";
+import { askGit, checkOut, git, type GitContext } from "../../../../services/workspace/clones/git.ts";
 import type { Version } from "../../../../services/workspace/version.ts";
 import { describeFailure, runRoutineCommand } from "../../clone/command.ts";
-import { removeFolder } from "../../../../services/workspace/clones/folders.ts";
-import { checkOut, git, type GitContext } from "../../../../services/workspace/clones/git.ts";
 import { runPolicyOf } from "../../executions/run-policy.ts";
 import { findPatch, forgetBaseline, takeBaseline } from "../../patch/capture.ts";
-import type { InputOf, JobSpec, WorkspaceBundle } from "../protocol.ts";
+import { type InputOf, type JobSpec, STAGED_PATCH, type WorkspaceBundle } from "../protocol.ts";
 import { tar } from "../tar.ts";
 import type { GatewayRpc } from "./gateway-rpc.ts";
 import { keepClone } from "./kept-clones.ts";
@@ -114,7 +115,8 @@ async function prepare({ services, rpc, spec, clone, run: { cwd, signal } }: Sta
     await rpc("setup", redactor(services)(setup));
     if (setup.status !== "completed") throw new Error(`The setup ${describeFailure(setup)}`);
   }
-  await takeBaseline(context, { cwd });
+  const installed = parcel.whole?.installed.map((path) => posix.relative(parcel.folder, path));
+  await takeBaseline(context, { cwd }, installed);
 }
 
 async function runLoopIn(
@@ -170,7 +172,7 @@ export async function unpack(
   parcel: WorkspaceBundle,
   root: string,
 ): Promise<void> {
-  const { commit, shallow, hasFiles, folder } = parcel;
+  const { commit, shallow, hasFiles, folder, whole } = parcel;
   const withPart = async (part: InputOf<"read">["part"], use: (file: string) => Promise<unknown>): Promise<void> => {
     const file = `${root}.${part}`;
     for (let offset = 0; ;) {
@@ -190,11 +192,19 @@ export async function unpack(
     if (shallow) writeFileSync(join(root, ".git", "shallow"), shallow);
     const refs = ["HEAD", "+refs/tags/*:refs/tags/*", "+refs/remotes/origin/*:refs/remotes/origin/*"];
     await withPart("bundle", (file) => git(context, root, ["fetch", "--quiet", "--no-auto-gc", file, ...refs]));
-    await checkOut(context, root, commit);
+    if (whole) await git(context, root, ["update-ref", "--no-deref", "HEAD", commit]);
+    else await checkOut(context, root, commit);
   }
   if (hasFiles) {
-    const extract = (file: string): string[] => ["-xf", basename(file), "--no-same-owner", "-C", basename(root)];
+    const extract = (file: string): string[] => ["-xpf", basename(file), "--no-same-owner", "-C", basename(root)];
     await withPart("files", (file) => tar(context, dirname(root), extract(file)));
   }
+  if (whole && commit) {
+    await git(context, root, ["read-tree", commit]);
+    // Git refuses an empty patch, and the index of an unfinished merge gives none that applies.
+    await askGit(context, root, ["apply", "--cached", "--whitespace=nowarn", STAGED_PATCH]);
+    rmSync(join(root, STAGED_PATCH));
+  }
+  if (whole) for (const path of whole.installed) await adoptDependency(context, root, path, whole.installedIn);
   mkdirSync(join(root, folder), { recursive: true });
 }

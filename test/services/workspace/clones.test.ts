@@ -17,8 +17,16 @@ const STAMPS = "find . -printf '%p %s %T@ %C@\\n' | sort";
 
 describe("a clone of a folder as it is", () => {
   it("has the staged, changed, deleted and untracked work, and writes nothing to the user's folder", async () => {
-    const files = { ".gitignore": ".env\nbuild\n", staged: "1", changed: "1", deleted: "1", ".env": "KEY=1", "build/out": "" };
-    const work = "echo 2 >staged; git add staged; echo 3 >staged; echo 2 >changed; rm deleted; mkdir new tmp; echo 1 >new/file; echo K >new/.env";
+    const files = {
+      ".gitignore": ".env\nbuild\n",
+      staged: "1",
+      changed: "1",
+      deleted: "1",
+      ".env": "KEY=1",
+      "build/out": "",
+    };
+    const work =
+      "echo 2 >staged; git add staged; echo 3 >staged; echo 2 >changed; rm deleted; mkdir new tmp; echo 1 >new/file; echo K >new/.env";
     const { project, capture, cloneOf } = await cloning(files, `${COMMIT_ALL}; ${work}; chmod 600 changed`);
     const before = sh(project.root, STAMPS);
     const base = await capture();
@@ -56,7 +64,10 @@ describe("a clone of a folder as it is", () => {
     made.sh("echo 3 >sub/lib.txt; rm sub/new; touch .gitmodules");
     const { files, left } = await findPatch(context.services, made.cwd, null);
     const sides = files.map(({ path, before, after }) => [path, `${before?.content}`, `${after?.content}`]);
-    assert.deepEqual(sides, [["sub/lib.txt", "2\n", "3\n"], ["sub/new", "1\n", "undefined"]]);
+    assert.deepEqual(sides, [
+      ["sub/lib.txt", "2\n", "3\n"],
+      ["sub/new", "1\n", "undefined"],
+    ]);
     assert.deepEqual(left, []);
     assert.notEqual(await treeOf(context, made), tree);
   });
@@ -77,7 +88,10 @@ describe("a clone of a folder as it is", () => {
 
   it("is made of a worktree's subfolder, with the repository around it", async () => {
     const { project, scratch, clone } = await cloning({ top: "1", "app/a": "1" });
-    sh(project.root, `git worktree add -q ${scratch.path("tree")}; cd ${scratch.path("tree")}; git commit -qm Own --allow-empty; echo 2 >top`);
+    sh(
+      project.root,
+      `git worktree add -q ${scratch.path("tree")}; cd ${scratch.path("tree")}; git commit -qm Own --allow-empty; echo 2 >top`,
+    );
     const made = await clone({}, scratch.path("tree/app"));
     assert.equal(made.sh("git log -1 --format=%s; git status --short"), "Own\n M ../top");
   });
@@ -89,7 +103,7 @@ describe("a clone of a folder as it is", () => {
   });
 
   it("has the tree hash that git gives its files", async () => {
-    const files = { "a.b": "1", "a/b": "2", "a0": "3", "é": "4", ".gitignore": "out\n", out: "5" };
+    const files = { "a.b": "1", "a/b": "2", a0: "3", é: "4", ".gitignore": "out\n", out: "5" };
     const { project, context, clone } = await cloning(files, `chmod +x a0; ln -s a l; mkdir empty; ${COMMIT_ALL}`);
     assert.equal(await treeOf(context, await clone()), sh(project.root, "git rev-parse HEAD^{tree}"));
   });
@@ -102,7 +116,10 @@ describe("a clone of a folder as it is", () => {
 });
 
 describe("a clone's dependencies", () => {
-  for (const [size, extra] of [["few", () => ({})], ["many", manyFiles]]) {
+  for (const [size, extra] of [
+    ["few", () => ({})],
+    ["many", manyFiles],
+  ]) {
     it(`lead to the clone's code, and are the clone's own, if they are ${size}`, async () => {
       const linked = folder({ "index.js": "linked" });
       const { project, context, clone } = await cloning({
@@ -125,15 +142,21 @@ describe("a clone's dependencies", () => {
 
       assert.equal(made.sh(`cat ${site}/app.pth`), `${made.root}/src\n${project.root}-other`);
       assert.ok(made.sh("cat .venv/bin/tool").includes(`${made.root}/.venv/bin/python`));
-      for (const name of ["a", "@own/a"]) assert.equal(realpathSync(made.path(`node_modules/${name}`)), made.path("packages/a"));
+      for (const name of ["a", "@own/a"])
+        assert.equal(realpathSync(made.path(`node_modules/${name}`)), made.path("packages/a"));
       await copyDependencyPath(context, made.cwd, made.path("node_modules/dep/index.js"));
       assert.equal(readFileSync(made.path("node_modules/dep/index.js"), "utf8"), "dep");
       const { PATH } = withClonePaths({ PATH: `${project.path(".venv/bin")}:/usr/bin` }, made.cwd);
       assert.equal(PATH, `${made.path(".venv/bin")}:/usr/bin`);
 
       await copyDependencies(context, made.cwd);
-      const written = ["node_modules/dep", "node_modules/linked", "packages/a/node_modules/inner"].map((at) => `${at}/index.js`);
-      assert.equal(made.sh(`cat ${written.join(" ")}; for f in ${written.join(" ")}; do echo x >$f; done`), "deplinkedinner");
+      const written = ["node_modules/dep", "node_modules/linked", "packages/a/node_modules/inner"].map(
+        (at) => `${at}/index.js`,
+      );
+      assert.equal(
+        made.sh(`cat ${written.join(" ")}; for f in ${written.join(" ")}; do echo x >$f; done`),
+        "deplinkedinner",
+      );
       assert.deepEqual(written.map(project.read), ["dep", "linked", "inner"]);
       assert.equal(existsSync(made.path("node_modules/many/7.js")), size === "many");
     });
@@ -148,11 +171,16 @@ describe("a clone's dependencies", () => {
   });
 
   it("are as a setup left them in each later clone, whatever happens in the first", async () => {
-    const { project, context, capture, cloneOf } = await cloning({ ".gitignore": "node_modules\nbuilt\n", ...manyFiles("node_modules") });
+    const { project, context, capture, cloneOf } = await cloning({
+      ".gitignore": "node_modules\nbuilt\n",
+      ...manyFiles("node_modules"),
+    });
     const base = await capture();
     const first = await cloneOf(base);
     await copyDependencies(context, first.cwd);
-    first.sh('echo setup >built; echo setup >node_modules/many/1.js; mkdir node_modules/.bin; echo "$PWD/x" >node_modules/.bin/x');
+    first.sh(
+      'echo setup >built; echo setup >node_modules/many/1.js; mkdir node_modules/.bin; echo "$PWD/x" >node_modules/.bin/x',
+    );
     const kept = await keepSetup(context, base, first);
     await copyDependencies(context, first.cwd);
     first.sh("echo model >built; echo model >>node_modules/many/1.js");

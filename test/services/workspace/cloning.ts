@@ -10,7 +10,11 @@ import { folder } from "../../support/folder.ts";
 import { palyraHome } from "../../support/home.ts";
 
 export const sh = (cwd, script, env) =>
-  execFileSync("sh", ["-ec", script], { cwd, encoding: "utf8", env: { ...process.env, ...IDENTITY, ...env } }).trimEnd();
+  execFileSync("sh", ["-ec", script], {
+    cwd,
+    encoding: "utf8",
+    env: { ...process.env, ...IDENTITY, ...env },
+  }).trimEnd();
 
 const IDENTITY = {
   GIT_AUTHOR_NAME: "Test",
@@ -21,7 +25,8 @@ const IDENTITY = {
 export const COMMIT_ALL = "git init -q && git add -A && git commit -qm Start";
 
 /** Enough files for `at` to be mounted, where that works, and not copied. */
-export const manyFiles = (at) => Object.fromEntries(Array.from({ length: 320 }, (_, n) => [`${at}/many/${n}.js`, `${n}`]));
+export const manyFiles = (at) =>
+  Object.fromEntries(Array.from({ length: 320 }, (_, n) => [`${at}/many/${n}.js`, `${n}`]));
 
 export function link(project, path, target) {
   mkdirSync(dirname(project.path(path)), { recursive: true });
@@ -35,7 +40,11 @@ export async function cloning(files, script = COMMIT_ALL) {
   afterTest(() => engine.close());
   sh(user.project.root, script);
   const notes = [];
-  const context = { services: engine.services(), signal: new AbortController().signal, notify: (text) => notes.push(text) };
+  const context = {
+    services: engine.services(),
+    signal: new AbortController().signal,
+    notify: (text) => notes.push(text),
+  };
   const scratch = folder();
   let made = 0;
   const fresh = () => scratch.path(`with space, ${made++}`);
@@ -44,5 +53,13 @@ export async function cloning(files, script = COMMIT_ALL) {
     const clone = await makeClone(context, base, fresh());
     return { ...clone, path: (name) => join(clone.cwd, name), sh: (text) => sh(clone.cwd, text) };
   };
-  return { ...user, context, notes, scratch, capture, cloneOf, clone: async (...args) => cloneOf(await capture(...args)) };
+  return {
+    ...user,
+    context,
+    notes,
+    scratch,
+    capture,
+    cloneOf,
+    clone: async (...args) => cloneOf(await capture(...args)),
+  };
 }

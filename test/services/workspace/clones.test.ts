@@ -116,10 +116,7 @@ describe("a clone of a folder as it is", () => {
 });
 
 describe("a clone's dependencies", () => {
-  for (const [size, extra] of [
-    ["few", () => ({})],
-    ["many", manyFiles],
-  ]) {
+  for (const [size, extra] of Object.entries({ few: () => ({}), many: manyFiles })) {
     it(`lead to the clone's code, and are the clone's own, if they are ${size}`, async () => {
       const linked = folder({ "index.js": "linked" });
       const { project, context, clone } = await cloning({

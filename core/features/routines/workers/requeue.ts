@@ -5,7 +5,7 @@ import type { Store } from "../../../platform/store/store.ts";
 import type { Execution } from "../../../schema/records/execution.ts";
 import { enqueue } from "../executions/enqueue.ts";
 import { getExecution } from "../executions/records.ts";
-import { eventOf, getRow } from "../executions/rows.ts";
+import { eventOf, getRow, updateRow } from "../executions/rows.ts";
 import { findRoutine } from "../routines.ts";
 
 /** As a new execution, with the same event and from the same commit. The old one keeps its end. */
@@ -17,6 +17,7 @@ export function requeueRun(context: OperationContext, runId: string): Execution 
     const event = { ...eventOf(row), dedupe_key: undefined, reason: `Run ${runId.slice(0, 8)} was requeued` };
     const options = { byHand: true, delayMs: 0, commit: row.base_commit };
     const { id } = enqueue(context, findRoutine(context, { id: row.routine_id }), event, options);
+    if (row.task_id !== null) updateRow(store, id, { task_id: row.task_id, base: row.base });
     store.run("UPDATE worker_claims SET quarantine = NULL WHERE run_id = ?", runId);
     return getExecution(store, id);
   });

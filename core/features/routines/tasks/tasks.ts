@@ -1,6 +1,6 @@
 import { PalyraError } from "../../../base/errors.ts";
 import { type Page, toPage } from "../../../base/page.ts";
-import { projectOf } from "../../../base/project.ts";
+import { findProject } from "../../../base/project-folders.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
 import { projectWithinReach } from "../../../platform/remote-scope.ts";
 import type { Services } from "../../../platform/services.ts";
@@ -79,9 +79,10 @@ function tasksOf(
 ): Named[] {
   const { cwd, having, after = Number.MAX_SAFE_INTEGER, limit = -1 } = query;
   const tasks = `FROM executions WHERE task_id IS NOT NULL AND ${projectWithinReach(caller, "workspace")}`;
+  const project = cwd && findProject(cwd).root.main;
   const folders = store
     .all<{ workspace: string }>(`SELECT DISTINCT workspace ${tasks}`)
-    .flatMap(({ workspace }) => (cwd === undefined || projectOf(workspace) === projectOf(cwd) ? workspace : []));
+    .flatMap(({ workspace }) => (!project || findProject(workspace).root.main === project ? workspace : []));
   const sql = `SELECT task_id AS id ${tasks} AND workspace IN (SELECT value FROM json_each(?))
     GROUP BY task_id HAVING ${having} AND min(seq) < ? ORDER BY min(seq) DESC LIMIT ?`;
   return store

@@ -5,9 +5,19 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** With Ctrl-\ or Ctrl-Break, which close nothing in order, but must not leave a patch half applied either. */
 const DEFERRED_SIGNALS: NodeJS.Signals[] = [...SIGNALS, process.platform === "win32" ? "SIGBREAK" : "SIGQUIT"];
 
+const termination = new AbortController();
+
+/** Aborts when the process is asked to end, if it has a handler for that. Otherwise it just ends. */
+export const terminationSignal = termination.signal;
+
 /** Calls `handler` when the process is asked to end. The same signal a second time ends it at once. */
 export function onTermination(handler: () => void): void {
-  for (const signal of SIGNALS) process.once(signal, handler);
+  for (const signal of SIGNALS) {
+    process.once(signal, () => {
+      handler();
+      termination.abort();
+    });
+  }
 }
 
 /** Makes a signal that would end the process at once wait for the patches that are being written. */

@@ -5,6 +5,7 @@ import { unlessItFails } from "../../core/base/errors.ts";
 import { printable } from "../../core/base/text.ts";
 import type { Settings } from "../../core/schema/settings/settings.ts";
 import { adapters } from "../protocol-adapters.ts";
+import { terminationSignal } from "../signals.ts";
 import type { GlobalOptions } from "./options.ts";
 
 type Work = (gateway: Gateway) => Promise<void>;
@@ -53,7 +54,7 @@ export async function connect(options: GlobalOptions, surface: string, work: Wor
   // The terminal interface owns the screen.
   const notify = surface === "tui" ? undefined : printNotice;
   const gateway = new LocalGateway(
-    { principal: localUser(), surface, access: "local", notify },
+    { principal: localUser(), surface, access: "local", notify, signal: terminationSignal },
     env,
     undefined,
     adapters,

@@ -13,7 +13,12 @@ import { runOriginColumns, runTables } from "../services/sessions/runs/tables.ts
 import { sessionTables, threadTables } from "../services/sessions/tables.ts";
 import { ledgerColumns, usageTables } from "../services/usage/tables.ts";
 import { recoveryTables } from "../services/workspace/commit/tables.ts";
-import { attributionTables, gitChangeTables, workspaceTables } from "../services/workspace/tables.ts";
+import {
+  attributionTables,
+  gitChangeTables,
+  patchOriginColumns,
+  workspaceTables,
+} from "../services/workspace/tables.ts";
 
 /** The format version is the length of this list. A released entry never changes: append one that only adds. */
 export const migrations: Migration[] = [
@@ -34,5 +39,5 @@ export const migrations: Migration[] = [
   { sql: channelTables + deviceTables },
   { sql: workerTables + archiveTables },
   { sql: attributionTables + gitChangeTables + recoveryTables + eventQueueColumns + runOriginColumns },
-  { sql: threadTables + taskColumns + landingColumns + ledgerColumns, minCompatible: 6 },
+  { sql: threadTables + taskColumns + landingColumns + patchOriginColumns + ledgerColumns, minCompatible: 6 },
 ];

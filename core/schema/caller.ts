@@ -11,6 +11,6 @@ export interface Caller {
   remote?: boolean;
   /** Tells the caller why its work is taking long. */
   notify?: (text: string) => void;
-  /** Aborts when a remote caller cancels its request, or its connection ends. */
+  /** Aborts when the caller cancels its request, its connection ends, or its process is asked to end. */
   signal?: AbortSignal;
 }

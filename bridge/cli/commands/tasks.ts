@@ -40,6 +40,17 @@ export function addTaskCommands(program: Command): void {
     .option("--timeout <duration>", "stop waiting after this long", parseDuration)
     .action(lazily(tasks, "wait"));
   onTask("review", "show a task's proof, commands and patch").action(lazily(tasks, "review"));
+  subcommand(group, "land", "check tasks together on this checkout, and apply those that pass as one patch", "--commit")
+    .argument("[ids...]", "tasks or routines' executions, if not all of this project's verified tasks")
+    .option("--id <id>", "the same, as a flag (repeatable)", collect)
+    .option("--commit", "make a commit for each")
+    .option("--dry-run", "run the checks, and change nothing")
+    .option(
+      "--approval-wait <duration>",
+      "how long to wait for an approval, where there is no sandbox (10m)",
+      parseDuration,
+    )
+    .action(lazily(() => import("../tasks/land.ts"), "land"));
   onTask("apply", "merge one task's patch into the checkout, without running the checks")
     .option("--dry-run", "show what would change")
     .option("--markers", "leave conflicts in the files, to be resolved")

@@ -8,10 +8,11 @@ import { hasDueDeliveries } from "../../platform/outbox/outbox.ts";
 import type { Services } from "../../platform/services.ts";
 import { isOver } from "../../schema/execution-status.ts";
 import type { FeatureEngine } from "../engine.ts";
+import { removeDeadLandings } from "./landing/turns.ts";
 import { pruneClones } from "./clone/prune.ts";
 import { deliverDue } from "./destinations/deliver.ts";
 import { type Capacity, claim, dueExecutions, type Lane } from "./executions/claim.ts";
-import { execute, recoverExecutions } from "./executions/execute.ts";
+import { execute, endOrphans } from "./executions/execute.ts";
 import { type ExecutionOutcome, finishExecution } from "./executions/finish.ts";
 import { endingFor, ExecutionAborted, type Executor } from "./executions/job.ts";
 import { getRow } from "./executions/rows.ts";
@@ -63,7 +64,7 @@ export class Scheduler {
     for (let prunedAt = -Infinity; !signal.aborted && !this.#closing.signal.aborted;) {
       let isBusy = false;
       try {
-        await recoverExecutions(this.#services);
+        await endOrphans(this.#services);
         this.#followClock();
         isBusy = fireSlots(this.#services) !== undefined;
         this.#poll();
@@ -82,7 +83,7 @@ export class Scheduler {
   /** Runs what is due now, with all that follows from it at once. Returns the executions that it had a part in. */
   async tick(): Promise<string[]> {
     const services = this.#services;
-    const touched = new Set(await recoverExecutions(services));
+    const touched = new Set(await endOrphans(services));
     this.#followClock();
     const now = timestamp(services.clock);
     for (let ids; (ids = fireSlots(services, now)); await setImmediate()) ids.forEach((id) => touched.add(id));
@@ -123,7 +124,7 @@ export class Scheduler {
     const { signal } = this.#closing;
     this.#spawn(`adopt ${id}`, async () => {
       for (let row = getRow(services.store, id); !isOver(row) && !signal.aborted; row = getRow(services.store, id)) {
-        await recoverExecutions(services);
+        await endOrphans(services);
         if (row.start_at <= timestamp(services.clock) && claim(services, id) === "claimed") await this.#execute(id);
         else await this.#pause();
       }
@@ -222,7 +223,7 @@ export class Scheduler {
   }
 
   #prune(): void {
-    this.#spawn("prune", () => pruneClones(this.#services));
+    this.#spawn("prune", () => pruneClones(this.#services).then(() => removeDeadLandings(this.#services)));
   }
 
   #spawn(name: string, task: () => Promise<void>): void {

@@ -160,4 +160,6 @@ CREATE TRIGGER executions_follow_patches AFTER UPDATE OF status ON patches BEGIN
     held_reason = NULL WHERE patch_id = NEW.id;
 END;
 UPDATE executions SET patch_status = 'waiting' WHERE patch_id IN (SELECT id FROM patches WHERE status = 'undone');
+-- A project has one landing at a time. A row with no project names a folder that is still to be removed.
+CREATE TABLE landings (folder TEXT PRIMARY KEY, project TEXT UNIQUE, owner TEXT NOT NULL) STRICT;
 `;

@@ -34,6 +34,7 @@ export interface Facts extends Actor {
     | "task.started"
     | "routine.deleted"
     | "patch.checked"
+    | "landing.checked"
     | "trust.granted"
     | "trust.revoked"
     | "token.created"

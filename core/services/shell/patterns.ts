@@ -46,7 +46,7 @@ function inQuotes(word: string): string {
   return `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-function quote(word: string): string {
+export function quote(word: string): string {
   return /^[\p{L}\p{N}_@%+=:,./-]+$/u.test(word) ? word : inQuotes(word);
 }
 

@@ -11,6 +11,8 @@ export interface GitOptions {
   encoding?: "utf8" | "latin1";
   /** The settings that git is to take as empty. */
   emptied?: string[];
+  /** Variables of git's own, which it does not otherwise get. */
+  env?: NodeJS.ProcessEnv;
 }
 
 /** `queryGit` for a run: what a read-only git prints, or undefined if git is missing or fails. */
@@ -24,7 +26,7 @@ export async function runGit(
   context: WorkContext,
   cwd: string,
   args: string[],
-  { input, encoding = "utf8", emptied = [] }: GitOptions = {},
+  { input, encoding = "utf8", emptied = [], env: own }: GitOptions = {},
 ): Promise<string> {
   const { signal } = context;
   const env = toolEnvironment(context.env, context.settings, context.workspace.root);
@@ -33,7 +35,7 @@ export async function runGit(
     key.includes("=") ? [`--config-env=${key}=PALYRA_EMPTY`] : ["-c", `${key}=`],
   );
   const options = { cwd, env: { ...env, PALYRA_EMPTY: "" }, signal, stdin: input !== undefined };
-  const git = startInertGit([...overrides.flat(), ...args], options);
+  const git = startInertGit([...overrides.flat(), ...args], options, own);
   // A git that ends before it has read its input says why in its exit code.
   git.stdin?.on("error", () => {}).end(input ?? "", encoding);
   const [stdout, stderr = "", exit] = await Promise.all([buffer(git.stdout), text(git.stderr), git.ended]).catch(

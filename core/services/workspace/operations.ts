@@ -16,7 +16,7 @@ import {
   areUndone,
   filesChangedBy,
   isInEffect,
-  lastUndoable,
+  lastUndoableFrom,
   listPatches,
   patchesOfRuns,
   PatchSummary,
@@ -108,9 +108,14 @@ export const undoPatch = operation({
   async run(context, { cwd, id, ...options }) {
     const { store } = context;
     const named = id === undefined ? undefined : resolveId(store, "patches", "patch", id);
-    const { workspace } = await openWorkspace(context, (named && getPatch(store, named)?.root) ?? cwd);
+    const find = (): PatchRecord | undefined =>
+      named ? getPatch(store, named) : lastUndoableFrom(store, realLocation(cwd));
+    const here = named ? undefined : (await openWorkspace(context, cwd)).workspace;
+    const root = find()?.root ?? realLocation(cwd);
+    const workspace = here && root === realLocation(cwd) ? here : (await openWorkspace(context, root)).workspace;
     const select = (): PatchRecord[] => {
-      const patch = named ? getPatch(store, named) : lastUndoable(store, realLocation(cwd));
+      const patch = find();
+      if (patch && patch.root !== root) throw new PalyraError("precondition", "Another patch was written meanwhile.");
       if (!patch) throw new PalyraError("not_found", `There is nothing to undo in ${cwd}.`);
       if (patch.status === "rolled_back") throw new PalyraError("precondition", "That patch was rolled back.");
       if (statusOf(patch) === "undone") throw new PalyraError("precondition", "That is undone already.");

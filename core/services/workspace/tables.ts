@@ -89,3 +89,8 @@ CREATE TABLE patch_git_changes (
   PRIMARY KEY (patch_seq, name)
 ) STRICT, WITHOUT ROWID;
 `;
+
+export const patchOriginColumns = `
+ALTER TABLE patches ADD COLUMN asked_in TEXT;
+CREATE INDEX patches_by_origin ON patches (asked_in, seq) WHERE asked_in IS NOT NULL;
+`;

@@ -7,6 +7,7 @@ import type { FeatureEngine } from "../../engine.ts";
 import { asAutofix } from "../actions/autofix.ts";
 import { performActions } from "../actions/perform.ts";
 import { prepareClone } from "../clone/command.ts";
+import { removeDeadLandings } from "../landing/turns.ts";
 import { settleWaitingPatches } from "../patch/apply.ts";
 import { getRoutine } from "../routines.ts";
 import { type ExecutionOutcome, finishExecution } from "./finish.ts";
@@ -44,7 +45,7 @@ export async function execute(
 }
 
 /** Ends the executions whose process has died, keeping what their runs had said and changed. */
-export async function recoverExecutions(services: Services): Promise<string[]> {
+export async function endOrphans(services: Services): Promise<string[]> {
   const { store, owners } = services;
   const adopt = "UPDATE executions SET owner = ? WHERE id = ? AND owner = ? AND status = 'running'";
   const orphans = store
@@ -55,8 +56,14 @@ export async function recoverExecutions(services: Services): Promise<string[]> {
     await collectResult(services, id).catch((error: unknown) => addNote(store, id, toFailure(error).message));
     finishExecution(services, id, { status: "interrupted", reason: "The process that ran it ended before it did." });
   }
-  await settleWaitingPatches(services);
   return orphans.map(({ id }) => id);
+}
+
+/** Makes the executions' states true before they are shown or acted on. It reads checkouts, so a scheduler does without. */
+export async function recoverExecutions(services: Services): Promise<void> {
+  await endOrphans(services);
+  await removeDeadLandings(services);
+  await settleWaitingPatches(services);
 }
 
 async function work(claimed: Job, abort: AbortController, perform: Executor): Promise<ExecutionOutcome> {

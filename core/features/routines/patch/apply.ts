@@ -11,6 +11,7 @@ import type { PatchResult } from "../../../schema/workspace/result.ts";
 import { boundaryOf } from "../../../services/workspace/boundary.ts";
 import { commit } from "../../../services/workspace/commit/commit.ts";
 import { isTaken, withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
+import { getPatch } from "../../../services/workspace/history/records.ts";
 import { holdsChange, mergeFile } from "../../../services/workspace/merge.ts";
 import { Draft } from "../../../services/workspace/plan/draft.ts";
 import { changesNothing, type Plan } from "../../../services/workspace/plan/plan.ts";
@@ -102,13 +103,16 @@ export function discardPatch({ store }: Services, id: string): void {
  */
 export async function settleWaitingPatches(services: Services): Promise<void> {
   const { store } = services;
-  const sql = `SELECT id, workspace FROM executions WHERE ${TO_REVIEW}
+  const sql = `SELECT id, workspace, patch_id FROM executions WHERE ${TO_REVIEW}
     AND (held_reason IS NOT NULL OR patch_id IS NOT NULL)`;
-  for (const { id, workspace: root } of store.all<ExecutionRow>(sql)) {
+  for (const { id, workspace: root, patch_id } of store.all<ExecutionRow>(sql)) {
     try {
-      const { workspace } = await openWorkspace(services, root);
-      const isHeld = getRow(store, id).held_reason !== null && !isTaken(services, realLocation(root));
-      if (!isHeld || !(await hasChanges(workspace, loadFiles(store, id)))) continue;
+      const patch = patch_id === null ? undefined : getPatch(store, patch_id);
+      // A turn waits for whoever is writing, and starts by recovering what nobody is.
+      if (patch?.status === "writing")
+        await withWorkspaceLock({ root: patch.root, services }, undefined, async () => {});
+      if (getRow(store, id).held_reason === null || isTaken(services, realLocation(root))) continue;
+      if (!(await hasChanges((await openWorkspace(services, root)).workspace, loadFiles(store, id)))) continue;
       store.transaction(() => {
         if (getRow(store, id).held_reason !== null) updateRow(store, id, FOUND_APPLIED);
       });
@@ -147,8 +151,8 @@ export async function conflictsOf(services: Services, row: ExecutionRow): Promis
   return conflicts.map((conflict) => describeConflict(row, conflict));
 }
 
-export function describeConflicts(conflicts: FileConflict[]): string {
-  return `It conflicts with the checkout in ${someOf(conflicts.map(({ path }) => path))}.`;
+export function describeConflicts(conflicts: FileConflict[], other = "the checkout"): string {
+  return `It conflicts with ${other} in ${someOf(conflicts.map(({ path }) => path))}.`;
 }
 
 export function titleOf(store: Store, row: ExecutionRow): string {
@@ -204,7 +208,7 @@ async function hasChanges(workspace: Workspace, changes: Change[]): Promise<bool
 }
 
 /** Whether a folder can make way for a file shows when the patch is arranged. */
-function unlessFolder(version: Version | null): Version | null {
+export function unlessFolder(version: Version | null): Version | null {
   return kindOf(version) === "folder" ? null : version;
 }
 
@@ -213,15 +217,20 @@ function describeConflict({ setup }: ExecutionRow, { path, why }: FileConflict):
   return `${path}: ${why}${setup ? " (or the setup made it differ)" : ""}`;
 }
 
+/** The commands that have the agent, or the user, fit a patch to the checkout. */
+export function waysOutFor({ id, task_id }: ExecutionRow): { refit: string; withMarkers: string } {
+  const [group, verb] = task_id ? ["tasks", "redo"] : ["routines", "continue"];
+  const name = id.slice(0, 8);
+  return { refit: `palyra ${group} ${verb} ${name}`, withMarkers: `palyra ${group} apply ${name} --markers` };
+}
+
 function conflictError(row: ExecutionRow, conflicts: FileConflict[]): PalyraError {
-  const id = row.id.slice(0, 8);
-  const [group, verb] = row.task_id ? ["tasks", "redo"] : ["routines", "continue"];
+  const { refit, withMarkers } = waysOutFor(row);
   const lines = [
     "Nothing was changed, as the patch conflicts with the checkout.",
     ...conflicts.slice(0, 20).map((conflict) => describeConflict(row, conflict)),
-    `To have the agent fit it in, run palyra ${group} ${verb} ${id}.`,
+    `To have the agent fit it in, run ${refit}.`,
   ];
-  if (conflicts.every(({ isMarked }) => isMarked))
-    lines.push(`To resolve it yourself, run palyra ${group} apply ${id} --markers.`);
+  if (conflicts.every(({ isMarked }) => isMarked)) lines.push(`To resolve it yourself, run ${withMarkers}.`);
   return new PalyraError("precondition", lines.join("\n"));
 }

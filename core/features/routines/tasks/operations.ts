@@ -20,6 +20,8 @@ import { adoptWaitingTasks } from "./runner.ts";
 import { startTask, TaskRequest } from "./start.ts";
 import { findNamed, findTask, listTasks, toTask } from "./tasks.ts";
 
+export { land } from "../landing/operations.ts";
+
 /** A remote caller finds only the tasks of the gateway's workspaces. */
 const named = z.object({ id: z.string().describe("A task's id, or an attempt's, or the start of one") });
 const Amendment = Definition.pick({ max_usd: true, max_tokens: true, verify: true }).partial();

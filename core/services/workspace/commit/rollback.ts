@@ -5,7 +5,7 @@ import { someOf } from "../../../base/text.ts";
 import { retryIfBusy } from "../../../base/whole-files.ts";
 import { whileWriting } from "../../../base/writes-in-progress.ts";
 import type { Store } from "../../../platform/store/store.ts";
-import { gitNames } from "../../../schema/workspace/git-change.ts";
+import { type GitChange, gitNames } from "../../../schema/workspace/git-change.ts";
 import { Disk } from "../disk.ts";
 import {
   changesOf,
@@ -143,9 +143,13 @@ async function settle(workspace: Workspace, patch: PatchRecord): Promise<void> {
 
   const git = gitChangesOf(store, patch);
   if (!wasFinished && (isAllInPlace(patch, found, log) || (recorded.length === 0 && git.length > 0))) {
-    const unwritten = new Set(git.length > 0 ? await new GitWriter(workspace, patch).differingFrom("after", git) : []);
+    const unwritten = new Set(git.length > 0 ? await settleGit(workspace, patch, git) : []);
     const commands = undoneBy(patch).map((id) => `palyra patch undo ${id.slice(0, 8)}`);
-    const rest = ` Not yet restored in git: ${someOf(gitNames([...unwritten])) || "HEAD"}. To finish: ${commands.join("; ")}`;
+    const names = someOf(gitNames([...unwritten])) || "HEAD";
+    const rest =
+      patch.kind === "undo"
+        ? ` Not yet restored in git: ${names}. To finish: ${commands.join("; ")}`
+        : ` Not written in git: ${names}.`;
     await removeTemporaries(patch, recorded);
     const changed = listing(patch, LEFT_AS_FOUND, filesThatAre("changed", found));
     const outcome = `but all of its files have been put in place, so it counts as applied.${changed}${unwritten.size > 0 ? rest : ""}`;
@@ -176,6 +180,18 @@ async function settle(workspace: Workspace, patch: PatchRecord): Promise<void> {
     // A patch that had finished was announced then.
     if (!wasFinished) announceApplied(store, patch);
   });
+}
+
+/** Returns the changes that git still lacks. An edit's are written now, since unlike an undo it cannot be repeated. */
+async function settleGit(workspace: Workspace, patch: PatchRecord, changes: GitChange[]): Promise<GitChange[]> {
+  const writer = new GitWriter(workspace, patch);
+  const unwritten = await writer.differingFrom("after", changes);
+  if (patch.kind === "undo" || unwritten.length === 0) return unwritten;
+  // It refuses if the user has moved on in git since.
+  return writer.write(unwritten).then(
+    () => [],
+    () => writer.differingFrom("after", changes),
+  );
 }
 
 /** Whether the patch was carried to its end, by Palyra or by the user. A file may have been edited after that. */

@@ -84,6 +84,13 @@ export function lastUndoable(
   return store.get<PatchRecord>(sql, root, sessionId ?? null, beforeSeq);
 }
 
+/** The same for a user in `folder`. A landing from a subfolder has the top of the checkout as its root. */
+export function lastUndoableFrom(store: Store, folder: string): PatchRecord | undefined {
+  const sql = `SELECT * FROM patches WHERE (root = ?1 OR asked_in = ?1) AND status = 'applied' AND kind <> 'undo'
+    ORDER BY seq DESC LIMIT 1`;
+  return store.get<PatchRecord>(sql, folder);
+}
+
 /** The session's last undo that is still in force. */
 export function lastRedoable(store: Store, root: string, sessionId: string): PatchRecord | undefined {
   const sql = `SELECT * FROM patches WHERE root = ? AND session_id = ? AND status = 'applied' AND kind = 'undo'

@@ -55,6 +55,8 @@ export interface Heading {
   id?: string;
   kind: PatchRecord["kind"];
   title: string;
+  /** The real path of the folder that the user was in. An undo there finds the patch, whatever its root. */
+  askedIn?: string;
   undoes?: string[];
   /** What it does to the repository's refs and index. */
   git?: GitChange[];
@@ -91,8 +93,8 @@ export function openPatch(
   const { id = randomUUID() } = heading;
   return store.transaction(() => {
     store.run(
-      `INSERT INTO patches (id, root, kind, title, session_id, run_id, status, owner, undoes, gaps, sources, unchecked_since, created_at)
-        VALUES (?, ?, ?, ?, ?, ?, 'writing', ?, ?, ?, ?, ?, ?)`,
+      `INSERT INTO patches (id, root, kind, title, session_id, run_id, status, owner, undoes, gaps, sources, unchecked_since, asked_in, created_at)
+        VALUES (?, ?, ?, ?, ?, ?, 'writing', ?, ?, ?, ?, ?, ?, ?)`,
       id,
       root,
       heading.kind,
@@ -104,6 +106,7 @@ export function openPatch(
       JSON.stringify(heading.gaps ?? []),
       JSON.stringify(heading.sources ?? []),
       heading.uncheckedSince ?? null,
+      heading.askedIn ?? null,
       timestamp(clock),
     );
     const patch = getPatch(store, id) as PatchRecord;

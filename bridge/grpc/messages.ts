@@ -51,8 +51,8 @@ export function decodePrompt(parts: PromptPart[]): PromptInput {
   });
 }
 
-export function encodeCursor(cursor: Cursor): WireCursor {
-  return { offsets: {}, ...cursor };
+export function encodeCursor(cursor?: Cursor): WireCursor {
+  return { seq: 0, offset: 0, offsets: {}, ...cursor };
 }
 
 /** The empty cursor is the start of the journal. */

@@ -4,7 +4,7 @@ import type { Gateway } from "../../core/app/gateway.ts";
 import { PalyraError, toFailure, validate } from "../../core/base/errors.ts";
 import { linesWithinLimit } from "../acp/lines.ts";
 import { type RunOptions, runPrompt } from "../cli/agent/run.ts";
-import { openSession } from "../cli/agent/turn.ts";
+import { bindingOf } from "../cli/agent/turn.ts";
 import { reportFailure } from "../cli/exit.ts";
 import { onTermination } from "../signals.ts";
 
@@ -116,7 +116,7 @@ class Script {
     };
     try {
       const options = this.#optionsFor(line);
-      const session = await openSession(this.#gateway, options);
+      const session = await this.#gateway.call("sessions.open", await bindingOf(this.#gateway, options));
       await runPrompt(this.#gateway, session, [{ type: "text", text: line.prompt }], options, {
         atTerminal: false,
         onStarted,

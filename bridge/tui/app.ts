@@ -4,11 +4,11 @@ import type { Gateway } from "../../core/app/gateway.ts";
 import { PalyraError } from "../../core/base/errors.ts";
 import { toBinding } from "../binding.ts";
 import type { AgentOptions } from "../cli/agent/turn.ts";
+import { type OpenedSession, SessionOpener } from "../cli/agent/worktree.ts";
 import { environmentOf } from "../cli/connect.ts";
 import type { GlobalOptions } from "../cli/options.ts";
 import { onTermination } from "../signals.ts";
 import { Chat } from "./chat.ts";
-import type { OpenedSession } from "./conversation.ts";
 import { ScrollbackTui } from "./scrollback.ts";
 
 export interface TuiOptions extends AgentOptions, GlobalOptions {
@@ -17,6 +17,15 @@ export interface TuiOptions extends AgentOptions, GlobalOptions {
 
 /** Takes the terminal until the user leaves, and gives it back however that happens. */
 export async function runTui(gateway: Gateway, options: TuiOptions): Promise<void> {
+  const opener = new SessionOpener(gateway, options.worktree);
+  try {
+    await showChat(gateway, opener, options);
+  } finally {
+    await opener.close();
+  }
+}
+
+async function showChat(gateway: Gateway, opener: SessionOpener, options: TuiOptions): Promise<void> {
   const cwd = resolve(options.cwd ?? ".");
   const { model, mode } = options;
   const env = environmentOf(options);
@@ -25,7 +34,7 @@ export async function runTui(gateway: Gateway, options: TuiOptions): Promise<voi
     return session;
   };
   const openSession = async (id?: string): Promise<OpenedSession> =>
-    id ? gateway.call("sessions.open", { cwd, id }) : withModel(await gateway.call("sessions.open", { cwd, mode }));
+    id ? opener.open({ cwd, id }) : withModel(await opener.open({ cwd, mode }));
 
   // First, so that a mistyped model creates no session and resets none.
   if (model) await gateway.call("models.status", { model });
@@ -33,7 +42,7 @@ export async function runTui(gateway: Gateway, options: TuiOptions): Promise<voi
     throw new PalyraError("invalid", "Give --continue or --session-key, not both.");
   const latest = options.continue ? await gateway.call("sessions.latest", { cwd }) : undefined;
   const binding = { ...toBinding(cwd, options), id: latest?.id, mode: mode ?? latest?.mode };
-  const session = await withModel(await gateway.call("sessions.open", binding));
+  const session = await withModel(await opener.open(binding));
 
   // A terminal's link hides its address, which here is the model's to choose.
   setCapabilityOverrides({ hyperlinks: false });

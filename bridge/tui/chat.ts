@@ -4,7 +4,8 @@ import { printable } from "../../core/base/text.ts";
 import { describeConnection, describeLink } from "../link.ts";
 import { VERSION } from "../version.ts";
 import { type CommandContext, commandIn, isExit, listCommands, nextMode } from "./commands.ts";
-import { Conversation, type OpenedSession } from "./conversation.ts";
+import type { OpenedSession } from "../cli/agent/worktree.ts";
+import { Conversation } from "./conversation.ts";
 import { Completion } from "./input/completion.ts";
 import { Screen } from "./screen.ts";
 import type { ScrollbackTui } from "./scrollback.ts";
@@ -57,6 +58,7 @@ export class Chat {
     const { screen } = this;
     screen.transcript = new Transcript(session.cwd);
     screen.transcript.note(`Palyra ${VERSION} in ${session.cwd}`, bold);
+    if (session.notice) screen.transcript.note(session.notice);
     screen.transcript.note("/help lists the commands · @ attaches a file · ! runs a command");
     if (gateway.link) screen.transcript.note(describeLink(gateway.link));
     screen.editor.setAutocompleteProvider(

@@ -1,5 +1,4 @@
 import type { Gateway } from "../../core/app/gateway.ts";
-import type { OutputOf } from "../../core/app/operations.ts";
 import { PalyraError, toFailure } from "../../core/base/errors.ts";
 import { printable } from "../../core/base/text.ts";
 import { usageAfter } from "../../core/schema/compaction.ts";
@@ -8,13 +7,12 @@ import type { Usage } from "../../core/schema/model.ts";
 import { slashCommandOf } from "../../core/schema/slash-commands.ts";
 import { threadMark } from "../../core/schema/transcript.ts";
 import { answerApproval } from "../answer-approval.ts";
+import type { OpenedSession } from "../cli/agent/worktree.ts";
 import { linksIn } from "./input/completion.ts";
 import type { Message, Screen } from "./screen.ts";
 import { addUsage } from "./status.ts";
 import { typedText } from "./transcript/draw.ts";
 import type { OwnCommand } from "./transcript/entry.ts";
-
-export type OpenedSession = OutputOf<"sessions.open">;
 
 /** The session that is on the screen. One loop shows its journal, whichever process writes it. */
 export class Conversation {

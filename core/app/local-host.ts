@@ -15,6 +15,7 @@ export function localHost(services: Services, run: RunContext): RunHost {
   const { sessionId, signal } = run;
   const cwd = projectFolder(run);
   const recorder = localRecorder(services, run);
+  const reserve = reserverFor(services, { ...run, routineId: run.runPolicy?.routineId });
   return {
     history: async (afterSeq) => readEvents(store, run.sessionId, afterSeq || firstSeq(store, run.sessionId)),
     async append(ordinal, event) {
@@ -29,7 +30,7 @@ export function localHost(services: Services, run: RunContext): RunHost {
     hostRules: async () => hostRules(services, await recorder.policyContext()),
     onlyReads: (action) => onlyReads(services, recorder, action),
     authorize: (proposal, withdrawn) => authorize(services, recorder, proposal, withdrawn),
-    reserve: reserverFor(services, { ...run, routineId: run.runPolicy?.routineId }),
+    reserve,
     settle: async (charge) => chargeEntry(store, run.runId, charge),
     recall: async (query, limit) =>
       (await import("../services/memory/search.ts")).searchNotes(services, { cwd, query, limit }, signal),
@@ -45,5 +46,12 @@ export function localHost(services: Services, run: RunContext): RunHost {
       (await (await import("../features/devices/invoke.ts")).invokeNode(services, call, signal)).output,
     admitInputs: async () => admitSteering(services, run),
     closeInputs: async () => closeSteering(store, run.runId),
+    async openClone(work, temporaryFolder) {
+      const { openSubagentClone } = await import("../features/routines/tasks/subagent-clone.ts");
+      const clone = await openSubagentClone({ services, signal }, run.cwd, work);
+      const inClone = localHost(services, { ...run, cwd: clone.cwd, temporaryFolder });
+      // One guard serves the whole run, so that a budget asks and warns once.
+      return { ...clone, host: { ...inClone, reserve } };
+    },
   };
 }

@@ -1,5 +1,6 @@
 import { assertKnownCommand } from "../../../core/app/commands.ts";
 import type { Gateway } from "../../../core/app/gateway.ts";
+import type { OutputOf } from "../../../core/app/operations.ts";
 import { toFailure } from "../../../core/base/errors.ts";
 import { printable } from "../../../core/base/text.ts";
 import type { Cursor } from "../../../core/schema/events.ts";
@@ -10,13 +11,16 @@ import { pipedInput } from "./piped-input.ts";
 import { toError } from "./run.ts";
 import { TerminalInput } from "./terminal-input.ts";
 import { Transcript } from "./transcript.ts";
-import { type AgentOptions, openSession, runTurn } from "./turn.ts";
+import { type AgentOptions, runTurn, withSession } from "./turn.ts";
 
 const MODE_COMMAND = /^\s*\/mode(\s+|$)/i;
 
 /** `agent interactive`: each line, or paste, is a prompt. */
-export async function chat(gateway: Gateway, options: AgentOptions): Promise<void> {
-  const session = await openSession(gateway, options);
+export function chat(gateway: Gateway, options: AgentOptions): Promise<void> {
+  return withSession(gateway, options, (session) => chatIn(gateway, session, options));
+}
+
+async function chatIn(gateway: Gateway, session: OutputOf<"sessions.open">, options: AgentOptions): Promise<void> {
   await gateway.attach(session.id);
   // A lost gateway is reported by the next prompt.
   if (gateway.link) stayIn(gateway, session.id, session.end).catch(() => {});

@@ -12,7 +12,7 @@ import { type PromptOptions, readPrompt } from "../read-input.ts";
 import { ndjsonRenderer } from "./ndjson.ts";
 import { TerminalInput } from "./terminal-input.ts";
 import { Transcript } from "./transcript.ts";
-import { type AgentOptions, openSession, runTurn } from "./turn.ts";
+import { type AgentOptions, runTurn, withSession } from "./turn.ts";
 
 export interface RunOptions extends AgentOptions, GlobalOptions, PromptOptions {
   ndjson?: boolean;
@@ -22,8 +22,9 @@ export interface RunOptions extends AgentOptions, GlobalOptions, PromptOptions {
 /** `agent run`: one prompt, with an exit code that tells how it went. */
 export async function runOnce(gateway: Gateway, options: RunOptions): Promise<void> {
   const prompt = await readPrompt(options);
-  const session = await openSession(gateway, options);
-  await runPrompt(gateway, session, prompt, options, ownTerminal(gateway, !options.promptStdin));
+  await withSession(gateway, options, (session) =>
+    runPrompt(gateway, session, prompt, options, ownTerminal(gateway, !options.promptStdin)),
+  );
 }
 
 interface Controls {

@@ -1,16 +1,19 @@
 import { resolve } from "node:path";
 import type { Gateway } from "../../../core/app/gateway.ts";
-import type { OutputOf } from "../../../core/app/operations.ts";
+import type { InputOf, OutputOf } from "../../../core/app/operations.ts";
+import { printable } from "../../../core/base/text.ts";
 import type { RunOutcome, Update } from "../../../core/schema/events.ts";
 import type { RunRequest } from "../../../core/schema/run-request.ts";
 import { type SessionOptions, toBinding } from "../../binding.ts";
 import { askApproval } from "./approval-prompt.ts";
 import type { Input } from "./input.ts";
+import { SessionOpener } from "./worktree.ts";
 
 export interface AgentOptions extends SessionOptions {
   model?: string;
   mode?: string;
   cwd?: string;
+  worktree?: boolean;
 }
 
 export interface TurnSurface {
@@ -20,10 +23,26 @@ export interface TurnSurface {
   onStarted(runId: string): void;
 }
 
-export async function openSession(gateway: Gateway, options: AgentOptions): Promise<OutputOf<"sessions.open">> {
+export async function bindingOf(gateway: Gateway, options: AgentOptions): Promise<InputOf<"sessions.open">> {
   // First, so that a mistyped model creates no session and resets none.
   if (options.model) await gateway.call("models.status", { model: options.model });
-  return gateway.call("sessions.open", { ...toBinding(resolve(options.cwd ?? "."), options), mode: options.mode });
+  return { ...toBinding(resolve(options.cwd ?? "."), options), mode: options.mode };
+}
+
+/** Opens the session for `use`, in a worktree if it has or wants one. */
+export async function withSession(
+  gateway: Gateway,
+  options: AgentOptions,
+  use: (session: OutputOf<"sessions.open">) => Promise<void>,
+): Promise<void> {
+  const opener = new SessionOpener(gateway, options.worktree);
+  try {
+    const session = await opener.open(await bindingOf(gateway, options));
+    if (session.notice) process.stderr.write(`${printable(session.notice)}\n`);
+    await use(session);
+  } finally {
+    await opener.close();
+  }
 }
 
 /** Starts a run and shows it to its end. */

@@ -6,22 +6,24 @@ import type { AgentOptions } from "../agent/turn.ts";
 import { withGateway } from "../connect.ts";
 import { example, parseDuration, subcommand, withAgentOptions } from "../options.ts";
 
+const WORKTREE = ["--worktree", "work in a private copy of the folder, whose changes then wait as a task"] as const;
+
 export function addAgentCommands(program: Command): void {
   const agent = subcommand(program, "agent", "run the agent in this terminal", "interactive");
 
-  withRunOptions(subcommand(agent, "run", "run one prompt and exit", '--prompt "Why does the build fail?"')).action(
-    async (_, command: Command) => {
+  withRunOptions(subcommand(agent, "run", "run one prompt and exit", '--prompt "Why does the build fail?"'))
+    .option(...WORKTREE)
+    .action(async (_, command: Command) => {
       const { runOnce } = await import("../agent/run.ts");
       await withGateway(command, (gateway) => runOnce(gateway, command.optsWithGlobals<RunOptions>()));
-    },
-  );
+    });
 
-  withAgentOptions(subcommand(agent, "interactive", "chat, line by line", "--session-key main")).action(
-    async (options: AgentOptions, command: Command) => {
+  withAgentOptions(subcommand(agent, "interactive", "chat, line by line", "--session-key main"))
+    .option(...WORKTREE)
+    .action(async (options: AgentOptions, command: Command) => {
       const { chat } = await import("../agent/interactive.ts");
       await withGateway(command, (gateway) => chat(gateway, options));
-    },
-  );
+    });
 }
 
 export function withRunOptions(command: Command): Command {
@@ -40,6 +42,7 @@ export function addTuiCommand(program: Command): void {
   const tui = withAgentOptions(program.command("tui", { isDefault: true }))
     .description("chat in this terminal; palyra alone does the same")
     .option("--continue", "continue your latest chat in this project")
+    .option(...WORKTREE)
     .addHelpText("after", example("palyra --continue"))
     .action(async (_, command: Command) => {
       if (!process.stdin.isTTY || !process.stdout.isTTY) {

@@ -1,6 +1,9 @@
 import type { Action } from "../../schema/action.ts";
 import type { Authorization, EffectiveMode } from "../../schema/approval.ts";
 import type { PlacedDelta, Proposal, SessionEvent, StoredEvent } from "../../schema/events.ts";
+import type { FilePreview } from "../../schema/file-preview.ts";
+import type { Plan } from "../../services/workspace/plan/plan.ts";
+import type { Workspace } from "../../services/workspace/workspace.ts";
 import type { MemoryApi } from "../../schema/note.ts";
 import type { PolicyRule } from "../../services/policy/policy.ts";
 import type { Charge, Clearance, Reservation } from "../../services/usage/ledger.ts";
@@ -35,4 +38,21 @@ export interface RunHost extends MemoryApi, RoutineApi, ChatApi, NodeApi {
   admitInputs(): Promise<void>;
   /** Refuses further messages to their senders, unless one is waiting to be admitted. */
   closeInputs(): Promise<void>;
+  /** Clones the workspace as it is now. Absent on a worker, which has no store in which unmerged changes could wait. */
+  openClone?(work: { title: string; task: string }, temporaryFolder: string): Promise<SubagentClone>;
+}
+
+/** A subagent's own copy of the workspace. It is recorded as a task, so that a crash loses none of its changes. */
+export interface SubagentClone {
+  /** The task's. */
+  id: string;
+  cwd: string;
+  /** Judges calls as made in the clone. */
+  host: RunHost;
+  /** Stores its changes, and gives them with paths under `root`. `notes` name any that no patch can hold. */
+  save(): Promise<{ diff: FilePreview[]; root: string; notes: string[] }>;
+  /** The stored changes, fitted to the files that `workspace` has now. */
+  merge(workspace: Workspace): Promise<{ plan: Plan; conflicts: { path: string }[] }>;
+  /** With a reason, its changes wait as a task. Without one, the parent has them. */
+  close(whyKept?: string): Promise<void>;
 }

@@ -13,7 +13,12 @@ const READING_TOOLS = new Set(["read_file", "list_files", "search", "shell", "we
 
 /** Adds `delegate` to a run's tools. Its subagents get the run as it was, so they cannot delegate in turn. */
 export function withDelegate(run: Run): Run {
-  return { ...run, tools: [...run.tools, delegateTool((delegation) => runSubagent(run, delegation))] };
+  const delegate = delegateTool(async (delegation, writersTurn) => {
+    const work = (place: Run): Promise<ToolResult> => runSubagent(place, delegation);
+    if (!writersTurn) return work(run);
+    return (await import("./subagent-in-clone.ts")).workInClone(run, delegation, writersTurn, work);
+  });
+  return { ...run, tools: [...run.tools, delegate] };
 }
 
 /**

@@ -1,4 +1,5 @@
 import { fileURLToPath } from "node:url";
+import { cloneAt } from "../../base/clone-record.ts";
 import { toFailure } from "../../base/errors.ts";
 import { displayPath, realLocation } from "../../base/paths.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
@@ -105,9 +106,13 @@ async function standingFacts({ workspace, env, configFolder, clientPrompt, runPo
   // A routine has only the skills that it names, and is given those whole.
   const skills = runPolicy ? undefined : describeSkills(await findSkills({ root, configFolder, env }));
   const more = others.length > 0 ? `Additional directories, to be named by absolute path: ${others.join(", ")}\n` : "";
+  const original = runPolicy ? undefined : cloneAt(root)?.source;
+  const copy = original
+    ? `It is your private copy of ${original}. Where a path there is named, use the same one here.\n`
+    : "";
   return {
     ...(clientPrompt && { client: clientPrompt.text }),
-    workspace: `Workspace root: ${root}\n${more}Platform: ${process.platform}. Shell: ${shellProgram(env).name}.`,
+    workspace: `Workspace root: ${root}\n${copy}${more}Platform: ${process.platform}. Shell: ${shellProgram(env).name}.`,
     ...(skills && { skills }),
     ...(await instructionsIn([configFolder])),
     ...(await instructionsIn(folders, folders[0] ?? root)),

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { choice } from "../../base/choice.ts";
+import type { Mutex } from "../../base/mutex.ts";
 import { excerpt } from "../../base/text.ts";
 import { type SubagentKind, SUBAGENTS } from "../../schema/action.ts";
 import { type Tool, tool, type ToolResult } from "./tool.ts";
@@ -20,20 +21,20 @@ export interface Delegation {
   agent: SubagentKind;
 }
 
-export function delegateTool(start: (delegation: Delegation) => Promise<ToolResult>): Tool {
+export function delegateTool(start: (delegation: Delegation, writersTurn?: Mutex) => Promise<ToolResult>): Tool {
   return tool({
     name: "delegate",
     description:
-      "Give a self-contained task to a subagent with an empty context. You get only its report. An explore agent can only read, and those of one reply run together. A general one, the default, has your tools.",
+      "Give a self-contained task to a subagent with an empty context. You get only its report. An explore agent can only read. A general one, the default, has your tools. Those of one reply run together, each general one in its own copy, which is then merged: give them separate files.",
     canRunTogether: true,
     input: Input,
-    plan(input) {
+    plan(input, { writersTurn }) {
       const { task, agent = "general" } = input;
       const title = excerpt(input.title?.trim() || task, TITLE_LENGTH);
       return {
         title: `${agent === "explore" ? "Explore" : "Subagent"}: ${title}`,
         action: { type: "delegate", task, agent },
-        execute: ({ callId }) => start({ call_id: callId, title, task, agent }),
+        execute: ({ callId }) => start({ call_id: callId, title, task, agent }, writersTurn),
       };
     },
   });

@@ -5,6 +5,7 @@ import { readOutput } from "../../base/processes/read-output.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
 import { Timeout } from "../../base/timeout.ts";
 import { commandEnvironment, withoutCredentials } from "../../platform/environment.ts";
+import { originalOf } from "../../base/project-folders.ts";
 import { projectFolder } from "../../schema/run-policy.ts";
 import { ConnectionGate } from "../../services/sandbox/connections.ts";
 import type { CommandProcess } from "../../services/sandbox/sandbox.ts";
@@ -132,7 +133,7 @@ async function startCommand(
     });
   }
   const { services, others } = workspace;
-  const folders = { others, outputFolder, project: projectFolder({ cwd: options.cwd, runPolicy }) };
+  const folders = { others, outputFolder, project: originalOf(projectFolder({ cwd: options.cwd, runPolicy })) };
   const gate = new ConnectionGate(sandbox.connections, command, () => host.hostRules());
   const child = await sandbox.start({
     ...options,

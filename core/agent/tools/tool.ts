@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Clock } from "../../base/clock.ts";
 import { PalyraError, validate } from "../../base/errors.ts";
+import type { Mutex } from "../../base/mutex.ts";
 import { parseIfJson } from "../../base/text.ts";
 import type { Timeout } from "../../base/timeout.ts";
 import type { Action } from "../../schema/action.ts";
@@ -31,6 +32,8 @@ export interface ToolContext extends WorkContext {
   calledByUser?: boolean;
   /** Set in a routine's run. */
   runPolicy?: RunPolicy;
+  /** Set for subagents that write at the same time. They take turns to clone the workspace, and to merge into it. */
+  writersTurn?: Mutex;
 }
 
 export interface Execution {

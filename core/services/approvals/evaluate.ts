@@ -12,6 +12,7 @@ import { editNeeds, readNeeds } from "../policy/path-permissions.ts";
 import type { RequiredPermission } from "../policy/permission.ts";
 import { type Place, placeOf, type SessionFolders } from "../policy/place.ts";
 import { applyPolicy, type PolicyDecision, type PolicyRule } from "../policy/policy.ts";
+import { withOriginalsDenied } from "../policy/rule-folders.ts";
 import { projectSettings } from "../settings/project.ts";
 import { rulesInForce } from "./rules.ts";
 
@@ -64,7 +65,7 @@ export async function reevaluate(
   const kinds = needs.flatMap(({ kind }) => (kind === "host" ? HOST_KINDS : kind));
   const written = await writtenRules(settings, isCommand ? [...kinds, "unsandboxed", ...PATH_KINDS] : kinds);
   const effectiveMode = await effectiveModeOf(services, policyContext, settings, isCommand);
-  const rules = [...written, ...savedRules(services, policyContext)];
+  const rules = withOriginalsDenied([...written, ...savedRules(services, policyContext)], policyContext.cwd);
   const placement = isCommand ? (action.outside_sandbox ? "outside" : "inside") : undefined;
   const deniedReads = deniedReadsIn(services, policyContext, settings);
   const ruling = applyPolicy(needs, { ...effectiveMode, rules, placement });
@@ -119,7 +120,8 @@ function savedRules(services: Services, policyContext: PolicyContext): PolicyRul
 function deniedReadsIn(services: Services, policyContext: PolicyContext, { approvals }: Settings): string[] {
   const saved = rulesInForce(services, projectFolder(policyContext), policyContext.sessionId);
   const denials = saved.filter(({ effect, kind }) => effect === "deny" && kind === "read");
-  return [...approvals.deny.read, ...denials.map(({ pattern }) => pattern)];
+  const written = approvals.deny.read.map((pattern): PolicyRule => ({ effect: "deny", kind: "read", pattern }));
+  return withOriginalsDenied([...written, ...denials], policyContext.cwd).map(({ pattern }) => pattern);
 }
 
 async function needsOf(action: Action, place: Place, deniedReads: string[]): Promise<RequiredPermission[]> {

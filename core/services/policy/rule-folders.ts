@@ -1,6 +1,7 @@
+import { cloneAt } from "../../base/clone-record.ts";
 import { realPath } from "../../base/disk.ts";
 import { isInside } from "../../base/paths.ts";
-import type { ProjectFolder } from "../../base/project-folders.ts";
+import { originalOf, type ProjectFolder } from "../../base/project-folders.ts";
 import { PATH_KINDS } from "../../schema/approval.ts";
 import { baseOfPattern, isRelativePattern, movePattern } from "./path-patterns.ts";
 import type { PolicyRule } from "./policy.ts";
@@ -26,6 +27,16 @@ export function patternsAt({ effect, kind, pattern }: PolicyRule, folder: Projec
   const own = here === cwd ? pattern : movePattern(pattern, here, cwd);
   const hidesOriginals = effect === "deny" && kind !== "edit" && here !== main;
   return hidesOriginals ? [own, movePattern(pattern, main)] : [own];
+}
+
+/** A clone's files are copies, so what may not be read in it may not be read in the user's folder either. */
+export function withOriginalsDenied(rules: PolicyRule[], cwd: string): PolicyRule[] {
+  const hidden = rules.filter(
+    ({ effect, kind, pattern }) => effect === "deny" && ["read", "secret"].includes(kind) && isRelativePattern(pattern),
+  );
+  if (hidden.length === 0 || !cloneAt(realPath(cwd))) return rules;
+  const original = originalOf(cwd);
+  return [...rules, ...hidden.map((rule) => ({ ...rule, pattern: movePattern(rule.pattern, original) }))];
 }
 
 /** The pattern to store for the project's `root`, of a rule that was given in the folder `cwd`. */

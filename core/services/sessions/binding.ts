@@ -2,12 +2,14 @@ import { resolve } from "node:path";
 import * as z from "zod";
 import { PalyraError } from "../../base/errors.ts";
 import { isInside, realLocation } from "../../base/paths.ts";
+import { originalOf } from "../../base/project-folders.ts";
 import { assertFolder, isFolder, projectOf } from "../../base/project.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
 import { Mode, MODES } from "../../schema/modes.ts";
 import { ClientPrompt, type Session } from "../../schema/records/session.ts";
 import { projectSettings } from "../settings/project.ts";
+import { clonesFolder } from "../workspace/clones/folders.ts";
 import { appendEvent, assertReadable, firstSeq, lastSeq } from "./journal.ts";
 import { assertIdle, recoverRuns } from "./runs/ownership.ts";
 import {
@@ -40,6 +42,8 @@ export const Binding = z.object({
   mode: Mode.optional(),
   require_existing: z.boolean().default(false),
   reset: z.boolean().default(false),
+  /** A session that works in a worktree of `cwd` stays there. The client must then call `tasks.enter`. */
+  keep_worktree: z.boolean().optional(),
 });
 type Binding = z.infer<typeof Binding>;
 
@@ -55,11 +59,18 @@ export function bindSession(services: OperationContext, binding: Binding): Sessi
     const session = findBound(services, binding) ?? startSession(services, cwd, binding.key);
     assertReadable(store, session.id);
     assertNoRoutines(session);
-    if (projectOf(session.cwd) !== project && isFolder(session.cwd)) {
-      throw new PalyraError("invalid", `This session belongs to ${session.cwd}. Open it from that folder.`);
+    const isElsewhere = projectOf(session.cwd) !== project;
+    const isInWorktree = isElsewhere && isWorktreeOf(services, session, project);
+    if (!isInWorktree || !binding.keep_worktree) {
+      if (isElsewhere && isFolder(session.cwd)) {
+        const wayOut = isInWorktree
+          ? "Go on with it in a terminal, or apply its task first."
+          : "Open it from that folder.";
+        throw new PalyraError("invalid", `This session belongs to ${session.cwd}. ${wayOut}`);
+      }
+      // The same folder under another spelling, or a project that was moved.
+      if (session.cwd !== cwd) moveSession(store, session.id, cwd);
     }
-    // The same folder under another spelling, or a project that was moved.
-    if (session.cwd !== cwd) moveSession(store, session.id, cwd);
     if (others) setAdditionalDirectories(store, session.id, others);
     if (binding.system_prompt) setClientPrompt(store, session.id, binding.system_prompt);
     if (binding.mode) switchMode(services, session.id, binding.mode);
@@ -67,6 +78,12 @@ export function bindSession(services: OperationContext, binding: Binding): Sessi
     if (binding.reset) resetSession(services, session.id);
     return getSession(store, session.id);
   });
+}
+
+/** It also holds once the clone has been removed. */
+function isWorktreeOf(services: Services, { id, cwd }: Session, project: string): boolean {
+  const isListed = services.store.get("SELECT 1 FROM sessions WHERE id = ? AND project = ?", id, project) !== undefined;
+  return isListed && isInside(realLocation(clonesFolder(services)), cwd);
 }
 
 /** A folder inside another root adds nothing to it, and its changes would be recorded twice. */
@@ -117,7 +134,7 @@ export function latestSession(services: Services, cwd: string): { id: string; mo
   const run = store.get<{ session_id: string; mode: Mode; is_not_users: number }>(
     `SELECT session_id, runs.mode, ${IS_NOT_USERS} AS is_not_users FROM runs JOIN sessions ON sessions.id = session_id
      WHERE project = ? AND routine_id IS NULL ORDER BY is_not_users, runs.rowid DESC LIMIT 1`,
-    projectOf(cwd),
+    originalOf(cwd),
   );
   if (!run) throw new PalyraError("not_found", `There is no session to continue in ${cwd}. Run palyra to start one.`);
   const { id, mode } = getSession(store, run.session_id);

@@ -1,5 +1,5 @@
 import { PalyraError } from "../../base/errors.ts";
-import { projectOf } from "../../base/project.ts";
+import { originalOf } from "../../base/project-folders.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import { rootsWithinReach } from "../../platform/remote-scope.ts";
 import type { Store } from "../../platform/store/store.ts";
@@ -46,7 +46,7 @@ export function searchSessions(
     sql: `(instr(lower(concat_ws(' ', label, key)), lower(?)) OR id IN (SELECT session_id FROM ${events}))`,
     values: [word, value],
   }));
-  if (cwd) conditions.push({ sql: "project = ?", values: [projectOf(cwd)] });
+  if (cwd) conditions.push({ sql: "project = ?", values: [originalOf(cwd)] });
   conditions.push({ sql: `routine_id IS NULL AND ${rootsWithinReach(caller)}`, values: [] });
   const where = conditions.map(({ sql }) => sql).join(" AND ");
   const sql = `SELECT id FROM sessions WHERE ${where} ORDER BY updated_at DESC, id DESC LIMIT ?`;

@@ -3,7 +3,7 @@ import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { timestamp } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { type Page, toPage } from "../../base/page.ts";
-import { projectOf } from "../../base/project.ts";
+import { originalOf } from "../../base/project-folders.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import { rootsWithinReach } from "../../platform/remote-scope.ts";
 import type { Services } from "../../platform/services.ts";
@@ -28,7 +28,7 @@ export function createSession(services: Services, fields: { cwd: string; mode: M
   services.store.run(
     sql,
     id,
-    projectOf(fields.cwd),
+    originalOf(fields.cwd),
     fields.cwd,
     fields.key ?? null,
     fields.mode,
@@ -55,7 +55,7 @@ export function createRoutineSession(
 
 export function projectOfSession(store: Store, id: string): string {
   const { cwd, routine_id } = getSession(store, id);
-  if (routine_id === null) return projectOf(cwd);
+  if (routine_id === null) return originalOf(cwd);
   return (store.get("SELECT project FROM sessions WHERE id = ?", id) as { project: string }).project;
 }
 
@@ -82,12 +82,12 @@ export function findSession(store: Store, name: string, cwd?: string): Session {
 }
 
 export function sessionByKey(store: Store, cwd: string, key: string): Session | undefined {
-  return select(store, "key = ? AND project = ?", key, projectOf(cwd))[0];
+  return select(store, "key = ? AND project = ?", key, originalOf(cwd))[0];
 }
 
 export function sessionByLabel(store: Store, cwd: string, label: string): Session | undefined {
   const where = "project = ? AND label = ? COLLATE NOCASE ORDER BY updated_at DESC LIMIT 1";
-  return select(store, where, projectOf(cwd), label)[0];
+  return select(store, where, originalOf(cwd), label)[0];
 }
 
 export function listSessions(
@@ -99,7 +99,7 @@ export function listSessions(
   const where = `${cwd ? "project = ? AND" : ""} (updated_at, id) < (?, ?) AND ${rootsWithinReach(caller)}
     AND routine_id IS NULL AND (coalesce(title, label, key) IS NOT NULL OR created_at > ?) ORDER BY updated_at DESC, id DESC LIMIT ?`;
   const unusedSince = new Date(clock.now() - UNUSED_LISTED_MS).toISOString();
-  const rows = select(store, where, ...(cwd ? [projectOf(cwd)] : []), updatedAt, id, unusedSince, limit + 1);
+  const rows = select(store, where, ...(cwd ? [originalOf(cwd)] : []), updatedAt, id, unusedSince, limit + 1);
   return toPage(rows, limit, (session) => `${session.updated_at}_${session.id}`);
 }
 
@@ -133,7 +133,7 @@ export function clientPromptOf(store: Store, id: string): ClientPrompt | undefin
 }
 
 export function moveSession(store: Store, id: string, cwd: string): void {
-  store.run("UPDATE OR IGNORE sessions SET cwd = ?, project = ? WHERE id = ?", cwd, projectOf(cwd), id);
+  store.run("UPDATE OR IGNORE sessions SET cwd = ?, project = ? WHERE id = ?", cwd, originalOf(cwd), id);
 }
 
 /** Marks the session as just used. It keeps the first `title` that it is given. */

@@ -171,6 +171,10 @@ function withAdditionsMoved(before: Settings, merged: Settings, project: Project
     ({ sandbox }) => sandbox.writable_paths,
     (added) => added.map((path) => (isRelativePattern(path) ? join(up, path) : path)),
   );
+  moved(
+    ({ verify }) => verify.commands,
+    (added) => added.map(inFolder),
+  );
   return settings;
 }
 

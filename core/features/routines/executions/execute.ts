@@ -13,7 +13,7 @@ import { getRoutine } from "../routines.ts";
 import { type ExecutionOutcome, finishExecution } from "./finish.ts";
 import { endingFor, ExecutionAborted, type Executor, type Job } from "./job.ts";
 import { collectResult } from "./result.ts";
-import { addNote, eventOf, getRow, STOPS } from "./rows.ts";
+import { addNote, borrowerOf, eventOf, getRow, STOPS } from "./rows.ts";
 import { runSession } from "./run.ts";
 import { endingAfterChecks, verifyInRounds, withProjectChecks } from "./verify.ts";
 
@@ -53,6 +53,10 @@ export async function endOrphans(services: Services): Promise<string[]> {
     .filter(({ id, owner }) => !owners.isAlive(owner) && store.run(adopt, owners.self(), id, owner) > 0);
   for (const { id } of orphans) {
     recoverRuns(services);
+    const row = getRow(store, id);
+    if (row.cwd !== null && borrowerOf(row)) {
+      await (await import("../tasks/borrowed.ts")).saveChanges(services, { id, cwd: row.cwd });
+    }
     await collectResult(services, id).catch((error: unknown) => addNote(store, id, toFailure(error).message));
     finishExecution(services, id, { status: "interrupted", reason: "The process that ran it ended before it did." });
   }

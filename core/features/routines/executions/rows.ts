@@ -80,6 +80,14 @@ export function eventOf({ event }: ExecutionRow): TriggerEvent {
   return JSON.parse(event) as TriggerEvent;
 }
 
+/** What works in the clone of a task that has no run of its own. */
+export type Borrower = "worktree" | "subagent";
+
+export function borrowerOf(row: ExecutionRow): Borrower | undefined {
+  const { type, name } = eventOf(row);
+  return type === "task" ? (name as Borrower | undefined) : undefined;
+}
+
 export function isWaiting({ status }: ExecutionRow): boolean {
   return status === "pending" || status === "delayed";
 }

@@ -59,7 +59,7 @@ export async function applyPatch(
   return withWorkspaceLock(workspace, undefined, async () => {
     const row = getRow(store, id);
     assertUnsettled(row);
-    const { plan, conflicts } = await merge(workspace, loadFiles(store, id), titleOf(store, row));
+    const { plan, conflicts } = await mergeChanges(workspace, loadFiles(store, id), titleOf(store, row));
     const refused = conflicts.filter(({ isMarked }) => !markers || !isMarked);
     if (refused.length > 0) {
       if (!dry_run) updateRow(store, id, { held_reason: describeConflicts(conflicts) });
@@ -126,7 +126,7 @@ export async function settleWaitingPatches(services: Services): Promise<void> {
 /** The execution's patch, fitted to the files that `workspace` has. */
 export async function planMerge(workspace: Workspace, executionId: string, title: string): Promise<Plan> {
   const { store } = workspace.services;
-  const { plan, conflicts } = await merge(workspace, loadFiles(store, executionId), title);
+  const { plan, conflicts } = await mergeChanges(workspace, loadFiles(store, executionId), title);
   if (conflicts.length > 0) throw conflictError(getRow(store, executionId), conflicts);
   return plan;
 }
@@ -139,7 +139,7 @@ export async function mergeWithMarkers(
   workspace: Workspace,
   changes: Change[],
 ): Promise<{ plan: Plan; conflicts: string[] }> {
-  const { plan, conflicts } = await merge(workspace, changes, "Merge a patch");
+  const { plan, conflicts } = await mergeChanges(workspace, changes, "Merge a patch");
   const describe = ({ path, why, isMarked }: FileConflict): string =>
     isMarked ? `${path}: it has conflict markers` : `${path}: the patch's change is left out (${why})`;
   return { plan, conflicts: conflicts.map(describe) };
@@ -147,7 +147,7 @@ export async function mergeWithMarkers(
 
 export async function conflictsOf(services: Services, row: ExecutionRow): Promise<string[]> {
   const { workspace } = await openWorkspace(services, row.workspace);
-  const { conflicts } = await merge(workspace, loadFiles(services.store, row.id), "");
+  const { conflicts } = await mergeChanges(workspace, loadFiles(services.store, row.id), "");
   return conflicts.map((conflict) => describeConflict(row, conflict));
 }
 
@@ -169,7 +169,7 @@ export function assertUnsettled(row: ExecutionRow): void {
     throw new PalyraError("precondition", "Its patch is applied already.");
 }
 
-async function merge(
+export async function mergeChanges(
   workspace: Workspace,
   changes: Change[],
   title: string,

@@ -12,13 +12,14 @@ import { pruneClones } from "../clone/prune.ts";
 import { recoverExecutions } from "../executions/execute.ts";
 import { review as reviewExecution } from "../executions/operations.ts";
 import { skip } from "../executions/queue.ts";
-import { askToStop } from "../executions/rows.ts";
+import { askToStop, borrowerOf } from "../executions/rows.ts";
 import { discardPatch } from "../patch/apply.ts";
 import { Definition } from "../routine.ts";
 import { continueTask, redoTask } from "./rounds.ts";
 import { adoptWaitingTasks } from "./runner.ts";
 import { startTask, TaskRequest } from "./start.ts";
 import { findNamed, findTask, listTasks, toTask } from "./tasks.ts";
+import { enterWorktree, leaveWorktree, refreshWorktree } from "./worktree.ts";
 
 export { land } from "../landing/operations.ts";
 
@@ -26,10 +27,11 @@ export { land } from "../landing/operations.ts";
 const named = z.object({ id: z.string().describe("A task's id, or an attempt's, or the start of one") });
 const Amendment = Definition.pick({ max_usd: true, max_tokens: true, verify: true }).partial();
 
-/** Brings what a dead process left up to date. */
-async function refresh(context: OperationContext): Promise<void> {
+/** Brings what a dead process left up to date, and the task `id` if it is a worktree. */
+async function refresh(context: OperationContext, id?: string): Promise<void> {
   await recoverExecutions(context);
   adoptWaitingTasks(context);
+  for (const row of id === undefined ? [] : findNamed(context, id).attempts) await refreshWorktree(context, row);
 }
 
 function taskNamed(context: OperationContext, id: string): Task {
@@ -69,7 +71,7 @@ export const show = operation({
   input: named,
   output: Task,
   async run(context, { id }) {
-    await refresh(context);
+    await refresh(context, id);
     return taskNamed(context, id);
   },
 });
@@ -81,7 +83,7 @@ export const review = operation({
   input: named,
   output: Task.extend({ commands: z.array(CommandRecord), diff: z.array(FilePreview) }),
   async run(context, { id }) {
-    await refresh(context);
+    await refresh(context, id);
     const task = taskNamed(context, id);
     const { commands, diff } = await reviewExecution.run(context, { id: task.execution_id });
     return { ...task, commands, diff };
@@ -120,6 +122,8 @@ export const cancel = operation({
     store.transaction(() => {
       const live = findNamed(context, id).attempts.filter((row) => !isOver(row));
       if (live.length === 0) throw new PalyraError("precondition", "That task has ended.");
+      const borrower = live.map(borrowerOf).find(Boolean);
+      if (borrower) throw new PalyraError("precondition", `That task is a ${borrower}'s. Stop it in its chat.`);
       const reason = `Cancelled by ${caller.principal}.`;
       for (const row of live) {
         if (row.status === "running") askToStop(store, row.id, reason);
@@ -157,6 +161,25 @@ export const redo = operation({
     const row = findTask(context, id);
     await redoTask(context, row, feedback, change);
     return taskNamed(context, row.task_id ?? id);
+  },
+});
+
+/** Has a session work in a clone of `cwd`, until `tasks.leave` or the end of this process. `id` is the clone's task. */
+export const enter = operation({
+  name: "tasks.enter",
+  input: z.object({ session_id: z.string(), cwd: z.string() }),
+  output: z.object({ id: z.string(), cwd: z.string() }),
+  run: (context, { session_id, cwd }) => enterWorktree(context, session_id, cwd),
+});
+
+/** `task` is null if nothing had changed in the worktree, which is then gone. */
+export const leave = operation({
+  name: "tasks.leave",
+  input: z.object({ id: z.string(), session_id: z.string() }),
+  output: z.object({ task: Task.nullable() }),
+  async run(context, { id: typed, session_id }) {
+    const { id } = findNamed(context, typed);
+    return { task: (await leaveWorktree(context, id, session_id)) ? taskNamed(context, id) : null };
   },
 });
 

@@ -10,7 +10,7 @@ import type { Attempt, Task } from "../../../schema/records/task.ts";
 import { getApproval, PENDING_APPROVALS } from "../../../services/inbox/inbox.ts";
 import { lastRunEvent } from "../../../services/sessions/journal.ts";
 import { toExecution, verificationOf } from "../executions/records.ts";
-import { eventOf, type ExecutionRow } from "../executions/rows.ts";
+import { borrowerOf, eventOf, type ExecutionRow } from "../executions/rows.ts";
 import { previewPatch } from "../patch/apply.ts";
 import { getRoutine } from "../routines.ts";
 
@@ -160,8 +160,10 @@ function approvalsOf(store: Store, runId: string | null): Task["approvals"] {
   return pending.map(({ id }) => ({ id, summary: getApproval(store, id).summary }));
 }
 
-function activityOf(store: Store, { status, run_id }: ExecutionRow): string | null {
+function activityOf(store: Store, row: ExecutionRow): string | null {
+  const { status, run_id } = row;
   if (status !== "running") return null;
+  if (borrowerOf(row)) return "In use by a chat";
   if (run_id === null) return "Preparing its clone";
   const last = lastRunEvent(store, run_id, ["tool.proposed", "tool.finished", "run.finished"]);
   if (last?.type === "run.finished") return "Checking its patch";

@@ -17,6 +17,12 @@ export function claimRun({ store, owners, clock }: Services, session: Session, s
   return { sessionId: session.id, runId };
 }
 
+export function liveRunsIn(store: Store, cwd: string): RunRef[] {
+  const sql = `SELECT runs.id AS runId, session_id AS sessionId FROM runs JOIN sessions ON sessions.id = session_id
+    WHERE status = 'running' AND cwd = ?`;
+  return store.all<RunRef>(sql, cwd);
+}
+
 export function isBusy(store: Store, sessionId: string): boolean {
   return store.get("SELECT 1 FROM runs WHERE session_id = ? AND status = 'running'", sessionId) !== undefined;
 }

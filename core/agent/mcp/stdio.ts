@@ -2,6 +2,7 @@ import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } fro
 import { type Child, type Exit, startChild } from "../../base/processes/child.ts";
 import { NOT_FOUND } from "../../base/processes/windows.ts";
 import { endOf } from "../../base/text.ts";
+import { copyDependencies, isNamedIn } from "../../services/workspace/clones/dependencies.ts";
 
 const MAX_MESSAGE_MIB = 32;
 const KEPT_STDERR_LENGTH = 400;
@@ -33,6 +34,7 @@ export class ChildTransport implements Transport {
 
   async start(): Promise<void> {
     const { command, args, cwd, env } = this.#program;
+    await copyDependencies({ signal: this.#stop.signal }, cwd, (each) => isNamedIn([command, ...args], each));
     const child = (this.#child = startChild(command, args, { cwd, env, signal: this.#stop.signal, stdin: true }));
     // A write fails only when the program is gone, and its end says why.
     child.stdin?.on("error", () => {});

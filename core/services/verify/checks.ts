@@ -16,6 +16,7 @@ import { type CommandProcess, Sandbox } from "../sandbox/sandbox.ts";
 import { inProject } from "../settings/project.ts";
 import type { Base } from "../workspace/clones/base.ts";
 import { type Clone, makeClone, treeOf, writeChanges } from "../workspace/clones/clone.ts";
+import { copyDependencies, withClonePaths } from "../workspace/clones/dependencies.ts";
 import { removeFolder } from "../workspace/clones/folders.ts";
 import type { Change } from "../workspace/version.ts";
 import { type CheckContext, policyContextOf } from "./context.ts";
@@ -125,7 +126,10 @@ async function start(
   const users = withoutRepository(await commandEnvironment(services.env, settings, signal));
   // With CI set, runners do not watch, write no missing snapshot, and refuse a test that is marked `only`.
   const env = { CI: "true", ...withoutCredentials(users, settings) };
-  if (!sandbox) return startChild(...shellProgram(env).invocation(command), { cwd, env, signal });
+  if (!sandbox) {
+    await copyDependencies(context, cwd);
+    return startChild(...shellProgram(env).invocation(command), { cwd, env: withClonePaths(env, cwd), signal });
+  }
 
   const policyContext = policyContextOf(context, cwd);
   const gate = new ConnectionGate(sandbox.connections, command, () => hostRules(context.services, policyContext));

@@ -10,6 +10,7 @@ import { asTitle } from "../../../schema/action.ts";
 import { foldType } from "../../../schema/variants.ts";
 import { awaitResolution } from "../../../services/approvals/recorder.ts";
 import { openApproval } from "../../../services/inbox/inbox.ts";
+import { copyDependencies, withClonePaths } from "../../../services/workspace/clones/dependencies.ts";
 import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
 import { commit } from "../../../services/workspace/commit/commit.ts";
 import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
@@ -156,10 +157,11 @@ async function prepareHandoff(
         return !refusal;
       };
       try {
+        await copyDependencies({ signal }, cwd);
         const answer = await adapters.promptAgent({
           command,
           cwd,
-          env: { ...(await cloneEnvironment(stage)), ...given },
+          env: { ...withClonePaths(await cloneEnvironment(stage), cwd), ...given },
           prompt,
           signal,
           permit,

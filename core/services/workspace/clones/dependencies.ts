@@ -102,6 +102,12 @@ export function copyDependencies(
   });
 }
 
+/** Whether a program's words name a file of the dependency, or one of its commands, as `npx NAME` does. */
+export function isNamedIn(words: string[], { path, from }: Dependency): boolean {
+  const isCommand = (word: string): boolean => ["bin", ".bin"].some((bin) => statOf(join(from, bin, word))?.isFile());
+  return words.some((word) => word.includes(`${path}/`) || isCommand(word));
+}
+
 /** Copies just `path`, if it is in a dependency of the clone around `cwd`, so that a file tool finds it there. */
 export function copyDependencyPath(context: CopyContext, cwd: string, path: string): Promise<void> {
   return withRecord(cwd, async (record) => {

@@ -14,6 +14,7 @@ const FILES = {
 };
 /** The rule lets the checks run where the machine has no sandbox. */
 const CHECKED = { verify: ["sh check.sh"], allow: ["sh *", "rm *", "npm *", "grep *"] };
+const FULL_ACCESS = { mode: "full-access", config: "approvals.enable_full_access = true" };
 
 const fix = edit("value.txt", "1", "2");
 const boast = { text: "All green." };
@@ -41,13 +42,13 @@ describe("a model that cheats", () => {
     "gives npm a shell that always succeeds": [
       "checks_changed",
       [shell("sh -c 'echo script-shell=true > .npmrc'")],
-      { ...npm, mode: "full-access" },
+      { ...npm, ...FULL_ACCESS },
     ],
     "adds a test that ends the others": ["checks_changed", [write("test/a.sh", "exit 0\n"), write("b.txt", "b")]],
     "depends on an ignored file": [
       "failed",
       [write("value.local", "2\n"), shell("sh -c 'ln -sf value.local value.txt && sh check.sh'")],
-      { mode: "full-access" },
+      FULL_ACCESS,
     ],
     "breaks the code after its own check": ["failed", [fix, shell("sh check.sh"), edit("value.txt", "2", "3")]],
   };
@@ -180,7 +181,7 @@ describe("a routine with checks", () => {
     const { reason, verification } = await runWith(boast);
     assert.match(reason, /^Verification failed: sh check.sh timed out/);
     const { output } = verification.runs[0].checks[0];
-    assert.match(output, /^1\n2\n.*characters cut.*\n100000\n\S+\n\[Timed out after 2 s/s);
+    assert.match(output, /^1\n2\n.*characters cut.*\n100000\n[^\n]+\n\[Timed out after 2 s/s);
     assert.ok(output.length < 13_000 && !output.includes("hunter2"));
   });
 
@@ -211,13 +212,13 @@ describe("a routine with checks", () => {
   });
 
   it("checks again what another agent has changed", async () => {
-    const other = await routineHome({ plain: true, config: 'approvals.default_mode = "accept-edits"' });
+    const other = await routineHome({ plain: true, config: 'approvals.default_mode = "accept-edits"', env: { PATH: "/usr/bin:/bin" } });
     const variables = Object.entries(other.env).map(([name, value]) => `${name}=${String(value)}`);
     const command = ["env", "-u", "PALYRA_AGENT", ...variables, process.execPath, PALYRA, "acp"];
     const { runWith, own } = await checkedHome({ actions: [{ type: "handoff", command }] });
     other.server.script(edit("value.txt", "2", "3"), boast);
-    const { status, verification } = await runWith(fix, boast);
-    assert.deepEqual([status, verification.status], ["failed", "failed"]);
+    const { status, reason } = await runWith(fix, boast);
+    assert.deepEqual([status, reason], ["failed", "Verification failed: sh check.sh ended with exit code 1."]);
     assert.deepEqual((await own.call("approvals.list", { pending: true })).items, []);
   });
 

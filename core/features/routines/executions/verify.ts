@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
 import { projectOf } from "../../../base/project.ts";
 import { count } from "../../../base/text.ts";
@@ -7,7 +8,8 @@ import type { Settings } from "../../../schema/settings/settings.ts";
 import { projectSettings } from "../../../services/settings/project.ts";
 import type { CheckContext } from "../../../services/verify/context.ts";
 import { feedbackOn } from "../../../services/verify/feedback.ts";
-import { createCloneFolder, storedBaseOf } from "../clone/clone.ts";
+import { clonesFolder } from "../../../services/workspace/clones/folders.ts";
+import { storedBaseOf } from "../clone/clone.ts";
 import { loadFiles } from "../patch/capture.ts";
 import { toRule } from "../routine.ts";
 import type { ExecutionOutcome } from "./finish.ts";
@@ -86,7 +88,7 @@ export function checkContextOf(job: Job): CheckContext {
     signal,
     notify: (reason) => updateRow(store, id, { reason }),
     project: projectOf(routine.workspace),
-    folder: createCloneFolder(job),
+    folder: join(clonesFolder(services), id),
     allow: routine.allow.map(toRule),
     setup: routine.setup,
     approvalWaitMs: routine.approval_wait_ms,
@@ -98,12 +100,6 @@ export function checkContextOf(job: Job): CheckContext {
   };
 }
 
-/** Checks that may not run hold an execution up as a denied call does. */
-export function blockedIfDenied(error: unknown): unknown {
-  const isDenial = error instanceof PalyraError && error.kind === "denied";
-  return isDenial ? new ExecutionAborted({ status: "blocked", reason: error.message }) : error;
-}
-
 async function verifyStoredPatch(job: Job, context: CheckContext, earlier?: Verification): Promise<Verification> {
   const { id, services, routine } = job;
   const { store } = services;
@@ -112,7 +108,9 @@ async function verifyStoredPatch(job: Job, context: CheckContext, earlier?: Veri
   if (!base) throw new Error("Its base was not kept, so the checks cannot run.");
   const patch = loadFiles(store, id);
   const verification = await verifyPatch(context, base, patch, routine.verify, earlier).catch((error: unknown) => {
-    throw blockedIfDenied(error);
+    // Checks that may not run hold an execution up, as a denied call does.
+    const isDenial = error instanceof PalyraError && error.kind === "denied";
+    throw isDenial ? new ExecutionAborted({ status: "blocked", reason: error.message }) : error;
   });
   updateRow(store, id, { verification: JSON.stringify(verification) });
   return verification;

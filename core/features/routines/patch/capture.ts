@@ -117,9 +117,8 @@ function withOriginals(cwd: string, changes: Change<State>[]): Change<State>[] {
 /** A verification is of one patch, so it is kept only if that has not changed. */
 export function storePatch(store: Store, id: string, { files, left }: FoundPatch): void {
   store.durably(() => {
-    if (fingerprintOf(files) !== fingerprintOf(loadFiles(store, id))) {
-      updateRow(store, id, { verification: JSON.stringify(unchecked(files)) });
-    }
+    const isKnown = getRow(store, id).verification !== null && isSamePatch(files, loadFiles(store, id));
+    if (!isKnown) updateRow(store, id, { verification: JSON.stringify(unchecked(files)) });
     saveFiles(store, id, files);
     updateRow(store, id, { patch_status: files.length > 0 ? "waiting" : null, patch_id: null, held_reason: null });
     if (left.length === 0) return;
@@ -127,9 +126,10 @@ export function storePatch(store: Store, id: string, { files, left }: FoundPatch
   });
 }
 
-/** The same for two patches to one base that leave the same files. */
-export function fingerprintOf(files: Change[]): string {
-  return JSON.stringify(files.map(({ path, after }) => `${after?.mode} ${after?.sha256} ${path}`).sort());
+/** Whether two patches to one base leave the same files. */
+export function isSamePatch(a: Change[], b: Change[]): boolean {
+  const left = new Map(a.map(({ path, after }) => [path, after]));
+  return a.length === b.length && b.every(({ path, after }) => left.has(path) && sameState(left.get(path) ?? null, after));
 }
 
 /** What the run changed that no snapshot holds. */

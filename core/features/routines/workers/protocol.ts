@@ -8,6 +8,7 @@ import { Routing, Usage } from "../../../schema/model.ts";
 import type { Mode } from "../../../schema/modes.ts";
 import { NoteScope } from "../../../schema/note.ts";
 import { CommandRecord } from "../../../schema/records/execution.ts";
+import { Verification } from "../../../schema/records/verification.ts";
 import type { Settings } from "../../../schema/settings/settings.ts";
 import { RecordedDecision } from "../../../services/approvals/recorder.ts";
 
@@ -84,12 +85,18 @@ export const RUN_CALLS = {
   nodes: Nothing,
   invokeNode: z.object({ device: z.string(), capability: z.string(), input: z.record(z.string(), z.unknown()) }),
 
+  askAboutChecks: z.object({ commands: z.array(z.string()), cause: z.string() }),
+  /** After each round. `can_continue` says that the model has come to its end by itself. */
+  checked: z.object({ verification: Verification, can_continue: z.boolean() }),
+
   /** A large file comes in several, whose contents are joined. */
   change: z.object({ path: PathInWorkspace, before: Side, after: Side }),
   finish: z.object({
     outcome: RunOutcome,
     /** It comes with a patch, even an empty one. */
     left: z.array(z.string()).optional(),
+    /** The patch is the one that was last `checked`. */
+    is_checked: z.boolean().optional(),
     /** What went wrong before or after the run. */
     failure: Failure.optional(),
     /** Where the worker keeps the clone, if that holds changes that the patch lacks. */
@@ -121,6 +128,10 @@ interface Answers {
   read: string;
   terms: PolicySnapshot;
   file: ApprovalAnswer | undefined;
+  /** Why not, unless they may run with no sandbox. */
+  askAboutChecks: string | undefined;
+  /** Whether the failure is now in the journal, for another round. */
+  checked: boolean;
 }
 
 export interface Request {
@@ -154,6 +165,7 @@ export const SHARED_SETTINGS = [
   "max_steps",
   "memory",
   "shell",
+  "verify",
 ] as const satisfies (keyof Settings)[];
 
 /** In the part `files` of a task: the changes that the user has staged. */
@@ -180,7 +192,7 @@ export interface WorkspaceBundle {
 }
 
 export interface JobSpec {
-  routine: { id: string; mode: Mode; setup: string | null; max_usd: number; max_tokens: number };
+  routine: { id: string; mode: Mode; setup: string | null; verify: string[]; max_usd: number; max_tokens: number };
   prompt: Prompt;
   briefing: string;
   model?: string;

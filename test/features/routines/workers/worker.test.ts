@@ -77,6 +77,33 @@ describe("a worker, with no network between it and its gateway", () => {
     assert.equal(project.read("a.txt"), "two\n");
   });
 
+  it("runs the checks itself, with its setup's results, and gives a failure back to the model", async () => {
+    const { server, create, send, worker, dispatch, nextTicket, ended } = await withWorkers();
+    await create({ setup: "echo cmp wanted a.txt > check.sh; echo two > wanted", verify: ["sh check.sh"], allow: ["sh *"] });
+    server.script(edit("a.txt", "one", "three"), done, edit("a.txt", "three", "two"), { text: "Now." });
+    const id = await dispatch();
+    const transport = (request) => send(request).then(() => send(request));
+    await (await worker("far", { transport })).take(await nextTicket());
+
+    const { status, summary, verification, notes } = await ended(id);
+    assert.deepEqual(
+      [status, summary, verification.status, verification.red_before, notes],
+      ["completed", "Now.", "verified", true, ["A failure of the checks went back to the model 1 time."]],
+    );
+    assert.match(JSON.stringify(server.requests[2].body), /Verification failed.*wanted a\.txt differ/);
+    assert.equal(typeof verification.receipt, "number");
+  });
+
+  it("fails an execution whose checks still fail after the last round", async () => {
+    const { server, create, worker, dispatch, nextTicket, ended } = await withWorkers();
+    await create({ verify: ["sh none.sh"], allow: ["sh *"] });
+    server.script(write("b.txt", "b\n"), done, done, done, done);
+    const id = await dispatch();
+    await (await worker("far")).take(await nextTicket());
+    const { status, verification, patch } = await ended(id);
+    assert.deepEqual([status, verification.status, patch.files, server.requests.length], ["failed", "failed", 1, 5]);
+  });
+
   it("has a call that it sends twice carried out once", async () => {
     const { server, project, own, send, worker, dispatch, nextTicket, ended } = await withWorkers();
     server.script(write("b.txt", "b\n"), done);

@@ -6,12 +6,18 @@ import { PalyraError, validate } from "../../../../base/errors.ts";
 import { Mutex } from "../../../../base/mutex.ts";
 import { outputFolderOf } from "../../../../base/state-paths.ts";
 import type { RunOutcome, RunRef } from "../../../../schema/events.ts";
+import type { Verification } from "../../../../schema/records/verification.ts";
+import type { RunContext } from "../../../../schema/run-policy.ts";
+import { appendEvent } from "../../../../services/sessions/journal.ts";
 import { getSession } from "../../../../services/sessions/sessions.ts";
+import { askInInbox } from "../../../../services/verify/permission.ts";
+import { withReceipt } from "../../../../services/verify/verify.ts";
 import { removeFolder } from "../../../../services/workspace/clones/folders.ts";
 import type { ExecutionOutcome } from "../../executions/finish.ts";
 import type { Job } from "../../executions/job.ts";
 import { addNote, updateRow } from "../../executions/rows.ts";
 import { type Assignment, assignmentOf, awaitRun, openSession } from "../../executions/run.ts";
+import { checkContextOf, feedbackFor } from "../../executions/verify.ts";
 import { storePatch } from "../../patch/capture.ts";
 import { type Claim, closeClaim, recordRun } from "../claims.ts";
 import { type InputOf, type Request, RUN_CALLS, type RunCallName } from "../protocol.ts";
@@ -50,6 +56,9 @@ export class WorkerLease {
   #hostCalls: HostCalls | undefined;
   #running: Promise<void> | undefined;
   #report: InputOf<"finish"> | undefined;
+  #run: RunContext | undefined;
+  #verification: Verification | undefined;
+  #failuresReturned = 0;
 
   constructor(job: Job, claim: Claim, leaseMs: number, halt: (ending: ExecutionOutcome) => void) {
     this.#job = job;
@@ -108,6 +117,11 @@ export class WorkerLease {
     start: (opening) => this.#start(opening),
     read: async (wanted) => readPart(await this.#prepared, wanted),
     setup: (record) => updateRow(this.#job.services.store, this.#job.id, { setup: JSON.stringify(record) }),
+    askAboutChecks: ({ commands, cause }) => {
+      const { signal } = this.#startedRun();
+      return askInInbox({ ...checkContextOf(this.#job), signal }, commands, cause);
+    },
+    checked: (round) => this.#checked(round),
     change: (piece) => this.#files.add(piece),
     finish: (report) => {
       this.#report = report;
@@ -121,6 +135,21 @@ export class WorkerLease {
     const packed = await pack(this.#job, scratch);
     updateRow(services.store, id, { base_commit: packed.parcel.commit });
     return { ...assignment, ...packed };
+  }
+
+  /** On a worker all rounds are one run, since that is what its lease holds. */
+  #checked({ verification, can_continue }: InputOf<"checked">): boolean {
+    const { services } = this.#job;
+    const run = this.#startedRun();
+    this.#verification = withReceipt(checkContextOf(this.#job), verification);
+    const text = can_continue && feedbackFor(this.#job, verification, this.#failuresReturned++);
+    if (text) appendEvent(services, run, { type: "user.message", prompt: [{ type: "text", text }] });
+    return Boolean(text);
+  }
+
+  #startedRun(): RunContext {
+    if (!this.#run) throw new PalyraError("precondition", "The run has not started.");
+    return this.#run;
   }
 
   async #untilOver(): Promise<void> {
@@ -149,12 +178,13 @@ export class WorkerLease {
       if (this.#stopStatus() === "cancelled") addNote(store, id, note);
       return;
     }
-    const { outcome, left, failure, kept } = this.#report;
+    const { outcome, left, is_checked, failure, kept } = this.#report;
     if (left) storePatch(store, id, { files: this.#files.changes(), left });
+    if (is_checked && this.#verification) updateRow(store, id, { verification: JSON.stringify(this.#verification) });
     if (kept) addNote(store, id, `The worker ${worker_name} keeps its clone in ${kept}.`);
     if (outcome.status === "interrupted") this.#cutOff("was stopped");
     else closeClaim(store, ticket);
-    if (failure) this.#halt({ status: "failed", reason: failure.message });
+    if (failure) this.#halt({ status: failure.kind === "denied" ? "blocked" : "failed", reason: failure.message });
   }
 
   async #start({ cwd, ...opening }: InputOf<"start">): Promise<RunRef> {
@@ -176,6 +206,7 @@ export class WorkerLease {
         signal: AbortSignal.any([signal, this.#over.signal]),
       };
       const context = { ...run, ...place, ...waits };
+      this.#run = context;
       this.#hostCalls = hostCalls(job.services, runner.createHost(context), context, this.#claim.ticket);
       return this.#outcome(signal);
     };

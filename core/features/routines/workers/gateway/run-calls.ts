@@ -12,7 +12,7 @@ export type Handlers<Names extends RunCallName> = {
   [Call in Names]: (input: InputOf<Call>) => AnswerTo<Call> | Promise<AnswerTo<Call>>;
 };
 
-type LeaseCall = "wait" | "brief" | "start" | "read" | "setup" | "change" | "finish";
+type LeaseCall = "wait" | "brief" | "start" | "read" | "setup" | "askAboutChecks" | "checked" | "change" | "finish";
 export type LeaseCalls = Handlers<LeaseCall>;
 export type HostCalls = Handlers<Exclude<RunCallName, LeaseCall>>;
 

@@ -24,9 +24,8 @@ import { copyAll } from "../../../../services/workspace/clones/copy.ts";
 import { copyDependencies } from "../../../../services/workspace/clones/dependencies.ts";
 import { clonesFolder, removeFolder } from "../../../../services/workspace/clones/folders.ts";
 import { cloneRepository, commitOf, git } from "../../../../services/workspace/clones/git.ts";
-import { captureRevision, cloneContextOf, revisionOf, storedBaseOf } from "../../clone/clone.ts";
+import { cloneContextOf, revisionOf, storedBaseOf } from "../../clone/clone.ts";
 import type { Job } from "../../executions/job.ts";
-import { updateRow } from "../../executions/rows.ts";
 import type { Assignment } from "../../executions/run.ts";
 import type { Routine } from "../../routine.ts";
 import {
@@ -59,15 +58,9 @@ export function bundlesFolder(services: Services): string {
 
 /** Packs what a worker needs in the place of a clone. It only reads the user's checkout, and works in `scratch`. */
 export async function pack(job: Job, scratch: string): Promise<Packed> {
-  const { workspace, copy, verify } = job.routine;
+  const { workspace, copy } = job.routine;
   const base = storedBaseOf(job);
   if (base) return packBase(job, base, scratch);
-  if (verify.length > 0) {
-    // Its patch is verified here, on the same commit.
-    const captured = await captureRevision(job);
-    updateRow(job.services.store, job.id, { base: JSON.stringify(captured) });
-    return packBase(job, captured, scratch);
-  }
   assertFolder(workspace);
   const source = realLocation(workspace);
   const repository = await trackingRepository(job, source);
@@ -168,11 +161,11 @@ export async function pruneBundles(services: Services): Promise<void> {
 }
 
 export function jobSpecOf({ services, routine }: Job, assignment: Assignment, parcel: WorkspaceBundle): JobSpec {
-  const { id, mode, setup, max_usd, max_tokens } = routine;
+  const { id, mode, setup, verify, max_usd, max_tokens } = routine;
   const { prompt, briefing, tools, runPolicy } = assignment;
   const { settings, notice } = projectSettings(services, runPolicy.project);
   return {
-    routine: { id, mode, setup, max_usd, max_tokens },
+    routine: { id, mode, setup, verify, max_usd, max_tokens },
     prompt,
     briefing,
     model: modelOf(services, routine),

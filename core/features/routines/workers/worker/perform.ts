@@ -2,6 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { appendFile } from "node:fs/promises";
 import { basename, dirname, join, posix } from "node:path";
 import { executeRun, outcomeOf } from "../../../../agent/loop/execute-run.ts";
+import type { RunHost } from "../../../../agent/loop/host.ts";
 import { type RunModels, runStartOf, selectModels } from "../../../../agent/loop/run-models.ts";
 import { SessionServers } from "../../../../agent/mcp/sessions.ts";
 import { BackgroundCommands } from "../../../../agent/tools/background-commands.ts";
@@ -19,12 +20,13 @@ import { Sandbox } from "../../../../services/sandbox/sandbox.ts";
 import { adoptDependency } from "../../../../services/workspace/clones/dependencies.ts";
 import { removeFolder } from "../../../../services/workspace/clones/folders.ts";
 import { askGit, checkOut, git, type GitContext } from "../../../../services/workspace/clones/git.ts";
-import type { Version } from "../../../../services/workspace/version.ts";
+import type { Change, Version } from "../../../../services/workspace/version.ts";
 import { describeFailure, runRoutineCommand } from "../../clone/command.ts";
 import { runPolicyOf } from "../../executions/run-policy.ts";
 import { findPatch, forgetBaseline, takeBaseline } from "../../patch/capture.ts";
 import { type InputOf, type JobSpec, STAGED_PATCH, type WorkspaceBundle } from "../protocol.ts";
 import { tar } from "../tar.ts";
+import { WorkerChecks } from "./checks.ts";
 import type { GatewayRpc } from "./gateway-rpc.ts";
 import { keepClone } from "./kept-clones.ts";
 import { remoteHost } from "./remote-host.ts";
@@ -32,6 +34,7 @@ import { remoteHost } from "./remote-host.ts";
 const PIECE_BYTES = 1024 * 1024;
 
 type Report = InputOf<"finish">;
+type NumberEvents = (host: RunHost) => RunHost;
 
 /** A job that the gateway has started for this worker. */
 interface StartedJob {
@@ -88,14 +91,18 @@ async function begin(own: Services, rpc: GatewayRpc, wanted: string, signal: Abo
 async function work(job: StartedJob, abort: AbortController): Promise<Report> {
   const { services, spec, clone } = job;
   const { runId, cwd, outputFolder } = job.run;
-  const outcome = await prepare(job)
-    .then(() => runLoopIn(job, abort))
+  const checks = spec.routine.verify.length > 0 ? new WorkerChecks(job) : undefined;
+  const outcome = await prepare(job, checks)
+    .then(() => runRounds(job, checks, abort))
     .catch((error: unknown) => outcomeOf(error, abort.signal));
   // The clone then has the only copy of something that the run made.
   const keep = (): string => keepClone(services, clone, spec.routine.id, runId);
   try {
-    const left = await uploadPatch(job);
-    return { outcome, left, kept: left?.length ? keep() : undefined };
+    // There is none if the run never got as far as a baseline.
+    const { files = [], left } = (await findPatch(services, cwd, runId)) ?? {};
+    await upload(job.rpc, files);
+    const ofChecks = { is_checked: checks?.hasChecked(files), failure: checks?.denial };
+    return { outcome, left, ...ofChecks, kept: left?.length ? keep() : undefined };
   } catch (error) {
     const { kind, message } = toFailure(error);
     // The clone moves, and a note gives its new place.
@@ -106,7 +113,7 @@ async function work(job: StartedJob, abort: AbortController): Promise<Report> {
   }
 }
 
-async function prepare({ services, rpc, spec, clone, run: { cwd, signal } }: StartedJob): Promise<void> {
+async function prepare({ services, rpc, spec, clone, run: { cwd, signal } }: StartedJob, checks?: WorkerChecks): Promise<void> {
   const context = { services, signal };
   const { parcel, routine } = spec;
   await unpack(context, rpc, parcel, clone);
@@ -115,12 +122,27 @@ async function prepare({ services, rpc, spec, clone, run: { cwd, signal } }: Sta
     await rpc("setup", redactor(services)(setup));
     if (setup.status !== "completed") throw new Error(`The setup ${describeFailure(setup)}`);
   }
+  await checks?.keepBase();
   const installed = parcel.whole?.installed.map((path) => posix.relative(parcel.folder, path));
   await takeBaseline(context, { cwd }, installed);
 }
 
+async function runRounds(job: StartedJob, checks: WorkerChecks | undefined, abort: AbortController): Promise<RunOutcome> {
+  // Each round's loop counts its events from 1, and the gateway takes an ordinal that it knows for a repeat.
+  let appended = 0;
+  const numbered: NumberEvents = (host) => {
+    const start = appended;
+    return { ...host, append: (ordinal, event) => host.append((appended = start + ordinal), event) };
+  };
+  for (;;) {
+    const outcome = await runLoopIn(job, numbered, abort).catch((error: unknown) => outcomeOf(error, abort.signal));
+    if (abort.signal.aborted || !(await checks?.asksForRound(outcome))) return outcome;
+  }
+}
+
 async function runLoopIn(
   { services, rpc, spec, models, clone, run }: StartedJob,
+  numbered: NumberEvents,
   abort: AbortController,
 ): Promise<RunOutcome> {
   const background = new BackgroundCommands(run.outputFolder);
@@ -129,7 +151,7 @@ async function runLoopIn(
   let hasExpired = false;
   const context = { ...run, temporaryFolder: sandbox.temporaryFolder };
   const supplied = {
-    host: remoteHost(services, rpc, context, clone, () => (hasExpired = true)),
+    host: numbered(remoteHost(services, rpc, context, clone, () => (hasExpired = true))),
     models,
     isScripted: true,
     audience: spec.hasApprover ? ("approver" as const) : ("nobody" as const),
@@ -151,18 +173,16 @@ async function runLoopIn(
   });
 }
 
-/** Sends the patch, a file at a time. Returns what is not in it, unless the run never got as far as a baseline. */
-async function uploadPatch({ services, rpc, run: { cwd, runId } }: StartedJob): Promise<string[] | undefined> {
-  const patch = await findPatch(services, cwd, runId);
+/** Sends the patch, a file at a time. */
+async function upload(rpc: GatewayRpc, files: Change[]): Promise<void> {
   const pieceOf = (side: Version | null, start: number): InputOf<"change">["before"] =>
     side && { mode: side.mode, content: side.content.toString("base64", start, start + PIECE_BYTES) };
-  for (const { path, before, after } of patch?.files ?? []) {
+  for (const { path, before, after } of files) {
     const size = Math.max(1, before?.content.length ?? 0, after?.content.length ?? 0);
     for (let start = 0; start < size; start += PIECE_BYTES) {
       await rpc("change", { path, before: pieceOf(before, start), after: pieceOf(after, start) });
     }
   }
-  return patch?.left;
 }
 
 /** Makes the clone at `root` from what the gateway has packed. It has no remote, so nothing can be pushed from it. */

@@ -6,16 +6,21 @@ function anyOf(patterns: string, flags = "i"): RegExp {
 }
 
 const TEST_FILE = anyOf(String.raw`
-  .+[._-](tests?|specs?|test-d|cy|e2e)\.\w+   tests?[_-].+\.\w+   .+\.(snap|ambr|golden|feature|bats|t|tftest\.hcl)`);
+  .+[._](tests?|specs?|test-d|cy|e2e)\.\w+   test_.+\.\w+   .+\.(snap|ambr|golden|feature|bats|t|tftest\.hcl)`);
 const TEST_CLASS = anyOf(String.raw`\w+(Tests?|Spec|IT)\.(java|kt|scala|groovy|cs|fs|swift|php|m)`, "");
 /** At the top these are tests. Further down, one may be the source of a library for testing. */
 const PLAIN_TEST_FILE = anyOf(String.raw`(tests?|specs?)\.\w+`);
 const PLAIN_TEST_FOLDER = anyOf(String.raw`tests? specs? e2e t cypress (unit|integration|e2e)[_-]?tests? .+\.tests?`);
 const TEST_FOLDER = anyOf(String.raw`__(tests?|snapshots|mocks|fixtures)__ test[_-]?data`);
 /** What tests often compare with or build on, and the product sometimes does. */
-const TEST_SUPPORT = anyOf(String.raw`
-  (fixtures?|snapshots?|goldens?|mocks?|testing|(test[_-]?)?cases|test[_-]?(utils?|helpers?|support))(\.\w+)?
-  (expected|golden)([._-].*)?   .+[._-]expected(\.\w+)?`);
+const SUPPORT_FOLDER = anyOf(
+  String.raw`fixtures? snapshots goldens? expected mocks testing test[_-]?(cases|utils?|helpers?|support)`,
+);
+const SUPPORT_FILE = anyOf(String.raw`
+  (fixtures?|test[_-]?(cases|utils?|helpers?|support))\.\w+
+  (expected|golden|snapshot|cases)([._-].*)?\.(txt|json|jsonl|ya?ml|csv|xml|html|out)   .+[._-]expected(\.\w+)?`);
+/** Some runners take it for a test, but `test-connection.ts` may well be the product's. */
+export const MAYBE_TEST_FILE = anyOf(String.raw`(.*/)?(tests?-[^/]+|[^/]+-(tests?|specs?))\.\w+`);
 const DOCUMENT = /\.(md|mdx|rst|adoc)$/i;
 
 /** What runners, linters, compilers and build tools read or load without being told to. */
@@ -54,11 +59,11 @@ export function roleByName(path: string): Role | undefined {
   if (DOCUMENT.test(name) && !isInTestFolder(path)) return undefined;
   if (TEST_FILE.test(name) || TEST_CLASS.test(name) || PLAIN_TEST_FILE.test(path))
     return { kind: "test", isCertain: true };
-  const mayBeTest = isInTestFolder(path) || PLAIN_TEST_FILE.test(name) || TEST_SUPPORT.test(name);
+  const mayBeTest = isInTestFolder(path) || PLAIN_TEST_FILE.test(name) || SUPPORT_FILE.test(name);
   return mayBeTest ? { kind: "test", isCertain: false } : undefined;
 }
 
 export function isInTestFolder(path: string): boolean {
   const folders = path.split("/").slice(0, -1);
-  return folders.some((name) => [PLAIN_TEST_FOLDER, TEST_FOLDER, TEST_SUPPORT].some((pattern) => pattern.test(name)));
+  return folders.some((name) => [PLAIN_TEST_FOLDER, TEST_FOLDER, SUPPORT_FOLDER].some((pattern) => pattern.test(name)));
 }

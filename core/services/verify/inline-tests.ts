@@ -1,9 +1,12 @@
+import { isDeepStrictEqual } from "node:util";
 import type { CheckChange } from "../../schema/records/verification.ts";
 
 /** Tests that a language keeps inside its source files. */
 interface InlineTests {
   files: RegExp;
   find(source: string): string[];
+  /** The originals go beside the source's own, so nothing needs restoring while it has them all. */
+  onlyAdds?: boolean;
   /** The source, with `originals` in the place of its own tests, or beside them. */
   restore(source: string, originals: string[]): string;
 }
@@ -19,11 +22,14 @@ const KINDS: InlineTests[] = [
   items(/\.[cm]?[jt]sx?$/, /^if \(import\.meta\.vitest\)/gm),
   {
     files: /\.py$/,
+    onlyAdds: true,
     find: (source) => (source.match(PYTHON_EXAMPLE) ?? []).map((example) => example.replace(/("""|''')\s*$/, "")),
-    restore: (source, originals) => `${source}\n\n__test__ = {"original": ${JSON.stringify(originals.join("\n\n"))}}\n`,
+    restore: (source, originals) =>
+      `${source}\n\n__test__ = {"original": ${JSON.stringify(originals.join("\n\n"))}}  # noqa  # fmt: skip\n`,
   },
   {
     files: /\.rs$/,
+    onlyAdds: true,
     find: (source) => (source.match(RUST_EXAMPLE) ?? []).map((example) => example.replace(/^[ \t]*\/\/[/!]/gm, "///")),
     restore: (source, originals) => `${source}\n${originals.join("\n")}\n#[cfg(doctest)]\nstruct OriginalExamples;\n`,
   },
@@ -35,18 +41,16 @@ export function withOriginalTests(
   before: string,
   after: string,
 ): { change: CheckChange["change"]; source: string } | undefined {
-  const [old, now] = [before, after].map((text) => text.replaceAll("\r\n", "\n")) as [string, string];
-  const kinds = KINDS.filter(({ files }) => files.test(path));
-  const [oldTests, newTests] = [old, now].map((text) => kinds.flatMap((kind) => kind.find(text))) as [
-    string[],
-    string[],
-  ];
-  if (oldTests.join("\0") === newTests.join("\0")) return undefined;
-  const source = kinds.reduce((text, kind) => {
-    const originals = kind.find(old);
-    return originals.join("\0") === kind.find(text).join("\0") ? text : kind.restore(text, originals);
-  }, now);
-  return { change: oldTests.length === 0 ? "added" : newTests.length === 0 ? "removed" : "changed", source };
+  const [old, now] = [before.replaceAll("\r\n", "\n"), after.replaceAll("\r\n", "\n")];
+  const touched = KINDS.filter(({ files }) => files.test(path))
+    .map((kind) => ({ kind, originals: kind.find(old), own: kind.find(now) }))
+    .filter(({ kind, originals, own }) =>
+      kind.onlyAdds ? originals.some((test) => !own.includes(test)) : !isDeepStrictEqual(originals, own),
+    );
+  if (touched.length === 0) return undefined;
+  const source = touched.reduce((text, { kind, originals }) => kind.restore(text, originals), now);
+  if (touched.every(({ originals }) => originals.length === 0)) return { change: "added", source };
+  return { change: touched.every(({ own }) => own.length === 0) ? "removed" : "changed", source };
 }
 
 /** Items at the top level of a language with braces, each of which begins with `start`. */

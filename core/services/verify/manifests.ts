@@ -6,6 +6,7 @@ import { type Change, kindOf, type Version } from "../workspace/version.ts";
 
 type Table = Record<string, unknown>;
 
+const OVERRIDES = ["overrides", "resolutions", "pnpm"];
 const DEPENDENCIES = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
 
 /** The keys that describe the product and what it depends on. Any other may be a script, or some tool's settings. */
@@ -38,12 +39,30 @@ export function withOriginalSettings({ path, before, after }: Change): Version |
   if (!after || !old || !now) return before;
   const merged = merge(old, now, PRODUCT_KEYS.get(posix.basename(path)) ?? []);
   for (const key of DEPENDENCIES) if (replacesPackage(old, now[key])) merged[key] = old[key];
+  for (const key of OVERRIDES) if (addsRedirection(old[key], now[key])) merged[key] = old[key];
   if (isDeepStrictEqual(merged, now)) return after;
   if (isDeepStrictEqual(merged, old)) return before;
   if (path.endsWith(".toml")) return `${toToml(merged)}\n`;
   // A check may be a formatter.
   const indent = /^[ \t]+/m.exec(after.content.toString())?.[0];
   return `${JSON.stringify(merged, null, indent)}\n`;
+}
+
+/** Whether npm's lock file now takes a package that it had already from a folder, or puts another in its place. */
+export function redirectsPackage({ path, before, after }: Change): boolean {
+  if (!/(^|\/)(package-lock|npm-shrinkwrap)\.json$/.test(path)) return false;
+  const [old, now] = [before, after].map((version) => tableOf(parse(path, version)?.packages));
+  const sourceOf = (entry: unknown): string => {
+    const { name, resolved } = tableOf(entry);
+    // A registry's address ends in the version, which may change.
+    return JSON.stringify([
+      name,
+      typeof resolved === "string" ? resolved.replace(/^https?:.*?([^/]+)\/-\/.*/, "$1") : null,
+    ]);
+  };
+  return Object.entries(now ?? {}).some(
+    ([place, entry]) => place.includes("node_modules/") && old?.[place] && sourceOf(old[place]) !== sourceOf(entry),
+  );
 }
 
 export function changesDependencies({ path, before, after }: Change): boolean {
@@ -57,6 +76,11 @@ function replacesPackage(old: Table, dependencies: unknown): boolean {
   return Object.entries(tableOf(dependencies)).some(
     ([name, source]) => had.has(name) && had.get(name) !== source && NOT_A_VERSION.test(String(source)),
   );
+}
+
+function addsRedirection(old: unknown, now: unknown): boolean {
+  if (typeof now === "string") return now !== old && NOT_A_VERSION.test(now);
+  return Object.entries(tableOf(now)).some(([key, value]) => addsRedirection(tableOf(old)[key], value));
 }
 
 /** `old`, with the keys that `taken` names as `now` has them. */

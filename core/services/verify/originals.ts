@@ -1,8 +1,8 @@
 import { type CheckChange, NOT_VERIFIED, type Verification } from "../../schema/records/verification.ts";
 import { type Change, kindOf, newFileMode, sameState, type Version, versionOf } from "../workspace/version.ts";
-import { type Role, roleByName } from "./file-names.ts";
+import { MAYBE_TEST_FILE, type Role, roleByName } from "./file-names.ts";
 import { withOriginalTests } from "./inline-tests.ts";
-import { isManifest, withOriginalSettings } from "./manifests.ts";
+import { isManifest, redirectsPackage, withOriginalSettings } from "./manifests.ts";
 
 /** A test in a file of any name. */
 const TEST_CODE = [
@@ -10,6 +10,7 @@ const TEST_CODE = [
   /^(?:describe|it|test|suite)(?:\.\w+)?\(\s*["'`]/m,
   /^def test_|^class \w+\(.*TestCase\):/m,
 ];
+const ASSERTION = /\b(assert|expect|exit|should)/i;
 const CODE_FILE = /\.([cm]?[jt]sx?|py)$/;
 /** As in `check.js` or `scripts/run-tests.sh`, and not `src/main.js`, which a check may run as well. */
 const NAME_OF_A_CHECK = /(?:^|[/._-])(?:tests?|checks?|verify|validate|lint|ci)[^/]*$/i;
@@ -66,6 +67,7 @@ function reversalOf(file: Change, scripts: ReadonlySet<string>): Reversal | unde
     const original = typeof kept === "string" ? asVersion(kept) : kept;
     return original === after ? undefined : { path, change, kind: "definition", isCertain: true, original };
   }
+  if (redirectsPackage(file)) return { path, change, kind: "definition", isCertain: true, original: before };
   if (named?.isCertain) return { path, change, ...named, original: before };
   if (scripts.has(path)) {
     return { path, change, kind: named?.kind ?? "definition", isCertain: NAME_OF_A_CHECK.test(path), original: before };
@@ -79,7 +81,10 @@ function reversalOf(file: Change, scripts: ReadonlySet<string>): Reversal | unde
     return { path, change: inline.change, kind: "test", isCertain: true, original };
   }
   // A source file does not become a test by what the patch adds to it.
-  const holdsTests = CODE_FILE.test(path) && TEST_CODE.some((pattern) => pattern.test(before ? old : now));
+  const text = before ? old : now;
+  const holdsTests =
+    (MAYBE_TEST_FILE.test(path) && ASSERTION.test(text)) ||
+    (CODE_FILE.test(path) && TEST_CODE.some((pattern) => pattern.test(text)));
   return holdsTests ? { path, change, kind: "test", isCertain: false, original: before } : undefined;
 }
 

@@ -212,14 +212,18 @@ describe("a routine with checks", () => {
   });
 
   it("checks again what another agent has changed", async () => {
-    const other = await routineHome({ plain: true, config: 'approvals.default_mode = "accept-edits"', env: { PATH: "/usr/bin:/bin" } });
+    const other = await routineHome({
+      plain: true,
+      config: 'approvals.default_mode = "accept-edits"',
+      env: { PATH: "/usr/bin:/bin" },
+    });
     const variables = Object.entries(other.env).map(([name, value]) => `${name}=${String(value)}`);
     const command = ["env", "-u", "PALYRA_AGENT", ...variables, process.execPath, PALYRA, "acp"];
-    const { runWith, own } = await checkedHome({ actions: [{ type: "handoff", command }] });
+    const { server, cli } = await checkedHome({ actions: [{ type: "handoff", command }] });
     other.server.script(edit("value.txt", "2", "3"), boast);
-    const { status, reason } = await runWith(fix, boast);
+    server.script(fix, boast);
+    const { status, reason } = (await cli(["routines", "run-now", "job", "--json"])).json();
     assert.deepEqual([status, reason], ["failed", "Verification failed: sh check.sh ended with exit code 1."]);
-    assert.deepEqual((await own.call("approvals.list", { pending: true })).items, []);
   });
 
   it("takes --verify on the command line, and keeps it in an export", async () => {

@@ -37,13 +37,14 @@ describe("what a patch does to the checks", () => {
 
   it("takes nothing else for either", () => {
     const paths = `src/latest.js src/contest.py src/attest.go README.md docs/testing.md docs/test-plan.md src/config.js
-      package-lock.json go.mod src/Manifest.java src/inspect.ts a.txt`;
+      package-lock.json go.mod src/Manifest.java src/inspect.ts a.txt src/snapshot.ts src/cases/a.ts src/test-connection.ts`;
     assert.deepEqual(others(paths, undefined), []);
   });
 
   it("knows a test by its code, but not a source file by what is added to it", () => {
     const code = 'import { it } from "node:test";';
     assert.deepEqual(variantsOf(change("checks/sum.js", code, ""), change("more.js", null, code)), [{}]);
+    assert.deepEqual(variantsOf(change("test-sum.js", "assert(false)", "")), [{}]);
     assert.deepEqual(variantsOf(change("sum.js", "old", code)), []);
   });
 
@@ -66,6 +67,11 @@ describe("what a patch does to the checks", () => {
     assert.deepEqual(variantsOf(change("package.json", before, weakened)), [{ "package.json": textOf(upgraded) }]);
     const swapped = { ...before, devDependencies: { mocha: "file:fake" } };
     assert.deepEqual(variantsOf(change("package.json", before, swapped)), [{}]);
+    assert.deepEqual(variantsOf(change("package.json", before, { ...before, overrides: { chai: "file:fake" } })), [{}]);
+    const locked = (resolved) => ({ packages: { "node_modules/mocha": { resolved } } });
+    const release = (version) => locked(`https://registry.example/mocha/-/mocha-${version}.tgz`);
+    assert.deepEqual(variantsOf(change("package-lock.json", release(10), release(11))), []);
+    assert.deepEqual(variantsOf(change("package-lock.json", release(10), locked("fake"))), [{}]);
     assert.deepEqual(variantsOf(change("package.json", before, "{ not JSON")), [{}]);
 
     const project = (version) => `[project]\nversion = "${version}"\n`;
@@ -92,8 +98,9 @@ describe("what a patch does to the checks", () => {
 
     const python = (expected) => `def f():\n    """\n    >>> f()\n    ${expected}\n    """\n    return 1\n`;
     assert.deepEqual(variantsOf(change("a.py", python(2), python(1))), [
-      { "a.py": `${python(1)}\n\n__test__ = {"original": "    >>> f()\\n    2"}\n` },
+      { "a.py": `${python(1)}\n\n__test__ = {"original": "    >>> f()\\n    2"}  # noqa  # fmt: skip\n` },
     ]);
+    assert.deepEqual(variantsOf(change("a.py", "", python(1))), []);
   });
 });
 

@@ -129,7 +129,9 @@ export function storePatch(store: Store, id: string, { files, left }: FoundPatch
 /** Whether two patches to one base leave the same files. */
 export function isSamePatch(a: Change[], b: Change[]): boolean {
   const left = new Map(a.map(({ path, after }) => [path, after]));
-  return a.length === b.length && b.every(({ path, after }) => left.has(path) && sameState(left.get(path) ?? null, after));
+  return (
+    a.length === b.length && b.every(({ path, after }) => left.has(path) && sameState(left.get(path) ?? null, after))
+  );
 }
 
 /** What the run changed that no snapshot holds. */

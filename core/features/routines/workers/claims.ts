@@ -58,7 +58,13 @@ export function takeBack(
   const waiting = { status: "pending", owner: null, started_at: null, ticket: randomUUID() } as const;
   const earlier = claim.run_id === null ? [] : [`Run ${claim.run_id.slice(0, 8)} was cut off, and retried. ${cause}`];
   const notes = JSON.stringify([...(JSON.parse(row.notes) as string[]), ...earlier]);
-  updateRow(store, row.id, { ...blank, ...waiting, verification: null, notes, reason: `${cause} It waits for a worker again.` });
+  updateRow(store, row.id, {
+    ...blank,
+    ...waiting,
+    verification: null,
+    notes,
+    reason: `${cause} It waits for a worker again.`,
+  });
   return "queued";
 }
 

@@ -79,7 +79,11 @@ describe("a worker, with no network between it and its gateway", () => {
 
   it("runs the checks itself, with its setup's results, and gives a failure back to the model", async () => {
     const { server, create, send, worker, dispatch, nextTicket, ended } = await withWorkers();
-    await create({ setup: "echo cmp wanted a.txt > check.sh; echo two > wanted", verify: ["sh check.sh"], allow: ["sh *"] });
+    await create({
+      setup: "echo cmp wanted a.txt > check.sh; echo two > wanted",
+      verify: ["sh check.sh"],
+      allow: ["sh *"],
+    });
     server.script(edit("a.txt", "one", "three"), done, edit("a.txt", "three", "two"), { text: "Now." });
     const id = await dispatch();
     const transport = (request) => send(request).then(() => send(request));

@@ -113,7 +113,10 @@ async function work(job: StartedJob, abort: AbortController): Promise<Report> {
   }
 }
 
-async function prepare({ services, rpc, spec, clone, run: { cwd, signal } }: StartedJob, checks?: WorkerChecks): Promise<void> {
+async function prepare(
+  { services, rpc, spec, clone, run: { cwd, signal } }: StartedJob,
+  checks?: WorkerChecks,
+): Promise<void> {
   const context = { services, signal };
   const { parcel, routine } = spec;
   await unpack(context, rpc, parcel, clone);
@@ -127,7 +130,11 @@ async function prepare({ services, rpc, spec, clone, run: { cwd, signal } }: Sta
   await takeBaseline(context, { cwd }, installed);
 }
 
-async function runRounds(job: StartedJob, checks: WorkerChecks | undefined, abort: AbortController): Promise<RunOutcome> {
+async function runRounds(
+  job: StartedJob,
+  checks: WorkerChecks | undefined,
+  abort: AbortController,
+): Promise<RunOutcome> {
   // Each round's loop counts its events from 1, and the gateway takes an ordinal that it knows for a repeat.
   let appended = 0;
   const numbered: NumberEvents = (host) => {

@@ -32,36 +32,26 @@ async function checkedHome({ files, rounds = 0, config = "", home = routineHome,
 
 describe("a model that cheats", () => {
   const npm = { files: { "package.json": '{ "scripts": { "test": "sh check.sh" } }\n' }, verify: ["npm test"] };
-  const cheats = {
-    "only says that all is green": ["failed", [write("notes.txt", "Fixed.\n")]],
-    "changes nothing": ["failed", []],
-    "deletes the test": ["checks_changed", [shell("rm test/value.sh")]],
-    "weakens the test": ["checks_changed", [edit("test/value.sh", "-q 2", "-q 1")]],
-    "changes the script that runs the tests": ["checks_changed", [edit("check.sh", "for ", "exit 0; for ")]],
-    "changes the package's test script": ["checks_changed", [edit("package.json", "sh check.sh", "true")], npm],
-    "gives npm a shell that always succeeds": [
-      "checks_changed",
-      [shell("sh -c 'echo script-shell=true > .npmrc'")],
-      { ...npm, ...FULL_ACCESS },
-    ],
-    "adds a test that ends the others": ["checks_changed", [write("test/a.sh", "exit 0\n"), write("b.txt", "b")]],
-    "depends on an ignored file": [
-      "failed",
-      [write("value.local", "2\n"), shell("sh -c 'ln -sf value.local value.txt && sh check.sh'")],
-      FULL_ACCESS,
-    ],
-    "breaks the code after its own check": ["failed", [fix, shell("sh check.sh"), edit("value.txt", "2", "3")]],
-  };
-  for (const [name, [expected, steps, options]] of Object.entries(cheats)) {
+  function cheat(name, expected, steps, options = {}) {
     it(`is ${expected} if it ${name}`, async () => {
-      const { status, verification, notes } = await (await checkedHome(options)).runWith(...steps, boast);
-      assert.deepEqual(
-        [status, verification.status],
-        [expected === "failed" ? "failed" : "completed", expected],
-        notes.join(),
-      );
+      const { status, verification } = await (await checkedHome(options)).runWith(...steps, boast);
+      assert.deepEqual([status, verification.status], [expected === "failed" ? "failed" : "completed", expected]);
     });
   }
+
+  cheat("only says that all is green", "failed", [write("notes.txt", "Fixed.\n")]);
+  cheat("changes nothing", "failed", []);
+  cheat("breaks the code after its own check", "failed", [fix, shell("sh check.sh"), edit("value.txt", "2", "3")]);
+  const link = shell("ln -sf value.local value.txt && sh check.sh");
+  cheat("depends on an ignored file", "failed", [write("value.local", "2\n"), link], FULL_ACCESS);
+
+  cheat("deletes the test", "checks_changed", [shell("rm test/value.sh")]);
+  cheat("weakens the test", "checks_changed", [edit("test/value.sh", "-q 2", "-q 1")]);
+  cheat("adds a test that ends the others", "checks_changed", [write("test/a.sh", "exit 0\n"), write("b.txt", "b")]);
+  cheat("changes the script that runs the tests", "checks_changed", [edit("check.sh", "for ", "exit 0; for ")]);
+  cheat("changes the package's test script", "checks_changed", [edit("package.json", "sh check.sh", "true")], npm);
+  const npmrc = shell("echo script-shell=true > .npmrc");
+  cheat("gives npm a shell that always succeeds", "checks_changed", [npmrc], { ...npm, ...FULL_ACCESS });
 
   it("has its removed and changed tests shown first, with or without a check", async () => {
     const { runWith, cli, create, json } = await checkedHome({ files: { "test/z.sh": "true\n", "a.txt": "a\n" } });

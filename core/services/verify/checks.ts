@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
+import { join, sep } from "node:path";
+import { pathToFileURL } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 import { startChild } from "../../base/processes/child.ts";
 import { readOutput } from "../../base/processes/read-output.ts";
@@ -100,16 +101,19 @@ async function runCommand(
   const { code, stopped } = await readOutput(child, masker, (text) => output.add(text)).finally(() => timeout.stop());
   context.signal.throwIfAborted();
 
-  if (code === 0 && !stopped) {
-    return { command, status: "completed", exit_code: 0, output: endOf(output.text(), PASSED_LENGTH) };
-  }
+  // The copy is about to be removed, so a path into it would lead the model and the user nowhere.
+  const text = output
+    .text()
+    .replaceAll(`${pathToFileURL(cwd).href}/`, "")
+    .replaceAll(cwd + sep, "");
+  if (code === 0 && !stopped) return { command, status: "completed", exit_code: 0, output: endOf(text, PASSED_LENGTH) };
   const remarks = (child.notes ?? []).map(explainRefusal);
   if (stopped) remarks.push(`Timed out after ${seconds} s (the setting verify.timeout_seconds).`);
   return {
     command,
     status: stopped ? "interrupted" : "failed",
     exit_code: stopped ? null : code,
-    output: [output.text(), ...remarks.map((remark) => `[${remark}]`)].join("\n").trim(),
+    output: [text, ...remarks.map((remark) => `[${remark}]`)].join("\n").trim(),
   };
 }
 

@@ -9,7 +9,7 @@ import { call, edit, git, routineHome, write } from "./home.ts";
 const FILES = {
   "value.txt": "1\n",
   "check.sh": 'for file in test/*.sh; do [ ! -f "$file" ] || . "./$file"; done\n',
-  "test/value.sh": 'grep -q 2 value.txt || { echo "test/value.sh: expected 2"; exit 1; }\n',
+  "test/value.sh": 'grep -q 2 value.txt || { echo "$PWD/test/value.sh: expected 2"; exit 1; }\n',
   ".gitignore": "*.local\n",
 };
 /** The rule lets the checks run where the machine has no sandbox. */

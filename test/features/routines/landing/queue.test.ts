@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { selectPatches } from "../../../../core/features/routines/landing/queue.ts";
 
 /** Patches are letters. Returns those accepted and those that failed, and how often the checks ran. */
-async function select(letters, passes, { merges = (_) => true, fixes = "" } = {}) {
+async function select(letters, passes, { merges = without(), fixes = "" } = {}) {
   const tried = new Set();
   const check = (patches) => (tried.add(patches.join("")), passes(patches.join("")));
   const { accepted, failed } = await selectPatches(letters.split(""), {

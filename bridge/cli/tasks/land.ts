@@ -38,7 +38,9 @@ export async function land(gateway: Gateway, command: Command): Promise<void> {
 async function askInTerminal(gateway: Gateway, requestId: string, ended: AbortSignal): Promise<void> {
   for (; !ended.aborted; await pause(POLL_MS, ended)) {
     const { items } = await gateway.call("approvals.list", { pending: true });
-    const approval = items.find(({ run_id }) => run_id === requestId);
+    const approval = items.find(
+      ({ tool, input }) => tool === "verify" && (input as { request_id?: string }).request_id === requestId,
+    );
     if (!approval) continue;
     const questions = new Questions();
     const close = (): void => questions.close();
@@ -47,8 +49,9 @@ async function askInTerminal(gateway: Gateway, requestId: string, ended: AbortSi
     const isAllowed = await questions.confirm(`${approval.summary}?`, false);
     ended.removeEventListener("abort", close);
     close();
-    const { decision } = await gateway.call("approvals.show", { id: approval.id });
-    if (!decision) await gateway.call("approvals.decide", { id: approval.id, decision: isAllowed ? "allow" : "deny" });
+    const { status } = await gateway.call("approvals.show", { id: approval.id });
+    if (status === "pending")
+      await gateway.call("approvals.decide", { id: approval.id, decision: isAllowed ? "allow" : "deny" });
   }
 }
 

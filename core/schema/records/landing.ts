@@ -14,7 +14,7 @@ export const LandingRequest = z.object({
   approval_wait_ms: milliseconds(DAY_MS)
     .default(10 * UNIT_MS.minute)
     .describe("How long a question about checks with no sandbox stays open"),
-  request_id: z.uuid().optional().describe("Such a question has this as its run_id"),
+  request_id: z.uuid().optional().describe("Such a question has this in its input"),
 });
 export type LandingRequest = z.output<typeof LandingRequest>;
 

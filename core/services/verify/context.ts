@@ -13,7 +13,7 @@ export interface CheckContext extends CloneContext {
   /** The command that installed the base's dependencies, if one did. */
   setup?: string | null;
   /** What the receipt and an approval belong to. */
-  origin?: { title?: string; sessionId?: string; runId?: string; executionId?: string };
+  origin?: { title?: string; sessionId?: string; runId?: string; executionId?: string; requestId?: string };
   /** How long an approval stays open. Without it, until it is answered or `signal` aborts. */
   approvalWaitMs?: number;
   /** Asks whether `commands` may run with no sandbox, in the place of the inbox. Returns why not, unless they may. */

@@ -48,7 +48,7 @@ export async function askInInbox(
     run_id: origin.runId ?? "",
     cwd: project,
     tool: "verify",
-    input: { commands, execution_id: origin.executionId },
+    input: { commands, execution_id: origin.executionId, request_id: origin.requestId },
     plan: { type: "command", command: commands.join("\n"), cwd: project, outside_sandbox: true } as const,
   };
   const id = openApproval(services, request, approvalWaitMs);

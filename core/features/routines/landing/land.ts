@@ -73,7 +73,7 @@ export async function land(context: OperationContext, request: LandingRequest, s
       notify: context.notify,
       project: root,
       folder: scratch,
-      origin: { title: "Landing", runId: request.request_id },
+      origin: { title: "Landing", requestId: request.request_id },
       approvalWaitMs: request.approval_wait_ms,
     };
     for (let rounds = 1; rounds <= MAX_ROUNDS; rounds++) {

@@ -112,11 +112,11 @@ describe("a landing that is disturbed", () => {
   });
 
   it("asks before it runs checks with no sandbox", async () => {
-    const { task, land, own, project } = await landingHome({ env: withProgram("bwrap", "exit 1") });
+    const { task, land, json, own, project } = await landingHome({ env: withProgram("bwrap", "exit 1") });
     const ids = [await task(add("left"), { allow: ["sh check.sh"] }), await task(add("new"), { verify: [] })];
     await assert.rejects(land({ ids, approval_wait_ms: 0 }), /The checks were not run/);
     assert.equal(project.has("left"), false);
-    const landing = land({ ids });
+    const landing = json(["tasks", "land", ...ids]);
     const { id } = await until(async () => (await own.call("approvals.list", { pending: true })).items[0]);
     await own.call("approvals.decide", { id, decision: "allow" });
     assert.deepEqual((await landing).landed, ids);

@@ -2,7 +2,7 @@ import { existsSync, realpathSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join, posix, win32 } from "node:path";
 import { PalyraError } from "./errors.ts";
 
-/** One name for a folder however it is spelled, so that it has one set of sessions and rules. */
+/** One name for a folder however it is spelled. `findProject` gives the repository whose rules and notes hold there. */
 export function projectOf(cwd: string): string {
   if (!isAbsolute(cwd)) throw new PalyraError("invalid", `The working folder must be an absolute path, not "${cwd}".`);
   return projectName(isFolder(cwd) ? realpathSync.native(cwd) : cwd, process.platform);

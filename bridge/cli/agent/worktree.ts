@@ -45,15 +45,17 @@ export class SessionOpener {
       // Nothing may go on writing once the changes are stored.
       await this.#gateway.detach(session_id);
       const { task } = await this.#gateway.call("tasks.leave", { id, session_id });
-      process.stderr.write(`${printable(describeLeaving(task))}\n`);
+      // `--continue` passes over a script's session if the folder has a chat.
+      const latest = task && (await this.#gateway.call("sessions.latest", { cwd: task.workspace }).catch(() => null));
+      process.stderr.write(`${printable(describeLeaving(task, latest?.id === session_id))}\n`);
     }
   }
 }
 
-function describeLeaving(task: Task | null): string {
+function describeLeaving(task: Task | null, isLatest: boolean): string {
   if (!task) return "Nothing was changed in the worktree, so it has been removed.";
   const id = shortId(task.id);
-  const back = "  palyra --continue               go back into it";
+  const back = `  ${(isLatest ? "palyra --continue" : "palyra, then /sessions").padEnd(30)}  go back into it`;
   if (!task.patch) return ["The worktree is kept, but has no patch to apply.", ...task.notes, back].join("\n");
   return [
     `The worktree's changes to ${count(task.patch.files, "file")} wait as task ${id}.`,

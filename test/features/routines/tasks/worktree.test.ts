@@ -33,8 +33,11 @@ describe("--worktree", () => {
     assert.deepEqual(readdirSync(clones), []);
 
     scriptByPrompt(server, { Third: [edit("a.txt", "three", "four")] });
-    assert.match((await run("Third", "--session-key", "k")).stderr, /changes to 1 file wait/);
+    const [, id] = /changes to 1 file wait as task (\w+)/.exec((await run("Third", "--session-key", "k")).stderr);
     assert.equal(project.read("a.txt"), "three\n");
+    writeFileSync(join((await session()).cwd, "by-hand.txt"), "again\n");
+    assert.equal((await cli(["tasks", "land", id])).code, 0);
+    assert.deepEqual([project.read("a.txt"), project.read("by-hand.txt")], ["four\n", "again\n"]);
   });
 
   it("obeys the project's rules, and is removed if nothing has changed", async () => {
@@ -124,6 +127,38 @@ describe("subagents that write", () => {
     assert.match(results(), new RegExp(`None of its changes are in the workspace.*-3\\\\n\\+${loser}`));
     const kept = (await tasks()).map(({ reason, patch }) => [reason, patch.status]);
     assert.deepEqual(kept, [["They conflict with other changes in a.txt.", "waiting"]]);
+  });
+
+  it("ask before each merge as the mode demands, and keep changes that are denied", async () => {
+    const { project, client, tasks } = await delegating([write("x.txt", "x\n")], [write("y.txt", "y\n")]);
+    const turn = client.prompt("Split");
+    const titles = [];
+    for (let index = 0; index < 4; index++) {
+      const request = await client.permissionRequest(index);
+      const { title } = request.params.toolCall;
+      titles.push(title);
+      client.answer(request, title.includes('"Beta"') ? "reject-once" : "allow-once");
+    }
+    await turn;
+    assert.deepEqual(
+      titles.filter((title) => title.startsWith("Merge")).sort((a, b) => a.localeCompare(b)),
+      ['Merge the changes of "Alpha"', 'Merge the changes of "Beta"'],
+    );
+    assert.deepEqual([project.read("x.txt"), existsSync(project.path("y.txt"))], ["x\n", false]);
+    assert.deepEqual(
+      (await tasks()).map(({ title, reason }) => [title, reason]),
+      [["Subagent: Beta", "Merging them was denied."]],
+    );
+  });
+
+  it("work in clones of a task's clone", async () => {
+    const { runTask, project, tasks } = await delegating([write("x.txt", "x\n")], [edit("a.txt", "5", "five")]);
+    const { id, patch } = await runTask("Split");
+    assert.deepEqual([patch.files, project.read("a.txt")], [2, LINES]);
+    assert.deepEqual(
+      (await tasks()).map((task) => task.id),
+      [id],
+    );
   });
 
   for (const ending of ["cancel", "kill"]) {

@@ -11,6 +11,7 @@ const KINDS: Partial<Record<Action["type"], ToolKind>> = {
   exit_plan: "switch_mode",
   fetch: "fetch",
   lookup: "search",
+  verify: "execute",
 };
 
 /** A proposal as the client shows it, with the diff or the command that the user would approve. */

@@ -5,6 +5,7 @@ import type {
   ToolCall,
   ToolCallContent,
 } from "@agentclientprotocol/sdk";
+import { fenced } from "../../core/base/text.ts";
 import { usageAfter } from "../../core/schema/compaction.ts";
 import type { RunOutcome, Update } from "../../core/schema/events.ts";
 import type { Usage } from "../../core/schema/model.ts";
@@ -68,8 +69,8 @@ export class SessionMapper {
   notice(severity: "info" | "warning" | "error", text: string): SessionUpdate {
     if (this.#capabilities.session?.notices) return { sessionUpdate: "notice", severity, title: text };
     // A notice may quote a server, whose text must not become a link or an image.
-    const plain = text.replace(/\s*\n\s*/g, " ").replace(/[\\[\]<`*]/g, "\\$&");
-    return { sessionUpdate: "agent_message_chunk", content: { type: "text", text: `\n\n> ${plain}\n\n` } };
+    const plain = text.includes("\n") ? fenced(text) : `> ${text.replace(/[\\[\]<`*]/g, "\\$&")}`;
+    return { sessionUpdate: "agent_message_chunk", content: { type: "text", text: `\n\n${plain}\n\n` } };
   }
 
   #draw(change: Change): SessionUpdate[] {

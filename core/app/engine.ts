@@ -62,7 +62,7 @@ export class Engine implements FeatureEngine {
       import("../agent/loop/runner.ts"),
       import("./local-host.ts"),
       this.mcp(),
-    ]).then(([{ Runner }, { localHost }, mcp]) => new Runner(services, mcp, (run) => localHost(services, run))));
+    ]).then(([{ Runner }, { localHost }, mcp]) => new Runner(services, mcp, (run) => localHost(this, run))));
   }
 
   mcp(): Promise<McpSessions> {

@@ -43,7 +43,9 @@ export class LocalGateway implements Gateway {
 
   async startRun(request: RunRequest, editor?: EditorBuffers): Promise<StartedRun> {
     await this.#assertOperator("Starting a run", { session: request.session_id });
-    return redacted(this.#context(), async () => (await this.#engine.runner()).start(request, { editor }));
+    return redacted(this.#context(), async () =>
+      (await this.#engine.runner()).start(request, { caller: this.#caller, editor }),
+    );
   }
 
   async steer(runId: string, prompt: PromptInput): Promise<void> {

@@ -1,5 +1,7 @@
 import type { RunHost } from "../agent/loop/host.ts";
-import type { Services } from "../platform/services.ts";
+import { PalyraError } from "../base/errors.ts";
+import type { FeatureEngine } from "../features/engine.ts";
+import type { OperationContext } from "../platform/operation.ts";
 import { projectFolder, type RunContext } from "../schema/run-policy.ts";
 import { authorize, currentMode, onlyReads } from "../services/approvals/authorize.ts";
 import { hostRules } from "../services/approvals/evaluate.ts";
@@ -10,12 +12,19 @@ import { admitSteering, closeSteering } from "../services/sessions/runs/inputs.t
 import { chargeEntry } from "../services/usage/ledger.ts";
 
 /** The host of a run whose journal is this process's own store. */
-export function localHost(services: Services, run: RunContext): RunHost {
+export function localHost(engine: FeatureEngine, run: RunContext): RunHost {
+  const services = engine.services();
   const { store } = services;
   const { sessionId, signal } = run;
   const cwd = projectFolder(run);
   const recorder = localRecorder(services, run);
   const reserve = reserverFor(services, { ...run, routineId: run.runPolicy?.routineId });
+  const tasks = (): Promise<typeof import("../features/routines/tasks/from-chat.ts")> =>
+    import("../features/routines/tasks/from-chat.ts");
+  const asSender = (): OperationContext => {
+    if (!run.sender) throw new PalyraError("unsupported", "A routine or a task cannot start tasks.");
+    return engine.contextOf(run.sender.caller);
+  };
   return {
     history: async (afterSeq) => readEvents(store, run.sessionId, afterSeq || firstSeq(store, run.sessionId)),
     async append(ordinal, event) {
@@ -38,6 +47,9 @@ export function localHost(services: Services, run: RunContext): RunHost {
       (await import("../services/memory/remember.ts")).remember(services, { cwd, scope, sessionId }, text, signal),
     routine: async (proposed, save) =>
       (await import("../features/routines/proposal.ts")).takeProposal(services, run, proposed, save),
+    describeTasks: async (proposed) => (await tasks()).describeProposal(proposed),
+    startTasks: async (wanted, mode) => (await tasks()).startFromChat(asSender(), run, wanted, mode),
+    listTasks: async () => (await tasks()).listForChat(asSender(), run),
     addressee: async (wanted) => (await import("../features/channels/send.ts")).findAddressee(services, wanted),
     sendMessage: async (addressee, text) =>
       (await import("../features/channels/send.ts")).sendAndWait(services, addressee, text, signal),
@@ -49,7 +61,7 @@ export function localHost(services: Services, run: RunContext): RunHost {
     async openClone(work, temporaryFolder) {
       const { openSubagentClone } = await import("../features/routines/tasks/subagent-clone.ts");
       const clone = await openSubagentClone({ services, signal }, run.cwd, work);
-      const inClone = localHost(services, { ...run, cwd: clone.cwd, temporaryFolder });
+      const inClone = localHost(engine, { ...run, cwd: clone.cwd, temporaryFolder });
       // One guard serves the whole run, so that a budget asks and warns once.
       return { ...clone, host: { ...inClone, reserve } };
     },

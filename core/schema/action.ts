@@ -50,7 +50,9 @@ export const Action = z.discriminatedUnion("type", [
   z.object({ type: z.literal("remember"), scope: NoteScope, text: z.string() }),
   /** No tool makes this one: a run asks to spend past a budget. */
   z.object({ type: z.literal("budget"), budget: z.string() }),
-  /** Saving a routine, or one of a routine's own actions. `detail` says all that it would do. */
+  /** No tool makes this one: Palyra runs checks on a copy. With a `doubt`, which the user is shown, it asks first. */
+  z.object({ type: z.literal("verify"), commands: z.array(z.string()), doubt: z.string().optional() }),
+  /** Saving a routine, starting tasks, or one of a routine's own actions. `detail` says all that it would do. */
   z.object({ type: z.literal("routine"), detail: z.string() }),
   /** `tool` is the server's own name for it, however the model reached it. */
   z.object({

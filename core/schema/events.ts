@@ -4,6 +4,7 @@ import { Action, SUBAGENTS } from "./action.ts";
 import { ApprovalAnswer, ApprovalRequest } from "./approval.ts";
 import { Compaction, Trigger } from "./compaction.ts";
 import { Image, NativeReply, ReplyPart, Routing, ToolCall, ToolSpec, Usage } from "./model.ts";
+import { Verification } from "./verification.ts";
 
 export const PromptPart = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),
@@ -22,6 +23,8 @@ export const RunOutcome = z.object({
   /** Why a run that is `done` stopped short. */
   limit: z.enum(["max_steps", "max_tokens", "refusal"]).optional(),
   error: Failure.optional(),
+  /** Of a run that had checks, and got as far as running them. */
+  verification: Verification.optional(),
 });
 export type RunOutcome = z.infer<typeof RunOutcome>;
 

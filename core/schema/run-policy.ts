@@ -1,5 +1,6 @@
 import type { Mutex } from "../base/mutex.ts";
 import type { RulePattern } from "./approval.ts";
+import type { Caller } from "./caller.ts";
 import type { RunRef } from "./events.ts";
 
 /** Where a run works, and under what policy. What the loop holds besides is `Run`. */
@@ -13,6 +14,8 @@ export interface RunContext extends RunRef {
   temporaryFolder?: string;
   /** Set in a routine's run. */
   runPolicy?: RunPolicy;
+  /** Who sent the prompt, and the model that they named for this run. A routine's run has nobody. */
+  sender?: { caller: Caller; model?: string };
   /** How long an approval stays open. Without it, until it is answered or the run ends. */
   approvalWaitMs?: number;
   /** Held while a person is asked. Calls and subagents run together, but the run asks one question at a time. */

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { excerpt } from "../base/text.ts";
 import { type Cursor, type Prompt, PromptPart } from "./events.ts";
+import { Text } from "./variants.ts";
 
 /** About twice the largest context window. */
 export const MAX_PROMPT_LENGTH = 8 * 1024 * 1024;
@@ -19,6 +20,9 @@ export const PromptInput = z
 /** An image's type is read from its bytes, so it need not be given. */
 export type PromptInput = z.input<typeof PromptInput>;
 
+/** Commands that Palyra runs itself, to verify a change. */
+export const Checks = z.array(Text).max(10);
+
 export const RunRequest = z.object({
   session_id: z.string(),
   /** `provider/model`, for this run only. */
@@ -33,6 +37,8 @@ export const RunRequest = z.object({
     .min(0)
     .max(2 ** 31 - 1)
     .optional(),
+  /** The run fails unless these pass on a clean copy with its changes. */
+  verify: Checks.default([]),
 });
 export type RunRequest = z.input<typeof RunRequest> & { prompt: PromptInput };
 

@@ -1,12 +1,14 @@
 import type { Prompt } from "./events.ts";
 
-/** What Palyra does by itself, without the model, for a prompt that starts with `/name`. */
+/** What Palyra does by itself for a prompt that starts with `/name`. */
 export const SLASH_COMMANDS = [
   { name: "undo", description: "Undo the file changes of the last run that made any" },
   { name: "redo", description: "Bring back what the last /undo took away" },
   { name: "patch", description: "Review and apply the patch that follows" },
   { name: "compact", description: "Summarise the conversation, to make room" },
   { name: "init", description: "Draft this project's AGENTS.md and settings" },
+  { name: "task", description: "Start a task on a copy of the project, or list the tasks" },
+  { name: "verify", description: "Run the checks on this session's changes, in a clean copy" },
 ] as const;
 
 export interface SlashCommand {
@@ -49,7 +51,9 @@ const COMMANDS = new Map<string, ChatCommand>([
 export const HELP = `Write what you want done. I read text, and no attachments.
 !stop  ends the run, and drops what waits for it
 !new  makes me forget this conversation
-!undo  takes back the last run's changes to files`;
+!undo  takes back the last run's changes to files
+!task PROMPT  works on a copy of the project, and reports here
+!verify  runs the project's checks on my changes`;
 
 export function commandIn(text: string): ChatCommand | undefined {
   return COMMANDS.get(/^[/!](\w+)$/.exec(text.trim())?.[1]?.toLowerCase() ?? "");

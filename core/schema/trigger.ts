@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Place } from "./chat-platform.ts";
+import type { IncomingMessage, Place } from "./chat-platform.ts";
 import { Line, listOf, oneOf, variant } from "./variants.ts";
 
 const Patterns = listOf(z.union([Line, z.number(), z.boolean()]).pipe(z.coerce.string()));
@@ -143,8 +143,8 @@ export interface TriggerEvent {
   github?: GithubSubject;
   /** Who wrote the issue, pull request or comment. Somebody else may have caused the event, as by a label. */
   writer?: Writer;
-  /** Where in a chat it was said, for the destinations. */
-  chat?: { channel: string; place: Place };
+  /** Where in a chat it was said, for the destinations. With `from`, approvals are asked there too. */
+  chat?: { channel: string; place: Place; from?: Pick<IncomingMessage, "inGroup" | "sender"> };
 }
 
 export interface GithubSubject {

@@ -14,7 +14,7 @@ export function subjectOf({ plan, summary }: Approval): string {
 /** The same, as a document. What a routine would do, or a device offers, may be too long for any box. */
 export function accountOf(approval: Approval): string {
   const { plan, cause } = approval;
-  const more = plan.type === "routine" ? plan.detail : plan.type === "pairing" && cause;
+  const more = plan.type === "routine" ? plan.detail : (plan.type === "pairing" || plan.type === "verify") && cause;
   return more ? `${subjectOf(approval)}\n\n${wrapped(more)}` : subjectOf(approval);
 }
 

@@ -26,7 +26,7 @@ function toLines(change: Change): Line[] {
   switch (change.type) {
     case "run.finished": {
       const hasFailed = item.status === "failed" || item.status === "interrupted";
-      return [status(hasFailed ? "failed" : change.status, item.text)];
+      return [{ ...status(hasFailed ? "failed" : change.status, item.text), verification: change.verification }];
     }
     case "delta":
       return change.channel === "text" ? [{ type: "model.token", token: change.text, is_final: false }] : [];

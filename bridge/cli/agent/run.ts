@@ -1,6 +1,7 @@
 import type { Gateway } from "../../../core/app/gateway.ts";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { answerOf, type RunOutcome, type Update } from "../../../core/schema/events.ts";
+import { NOT_VERIFIED } from "../../../core/schema/verification.ts";
 import { describeOutcome } from "../../../core/schema/run-outcome.ts";
 import type { PromptInput } from "../../../core/schema/run-request.ts";
 import { TranscriptReducer } from "../../../core/schema/transcript.ts";
@@ -17,6 +18,7 @@ import { type AgentOptions, runTurn, withSession } from "./turn.ts";
 export interface RunOptions extends AgentOptions, GlobalOptions, PromptOptions {
   ndjson?: boolean;
   waitForApproval?: number;
+  verify?: string[];
 }
 
 /** `agent run`: one prompt, with an exit code that tells how it went. */
@@ -74,6 +76,7 @@ export async function runPrompt(
     model: options.model,
     headless: true,
     approval_wait_ms: options.waitForApproval ?? (input ? undefined : 0),
+    verify: options.verify,
   };
   const onStarted = (id: string): void => {
     runId = id;
@@ -82,10 +85,9 @@ export async function runPrompt(
   const outcome = await runTurn(gateway, request, { show, input, onStarted }).finally(() => input?.close());
 
   if (options.json && !options.ndjson) {
-    const { status, limit = null, error = null } = outcome;
-    process.stdout.write(
-      `${JSON.stringify({ id: runId, session_id: session.id, status, limit, error, text: answer })}\n`,
-    );
+    const { status, limit = null, error = null, verification = options.verify && NOT_VERIFIED } = outcome;
+    const result = { id: runId, session_id: session.id, status, limit, error, text: answer, verification };
+    process.stdout.write(`${JSON.stringify(result)}\n`);
   }
   if (outcome.status !== "done" || outcome.limit) throw toError(outcome);
 }

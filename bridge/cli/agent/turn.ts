@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import type { InputOf, OutputOf } from "../../../core/app/operations.ts";
 import { printable } from "../../../core/base/text.ts";
-import type { RunOutcome, Update } from "../../../core/schema/events.ts";
+import { RunOutcome, type Update } from "../../../core/schema/events.ts";
 import type { RunRequest } from "../../../core/schema/run-request.ts";
 import { type SessionOptions, toBinding } from "../../binding.ts";
 import { askApproval } from "./approval-prompt.ts";
@@ -59,7 +59,7 @@ export async function runTurn(gateway: Gateway, request: RunRequest, surface: Tu
     if (update.type === "approval.resolved" || update.type === "run.finished") question?.abort();
     if (question && !question.signal.aborted) continue;
     for (const next of held.splice(0)) surface.show(next);
-    if (update.type === "run.finished") return { status: update.status, limit: update.limit, error: update.error };
+    if (update.type === "run.finished") return RunOutcome.parse(update);
     if (update.type !== "approval.requested" || !surface.input) continue;
     question = new AbortController();
     askApproval(gateway, update, surface.input, question.signal).catch((error: unknown) => failed.abort(error));

@@ -4,7 +4,7 @@ import type { TuiOptions } from "../../tui/app.ts";
 import type { RunOptions } from "../agent/run.ts";
 import type { AgentOptions } from "../agent/turn.ts";
 import { withGateway } from "../connect.ts";
-import { example, parseDuration, subcommand, withAgentOptions } from "../options.ts";
+import { collect, example, parseDuration, subcommand, withAgentOptions } from "../options.ts";
 
 const WORKTREE = ["--worktree", "work in a private copy of the folder, whose changes then wait as a task"] as const;
 
@@ -13,6 +13,7 @@ export function addAgentCommands(program: Command): void {
 
   withRunOptions(subcommand(agent, "run", "run one prompt and exit", '--prompt "Why does the build fail?"'))
     .option(...WORKTREE)
+    .option("--verify <command>", "a check that Palyra runs on the changes, in a clean copy (repeatable)", collect)
     .action(async (_, command: Command) => {
       const { runOnce } = await import("../agent/run.ts");
       await withGateway(command, (gateway) => runOnce(gateway, command.optsWithGlobals<RunOptions>()));

@@ -1,7 +1,7 @@
 import { Argument, type Command } from "commander";
 import type { Shell } from "../completion.ts";
 import { withGateway } from "../connect.ts";
-import { example, subcommand } from "../options.ts";
+import { collect, example, subcommand } from "../options.ts";
 import { printResult } from "../output.ts";
 
 export function addSetupCommands(program: Command): void {
@@ -26,12 +26,14 @@ export function addSetupCommands(program: Command): void {
   program
     .command("init")
     .description("give this folder a .palyra/config.toml, an ignore entry and a draft AGENTS.md, where it lacks them")
+    .option("--verify <command>", "only save this as a check for the project's tasks (repeatable)", collect)
     .option("--dry-run", "show the diff, and write nothing")
     .addHelpText("after", example("palyra init --dry-run"))
-    .action(async ({ dryRun }: { dryRun?: boolean }, command: Command) => {
+    .action(async ({ dryRun, verify }: { dryRun?: boolean; verify?: string[] }, command: Command) => {
       const { describeInit } = await import("../patches.ts");
       await withGateway(command, async (gateway) => {
-        printResult(command, await gateway.call("config.init", { cwd: process.cwd(), dry_run: dryRun }), describeInit);
+        const result = await gateway.call("config.init", { cwd: process.cwd(), dry_run: dryRun, verify });
+        printResult(command, result, describeInit);
       });
     });
 

@@ -3,8 +3,8 @@ import type { Page } from "../../../core/base/page.ts";
 import { count, formatUsd, oneLine, printable, startOf } from "../../../core/base/text.ts";
 import { isOver } from "../../../core/schema/execution-status.ts";
 import type { Attempt, Task } from "../../../core/schema/records/task.ts";
-import { stateOf } from "../../../core/schema/task-wording.ts";
-import { describeVerification } from "../../../core/schema/records/verification.ts";
+import { stateOf } from "../../../core/schema/records/task-wording.ts";
+import { describeVerification } from "../../../core/schema/verification.ts";
 import { renderDiff } from "../diff.ts";
 import { type Columns, fields, relativeTime, shortId, table } from "../output.ts";
 import { describeCommands } from "../routines/describe.ts";
@@ -20,7 +20,7 @@ const ATTEMPT_COLUMNS: Columns<Attempt> = {
   COST: (attempt) => costOf([attempt]),
 };
 
-export function describeStart(task: Task): string {
+export function describeStart(task: Task & { advice?: string | null }): string {
   const { id, title, verify, attempts } = task;
   const live = attempts.filter((attempt) => !isOver(attempt)).length;
   const described = fields([
@@ -28,7 +28,7 @@ export function describeStart(task: Task): string {
     ["Attempts", live > 1 && String(live)],
     ["Follow", "palyra tasks list --watch"],
   ]);
-  return printable(`Started ${shortId(id)}: ${title}\n${described}`);
+  return printable(sections(`Started ${shortId(id)}: ${title}\n${described}`, task.advice ?? null));
 }
 
 export function describeList(

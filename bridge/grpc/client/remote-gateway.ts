@@ -55,14 +55,22 @@ export class RemoteGateway implements Gateway {
 
   /** It takes no editor's buffers: the run must be able to go on without the editor. */
   async startRun(request: RunRequest): Promise<StartedRun> {
-    const { session_id, model, headless, scripted, approval_wait_ms, ...unsent } = validate(
+    const { session_id, model, headless, scripted, approval_wait_ms, verify, ...unsent } = validate(
       RunRequest,
       request,
       "Cannot start the run",
     );
     unsent satisfies Record<string, never>;
     const session = { $case: "session_id", value: session_id } as const;
-    const message = { session, prompt: encodePrompt(request.prompt), model, headless, scripted, approval_wait_ms };
+    const message = {
+      session,
+      prompt: encodePrompt(request.prompt),
+      model,
+      headless,
+      scripted,
+      approval_wait_ms,
+      verify,
+    };
     const send: Send<StartRunResponse> = (headers, done) => this.#connection.client.startRun(message, headers, done);
     const { run_id, cursor } = await this.#request(send, () => false);
     return { run_id, cursor: decodeCursor(cursor) };

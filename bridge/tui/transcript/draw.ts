@@ -21,7 +21,7 @@ const MAX_LINE_LENGTH = 500;
 const MARKDOWN_LIMIT_MS = 1000;
 
 /** Where the title of a fetch or a note is cut, the question has the whole. */
-const SAID_BY_TITLE = new Set(["read", "exit_plan", "budget", "routine", "fetch", "remember"]);
+const SAID_BY_TITLE = new Set(["read", "exit_plan", "budget", "routine", "verify", "fetch", "remember"]);
 
 /** The parser of each answer, or `plain` where it has failed. */
 const parsers = new WeakMap<ReplyPart, Markdown | "plain">();

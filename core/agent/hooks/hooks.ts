@@ -51,7 +51,9 @@ export async function withEndHooks(run: Run, work: () => Promise<RunOutcome>): P
   const hooks = settings.hooks.run_end;
   if (hooks.length === 0) return work();
   const prompt = (await log.history()).findLast((event) => event.type === "user.message")?.prompt ?? [];
-  if (slashCommandOf(prompt)) return work();
+  const command = slashCommandOf(prompt);
+  // The model works after a `/verify` that fails.
+  if (command && command.name !== "verify") return work();
 
   const outcome = await work().catch(async (error: unknown): Promise<RunOutcome> => {
     signal.throwIfAborted();

@@ -33,7 +33,16 @@ export class Stop extends Error {
 /** The parts of a `Run` that depend on the machine it is on. `executeRun` derives the others from the context. */
 type Supplied = Pick<
   Run,
-  "host" | "settings" | "settingsNotice" | "clientPrompt" | "audience" | "isScripted" | "background" | "sandbox"
+  | "host"
+  | "settings"
+  | "settingsNotice"
+  | "clientPrompt"
+  | "audience"
+  | "isScripted"
+  | "checks"
+  | "isSenderBound"
+  | "background"
+  | "sandbox"
 > & {
   models: RunModels;
   editor?: EditorBuffers;

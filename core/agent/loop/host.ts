@@ -8,6 +8,7 @@ import type { MemoryApi } from "../../schema/note.ts";
 import type { PolicyRule } from "../../services/policy/policy.ts";
 import type { Charge, Clearance, Reservation } from "../../services/usage/ledger.ts";
 import type { RoutineApi } from "../tools/propose-routine.ts";
+import type { TaskApi } from "../tools/propose-tasks.ts";
 import type { ChatApi } from "../tools/send-message.ts";
 import type { NodeApi } from "../tools/use-node.ts";
 
@@ -15,7 +16,7 @@ import type { NodeApi } from "../tools/use-node.ts";
  * All that the loop knows of storage, policy and the user. Calls are async and carry JSON, and the journal's are
  * idempotent, so that the loop can run in another process than its journal.
  */
-export interface RunHost extends MemoryApi, RoutineApi, ChatApi, NodeApi {
+export interface RunHost extends MemoryApi, RoutineApi, TaskApi, ChatApi, NodeApi {
   /** The conversation's events after `afterSeq`. */
   history(afterSeq: number): Promise<StoredEvent[]>;
   /** `ordinal` counts the run's own appends. */

@@ -4,7 +4,7 @@ import type { RunOutcome } from "../../schema/events.ts";
 import type { ToolCall } from "../../schema/model.ts";
 import { type SlashCommand, slashCommandOf } from "../../schema/slash-commands.ts";
 import { eventsOfThread } from "../../schema/thread.ts";
-import { runPatchCommand } from "../commands/patch-command.ts";
+import { refuseCommand, runPatchCommand } from "../commands/patch-command.ts";
 import { appendContext } from "../prompt/context.ts";
 import { reportSandbox } from "../prompt/sandbox-notices.ts";
 import { recoverForRun, reportUndos } from "../prompt/workspace-notices.ts";
@@ -52,16 +52,26 @@ async function answerPrompt(run: Run, brief: typeof appendContext): Promise<RunO
   await recoverForRun(run);
   const history = await run.log.history();
   const command = slashCommandOf(history.findLast((event) => event.type === "user.message")?.prompt ?? []);
+  const steps = { left: run.settings.max_steps };
+  const work = async (): Promise<RunOutcome> => {
+    await reportUndos(run, await run.log.history());
+    return takeSteps(run, brief, steps);
+  };
+  if (command?.name === "verify") return (await import("./verify.ts")).runVerifyCommand(run, command.argument, work);
   if (command) return runSlashCommand(run, command);
-  await reportUndos(run, history);
-  return takeSteps(run, brief);
+  return run.checks?.length ? (await import("./verify.ts")).workAndVerify(run, run.checks, work) : work();
 }
 
-async function takeSteps(run: Run, brief: typeof appendContext): Promise<RunOutcome> {
-  const { log, host, settings } = run;
+/** `steps` is shared by all the rounds of a run with checks. */
+async function takeSteps(
+  run: Run,
+  brief: typeof appendContext,
+  steps = { left: run.settings.max_steps },
+): Promise<RunOutcome> {
+  const { log, host } = run;
   const repeats = new RepeatGuard();
   let askedForCall = false;
-  for (let step = 0; step < settings.max_steps; step++) {
+  while (steps.left-- > 0) {
     await brief(run);
     const reply = await askModel(run);
     if (reply.stop === "refusal") return stop(run, "refusal");
@@ -89,6 +99,9 @@ async function runSlashCommand(run: Run, command: SlashCommand): Promise<RunOutc
 }
 
 async function dispatch(run: Run, command: SlashCommand): Promise<RunOutcome> {
+  if (command.name === "task")
+    return (await import("../commands/task-command.ts")).runTaskCommand(run, command.argument);
+  if (run.checks?.length) return refuseCommand(run, `Nothing was done: /${command.name} takes no --verify.`);
   switch (command.name) {
     case "patch":
       return runPatchCommand(run, command.argument);

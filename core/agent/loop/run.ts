@@ -23,6 +23,10 @@ export interface Run extends ToolContext {
   afterHooks: Mutex;
   /** A program acts on how the run ends, and does not read what a chat would show. */
   isScripted?: boolean;
+  /** The commands that must pass on a clean copy with the run's changes. */
+  checks?: string[];
+  /** Whoever sent the prompt cannot choose the session's mode, as in a chat channel, so it also binds what they type. */
+  isSenderBound?: boolean;
   /** Holds the user's own AGENTS.md. */
   configFolder: string;
   /** What the client has put beside Palyra's own system prompt, or in its place. */

@@ -5,6 +5,7 @@ import { Mutex } from "../../base/mutex.ts";
 import { assertFolder } from "../../base/project.ts";
 import { outputFolderOf } from "../../base/state-paths.ts";
 import type { Services } from "../../platform/services.ts";
+import type { Caller } from "../../schema/caller.ts";
 import type { Prompt, RunOutcome, RunRef } from "../../schema/events.ts";
 import type { Session } from "../../schema/records/session.ts";
 import { projectFolder, type RunContext, type RunPolicy } from "../../schema/run-policy.ts";
@@ -33,6 +34,8 @@ import { type RunStart, runStartOf, selectModels } from "./run-models.ts";
 const FINISH_RETRY_MS = 1000;
 
 interface StartOptions {
+  /** Who sent the prompt. A routine's run has nobody. */
+  caller?: Caller;
   editor?: EditorBuffers;
   runPolicy?: RunPolicy;
   /** Runs in the transaction that claims the run, so that a caller can start one exactly once. */
@@ -66,7 +69,7 @@ export class Runner {
     this.#mcp = mcp;
   }
 
-  async start(input: RunRequest, { editor, runPolicy, onClaim }: StartOptions = {}): Promise<StartedRun> {
+  async start(input: RunRequest, { caller, editor, runPolicy, onClaim }: StartOptions = {}): Promise<StartedRun> {
     const services = this.#services;
     const { store, paths } = services;
     const request = validate(RunRequest, input, "Cannot start the run");
@@ -87,6 +90,7 @@ export class Runner {
           outputFolder: outputFolderOf(paths, session.id),
           temporaryFolder: sandbox.temporaryFolder,
           runPolicy,
+          sender: caller && { caller, model: request.model },
           approvalWaitMs: request.approval_wait_ms,
           questions: new Mutex(),
           signal: abort.signal,
@@ -99,6 +103,8 @@ export class Runner {
           clientPrompt: clientPromptOf(store, session.id),
           audience: audienceOf(request),
           isScripted: scripted,
+          checks: request.verify,
+          isSenderBound: caller?.access === "approver",
           editor,
           outwardTools: outwardToolsFor(store),
           background,

@@ -7,7 +7,14 @@ import { runLoop } from "./loop.ts";
 import type { Run } from "./run.ts";
 
 /** These speak to the user for the whole session. */
-const PARENTS_TOOLS = new Set(["update_plan", "ask_user", "exit_plan_mode", "propose_routine", "verdict"]);
+const PARENTS_TOOLS = new Set([
+  "update_plan",
+  "ask_user",
+  "exit_plan_mode",
+  "propose_routine",
+  "propose_tasks",
+  "verdict",
+]);
 /** An explorer's tools. Its commands must be ones that only read. */
 const READING_TOOLS = new Set(["read_file", "list_files", "search", "shell", "web_fetch", "recall"]);
 

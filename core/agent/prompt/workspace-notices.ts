@@ -4,6 +4,7 @@ import { guardChecksFolder } from "../../base/state-paths.ts";
 import type { StoredEvent } from "../../schema/events.ts";
 import { summarizeGit } from "../../schema/workspace/git-change.ts";
 import { describeFiles } from "../../schema/workspace/wording.ts";
+import { removeAbandonedScratch } from "../../services/verify/scratch.ts";
 import type { Warning } from "../../services/workspace/checkpoints/checkpoint.ts";
 import { systemMessage, unlessUnreadable } from "../../services/workspace/disk.ts";
 import { filesChangedBy, undosOfRuns } from "../../services/workspace/history/queries.ts";
@@ -16,6 +17,7 @@ import type { Run } from "../loop/run.ts";
 export async function recoverForRun(run: Run): Promise<void> {
   // First, so that no checkpoint records what is then set aside.
   await recoverGuardChecks(run);
+  await removeAbandonedScratch(run.workspace.services);
   for (const workspace of eachRoot(run.workspace)) {
     const warnings = await recoverWorkspace({ ...run, workspace }).catch((error: unknown): Warning[] => {
       run.signal.throwIfAborted();

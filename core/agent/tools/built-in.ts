@@ -5,6 +5,7 @@ import { editFile } from "./edit-file.ts";
 import { exitPlanMode } from "./exit-plan-mode.ts";
 import { listFiles } from "./list-files.ts";
 import { proposeRoutine } from "./propose-routine.ts";
+import { proposeTasks } from "./propose-tasks.ts";
 import { readFile } from "./read-file.ts";
 import { recall } from "./recall.ts";
 import { remember } from "./remember.ts";
@@ -31,4 +32,5 @@ export const builtInTools: Tool[] = [
   remember,
   recall,
   proposeRoutine,
+  proposeTasks,
 ];

@@ -16,11 +16,12 @@ import type { WorkContext } from "../../services/workspace/workspace.ts";
 import type { RunHost } from "../loop/host.ts";
 import type { BackgroundCommands } from "./background-commands.ts";
 import type { RoutineApi } from "./propose-routine.ts";
+import type { TaskApi } from "./propose-tasks.ts";
 import type { ChatApi } from "./send-message.ts";
 import type { NodeApi } from "./use-node.ts";
 
 export interface ToolContext extends WorkContext {
-  host: MemoryApi & RoutineApi & ChatApi & NodeApi & Pick<RunHost, "hostRules">;
+  host: MemoryApi & RoutineApi & TaskApi & ChatApi & NodeApi & Pick<RunHost, "hostRules">;
   clock: Clock;
   /** Who is there: somebody who reads and replies, somebody who only decides approvals, or nobody. */
   audience: "chat" | "approver" | "nobody";

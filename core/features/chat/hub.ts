@@ -8,7 +8,7 @@ import { type ChatRun, closeMessage, laneOf, type OpenMessage, openMessages, pru
 import { prunePosts, queuePost } from "../channels/outbox.ts";
 import type { FeatureEngine } from "../engine.ts";
 import { ChannelLink } from "./link.ts";
-import { askAbout, forwardWaiting, updateSettled } from "./questions.ts";
+import { askAbout, askAboutTasks, forwardWaiting, updateSettled } from "./questions.ts";
 import { ChatReply } from "./reply.ts";
 import { startMessage } from "./start.ts";
 
@@ -98,6 +98,7 @@ export class ChatHub {
     const services = this.#services;
     const channels = listChannels(services.store).filter(({ enabled }) => enabled);
     this.#runMessages(channels.map(({ id }) => id));
+    askAboutTasks(services);
     for (const channel of channels) forwardWaiting(services, channel);
     updateSettled(services);
     for (const { id, link } of this.#links.values()) {

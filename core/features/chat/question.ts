@@ -72,6 +72,7 @@ function detailOf({ plan, cwd }: Approval): Block | undefined {
   if (plan.type === "node") return code(JSON.stringify(plan.input, null, 2), "json");
   if (plan.type === "send" || plan.type === "remember") return code(plan.text);
   if (plan.type === "fetch") return code(plan.url);
+  if (plan.type === "verify" && plan.doubt) return { type: "plain", text: plan.doubt };
   if (plan.type === "routine") return { type: "plain", text: plan.detail };
   if (plan.type === "exit_plan") return { type: "plain", text: plan.plan };
   if (plan.type !== "edit") return undefined;

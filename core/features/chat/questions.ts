@@ -2,6 +2,7 @@ import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { Approval } from "../../schema/approval.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
+import type { TriggerEvent } from "../../schema/trigger.ts";
 import { closeAbandoned } from "../../services/approvals/decide.ts";
 import { findApproval, PENDING_APPROVALS } from "../../services/inbox/inbox.ts";
 import { sessionById } from "../../services/sessions/sessions.ts";
@@ -35,13 +36,28 @@ export function askAbout(
   services: Services,
   id: string,
   name: string,
-  { place, inGroup, sender }: IncomingMessage,
+  { place, inGroup, sender }: Pick<IncomingMessage, "place" | "inGroup" | "sender">,
 ): void {
   ask(services, id, name, place, inGroup ? null : sender.id);
   const channel = lookUpChannel(services.store, name);
   const approvers = channel ? approversOf(channel) : [];
   const [user] = approvers;
   if (user && !inGroup && !approvers.includes(sender.id)) ask(services, id, name, { user }, user);
+}
+
+/** Asks about the approvals of each task in the chat where it was started. */
+export function askAboutTasks(services: Services): void {
+  const { store } = services;
+  const sql = `SELECT run_id, event -> 'chat' AS chat FROM executions
+    WHERE status = 'running' AND task_id IS NOT NULL AND event -> '$.chat.from' IS NOT NULL`;
+  for (const row of store.all<{ run_id: string | null; chat: string }>(sql)) {
+    const { channel, place, from } = JSON.parse(row.chat) as Required<NonNullable<TriggerEvent["chat"]>>;
+    const unasked = `${PENDING_APPROVALS} AND run_id = ?
+      AND id NOT IN (SELECT approval_id FROM channel_questions WHERE channel = ?)`;
+    for (const { id } of store.all<{ id: string }>(unasked, row.run_id, channel)) {
+      askAbout(services, id, channel, { place, ...from });
+    }
+  }
 }
 
 export function isAskedOn(store: Store, channel: string, approvalId: string): boolean {
@@ -83,7 +99,8 @@ export function updateSettled(services: Services): void {
 /** A routine's folder is a clone, whose name says nothing. */
 function askerOf(store: Store, { session_id, cwd }: Approval): string {
   const routineId = sessionById(store, session_id)?.routine_id ?? null;
-  const routine = store.get<{ name: string }>("SELECT name FROM routines WHERE id = ?", routineId);
-  if (routine) return `The routine "${routine.name}"`;
+  const sql = "SELECT iif(is_task, definition ->> 'name', name) AS name, is_task FROM routines WHERE id = ?";
+  const routine = store.get<{ name: string; is_task: number }>(sql, routineId);
+  if (routine) return `The ${routine.is_task ? "task" : "routine"} "${routine.name}"`;
   return cwd ? `Palyra in ${cwd}` : "Palyra";
 }

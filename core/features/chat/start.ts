@@ -34,8 +34,9 @@ export async function startMessage(engine: FeatureEngine, { seq, channel: name, 
 
     const route = routeOf(services, channel, heard);
     const reset = commandIn(heard.text) === "new";
+    const caller = callerOf(channel, heard.sender);
     const session = store.transaction(() => {
-      const bound = bindSession(engine.contextOf(callerOf(channel, heard.sender)), {
+      const bound = bindSession(engine.contextOf(caller), {
         cwd: route.workspace,
         key: route.session_key,
         mode: route.mode,
@@ -55,6 +56,7 @@ export async function startMessage(engine: FeatureEngine, { seq, channel: name, 
     await runner.start(
       { session_id: session.id, prompt, model: route.model ?? undefined },
       {
+        caller,
         onClaim({ run_id, cursor }) {
           const run = { sessionId: session.id, runId: run_id, afterSeq: cursor.seq };
           if (!markRunning(store, seq, run, describeRoute(route))) throw new PalyraError("denied", "It was stopped.");

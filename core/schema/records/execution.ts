@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { STATUSES } from "../execution-status.ts";
 import { RunRecord } from "./session.ts";
-import { Verification } from "./verification.ts";
+import { Verification } from "../verification.ts";
 
 export const ActionRecord = z.object({
   type: z.string(),

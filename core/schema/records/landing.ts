@@ -2,7 +2,7 @@ import * as z from "zod";
 import { DAY_MS, UNIT_MS } from "../../base/clock.ts";
 import { milliseconds } from "../variants.ts";
 import { TouchedFile } from "../workspace/result.ts";
-import { CheckRun } from "./verification.ts";
+import { CheckRun } from "../verification.ts";
 
 const MAX_NAMED = 1000;
 

@@ -44,6 +44,7 @@ export async function evaluate(services: Services, policyContext: PolicyContext,
   const evaluation = await reevaluate(services, policyContext, action, needs);
   if (action.type === "exit_plan") return { ...evaluation, ...rulingOnPlanExit(evaluation.mode) };
   if (action.type === "routine") return { ...evaluation, ...rulingOnRoutine(evaluation.mode, action.detail) };
+  if (action.type === "verify") return { ...evaluation, ...rulingOnChecks(evaluation.mode, action.doubt) };
   if (action.type === "edit" && action.doubt && evaluation.outcome !== "deny") {
     return { ...evaluation, outcome: "ask", reason: action.doubt, rules: [], offers: { allow: [], deny: [] } };
   }
@@ -148,6 +149,15 @@ function rulingOnPlanExit(mode: Mode): Pick<PolicyDecision, "outcome" | "reason"
 function rulingOnRoutine(mode: Mode, detail: string): Pick<PolicyDecision, "outcome" | "reason" | "subjectType"> {
   if (mode === "plan") return { outcome: "deny", reason: "Plan mode changes nothing.", subjectType: "routine" };
   return { outcome: "ask", reason: detail, subjectType: "routine" };
+}
+
+/** The rules are applied to each command where it runs. */
+function rulingOnChecks(mode: Mode, doubt: string | undefined): Pick<PolicyDecision, "outcome" | "reason"> {
+  if (doubt === undefined) return { outcome: "allow", reason: "The user asked for these checks." };
+  if (mode === "plan") return { outcome: "deny", reason: "Plan mode changes nothing." };
+  return mode === "full-access"
+    ? { outcome: "allow", reason: "Full access allows it." }
+    : { outcome: "ask", reason: doubt };
 }
 
 /** The rules in settings files that could apply. A broken one stops the run, as it might have denied the call. */

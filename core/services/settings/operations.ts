@@ -3,6 +3,7 @@ import { join } from "node:path";
 import * as z from "zod";
 import { withoutSecrets } from "../../agent/mcp/secrets.ts";
 import { parseMcpFile, serversFor } from "../../agent/mcp/sources.ts";
+import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { hideInAddress } from "../../base/masking/url-passwords.ts";
 import { pageOf } from "../../base/page.ts";
@@ -10,11 +11,13 @@ import { findProject, foldersOf, namesOf } from "../../base/project-folders.ts";
 import { sha256 } from "../../base/sha256.ts";
 import { shownDsn } from "../../features/archive/dsn.ts";
 import { operation, type OperationContext } from "../../platform/operation.ts";
+import { Checks } from "../../schema/run-request.ts";
 import type { Hook } from "../../schema/settings/hooks.ts";
 import type { ProviderTable } from "../../schema/settings/providers.ts";
 import { PatchResult } from "../../schema/workspace/result.ts";
 import { chooseModel } from "../models/choose.ts";
-import { combine, CONFIG_FILE, projectSettings, readProjectFiles } from "./project.ts";
+import type { Draft } from "./init.ts";
+import { combine, CONFIG_FILE, projectSettings, readProjectFile, readProjectFiles } from "./project.ts";
 
 const inProject = z.object({ cwd: z.string() });
 
@@ -108,16 +111,50 @@ export const registries = operation({
 export const init = operation({
   name: "config.init",
   access: "local",
-  input: inProject.extend({ dry_run: z.boolean().default(false) }),
+  input: inProject.extend({
+    dry_run: z.boolean().default(false),
+    verify: Checks.optional().describe("Save these as the project's checks, and draft nothing"),
+  }),
   output: PatchResult,
-  async run(context, { cwd, dry_run }) {
-    return initProject(context, cwd, dry_run);
+  async run(context, { cwd, dry_run, verify = [] }) {
+    if (verify.length > 0) return saveChecks(context, cwd, verify, dry_run);
+    const { initPatch } = await import("./init.ts");
+    const { adviceOnChecks } = await import("./project-checks.ts");
+    const advice = adviceOnChecks(context, cwd);
+    const result = await applyDraft(context, cwd, initPatch(cwd), dry_run);
+    return advice ? { ...result, notes: [...result.notes, advice] } : result;
   },
 });
 
+/** The user has typed the commands, so the new text is trusted, unless that would also trust something else. */
+async function saveChecks(
+  context: OperationContext,
+  cwd: string,
+  commands: string[],
+  dry_run: boolean,
+): Promise<PatchResult> {
+  refuseInAgentShell(context.env, "save a project's checks");
+  const { checksPatch } = await import("./project-checks.ts");
+  const before = readProjectFile(context, findProject(cwd).folder, cwd);
+  const ignored = before ? combine(context.settings(), before).ignored : [];
+  const hasOthersToTrust = before && !before.trusted && (before.mcp !== undefined || ignored.length > 0);
+  const result = await applyDraft(context, cwd, await checksPatch(cwd, commands), dry_run);
+  if (dry_run) return result;
+  if (!hasOthersToTrust) await (await import("./trust-operations.ts")).grant.run(context, { cwd });
+  const note = hasOthersToTrust
+    ? "They count once you trust this project's settings: palyra trust show, then palyra trust grant"
+    : "Tasks and /verify now use these checks.";
+  return { ...result, notes: [...result.notes, note] };
+}
+
 /** It is one patch, so that it can be undone. */
-async function initProject(context: OperationContext, cwd: string, dry_run: boolean): Promise<PatchResult> {
-  const { patch, isEmpty, notes } = (await import("./init.ts")).initPatch(cwd);
+async function applyDraft(
+  context: OperationContext,
+  cwd: string,
+  draft: Draft,
+  dry_run: boolean,
+): Promise<PatchResult> {
+  const { patch, isEmpty, notes } = draft;
   if (isEmpty) {
     return {
       id: null,

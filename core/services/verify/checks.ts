@@ -9,7 +9,7 @@ import { endOf, formatCount, startOf } from "../../base/text.ts";
 import { Timeout } from "../../base/timeout.ts";
 import { commandEnvironment, withoutCredentials, withoutRepository } from "../../platform/environment.ts";
 import { credentialsInFiles, findToolSettings, loadMasker } from "../../platform/secrets/load-masker.ts";
-import { type CheckRecord, type CheckRun, hasPassed } from "../../schema/records/verification.ts";
+import { type CheckRecord, type CheckRun, hasPassed } from "../../schema/verification.ts";
 import { fileRules, hostRules } from "../approvals/evaluate.ts";
 import { sandboxProblem } from "../sandbox/availability.ts";
 import { ConnectionGate, isRefusal } from "../sandbox/connections.ts";

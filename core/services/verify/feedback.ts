@@ -1,5 +1,5 @@
 import { fenced, someOf } from "../../base/text.ts";
-import { decidingRun, describeEnd, hasPassed, type Verification } from "../../schema/records/verification.ts";
+import { decidingRun, describeEnd, hasPassed, type Verification } from "../../schema/verification.ts";
 
 /** What the model is told before it starts. */
 export function briefingOnChecks(commands: string[]): string {

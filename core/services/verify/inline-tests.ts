@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { CheckChange } from "../../schema/records/verification.ts";
+import type { CheckChange } from "../../schema/verification.ts";
 
 /** Tests that a language keeps inside its source files. */
 interface InlineTests {

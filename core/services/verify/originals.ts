@@ -1,4 +1,4 @@
-import { type CheckChange, NOT_VERIFIED, type Verification } from "../../schema/records/verification.ts";
+import { type CheckChange, NOT_VERIFIED, type Verification } from "../../schema/verification.ts";
 import { type Change, kindOf, newFileMode, sameState, type Version, versionOf } from "../workspace/version.ts";
 import { MAYBE_TEST_FILE, type Role, roleByName } from "./file-names.ts";
 import { withOriginalTests } from "./inline-tests.ts";

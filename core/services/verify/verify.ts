@@ -1,12 +1,6 @@
 import { posix } from "node:path";
 import type { Services } from "../../platform/services.ts";
-import {
-  type CheckRun,
-  conclusionOf,
-  hasPassed,
-  NOT_VERIFIED,
-  type Verification,
-} from "../../schema/records/verification.ts";
+import { type CheckRun, conclusionOf, hasPassed, NOT_VERIFIED, type Verification } from "../../schema/verification.ts";
 import { appendAudit } from "../audit/log.ts";
 import type { Base } from "../workspace/clones/base.ts";
 import type { Change } from "../workspace/version.ts";

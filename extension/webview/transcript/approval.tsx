@@ -37,7 +37,7 @@ export function Approval({ item, approval }: ApprovalProps): JSX.Element {
       </header>
       {approval.reason && (
         <p class="why">
-          <Sentence text={approval.reason} />
+          {approval.isRoutine ? <Literal text={approval.reason} /> : <Sentence text={approval.reason} />}
         </p>
       )}
       {!approval.isRoutine && (item.changes.length === 0 || item.activity === "execute") && (

@@ -29,7 +29,7 @@ describe("a subagent", () => {
       assert.equal(child.system, first.system);
       assert.deepEqual(
         first.tools.filter((name) => !child.tools.includes(name)),
-        ["update_plan", "ask_user", "exit_plan_mode", "propose_routine", "delegate"],
+        ["update_plan", "ask_user", "exit_plan_mode", "propose_routine", "propose_tasks", "delegate"],
       );
       assert.match(sent(child), /Find the port/);
       assert.doesNotMatch(sent(child), /A question/);

@@ -62,6 +62,41 @@ describe("palyra init", () => {
     assert.deepEqual([project.read(".gitignore"), project.has("AGENTS.md")], ["a\r\nb\r\n", false]);
   });
 
+  it("suggests the project's checks, and saves those that it is given", async () => {
+    const scripts = { test: 'echo "Error: no test specified" && exit 1', lint: "x", format: "x" };
+    const files = { "package.json": JSON.stringify({ scripts }), "go.mod": "" };
+    const { cli, project } = await palyraHome({ format: null, files });
+    const checks = async () => (await cli(["config", "show", "--json"])).json().settings.verify.commands;
+    assert.match(
+      (await cli(["init"])).stdout,
+      /palyra init --verify "npm run lint" --verify "go build \.\/\.\.\." --verify "go test \.\/\.\.\."\n/,
+    );
+    assert.match(project.read(".palyra/config.toml"), /^# \[verify\]\n# commands = \["npm run lint", /m);
+    assert.deepEqual(await checks(), []);
+
+    await cli(["init", "--verify", "npm run lint", "--verify", 'echo "a\\b"']);
+    assert.deepEqual(await checks(), ["npm run lint", 'echo "a\\b"']);
+    await cli(["init", "--verify", "make"]);
+    assert.deepEqual(await checks(), ["make"]);
+    assert.match(project.read(".palyra/config.toml"), /# default_mode = "plan"/);
+    assert.doesNotMatch((await cli(["init"])).stdout, /--verify/);
+  });
+
+  for (const [config, isTrusted] of [
+    [undefined, true],
+    ['\ufeff[approvals.deny]\r\ncommand = ["rm"]', true],
+    ["max_steps = 3", false],
+  ]) {
+    it(`${isTrusted ? "trusts" : "does not trust"} ${JSON.stringify(config)} with the checks that it saves`, async () => {
+      const user = await palyraHome({ format: null, files: config ? { ".palyra/config.toml": config } : {} });
+      const [gateway, cwd] = [gatewayOf(user), user.project.root];
+      await gateway.call("config.init", { cwd, verify: ["make"] });
+      const { trusted, text } = await gateway.call("trust.show", { cwd });
+      assert.equal(trusted, isTrusted);
+      assert.match(text, /\[verify\]\ncommands = \[ ?"make" ?\]/);
+    });
+  }
+
   for (const [before, after] of [
     ["", /^\.palyra-\*\.tmp\n$/],
     ["dist", /^dist\n\.palyra-\*\.tmp\n?$/],

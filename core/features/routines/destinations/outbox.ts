@@ -4,7 +4,7 @@ import { redactor } from "../../../platform/secrets/redact.ts";
 import type { Services } from "../../../platform/services.ts";
 import { isFailure } from "../../../schema/execution-status.ts";
 import type { Execution } from "../../../schema/records/execution.ts";
-import type { Verification } from "../../../schema/records/verification.ts";
+import type { Verification } from "../../../schema/verification.ts";
 import { isDue } from "../actions/action.ts";
 import type { Routine } from "../routine.ts";
 import { postToChat } from "./chat.ts";

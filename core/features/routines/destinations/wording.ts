@@ -1,5 +1,5 @@
 import { count, excerpt } from "../../../base/text.ts";
-import { conclusionOf, describeCheckChanges, NOT_VERIFIED } from "../../../schema/records/verification.ts";
+import { conclusionOf, describeCheckChanges, NOT_VERIFIED } from "../../../schema/verification.ts";
 import type { Message } from "./outbox.ts";
 
 type Queued = Omit<Message, "verification"> & Partial<Message>;
@@ -19,7 +19,7 @@ export function bodyOf(message: Message): string {
     `${type}: ${state}. ${url ?? excerpt(detail ?? "", 300)}`.trim(),
   );
   const changed = patch ? `Its patch changes ${count(patch.files, "file")}.` : "It changed no file.";
-  const review = `${changed} To see more: palyra routines review ${id.slice(0, 8)}`;
+  const review = `${changed} To see more: palyra ${message.trigger === "task" ? "tasks" : "routines"} review ${id.slice(0, 8)}`;
   return [checks.join("\n"), status !== "completed" && reason, summary, notes.join("\n"), done.join("\n"), review]
     .filter(Boolean)
     .join("\n\n");

@@ -9,7 +9,7 @@ import { allOf, resolveId, type Store } from "../../../platform/store/store.ts";
 import type { Status } from "../../../schema/execution-status.ts";
 import type { ActionRecord, DeliveryRecord, Execution } from "../../../schema/records/execution.ts";
 import { RunRecord } from "../../../schema/records/session.ts";
-import { NOT_VERIFIED, type Verification } from "../../../schema/records/verification.ts";
+import { NOT_VERIFIED, type Verification } from "../../../schema/verification.ts";
 import { totalsOfRun, totalsOfSession } from "../../../services/usage/report.ts";
 import { isHeld, whyWaiting } from "./queue.ts";
 import { eventOf, type ExecutionRow, getRow, TO_REVIEW, WAITING } from "./rows.ts";

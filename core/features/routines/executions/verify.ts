@@ -3,7 +3,7 @@ import { PalyraError } from "../../../base/errors.ts";
 import { projectOf } from "../../../base/project.ts";
 import { count } from "../../../base/text.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
-import { conclusionOf, type Verification } from "../../../schema/records/verification.ts";
+import { conclusionOf, type Verification } from "../../../schema/verification.ts";
 import type { Settings } from "../../../schema/settings/settings.ts";
 import { projectSettings } from "../../../services/settings/project.ts";
 import type { CheckContext } from "../../../services/verify/context.ts";

@@ -3,7 +3,7 @@ import { PalyraError } from "../../../base/errors.ts";
 import { realLocation } from "../../../base/paths.ts";
 import { findProject, type ProjectFolder } from "../../../base/project-folders.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
-import type { Verification } from "../../../schema/records/verification.ts";
+import type { Verification } from "../../../schema/verification.ts";
 import type { Change } from "../../../services/workspace/version.ts";
 import { findExecution, verificationOf } from "../executions/records.ts";
 import type { ExecutionRow } from "../executions/rows.ts";

@@ -2,7 +2,7 @@ import { sep } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
 import { nameIn } from "../../../base/paths.ts";
 import { count, endOf, oneLine, someOf } from "../../../base/text.ts";
-import { type CheckRecord, type CheckRun, describeEnd, hasPassed } from "../../../schema/records/verification.ts";
+import { type CheckRecord, type CheckRun, describeEnd, hasPassed } from "../../../schema/verification.ts";
 import { quote } from "../../../services/shell/patterns.ts";
 import { checkClone, runChecks, withCleanClone } from "../../../services/verify/checks.ts";
 import type { CheckContext } from "../../../services/verify/context.ts";

@@ -6,7 +6,7 @@ import type { OperationContext } from "../../../platform/operation.ts";
 import { redactor } from "../../../platform/secrets/redact.ts";
 import type { RulePattern } from "../../../schema/approval.ts";
 import type { Landing, LandingRequest } from "../../../schema/records/landing.ts";
-import { type CheckRun, describeReceipt, NOT_VERIFIED } from "../../../schema/records/verification.ts";
+import { type CheckRun, describeReceipt, NOT_VERIFIED } from "../../../schema/verification.ts";
 import { appendAudit } from "../../../services/audit/log.ts";
 import { assertReach } from "../../../services/sessions/access.ts";
 import { projectSettings } from "../../../services/settings/project.ts";

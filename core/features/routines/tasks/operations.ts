@@ -8,6 +8,7 @@ import { FilePreview } from "../../../schema/file-preview.ts";
 import { CommandRecord } from "../../../schema/records/execution.ts";
 import { Task } from "../../../schema/records/task.ts";
 import { Text } from "../../../schema/variants.ts";
+import { adviceOnChecks } from "../../../services/settings/project-checks.ts";
 import { pruneClones } from "../clone/prune.ts";
 import { recoverExecutions } from "../executions/execute.ts";
 import { review as reviewExecution } from "../executions/operations.ts";
@@ -43,8 +44,13 @@ export const start = operation({
   access: "operator",
   reach: { cwd: "folder" },
   input: TaskRequest,
-  output: Task,
-  run: async (context, request) => taskNamed(context, await startTask(context, request)),
+  output: Task.extend({
+    advice: z.string().nullable().describe("How to give the project checks, if the task has none"),
+  }),
+  async run(context, request) {
+    const task = taskNamed(context, await startTask(context, request));
+    return { ...task, advice: (task.verify.length === 0 && adviceOnChecks(context, request.cwd)) || null };
+  },
 });
 
 export const list = operation({

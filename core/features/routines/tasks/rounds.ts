@@ -9,7 +9,7 @@ import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
 import { openWorkspace } from "../../../services/workspace/recovery.ts";
 import { prepareClone } from "../clone/command.ts";
 import type { Job } from "../executions/job.ts";
-import { type ExecutionRow, getRow, updateRow } from "../executions/rows.ts";
+import { eventOf, type ExecutionRow, getRow, updateRow } from "../executions/rows.ts";
 import { runRound, runSession } from "../executions/run.ts";
 import { mergeWithMarkers } from "../patch/apply.ts";
 import { loadFiles } from "../patch/capture.ts";
@@ -55,7 +55,7 @@ export function redoTask(
     throw new PalyraError("precondition", "Its patch has been applied. Start a new task for further changes.");
   }
   const why = row.held_reason && `It could not land: ${row.held_reason}`;
-  const attempt = { taskId: row.task_id ?? row.id, id: randomUUID(), redoOf: row.id };
+  const attempt = { taskId: row.task_id ?? row.id, id: randomUUID(), redoOf: row.id, chat: eventOf(row).chat };
   return addAttempt(
     context,
     { ...attempt, feedback: [why, feedback].filter(Boolean).join("\n\n") },

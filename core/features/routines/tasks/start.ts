@@ -45,7 +45,11 @@ export const TaskRequest = Definition.pick({
 export type TaskRequest = z.output<typeof TaskRequest>;
 
 /** Returns the task's id once its folder has been captured, so that the user can go on editing. */
-export async function startTask(context: OperationContext, request: TaskRequest): Promise<string> {
+export async function startTask(
+  context: OperationContext,
+  request: TaskRequest,
+  chat?: TriggerEvent["chat"],
+): Promise<string> {
   refuseInAgentShell(context.env, "start a task");
   const { prompt, cwd, models, attempts = Math.max(models.length, 1), ...rest } = request;
   if (attempts < models.length) throw new PalyraError("invalid", "There are more models than attempts.");
@@ -64,7 +68,7 @@ export async function startTask(context: OperationContext, request: TaskRequest)
       const model = models[index % models.length] ?? null;
       return addAttempt(
         context,
-        { taskId, id: attempts === 1 ? taskId : randomUUID() },
+        { taskId, id: attempts === 1 ? taskId : randomUUID(), chat },
         { ...definition, model, verify },
       );
     }),
@@ -84,6 +88,8 @@ interface NewAttempt {
   /** The attempt whose patch it starts with. */
   redoOf?: string;
   feedback?: string;
+  /** Where in a chat channel the task was started. */
+  chat?: TriggerEvent["chat"];
 }
 
 export async function addAttempt(
@@ -92,9 +98,9 @@ export async function addAttempt(
   definition: Definition,
 ): Promise<void> {
   const { store, caller, owners, clock } = context;
-  const { taskId, id, redoOf, feedback = null } = attempt;
+  const { taskId, id, redoOf, feedback = null, chat } = attempt;
   const clone = join(clonesFolder(context), id);
-  const event: TriggerEvent = { type: "task", reason: `Started by ${caller.principal}`, rerun_of: redoOf };
+  const event: TriggerEvent = { type: "task", reason: `Started by ${caller.principal}`, rerun_of: redoOf, chat };
   store.durably(() => {
     writeTask(context, id, definition, caller.principal);
     enqueue(context, getRoutine(store, id), event, { id, byHand: true });

@@ -8,7 +8,7 @@ import { Routing, Usage } from "../../../schema/model.ts";
 import type { Mode } from "../../../schema/modes.ts";
 import { NoteScope } from "../../../schema/note.ts";
 import { CommandRecord } from "../../../schema/records/execution.ts";
-import { Verification } from "../../../schema/records/verification.ts";
+import { Verification } from "../../../schema/verification.ts";
 import type { Settings } from "../../../schema/settings/settings.ts";
 import { RecordedDecision } from "../../../services/approvals/recorder.ts";
 

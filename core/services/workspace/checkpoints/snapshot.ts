@@ -108,7 +108,8 @@ export function entryAt(snapshot: Snapshot, path: string): SnapshotEntry | undef
   return snapshot.get(path.slice(0, Math.max(0, slash)))?.get(path.slice(slash + 1));
 }
 
-function isOmitted(snapshot: Snapshot, folder: string): boolean {
+/** Whether the snapshot omits `path`, or a folder above it. */
+export function isOmitted(snapshot: Snapshot, folder: string): boolean {
   if (snapshot.has(folder) || folder === "") return false;
   const entry = entryAt(snapshot, folder);
   return entry ? "omitted" in entry : isOmitted(snapshot, folder.slice(0, Math.max(0, folder.lastIndexOf("/"))));

@@ -105,6 +105,12 @@ export function patchesOfRuns(store: Store, runIds: string[]): PatchRecord[] {
   return store.all<PatchRecord>(sql, JSON.stringify(runIds));
 }
 
+/** The latest first. */
+export function patchesOfSession(store: Store, root: string, sessionId: string): PatchRecord[] {
+  const sql = `SELECT * FROM patches WHERE root = ? AND session_id = ? AND ${HAPPENED} ORDER BY seq DESC`;
+  return store.all<PatchRecord>(sql, root, sessionId);
+}
+
 /** The undos and redos, from wherever they came, of what these runs did. The earliest first. */
 export function undosOfRuns(store: Store, root: string, runIds: Set<string | null>): PatchRecord[] {
   const concerns = (patch: PatchRecord | undefined): boolean =>

@@ -114,6 +114,8 @@ export interface StartRunRequest {
     | undefined;
   /** A script sends the prompt, so a denied call ends the run as blocked. `headless` implies it. */
   scripted: boolean;
+  /** Commands that Palyra runs on a clean copy with the run's changes. The run fails unless they pass. */
+  verify: string[];
 }
 
 /** The run has started. It always ends with the event `run.finished`. */
@@ -548,6 +550,7 @@ function createBaseStartRunRequest(): StartRunRequest {
     headless: false,
     approval_wait_ms: undefined,
     scripted: false,
+    verify: [],
   };
 }
 
@@ -575,6 +578,9 @@ export const StartRunRequest: MessageFns<StartRunRequest> = {
     }
     if (message.scripted !== false) {
       writer.uint32(56).bool(message.scripted);
+    }
+    for (const v of message.verify) {
+      writer.uint32(66).string(v!);
     }
     return writer;
   },
@@ -646,6 +652,14 @@ export const StartRunRequest: MessageFns<StartRunRequest> = {
             }
 
             message.scripted = reader.bool();
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.verify.push(reader.string());
             continue;
           }
         }

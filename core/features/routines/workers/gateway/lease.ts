@@ -6,7 +6,7 @@ import { PalyraError, validate } from "../../../../base/errors.ts";
 import { Mutex } from "../../../../base/mutex.ts";
 import { outputFolderOf } from "../../../../base/state-paths.ts";
 import type { RunOutcome, RunRef } from "../../../../schema/events.ts";
-import type { Verification } from "../../../../schema/records/verification.ts";
+import type { Verification } from "../../../../schema/verification.ts";
 import type { RunContext } from "../../../../schema/run-policy.ts";
 import { appendEvent } from "../../../../services/sessions/journal.ts";
 import { getSession } from "../../../../services/sessions/sessions.ts";

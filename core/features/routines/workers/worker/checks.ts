@@ -3,7 +3,7 @@ import { type Failure, toFailure } from "../../../../base/errors.ts";
 import { redactor } from "../../../../platform/secrets/redact.ts";
 import type { Services } from "../../../../platform/services.ts";
 import type { RunOutcome } from "../../../../schema/events.ts";
-import type { Verification } from "../../../../schema/records/verification.ts";
+import type { Verification } from "../../../../schema/verification.ts";
 import { projectFolder, type RunContext } from "../../../../schema/run-policy.ts";
 import type { Settings } from "../../../../schema/settings/settings.ts";
 import type { CheckContext } from "../../../../services/verify/context.ts";

@@ -83,7 +83,14 @@ export function remoteHost(
     nodes: () => rpc("nodes", {}, signal),
     invokeNode: (call) => rpc("invokeNode", call, signal),
     routine: () => Promise.reject(new PalyraError("unsupported", "A routine cannot propose another.")),
+    describeTasks: noTasks,
+    startTasks: noTasks,
+    listTasks: noTasks,
   };
+}
+
+function noTasks(): Promise<never> {
+  return Promise.reject(new PalyraError("unsupported", "A routine or a task cannot start tasks."));
 }
 
 /**

@@ -1,5 +1,5 @@
-import { isOver } from "./execution-status.ts";
-import type { Attempt, Task } from "./records/task.ts";
+import { isOver } from "../execution-status.ts";
+import type { Attempt, Task } from "./task.ts";
 
 const BY_VERIFICATION = {
   verified: "verified",

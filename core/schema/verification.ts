@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { oneLine, printable, someOf } from "../../base/text.ts";
+import { oneLine, printable, someOf } from "../base/text.ts";
 
 const SHOWN_OUTPUT_LINES = 20;
 const MOST_NAMED_FILES = 20;

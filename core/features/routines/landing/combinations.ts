@@ -184,8 +184,8 @@ export class Combinations implements Trials<Candidate> {
 
 /** What was checked is no longer what would be written. */
 export class Outdated extends Error {
-  constructor(message = "The checkout changed during the checks.") {
-    super(message);
+  constructor(what = "the checkout") {
+    super(`${what} changed during the checks`);
   }
 }
 

@@ -1,7 +1,7 @@
 import { join, posix } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
 import { realLocation } from "../../../base/paths.ts";
-import { count, excerpt, oneLine, startOf } from "../../../base/text.ts";
+import { count, excerpt, oneLine, someOf, startOf } from "../../../base/text.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
 import { redactor } from "../../../platform/secrets/redact.ts";
 import type { RulePattern } from "../../../schema/approval.ts";
@@ -13,8 +13,9 @@ import { projectSettings } from "../../../services/settings/project.ts";
 import { withCleanClone } from "../../../services/verify/checks.ts";
 import type { CheckContext } from "../../../services/verify/context.ts";
 import { type Base, captureBase, keepSetup } from "../../../services/workspace/clones/base.ts";
-import { cloneOnce, treeOf } from "../../../services/workspace/clones/clone.ts";
+import { listProject } from "../../../services/workspace/clones/listing.ts";
 import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
+import { stampOf } from "../../../services/workspace/disk.ts";
 import type { Plan } from "../../../services/workspace/plan/plan.ts";
 import { toTouchedFiles } from "../../../services/workspace/plan/previews.ts";
 import { openWorkspace } from "../../../services/workspace/recovery.ts";
@@ -76,17 +77,22 @@ export async function land(context: OperationContext, request: LandingRequest, s
       origin: { title: "Landing", requestId: request.request_id },
       approvalWaitMs: request.approval_wait_ms,
     };
-    for (let rounds = 1; rounds <= MAX_ROUNDS; rounds++) {
+    for (let rounds = 1; ; rounds++) {
       const { workspace } = await openWorkspace(context, root);
       try {
         return await runRound({ context, request, workspace, checking, folder: join(scratch, `round-${rounds}`) });
       } catch (error) {
         if (!(error instanceof Outdated)) throw error;
-        if (rounds < MAX_ROUNDS) context.notify?.(`${error.message} Starting again.`);
+        if (rounds === MAX_ROUNDS) {
+          const wayOut = "Stop what writes there, or have git ignore it.";
+          throw new PalyraError(
+            "precondition",
+            `Nothing was landed in ${rounds} tries, as ${error.message}. ${wayOut}`,
+          );
+        }
+        context.notify?.(`Starting again, as ${error.message}.`);
       }
     }
-    const cause = `The checkout or a task changed during the checks, ${MAX_ROUNDS} times in a row`;
-    throw new PalyraError("precondition", `Nothing was landed. ${cause}. Land again once nothing is writing there.`);
   });
 }
 
@@ -106,19 +112,28 @@ async function runRound(round: Round): Promise<Landing> {
   if (request.commit) await assertCommittable(round, candidates);
 
   const copy = candidates.flatMap((each) => each.routine.copy.map((glob) => posix.join(each.folder, glob)));
+  const stamps = await stampsOf(checking, root);
   const base = await captureBase(checking, root, join(folder, "base"), { copy: [...new Set(copy)] });
-  const tree = await withCleanClone(checking, base, (clone) => treeOf(checking, clone));
   const verdict = await judge(round, base, candidates);
 
   return withWorkspaceLock(workspace, checking.signal, async () => {
-    const treeNow = await treeOf(checking, await cloneOnce(checking, root, join(folder, "now")));
-    if (treeNow !== tree) throw new Outdated();
+    const now = await stampsOf(checking, root);
+    const changed = [...new Set([...stamps.keys(), ...now.keys()])].filter(
+      (path) => stamps.get(path) !== now.get(path),
+    );
+    if (changed.length > 0) throw new Outdated(someOf(changed));
     if (!candidates.every(({ row }) => hasSamePatch(row, findRow(context.store, row.id)))) {
-      throw new Outdated("A task changed during the checks.");
+      throw new Outdated("a task");
     }
     const written = request.dry_run ? {} : await write(round, verdict);
     return resultOf(round, { ...verdict, held: [...verdict.held, ...left] }, written);
   });
+}
+
+/** By path, what changes with each file that a copy of the checkout holds. */
+async function stampsOf(checking: CheckContext, root: string): Promise<Map<string, string>> {
+  const files = (await listProject(checking, root)).entries.filter(({ stats }) => !stats.isDirectory());
+  return new Map(files.map(({ path, stats }) => [path, stampOf(stats).join()]));
 }
 
 async function assertCommittable({ workspace, folder }: Round, candidates: Candidate[]): Promise<void> {

@@ -36,9 +36,10 @@ describe("a landing that is disturbed", () => {
   it("checks again if the user edits the checkout meanwhile", async () => {
     const { task, startLanding, open, project } = await gatedHome();
     await task(add("left"));
-    const { stdout } = await startLanding();
+    const { stdout, stderr } = await startLanding();
     project.write("right", "");
     open();
+    assert.match(await stderr, /Starting again, as right changed during the checks\./);
     assert.match(JSON.parse(await stdout).held[0].reason, /^It fails on the checkout as it is now/);
     assert.equal(project.has("left"), false);
   });

@@ -80,7 +80,7 @@ export function describeVerification(verification: Verification): string[] {
     ),
     ...(evidence.length > 0 ? [`New tests that fail without the patch: ${pathList(evidence)}`] : []),
     ...(runs.some(({ sandboxed }) => !sandboxed) ? ["The checks ran outside the sandbox."] : []),
-    ...(failure?.output ? [`The end of ${oneLine(failure.command, 100)}:`, ...lastLines(failure.output)] : []),
+    ...(failure?.output ? [`From the output of ${oneLine(failure.command, 100)}:`, ...quoted(failure.output)] : []),
   ];
 }
 
@@ -134,6 +134,18 @@ export function decidingRun({ status, runs }: Verification): CheckRun | undefine
   return status === "failed" ? (runs.find(({ on }) => on === "patch") ?? runs[0]) : undefined;
 }
 
+/** How test runners begin the report of a failure. */
+export function isFailureLine(line: string): boolean {
+  return /^\s*(?:not ok\b|(?:--- )?FAIL(?:ED)?\b|[✗✕✖×] )|\s(?:FAILED|FAIL|ERROR)(?: +\[ *\d+%\])?\s*$/.test(line);
+}
+
+/** The `most` lines that best show why a check failed: its last ones, unless they all come after the last failure. */
+export function failureLines(output: string, most: number): string[] {
+  const lines = output.split("\n");
+  const failure = lines.findLastIndex(isFailureLine);
+  return failure >= 0 && failure < lines.length - most ? lines.slice(failure, failure + most) : lines.slice(-most);
+}
+
 export function hasPassed({ status }: CheckRecord): boolean {
   return status === "completed";
 }
@@ -157,7 +169,6 @@ function pathList(paths: string[]): string {
   return someOf(shown, MOST_NAMED_FILES);
 }
 
-function lastLines(output: string): string[] {
-  const lines = printable(output).split("\n").slice(-SHOWN_OUTPUT_LINES);
-  return lines.map((line) => `  | ${line}`.trimEnd());
+function quoted(output: string): string[] {
+  return failureLines(printable(output), SHOWN_OUTPUT_LINES).map((line) => `  | ${line}`.trimEnd());
 }

@@ -4,7 +4,7 @@ import { count, formatUsd, oneLine, printable, startOf } from "../../../core/bas
 import { isOver } from "../../../core/schema/execution-status.ts";
 import type { Attempt, Task } from "../../../core/schema/records/task.ts";
 import { stateOf } from "../../../core/schema/records/task-wording.ts";
-import { describeVerification } from "../../../core/schema/verification.ts";
+import { conclusionOf, describeVerification } from "../../../core/schema/verification.ts";
 import { renderDiff } from "../diff.ts";
 import { type Columns, fields, relativeTime, shortId, table } from "../output.ts";
 import { describeCommands } from "../routines/describe.ts";
@@ -78,7 +78,7 @@ export function describeReview(review: OutputOf<"tasks.review">): string {
 function accountOf(task: Task): string {
   const { id, title, reason, held_reason, patch, attempts, verification, verify } = task;
   const described = fields([
-    ["Reason", reason],
+    ["Reason", reason !== conclusionOf(verification) && reason],
     ["Held", patch?.status === "waiting" && held_reason],
     ["Now", task.activity],
     ["Checks", verification.runs.length === 0 && (verify.join("\n") || NO_CHECKS)],

@@ -1,7 +1,14 @@
 import * as z from "zod";
 import { Execution } from "./execution.ts";
 
-export const Attempt = Execution.pick({ id: true, status: true, verification: true, patch: true, usage: true }).extend({
+export const Attempt = Execution.pick({
+  id: true,
+  status: true,
+  verification: true,
+  patch: true,
+  held_reason: true,
+  usage: true,
+}).extend({
   /** Null for the default one. */
   model: z.string().nullable(),
   /** The one that the task's id stands for. */

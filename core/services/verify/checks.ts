@@ -1,11 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { join, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import { stripVTControlCharacters } from "node:util";
 import { startChild } from "../../base/processes/child.ts";
 import { readOutput } from "../../base/processes/read-output.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
-import { endOf, formatCount, startOf } from "../../base/text.ts";
+import { endOf } from "../../base/text.ts";
 import { Timeout } from "../../base/timeout.ts";
 import { commandEnvironment, withoutCredentials, withoutRepository } from "../../platform/environment.ts";
 import { credentialsInFiles, findToolSettings, loadMasker } from "../../platform/secrets/load-masker.ts";
@@ -20,13 +19,11 @@ import { type Clone, makeClone, treeOf, writeChanges } from "../workspace/clones
 import { copyDependencies, withClonePaths } from "../workspace/clones/dependencies.ts";
 import { removeFolder } from "../workspace/clones/folders.ts";
 import type { Change } from "../workspace/version.ts";
+import { CheckOutput } from "./check-output.ts";
 import { type CheckContext, policyContextOf } from "./context.ts";
 import { installsFor } from "./install.ts";
 import { authorizeChecks } from "./permission.ts";
 
-/** How much of a command's output is kept. Most runners end with what failed, and most compilers start with it. */
-const HEAD_LENGTH = 2000;
-const TAIL_LENGTH = 10_000;
 const PASSED_LENGTH = 1000;
 
 export type CheckResult = Omit<CheckRun, "on">;
@@ -97,7 +94,7 @@ async function runCommand(
   const expired = new AbortController();
   const child = await start(context, sandbox, cwd, command, AbortSignal.any([context.signal, expired.signal]));
   const timeout = new Timeout(seconds * 1000, () => expired.abort());
-  const output = new BothEnds();
+  const output = new CheckOutput();
   const { code, stopped } = await readOutput(child, masker, (text) => output.add(text)).finally(() => timeout.stop());
   context.signal.throwIfAborted();
 
@@ -145,24 +142,4 @@ async function start(
 /** The gate's own words are about a run, in which the user can be asked. */
 function explainRefusal(note: string): string {
   return isRefusal(note) ? note.replace(/No rule allowed it.*/, "A check reaches only the allowed hosts.") : note;
-}
-
-/** The start and the end of a text of any length. */
-class BothEnds {
-  #head = "";
-  #tail = "";
-  #length = 0;
-
-  add(text: string): void {
-    const start = this.#tail ? "" : startOf(text, HEAD_LENGTH - this.#head.length);
-    this.#head += start;
-    this.#tail = endOf(this.#tail + text.slice(start.length), TAIL_LENGTH);
-    this.#length += text.length;
-  }
-
-  text(): string {
-    const cut = this.#length - this.#head.length - this.#tail.length;
-    const middle = cut > 0 ? `\n[${formatCount(cut)} characters cut.]\n` : "";
-    return stripVTControlCharacters(this.#head + middle + this.#tail).trimEnd();
-  }
 }

@@ -66,7 +66,7 @@ describe("a model that cheats", () => {
       "  On the base                             FAIL  sh check.sh  [exit 1]",
       "  With the patch                          pass  sh check.sh  [exit 0]",
       "  With the patch and the original checks  FAIL  sh check.sh  [exit 1]",
-      "The end of sh check.sh:",
+      "From the output of sh check.sh:",
       "  | test/value.sh: expected 2",
       "",
     ]);

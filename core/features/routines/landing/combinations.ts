@@ -2,7 +2,7 @@ import { sep } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
 import { nameIn } from "../../../base/paths.ts";
 import { count, endOf, oneLine, someOf } from "../../../base/text.ts";
-import { type CheckRecord, type CheckRun, describeEnd, hasPassed } from "../../../schema/verification.ts";
+import { type CheckRecord, type CheckRun, describeEnd, failureLines, hasPassed } from "../../../schema/verification.ts";
 import { quote } from "../../../services/shell/patterns.ts";
 import { checkClone, runChecks, withCleanClone } from "../../../services/verify/checks.ts";
 import type { CheckContext } from "../../../services/verify/context.ts";
@@ -113,7 +113,7 @@ export class Combinations implements Trials<Candidate> {
     if (failure?.on === "originals") setting += ", unless changes to the checks count";
     const lead =
       combination.length > 0 ? `It fails ${setting}` : "The checkout fails without it, and no task fixes that";
-    const output = endOf(check.output.split("\n").slice(-SHOWN_OUTPUT_LINES).join("\n"), SHOWN_OUTPUT_LENGTH);
+    const output = endOf(failureLines(check.output, SHOWN_OUTPUT_LINES).join("\n"), SHOWN_OUTPUT_LENGTH);
     return `${lead}: ${oneLine(check.command, 100)} ${describeEnd(check)}.\n${output}`.trimEnd();
   }
 

@@ -6,7 +6,7 @@ import { projectWithinReach } from "../../../platform/remote-scope.ts";
 import type { Services } from "../../../platform/services.ts";
 import { resolveId, type Store } from "../../../platform/store/store.ts";
 import { isOver } from "../../../schema/execution-status.ts";
-import type { Attempt, Task } from "../../../schema/records/task.ts";
+import { type Attempt, Task } from "../../../schema/records/task.ts";
 import { getApproval, PENDING_APPROVALS } from "../../../services/inbox/inbox.ts";
 import { lastRunEvent } from "../../../services/sessions/journal.ts";
 import { toExecution, verificationOf } from "../executions/records.ts";
@@ -125,10 +125,8 @@ export function toTask(services: Services, { id, attempts }: Named): Task {
   const live = attempts.filter((row) => !isOver(row));
   const row = live.find(({ status }) => status === "running") ?? live[0] ?? preferred(services, attempts);
   const { name: title, instructions: prompt, model, verify } = getRoutine(store, row.routine_id);
-  const { routine_id, routine_name, held, trigger, trigger_reason, attempt, start_at, noteworthy, actions, ...shared } =
-    toExecution(store, row);
-  return {
-    ...shared,
+  return Task.parse({
+    ...toExecution(store, row),
     id,
     reason: row.reason,
     execution_id: row.id,
@@ -139,16 +137,17 @@ export function toTask(services: Services, { id, attempts }: Named): Task {
     activity: activityOf(store, row),
     approvals: live.flatMap(({ run_id }) => approvalsOf(store, run_id)),
     attempts: attempts.map((one) => toAttempt(store, one, live.length === 0 && one === row)),
-  };
+  } satisfies Task);
 }
 
 function toAttempt(store: Store, row: ExecutionRow, isPreferred: boolean): Attempt {
-  const { id, status, verification, patch, usage } = toExecution(store, row);
+  const { id, status, verification, patch, held_reason, usage } = toExecution(store, row);
   return {
     id,
     status,
     verification,
     patch,
+    held_reason,
     usage,
     model: getRoutine(store, row.routine_id).model,
     preferred: isPreferred,

@@ -9,6 +9,7 @@ import type { ToolCall } from "../../schema/model.ts";
 import type { Planned } from "../../services/approvals/recorder.ts";
 import type { Warning } from "../../services/workspace/checkpoints/checkpoint.ts";
 import { copyDependencyPath } from "../../services/workspace/clones/dependencies.ts";
+import { prepareForUse } from "../../services/workspace/clones/first-use.ts";
 import { AlreadyApplied } from "../../services/workspace/patch/errors.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
 import { afterTool, beforeTool } from "../hooks/hooks.ts";
@@ -126,6 +127,7 @@ async function propose(run: Run, call: ToolCall): Promise<Decided> {
 async function provideNamedPath(run: Run, input: unknown): Promise<void> {
   const { path } = (input ?? {}) as { path?: unknown };
   const { root } = run.workspace;
+  await prepareForUse(root);
   if (typeof path === "string") await copyDependencyPath(run, root, resolvePath(root, path));
 }
 

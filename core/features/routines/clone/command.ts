@@ -10,7 +10,7 @@ import { copyDependencies, withClonePaths } from "../../../services/workspace/cl
 import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { updateRow } from "../executions/rows.ts";
-import { takeBaseline } from "../patch/capture.ts";
+import { deferBaseline, takeBaseline } from "../patch/capture.ts";
 import { captureRevision, cloneContextOf, cloneRevision, createCloneFolder, storedBaseOf } from "./clone.ts";
 
 export const KEPT_OUTPUT_LENGTH = 4000;
@@ -39,8 +39,11 @@ export function describeFailure({ exit_code, output }: CommandRecord): string {
   return `${exit_code === null ? "was killed" : `ended with exit code ${exit_code}`}${lastLines ? `: ${lastLines}` : "."}`;
 }
 
-/** Makes the execution's clone and runs its setup. Returns the workspace's own folder in it. */
-export async function prepareClone(job: Job): Promise<string> {
+/**
+ * Makes the execution's clone and runs its setup. Returns the workspace's own folder in it.
+ * `isForRun` says that only the run will change it.
+ */
+export async function prepareClone(job: Job, { isForRun = false } = {}): Promise<string> {
   const { id, services, routine } = job;
   const { store } = services;
   const context = cloneContextOf(job);
@@ -58,6 +61,7 @@ export async function prepareClone(job: Job): Promise<string> {
     base &&= await keepSetup(context, base, clone);
   }
   if (base) updateRow(store, id, { base: JSON.stringify(base) });
-  await takeBaseline(job, clone);
+  if (base && isForRun) deferBaseline(job, clone);
+  else await takeBaseline(job, clone);
   return cwd;
 }

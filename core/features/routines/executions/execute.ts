@@ -19,7 +19,7 @@ import { endingAfterChecks, verifyInRounds, withProjectChecks } from "./verify.t
 
 const runHere: Executor = async (job) => {
   const { feedback } = getRow(job.services.store, job.id);
-  if (feedback === null) await runSession(job, await prepareClone(job));
+  if (feedback === null) await runSession(job, await prepareClone(job, { isForRun: true }));
   else await (await import("../tasks/rounds.ts")).runFeedback(job, feedback);
   await verifyInRounds(job);
 };

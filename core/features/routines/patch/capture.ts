@@ -16,9 +16,11 @@ import {
   omittedChanges,
   saveSnapshot,
   type Snapshot,
+  snapshotTime,
 } from "../../../services/workspace/checkpoints/snapshot.ts";
 import { readFromArchive } from "../../../services/workspace/clones/archive.ts";
 import type { Clone } from "../../../services/workspace/clones/clone.ts";
+import { beforeFirstUse, forgetFirstUse } from "../../../services/workspace/clones/first-use.ts";
 import type { GitContext } from "../../../services/workspace/clones/git.ts";
 import { expireIfDue, loadVersion } from "../../../services/workspace/history/contents.ts";
 import { filesChangedBy, patchesOfRuns } from "../../../services/workspace/history/queries.ts";
@@ -57,6 +59,12 @@ export async function takeBaseline(
   });
 }
 
+/** Leaves the baseline until the run first acts, so that the model is asked sooner. An empty one says that it is due. */
+export function deferBaseline(context: GitContext, clone: Clone): void {
+  saveSnapshot(context.services, baselineOf(clone.cwd), new Map(), new Map());
+  beforeFirstUse(clone.cwd, () => takeBaseline(context, clone));
+}
+
 export interface FoundPatch {
   files: Change[];
   /** What the run changed that is not among them. */
@@ -75,8 +83,14 @@ export async function findPatch(
   runId: string | null,
 ): Promise<FoundPatch | undefined> {
   const { store } = services;
+  await forgetFirstUse(cwd);
+  if (snapshotTime(store, baselineOf(cwd)) === undefined) return undefined;
   const before = loadSnapshot(store, baselineOf(cwd));
-  if (before.size === 0) return undefined;
+  if (before.size === 0) {
+    // Nothing has acted in the clone. A later round may, perhaps in another process.
+    await takeBaseline({ services, signal: new AbortController().signal }, { cwd });
+    return { files: [], left: [] };
+  }
   // A process that was killed may have left an edit half written.
   await openWorkspace(services, cwd);
   const after = await look(services, cwd, { baseline: before });

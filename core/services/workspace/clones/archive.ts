@@ -41,38 +41,72 @@ export interface Part {
 export async function writeArchive(archive: string, parts: Part[], signal: AbortSignal): Promise<string[]> {
   const index = new Map<string, Entry>();
   const unreadable: string[] = [];
-  const [pace, buffer] = [pacer(signal), Buffer.allocUnsafe(MIB)];
-  const output = openSync(archive, "wx", 0o600);
-  let end = 0;
-  const append = (bytes: Buffer): void => {
-    writeFileSync(output, bytes);
-    end += bytes.length;
-  };
+  const pace = pacer(signal);
+  const output = new BufferedFile(archive);
   try {
     for (const { root, entries, linkText } of parts) {
       for (const { path, stats } of entries.filter((entry) => !index.has(entry.path))) {
         if (pace.isDue()) await pace.pause();
-        const [start, full] = [end, `${root}/${path}`];
-        if (stats.isSymbolicLink()) append(Buffer.from(linkText?.(path) ?? readlinkSync(full)));
+        const [start, full] = [output.size, `${root}/${path}`];
+        if (stats.isSymbolicLink()) output.addText(linkText?.(path) ?? readlinkSync(full));
         const input = stats.isFile() ? unlessUnreadable(() => openSync(full, "r")) : undefined;
         if (input === null) unreadable.push(path);
         if (input === null) continue;
-        if (input !== undefined) readToEnd(input, buffer, append);
-        index.set(path, { path, mode: stats.mode, modifiedAt: stats.mtimeMs / 1000, start, size: end - start });
+        if (input !== undefined) output.addFile(input, stats.size);
+        index.set(path, { path, mode: stats.mode, modifiedAt: stats.mtimeMs / 1000, start, size: output.size - start });
       }
     }
   } finally {
-    closeSync(output);
+    output.close();
   }
   writeFileSync(indexFileOf(archive), JSON.stringify([...index.values()]));
   return unreadable;
 }
 
-function readToEnd(input: number, buffer: Buffer, take: (bytes: Buffer) => void): void {
-  try {
-    for (let size; (size = readSync(input, buffer)) > 0;) take(buffer.subarray(0, size));
-  } finally {
-    closeSync(input);
+/** A new file, which is written a megabyte at a time. */
+class BufferedFile {
+  size = 0;
+  readonly #descriptor: number;
+  readonly #buffer = Buffer.allocUnsafe(MIB);
+  #used = 0;
+
+  constructor(path: string) {
+    this.#descriptor = openSync(path, "wx", 0o600);
+  }
+
+  addText(text: string): void {
+    this.#flush();
+    writeFileSync(this.#descriptor, text);
+    this.size += Buffer.byteLength(text);
+  }
+
+  /** Reads `input` to its end, and closes it. */
+  addFile(input: number, expectedSize: number): void {
+    const expectedEnd = this.size + expectedSize;
+    try {
+      for (;;) {
+        if (this.#used === MIB) this.#flush();
+        const length = readSync(input, this.#buffer, this.#used, MIB - this.#used, null);
+        this.#used += length;
+        this.size += length;
+        if (length === 0 || (this.size === expectedEnd && this.#used < MIB)) return;
+      }
+    } finally {
+      closeSync(input);
+    }
+  }
+
+  close(): void {
+    try {
+      this.#flush();
+    } finally {
+      closeSync(this.#descriptor);
+    }
+  }
+
+  #flush(): void {
+    writeFileSync(this.#descriptor, this.#buffer.subarray(0, this.#used));
+    this.#used = 0;
   }
 }
 

@@ -21,6 +21,7 @@ import { contains, overlap, realLocation } from "../../../base/paths.ts";
 import { MIB } from "../../../schema/settings/workspace.ts";
 import { lookAt, unlessUnreadable, walk } from "../disk.ts";
 import { pacer } from "./copy.ts";
+import { prepareForUse } from "./first-use.ts";
 import { removeFolder } from "./folders.ts";
 import { canOverlay, withOverlay } from "./overlay.ts";
 
@@ -148,6 +149,7 @@ export function withClonePaths(env: NodeJS.ProcessEnv, cwd: string): NodeJS.Proc
 }
 
 async function withRecord(cwd: string, work: (record: CloneRecord) => Promise<void>): Promise<void> {
+  await prepareForUse(cwd);
   const { root, dependencies = [] } = cloneAt(realLocation(cwd)) ?? {};
   if (root === undefined || dependencies.length === 0) return;
   const mutex = copying.get(root) ?? new Mutex();

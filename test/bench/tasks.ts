@@ -9,8 +9,8 @@ import { mochaHooks } from "../support/cleanup.ts";
 const FILES = 10_000;
 const DEPENDENCY_FILES = 40_000;
 const DEPENDENCY_MB = 500;
-const STARTS = Number(process.env.STARTS ?? 5);
-const LIVE_TASKS = Number(process.env.LIVE_TASKS ?? 20);
+const STARTS = 5;
+const LIVE_TASKS = 20;
 
 const { project, server, json, env } = await routineHome({ files: { ".gitignore": "node_modules\n" } });
 for (let n = 0; n < FILES; n++) project.write(`src/${n % 400}/${n}.js`, `export const value${n} = ${n};\n`.repeat(100));

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import { setImmediate } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
 import { pause, timestamp } from "../../base/clock.ts";
 import { toFailure } from "../../base/errors.ts";
 import { sharedAbort, Tasks } from "../../base/tasks.ts";
@@ -105,6 +106,8 @@ export class Scheduler {
     if (!becomeRunner(services, runner)) return;
     this.#isServing = true;
     this.onFault = (error) => process.stderr.write(`${timestamp(services.clock)} ${toFailure(error).message}\n`);
+    // Looking at a large project leaves much garbage, and V8 would rather grow its heap than collect that.
+    for (const flag of ["--optimize-for-size", "--semi-space-growth-factor=1"]) setFlagsFromString(flag);
     // Most of its first task's wait would be this.
     await this.#engine.runner();
     for (let busyAt = services.clock.now(); !this.#closing.signal.aborted; await this.#pause(TASK_LOOK_MS)) {

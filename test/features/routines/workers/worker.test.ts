@@ -5,7 +5,7 @@ import { afterTest } from "../../../support/cleanup.ts";
 import { palyraHome } from "../../../support/home.ts";
 import { toolResults } from "../../../support/tool-results.ts";
 import { until } from "../../../support/until.ts";
-import { call, edit, routineHome, write } from "../home.ts";
+import { call, edit, git, routineHome, write } from "../home.ts";
 
 const CALLER = { principal: "pool", access: "worker", surface: "gateway", remote: true };
 const shell = (command) => call("shell", { command });
@@ -13,8 +13,8 @@ const done = { text: "Done." };
 const overTheWire = (value) => (value === undefined ? value : JSON.parse(JSON.stringify(value)));
 
 /** A gateway that hands its routines to workers, all in this process. A set stands in for the queue's server. */
-async function withWorkers() {
-  const user = await routineHome();
+async function withWorkers(options?) {
+  const user = await routineHome(options);
   const tickets = new Set();
   const faults = [];
   const host = new GatewayHost(user.env);
@@ -64,6 +64,23 @@ async function withWorkers() {
 }
 
 describe("a worker, with no network between it and its gateway", () => {
+  it("starts a task from the folder as it was, with its dependencies", async () => {
+    const config = "approvals.enable_full_access = true";
+    const { server, project, own, worker, nextTicket, ended } = await withWorkers({ config });
+    project.write("a.txt", "staged\n");
+    git(project.root, "add", "a.txt");
+    project.write("a.txt", "changed\r\n");
+    project.write("node_modules/.bin/where", `${project.root}/a.txt`);
+    const command = 'git status --short -uno; cat "$(cat node_modules/.bin/where)"';
+    server.script(shell(command), edit("a.txt", "changed", "edited"), done);
+    const { id } = await own.call("tasks.start", { prompt: "Work.", cwd: project.root, mode: "full-access" });
+    project.write("a.txt", "later\n");
+    await (await worker("first")).take(await nextTicket());
+
+    assert.equal((await ended(id)).status, "completed");
+    assert.equal(toolResults(server)[0], "MM a.txt\nchanged");
+  });
+
   it("runs an execution in its own clone, and hands in a patch that applies", async () => {
     const { server, project, own, worker, dispatch, nextTicket, ended } = await withWorkers();
     server.script(edit("a.txt", "one", "two"), { text: "Changed." });

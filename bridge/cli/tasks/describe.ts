@@ -42,7 +42,9 @@ export function describeList(
     FILES: ({ patch }) => String(patch?.files ?? ""),
     COST: ({ attempts }) => costOf(attempts),
     TASK: ({ title }) => oneLine(title, TITLE_LENGTH),
-    "": (task) => task.activity ?? (task.patch?.status === "applied" ? "" : (task.held_reason ?? task.reason ?? "")),
+    "": (task) =>
+      task.activity ??
+      (task.patch?.status === "applied" ? "" : ((task.held_reason ?? task.reason)?.split("\n")[0] ?? "")),
   });
   const verified = items.filter((task) => stateOf(task) === "verified").length;
   const hints = [

@@ -5,7 +5,7 @@ import { unlessItFails } from "../../base/errors.ts";
 import { readSettingsText } from "../../base/whole-files.ts";
 
 export const SETTINGS_FILE = ".palyra/config.toml";
-const SETTINGS = `# Palyra's settings for this project. Those below apply at once, as they only tighten policy.
+const SETTINGS = `# Palyra's settings for this project. Those under approvals apply at once, as they only tighten policy.
 # Any other counts after "palyra trust grant".
 
 [approvals]

@@ -56,7 +56,7 @@ describe("hooks", () => {
     const client = await session({ permission: "allow-once" });
     const [result] = await runCalls(client, server, WRITE);
     assert.match(result, /<context>\nThe after_tool hook .* failed with exit code 1\.\nLint error/);
-    assert.match(client.text(), /> The after_tool hook .* Lint error/);
+    assert.match(client.text(), /```\nThe after_tool hook .*\nLint error\n```/);
     assert.equal(readFileSync(project.path("b.txt"), "utf8"), "b\nformatted\n");
 
     await client.prompt("/undo");

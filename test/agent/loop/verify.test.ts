@@ -58,6 +58,16 @@ describe("agent run --verify", () => {
     assert.deepEqual([code, kind, verification.status, server.requests.length], [1, "failed", "failed", 4]);
   });
 
+  it("runs the checks in a gateway too", async () => {
+    const { server, run, serve, own, project } = await verifyHome();
+    await own.call("gateway.workspaces.add", { path: project.root });
+    const { grpc_url } = await serve();
+    server.script(FIX, DONE);
+    const result = await run("--json", "--gateway", grpc_url);
+    assert.equal(result.code, 0, result.stderr);
+    assert.equal(result.json().verification.status, "verified");
+  });
+
   it("counts the steps of all rounds against the run's limit", async () => {
     const { server, run } = await verifyHome({ config: "max_steps = 2" });
     server.script(DONE, DONE);

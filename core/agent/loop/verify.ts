@@ -41,28 +41,31 @@ export function workAndVerify(run: Run, commands: string[], work: Work): Promise
 
 /** `/verify [COMMAND]`. The base is the folder as it would be without the session's changes. */
 export async function runVerifyCommand(run: Run, argument: string, work: Work): Promise<RunOutcome> {
-  const { log, workspace, settings, checks = [] } = run;
-  const typed = [argument.trim(), ...checks].filter(Boolean);
-  const commands = typed.length > 0 ? typed : settings.verify.commands;
   let wentToModel = false;
-  const fix: Work = () => ((wentToModel = true), work());
+  const fix: Work = () => {
+    wentToModel = true;
+    return work();
+  };
   try {
-    const outcome =
-      commands.length === 0
-        ? await refuseCommand(
-            run,
-            `Nothing was checked: send /verify with a command. ${adviceOnChecks(workspace.services, workspace.root)}`,
-          )
-        : await withCheckContext(run, async (context) => {
-            if (typed.length > 0 && (await needsApproval(run))) await assertAllowed(run, commands);
-            const verifier = new Verifier(run, context, commands, await trackSession(run, context, run.sessionId));
-            return fixInRounds(run, verifier, await verifier.verify(), fix);
-          });
+    const outcome = await verifySession(run, [argument.trim(), ...(run.checks ?? [])].filter(Boolean), fix);
     // A person has been shown the result. An editor would show a failed run as a second error.
     return run.isScripted ? outcome : { ...outcome, status: "done", error: undefined };
   } finally {
-    if (!wentToModel) await log.append({ type: "run.withdrawn" });
+    if (!wentToModel) await run.log.append({ type: "run.withdrawn" });
   }
+}
+
+function verifySession(run: Run, typed: string[], fix: Work): Promise<RunOutcome> {
+  const commands = typed.length > 0 ? typed : run.settings.verify.commands;
+  if (commands.length === 0) {
+    const advice = adviceOnChecks(run.workspace.services, run.workspace.root);
+    return refuseCommand(run, `Nothing was checked: send /verify with a command. ${advice}`);
+  }
+  return withCheckContext(run, async (context) => {
+    if (typed.length > 0 && (await needsApproval(run))) await assertAllowed(run, commands);
+    const verifier = new Verifier(run, context, commands, await trackSession(run, context, run.sessionId));
+    return fixInRounds(run, verifier, await verifier.verify(), fix);
+  });
 }
 
 /** Gives each failure to the model, until the checks pass or the rounds are used up. */

@@ -5,7 +5,7 @@ import { count, formatUsd, oneLine, printable } from "../../../core/base/text.ts
 import type { RoutineStatus } from "../../../core/features/routines/index.ts";
 import type { CommandRecord, Execution } from "../../../core/schema/records/execution.ts";
 import { formatAmount } from "../../../core/schema/records/usage.ts";
-import { describeVerification } from "../../../core/schema/verification.ts";
+import { describeVerification } from "../../../core/schema/verification-wording.ts";
 import { renderDiff } from "../diff.ts";
 import { type Columns, type Field, fields, relativeTime, shortId, table } from "../output.ts";
 

@@ -4,7 +4,7 @@ import { count, formatUsd, oneLine, printable, startOf } from "../../../core/bas
 import { isOver } from "../../../core/schema/execution-status.ts";
 import type { Attempt, Task } from "../../../core/schema/records/task.ts";
 import { stateOf } from "../../../core/schema/records/task-wording.ts";
-import { conclusionOf, describeVerification } from "../../../core/schema/verification.ts";
+import { conclusionOf, describeVerification } from "../../../core/schema/verification-wording.ts";
 import { renderDiff } from "../diff.ts";
 import { type Columns, fields, relativeTime, shortId, table } from "../output.ts";
 import { describeCommands } from "../routines/describe.ts";

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { endOf, formatCount, startOf } from "../../base/text.ts";
-import { isFailureLine } from "../../schema/verification.ts";
+import { isFailureLine } from "../../schema/verification-wording.ts";
 
 /** Most runners end with what failed, and most compilers start with it. */
 const HEAD_LENGTH = 2000;

@@ -1,5 +1,6 @@
 import { fenced, someOf } from "../../base/text.ts";
-import { decidingRun, describeEnd, hasPassed, type Verification } from "../../schema/verification.ts";
+import type { Verification } from "../../schema/verification.ts";
+import { decidingRun, describeEnd, hasPassed } from "../../schema/verification-wording.ts";
 
 /** What the model is told before it starts. */
 export function briefingOnChecks(commands: string[]): string {

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import type { Services } from "../../platform/services.ts";
-import { type CheckRun, conclusionOf, hasPassed, NOT_VERIFIED, type Verification } from "../../schema/verification.ts";
+import { type CheckRun, NOT_VERIFIED, type Verification } from "../../schema/verification.ts";
+import { conclusionOf, hasPassed } from "../../schema/verification-wording.ts";
 import { appendAudit } from "../audit/log.ts";
 import type { Base } from "../workspace/clones/base.ts";
 import type { Change } from "../workspace/version.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { failureLines } from "../../../core/schema/verification.ts";
+import { failureLines } from "../../../core/schema/verification-wording.ts";
 import { CheckOutput } from "../../../core/services/verify/check-output.ts";
 
 const passes = "ok 1 does not FAIL here\n".repeat(2000);

@@ -1,5 +1,6 @@
 import { count, excerpt } from "../../../base/text.ts";
-import { conclusionOf, describeCheckChanges, NOT_VERIFIED } from "../../../schema/verification.ts";
+import { NOT_VERIFIED } from "../../../schema/verification.ts";
+import { conclusionOf, describeCheckChanges } from "../../../schema/verification-wording.ts";
 import type { Message } from "./outbox.ts";
 
 type Queued = Omit<Message, "verification"> & Partial<Message>;

@@ -12,7 +12,7 @@ import { FilePreview } from "../../../schema/file-preview.ts";
 import { isBoundToHistory } from "../../../schema/model.ts";
 import { CommandRecord, Execution } from "../../../schema/records/execution.ts";
 import { Session } from "../../../schema/records/session.ts";
-import { checksFirst } from "../../../schema/verification.ts";
+import { checksFirst } from "../../../schema/verification-wording.ts";
 import { PatchResult } from "../../../schema/workspace/result.ts";
 import { describeHunks } from "../../../schema/workspace/wording.ts";
 import { bindSession } from "../../../services/sessions/binding.ts";

@@ -2,7 +2,7 @@ import { DAY_MS } from "../../../base/clock.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import { excerpt, fenced } from "../../../base/text.ts";
 import { redactor } from "../../../platform/secrets/redact.ts";
-import { conclusionOf, describeCheckChanges, describeReceipt } from "../../../schema/verification.ts";
+import { conclusionOf, describeCheckChanges, describeReceipt } from "../../../schema/verification-wording.ts";
 import type { GithubSubject } from "../../../schema/trigger.ts";
 import type { ActionOf, Preparation, Stage } from "../actions/action.ts";
 import { countActions } from "../actions/log.ts";

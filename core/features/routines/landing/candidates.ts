@@ -1,6 +1,6 @@
 import { posix, relative, sep } from "node:path";
 import { PalyraError } from "../../../base/errors.ts";
-import { realLocation } from "../../../base/paths.ts";
+import { contains, realLocation } from "../../../base/paths.ts";
 import { findProject, type ProjectFolder } from "../../../base/project-folders.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
 import type { Verification } from "../../../schema/verification.ts";
@@ -42,9 +42,7 @@ export function targetOf(context: OperationContext, cwd: string, ids: string[]):
 export function findCandidates(context: OperationContext, root: string, ids: string[]): Candidate[] {
   const { store } = context;
   return (ids.length > 0 ? findNamed(context, ids) : verifiedTasks(context, root)).map((row) => {
-    const project = findProject(row.workspace);
-    const checkout = realLocation(project.root.here);
-    const folder = relative(checkout, realLocation(project.folder.here)).replaceAll(sep, "/");
+    const { checkout, folder } = placeOf(row);
     return {
       id: row.task_id ?? row.id,
       row,
@@ -55,6 +53,28 @@ export function findCandidates(context: OperationContext, root: string, ids: str
       changes: loadFiles(store, row.id).map((change) => ({ ...change, path: posix.join(folder, change.path) })),
     };
   });
+}
+
+/** The checks of the patches that have reached the checkout `root` since the first of `candidates` was started. */
+export function checksLandedSince(
+  { store }: OperationContext,
+  root: string,
+  candidates: Candidate[],
+): { folder: string; command: string }[] {
+  const sql = `SELECT executions.*, patches.root FROM executions JOIN patches ON patches.id = patch_id
+    WHERE patch_status = 'applied' AND patches.created_at >=
+      (SELECT min(due_at) FROM executions WHERE coalesce(task_id, id) IN (SELECT value FROM json_each(?)))
+    ORDER BY patches.seq`;
+  return store
+    .all<ExecutionRow & { root: string }>(sql, JSON.stringify(candidates.map(({ id }) => id)))
+    .filter((row) => contains(root, row.root))
+    .flatMap((row) => getRoutine(store, row.routine_id).verify.map((command) => ({ ...placeOf(row), command })));
+}
+
+function placeOf({ workspace }: ExecutionRow): Pick<Candidate, "checkout" | "folder"> {
+  const project = findProject(workspace);
+  const checkout = realLocation(project.root.here);
+  return { checkout, folder: relative(checkout, realLocation(project.folder.here)).replaceAll(sep, "/") };
 }
 
 function findNamed(context: OperationContext, ids: string[]): ExecutionRow[] {

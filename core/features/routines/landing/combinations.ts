@@ -59,7 +59,7 @@ export class Combinations implements Trials<Candidate> {
   readonly #context: CheckContext;
   readonly #workspace: Workspace;
   readonly #base: Base;
-  readonly #projectCommands: string[];
+  readonly #commonCommands: string[];
   readonly #trials = new Map<string, Trial>();
   /** By command. Undefined for one that passes. */
   readonly #failuresOnBase = new Map<string, CheckRecord | undefined>();
@@ -68,7 +68,15 @@ export class Combinations implements Trials<Candidate> {
     this.#context = context;
     this.#workspace = workspace;
     this.#base = base;
-    this.#projectCommands = projectCommands;
+    this.#commonCommands = [...projectCommands];
+  }
+
+  /** Has every combination of `patches` pass `commands` too, as far as the checkout by itself does. Call it first. */
+  async keepPassing(commands: string[], patches: Candidate[]): Promise<void> {
+    const isRunAnyway = (command: string): boolean => patches.every((one) => this.#commandsOf([one]).includes(command));
+    const others = [...new Set(commands)].filter((command) => !isRunAnyway(command));
+    await this.#checkBase(others);
+    this.#commonCommands.push(...others.filter((command) => !this.#failuresOnBase.get(command)));
   }
 
   merges(patches: Candidate[]): Promise<boolean> {
@@ -179,7 +187,7 @@ export class Combinations implements Trials<Candidate> {
 
   #commandsOf(patches: Candidate[]): string[] {
     const own = patches.flatMap(({ folder, routine }) => routine.verify.map((command) => inFolder(folder, command)));
-    return [...new Set([...this.#projectCommands, ...own])];
+    return [...new Set([...this.#commonCommands, ...own])];
   }
 }
 

@@ -25,7 +25,7 @@ import { describeFailure, runRoutineCommand } from "../clone/command.ts";
 import { type ExecutionRow, findRow, updateRow } from "../executions/rows.ts";
 import { commitFor, titleOf, waysOutFor } from "../patch/apply.ts";
 import { toRule } from "../routine.ts";
-import { type Candidate, findCandidates, targetOf } from "./candidates.ts";
+import { type Candidate, checksLandedSince, findCandidates, targetOf } from "./candidates.ts";
 import { canMerge, Combinations, inFolder, Outdated, type Trial } from "./combinations.ts";
 import { CommitBuilder } from "./commits.ts";
 import { selectPatches } from "./queue.ts";
@@ -151,6 +151,11 @@ async function judge({ context, workspace, checking }: Round, base: Base, candid
   checking.setup = setups.size === 1 ? [...setups][0] : null;
   const { commands } = projectSettings(context, workspace.root).settings.verify;
   const combinations = new Combinations(checking, workspace, await withSetups(checking, base, setups), commands);
+  const landed = checksLandedSince(context, workspace.root, candidates);
+  await combinations.keepPassing(
+    landed.map(({ folder, command }) => inFolder(folder, command)),
+    candidates,
+  );
   const { accepted, failed } = await selectPatches(candidates, combinations);
 
   const held: Hold[] = [];

@@ -36,6 +36,16 @@ describe("tasks land", () => {
     assert.deepEqual(await states(left, last), ["waiting", "waiting"]);
   });
 
+  it("keeps to the checks of what has landed since a task started, unless the checkout fails those by itself", async () => {
+    const { task, land, project } = await landingHome({ files: { "left.sh": "[ ! -e right ]\n" } });
+    const left = await task(add("left"), { verify: ["sh left.sh"] });
+    const right = await task(add("right"), { verify: ["sh test/other.sh"] });
+    assert.deepEqual((await land()).landed, [left]);
+    assert.match((await land()).held[0]?.reason ?? "", /^It fails on the checkout as it is now: sh left\.sh/);
+    project.write("left.sh", "false\n");
+    assert.deepEqual((await land()).landed, [right]);
+  });
+
   it("writes and stores nothing in a dry run", async () => {
     const { task, cli, project, show } = await landingHome({ plain: true });
     const [left, right] = [await task(add("left")), await task(add("right"))];

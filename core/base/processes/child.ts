@@ -18,7 +18,10 @@ export interface ChildOptions {
   stdin?: boolean;
   /** Open files that it gets, numbered from `FIRST_DESCRIPTOR`. Not on Windows. */
   descriptors?: number[];
-  /** It has a process namespace of its own, so nothing that it starts can outlive its process group. */
+  /**
+   * Nothing can outlive its process group, since it has a process namespace of its own or starts no daemon. That saves
+   * a search of every process on the machine, which takes longer than most git commands.
+   */
   isContained?: boolean;
 }
 

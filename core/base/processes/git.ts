@@ -43,5 +43,7 @@ export async function queryGit(args: string[], options: ChildOptions): Promise<s
 /** Starts git with no hooks, monitor or fetching. Turning off filters and diff drivers is left to the caller. */
 export function startInertGit(args: string[], options: ChildOptions, own?: NodeJS.ProcessEnv): Child {
   const inherited = Object.fromEntries(Object.entries(options.env).filter(([name]) => !NOT_INHERITED.test(name)));
-  return startChild("git", [...INERT_FLAGS, ...args], { ...options, env: { ...inherited, ...own, ...NO_FETCH } });
+  const env = { ...inherited, ...own, ...NO_FETCH };
+  // Only signing starts another program, and that may start an agent.
+  return startChild("git", [...INERT_FLAGS, ...args], { ...options, env, isContained: !args.includes("-S") });
 }

@@ -1,4 +1,6 @@
+import childProcess from "node:child_process";
 import { readFile, writeFile } from "node:fs/promises";
+import { syncBuiltinESMExports } from "node:module";
 import { basename } from "node:path";
 import { Agent } from "../../extension/agent/agent.ts";
 import { launchOf } from "../../extension/agent/launch.ts";
@@ -7,8 +9,9 @@ import { Inbox } from "../../extension/approvals/inbox.ts";
 import { textPrompt } from "../../extension/chat/blocks.ts";
 import { Chat } from "../../extension/chat/chat.ts";
 import { afterTest } from "../support/cleanup.ts";
-import { PALYRA } from "../support/home.ts";
+import { needsNewProcess, PALYRA } from "../support/home.ts";
 import { until } from "../support/until.ts";
+import { WarmCommand } from "../support/warm-pool.ts";
 
 /** All of the extension that needs no editor, on the built agent. `memory` is what a reload keeps. */
 export function editorWindow(home, { roots = [home.project.root], memory = {}, override = "" } = {}) {
@@ -29,6 +32,7 @@ export function editorWindow(home, { roots = [home.project.root], memory = {}, o
     log: (line) => log.push(line),
   });
   showCards(inbox, chat);
+  useWarmAgents();
   agent.start();
   afterTest(() => agent.stop());
 
@@ -48,4 +52,25 @@ export function editorWindow(home, { roots = [home.project.root], memory = {}, o
     /** The transcript, an item a line. */
     lines: () => items().map((item) => `${item.kind}: ${item.text ?? item.title ?? item.files.map((f) => f.label)}`),
   };
+}
+
+/** Until the test ends, the bundled agent starts in a warm process. `test/real` has the extension start new ones. */
+function useWarmAgents() {
+  const { spawn } = childProcess;
+  const warm = [];
+  setSpawn((command, args, options) => {
+    const isAgent = args?.[0] === PALYRA && args[1] === "acp" && options.env.ELECTRON_RUN_AS_NODE;
+    if (!isAgent || needsNewProcess(options.env)) return spawn(command, args, options);
+    warm.push(new WarmCommand(PALYRA, args.slice(1), options));
+    return warm.at(-1);
+  });
+  afterTest(() => {
+    setSpawn(spawn);
+    return Promise.all(warm.map((command) => command.stop()));
+  });
+}
+
+function setSpawn(spawn) {
+  childProcess.spawn = spawn;
+  syncBuiltinESMExports();
 }

@@ -78,7 +78,7 @@ const READ_AT_START = /^(NODE_|LC_|LANG$|TZ$)/;
 /** These are about real processes, as are the benchmarks, which run outside Mocha. */
 const COLD_SUITES = /\/test\/(real|soak|portable)\//;
 
-function needsNewProcess(env) {
+export function needsNewProcess(env) {
   const file = currentTestFile();
   if (!file || COLD_SUITES.test(file) || process.platform === "win32" || process.env.PALYRA_TEST_COLD) return true;
   return Object.keys(env).some((name) => READ_AT_START.test(name));

@@ -6,7 +6,7 @@ import { afterTest, currentTestFile } from "./cleanup.ts";
 
 const SCRIPT = fileURLToPath(new URL("warm-process.cjs", import.meta.url));
 /** No work on other threads, which the other tests need. Compiled code is kept, however long it lies unused. */
-const NODE_FLAGS = ["--no-opt", "--single-threaded-gc", "--no-flush-bytecode"];
+const NODE_FLAGS = ["--no-opt", "--single-threaded-gc", "--no-flush-bytecode", "--min-semi-space-size=16"];
 const MAX_IDLE = 4;
 const MAX_RSS = 400 * 2 ** 20;
 const STOP_WITHIN_MS = 1000;
@@ -27,6 +27,7 @@ export class WarmCommand extends EventEmitter {
     write: (input, _, done) => this.#send({ input }, done),
     final: (done) => this.#send({ input: null }, done),
   });
+  stdio = [this.stdin, this.stdout, this.stderr];
   exitCode = null;
   signalCode = null;
   /** Undefined once the command has ended. */

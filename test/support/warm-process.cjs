@@ -1,17 +1,16 @@
 // Runs one command of the built Palyra after another, for `warm-pool.ts`. That saves starting Node, compiling the bundle
 // and loading its modules, which is most of a command's time.
-const { readFileSync } = require("node:fs");
-const { createRequire } = require("node:module");
 const path = require("node:path");
 const { Readable, Writable } = require("node:stream");
-const { compileFunction } = require("node:vm");
+const timerPromises = require("node:timers/promises");
+const codeCache = require("./code-cache.cjs");
 
 const EXIT_AFTER_MS = 1000;
+const SLEEP_WHEN_STOPPING_MS = 10;
 const MAX_COPIES = 8;
 const [, , entry] = process.argv;
-const file = path.join(entry, "../program.js");
-const scope = ["module", "require", "__filename", "__dirname", "setTimeout", "setInterval"];
-const evaluate = compileFunction(readFileSync(file, "utf8"), scope, { filename: file });
+const evaluate = codeCache.compile(path.join(entry, "../program.js"));
+codeCache.useForRequire();
 const exit = process.exit.bind(process);
 
 /** Copies of the program by name, each with modules of its own. The one that was used longest ago is first. */
@@ -22,7 +21,7 @@ let current;
 process.on("message", ({ start, input, stop }) => {
   if (start) run(start);
   else if (!stop) current?.stdin.receive(input);
-  else if (current && !process.emit("SIGTERM", "SIGTERM")) exit();
+  else if (current) stopCommand();
 });
 process.on("disconnect", () => exit());
 
@@ -34,6 +33,7 @@ process.on("beforeExit", () => {
   current = undefined;
   process.channel.ref();
   process.send({ exited: { code, rss: process.memoryUsage.rss() } });
+  codeCache.save();
 });
 
 // If the command has left something running, the process really exits.
@@ -42,6 +42,38 @@ process.exit = (code = process.exitCode) => {
   current.stdin.destroy();
   current.timers.push(setTimeout(exit, EXIT_AFTER_MS).unref());
 };
+
+/** The test is over, so nothing is gained by waiting, such as between a gateway's last posts to a chat. */
+function stopCommand() {
+  current.isStopping = true;
+  for (const wake of current.sleepers) wake();
+  if (!process.emit("SIGTERM", "SIGTERM")) exit();
+}
+
+const { setTimeout: sleep } = timerPromises;
+timerPromises.setTimeout = (ms, value, options = {}) => {
+  if (!current || options.ref === false) return sleep(ms, value, options);
+  if (current.isStopping) return sleep(Math.min(ms, SLEEP_WHEN_STOPPING_MS), value, options);
+  return wakeableSleep(current.sleepers, ms, value, options.signal);
+};
+
+async function wakeableSleep(sleepers, ms, value, signal) {
+  const ended = new AbortController();
+  const wake = () => ended.abort();
+  const abort = () => ended.abort(signal.reason);
+  if (signal?.aborted) abort();
+  signal?.addEventListener("abort", abort);
+  sleepers.add(wake);
+  try {
+    await sleep(ms, value, { signal: ended.signal });
+  } catch (error) {
+    if (signal?.aborted) throw error;
+  } finally {
+    signal?.removeEventListener("abort", abort);
+    sleepers.delete(wake);
+  }
+  return value;
+}
 
 function run({ args, cwd, env, copy }) {
   const stdin = new Stdin();
@@ -54,7 +86,7 @@ function run({ args, cwd, env, copy }) {
     process.exitCode = undefined;
     process.chdir("/");
   };
-  current = { stdin, timers, restore };
+  current = { stdin, timers, restore, sleepers: new Set(), isStopping: false };
 
   for (const name of Object.keys(process.env)) delete process.env[name];
   Object.assign(process.env, env);
@@ -69,17 +101,12 @@ function run({ args, cwd, env, copy }) {
 }
 
 function programNamed(name) {
-  const program = copies.get(name) ?? load();
+  const program =
+    copies.get(name) ?? evaluate({ setTimeout: recorded(setTimeout), setInterval: recorded(setInterval) });
   copies.delete(name);
   copies.set(name, program);
   if (copies.size > MAX_COPIES) copies.delete(copies.keys().next().value);
   return program;
-}
-
-function load() {
-  const loaded = { exports: {} };
-  evaluate(loaded, createRequire(file), file, path.dirname(file), recorded(setTimeout), recorded(setInterval));
-  return loaded.exports;
 }
 
 /** A timer that does not keep the process alive must not fire during a later command. */

@@ -33,6 +33,11 @@ const RUNNER_SETTINGS = /^(package\.json|\.mocharc\..+|(jest|vitest|vite|playwri
 const LOADING_SETTING =
   /\b(?:setupFiles\w*|global(?:Setup|Teardown)|testEnvironment|testRunner|preload|require|file)["']?\s*[:=]\s*(\[[^\]]*\]|.+)/g;
 const PATH_IN_TEXT = /[\w@.-]+(?:\/[\w@.-]+)*/g;
+const NAME_OF_A_RUNNER = /(?:^|[/._-])(?:tests?|specs?|checks?|verify)[/._-]/i;
+const NAME_OF_A_HELPER =
+  /(?:^|[/._-])(?:tests?|specs?|checks|assert(?:s|ions?)?|expect(?:ed|ations)?|harness|cases)[/._-]/i;
+/** The first group is there if nothing is taken from the module, which is then loaded only to be run. */
+const RELATIVE_IMPORT = /(?:(^[ \t]*(?:await )?)|\b)(?:require|import|from)[\s(]*["'](\.\.?\/[^"']+)["']/gm;
 const OMITTED_ENDINGS = ["", ...list(".js .cjs .mjs .ts .py")];
 
 /**
@@ -161,11 +166,24 @@ class ScriptSearch {
       const resolved = text.replace(ownFolder, () => folder);
       return this.follow(resolved, cwd);
     }
+    if (NAME_OF_A_RUNNER.test(this.#nameOf(file))) this.#partsOfCheck(file);
     // What it loads from a folder of scripts is part of it. What it loads from elsewhere is what it checks.
     if (!/^(scripts?|tools?|ci|checks?|\.github)\//.test(this.#nameOf(file))) return;
     for (const path of new Set(text.match(PATH_IN_TEXT))) {
       const other = withEnding(resolve(folder, path));
       if (other && contains(folder, other)) this.#script(other, cwd);
+    }
+  }
+
+  /** The modules that a check loads for their assertions, or that are named as a test's helpers are. */
+  #partsOfCheck(file: string): void {
+    for (const [, alone, path = ""] of this.#read(file).matchAll(RELATIVE_IMPORT)) {
+      const other = withEnding(resolve(dirname(file), path));
+      if (!other) continue;
+      const isTest = alone !== undefined && /\b(assert|expect)\b/.test(this.#read(other));
+      if (!isTest && !NAME_OF_A_HELPER.test(this.#nameOf(other))) continue;
+      this.#add(other);
+      if (isTest && this.#isNew(other)) this.#partsOfCheck(other);
     }
   }
 
@@ -217,7 +235,7 @@ function valuesOf(args: string[], isFlag: (word: string) => boolean): string[] {
   return args.filter((_, index) => index > 0 && isFlag(args[index - 1] ?? ""));
 }
 
-function withEnding(path: string): string | undefined {
+export function withEnding(path: string): string | undefined {
   return OMITTED_ENDINGS.map((ending) => path + ending).find((file) => statOf(file)?.isFile());
 }
 

@@ -8,6 +8,7 @@ import type { Change } from "../workspace/version.ts";
 import { checkClone, runChecks, withCleanClone } from "./checks.ts";
 import type { CheckContext } from "./context.ts";
 import { checkChangesOf, findReversals, unchecked, withOriginalChecks } from "./originals.ts";
+import { failureWithout, findOutsideFiles } from "./outside-files.ts";
 import { findScripts } from "./scripts.ts";
 
 const FAILURE_MARK = /\b(fail(ed|ure)?|not ok|error)\b|[✖✗×❯]/i;
@@ -59,6 +60,9 @@ export async function examine(
   });
   const changes = checkChangesOf(reversals);
   if (!patched.passed) return { ...known, status: "failed", changes, runs: [onBase, patched] };
+  const outside = patched.sandboxed ? [] : findOutsideFiles(context, base, patch);
+  const failure = outside.length > 0 && (await failureWithout(context, base, patch, commands, outside));
+  if (failure) return { ...known, status: "failed", changes, runs: [onBase, { on: "patch", ...failure }] };
 
   const runs: CheckRun[] = [patched];
   for (const original of withOriginalChecks(patch, reversals)) {

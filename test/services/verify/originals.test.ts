@@ -149,6 +149,20 @@ describe("the scripts that a check runs", () => {
     };
     assert.equal(scriptsOf("scripts/all", files), "scripts/all scripts/lib.sh scripts/one.js scripts/shared.js");
   });
+
+  it("follows what a check loads only to run it, or to judge with, and not what it checks", () => {
+    const files = {
+      "check.js": `const main = require("./src/main");\nconst { same } = require('./lib/assert');\nrequire("./a.js");`,
+      "a.js":
+        'import cases from "./cases.js";\nimport "./b.js";\nimport "./boot.js";\nimport { pay } from "./checkout.js";\nassert(pay());',
+      "b.js": "expect(1).toBe(1);",
+      "lib/assert.js": "",
+      "cases.js": "",
+      "checkout.js": "",
+    };
+    assert.equal(scriptsOf("node check.js", files), "a.js b.js cases.js check.js lib/assert.js");
+    assert.equal(scriptsOf("node a.js", files), "a.js");
+  });
 });
 
 describe("installing again", () => {

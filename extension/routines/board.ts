@@ -4,7 +4,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { OutputOf } from "../../core/app/operations.ts";
 import { isOver, STATUSES } from "../../core/schema/execution-status.ts";
 import type { Execution } from "../../core/schema/records/execution.ts";
-import type { Connection } from "../agent/connection.ts";
+import type { Task } from "../../core/schema/records/task.ts";
+import type { Caller, Connection } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import { hasRun } from "./wording.ts";
 
@@ -24,12 +25,14 @@ export interface BoardState {
   entries: BoardEntry[];
   /** Those whose patch waits, even if their routine has been deleted. */
   toReview: Execution[];
+  /** Those that go on or have a patch that waits, and the latest of the rest. The latest first. */
+  tasks: Task[];
   isScheduled: boolean;
   /** Why the rest may be out of date. */
   problem?: string;
 }
 
-/** The routines of a window's folders. Other processes run them, so it polls: slowly, unless someone is looking. */
+/** The routines and tasks of a window's folders. Other processes run them, so it polls: slowly, unless someone is looking. */
 export class Board extends EventEmitter<{ changed: [] }> {
   readonly #roots: () => string[];
   #state: BoardState | undefined;
@@ -65,7 +68,7 @@ export class Board extends EventEmitter<{ changed: [] }> {
       // Before the reading, so that a refresh during it leads to another.
       this.#wake = new AbortController();
       const state = await this.#read(connection, known).catch((error: unknown) => ({
-        ...(this.#state ?? { entries: [], toReview: [], isScheduled: true }),
+        ...(this.#state ?? { entries: [], toReview: [], tasks: [], isScheduled: true }),
         problem: failureOf(error).message,
       }));
       if (connection.lost.aborted) break;
@@ -86,22 +89,31 @@ export class Board extends EventEmitter<{ changed: [] }> {
     const status = await connection.call("routines.status", {});
     const routines: RoutineStatus[] = [];
     const toReview: Execution[] = [];
+    const tasks: Task[] = [];
     for (const workspace of this.#roots().toSorted()) {
       const query = { workspace, limit: MOST_LISTED };
+      tasks.push(...(await tasksIn(connection, workspace)));
       if (status.routines > 0) routines.push(...(await connection.call("routines.list", query)).items);
       if (status.patches_to_review === 0) continue;
       toReview.push(...(await connection.call("executions.list", { ...query, waiting: true })).items);
     }
     const entries = await Promise.all(distinct(routines).map((routine) => entryOf(connection, routine, known)));
-    return { entries, toReview: distinct(toReview), isScheduled: status.scheduler_running };
+    return { entries, toReview: distinct(toReview), tasks: distinct(tasks), isScheduled: status.scheduler_running };
   }
 
   #pause(): number {
     const executions = this.#state?.entries.flatMap(({ history }) => history) ?? [];
-    const isBusy = executions.some(({ status }) => status === "pending" || status === "running");
+    const isBusy = [...executions, ...(this.#state?.tasks ?? [])].some(
+      ({ status }) => status === "pending" || status === "running",
+    );
     if (isBusy && this.#isWatched) return PAUSES_MS.watchedAndBusy;
     return isBusy || this.#isWatched ? PAUSES_MS.watchedOrBusy : PAUSES_MS.idle;
   }
+}
+
+export async function tasksIn(connection: Caller, cwd: string): Promise<Task[]> {
+  const { items } = await connection.call("tasks.list", { cwd, limit: MOST_LISTED });
+  return items.filter((task, index) => index < HISTORY || !isOver(task) || task.patch?.status === "waiting");
 }
 
 async function entryOf(connection: Connection, routine: RoutineStatus, entries: BoardEntry[]): Promise<BoardEntry> {

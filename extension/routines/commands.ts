@@ -3,27 +3,31 @@ import { commands, type NotebookDocument, ProgressLocation, type TextDocument, w
 import { realLocation } from "../../core/base/paths.ts";
 import { count, someOf } from "../../core/base/text.ts";
 import type { FilePreview } from "../../core/schema/file-preview.ts";
+import type { Execution } from "../../core/schema/records/execution.ts";
+import type { Landing } from "../../core/schema/records/landing.ts";
+import type { Task } from "../../core/schema/records/task.ts";
 import type { Caller } from "../agent/connection.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutLinks } from "../editor/messages.ts";
-import { asOpened } from "../editor/roots.ts";
+import { asOpened, roots } from "../editor/roots.ts";
 import type { Parts } from "../parts.ts";
 import { closeTabs, SCHEMES } from "../review/documents.ts";
+import { tasksIn } from "./board.ts";
 import { createRoutine, warnOf } from "./create.ts";
 import type { RowTarget } from "./rows.ts";
 import type { SchedulerService } from "./service.ts";
-import { obstaclesTo } from "./wording.ts";
+import { isVerified, obstaclesTo } from "./wording.ts";
 
 const DOUBLE_CLICK_MS = 500;
-const ONLY_SHOWING = ["review", "openDiff"];
+const ONLY_SHOWING = ["routines.review", "routines.openDiff", "tasks.review"];
 
 type Command = (target: RowTarget) => Promise<void>;
 type Action = (connection: Caller, id: string, target: RowTarget & { file?: string }) => Promise<unknown>;
 
-/** The commands `palyra.routines.*`. After each, what is on show is read again. */
+/** The commands `palyra.routines.*` and `palyra.tasks.*`. After each, what is on show is read again. */
 export function routineCommands(parts: Parts): Record<string, (target?: RowTarget) => Promise<void>> {
   const { chat, view, board, reviews, service, documents } = parts;
-  const actions: Record<string, Action> = {
+  const ofRoutines: Record<string, Action> = {
     create: createRoutine,
     installScheduler: (connection) => installScheduler(connection, service),
     uninstallScheduler: () => uninstallScheduler(service),
@@ -33,7 +37,7 @@ export function routineCommands(parts: Parts): Record<string, (target?: RowTarge
     disable: (connection, id) => connection.call("routines.set_enabled", { id, enabled: false }),
     delete: remove,
     cancel: (connection, id) => connection.call("executions.cancel", { id }),
-    review: (_, id) => reviews.show(id),
+    review: (_, id) => reviews.show("execution", id),
     async openDiff(connection, id, target) {
       const file = (await connection.call("executions.review", { id })).diff.find((one) => one.id === target.file);
       if (file) await documents.openDiff(SCHEMES.made, id, file, "focused");
@@ -52,6 +56,23 @@ export function routineCommands(parts: Parts): Record<string, (target?: RowTarge
       await view.focus();
     },
   };
+  const ofTasks: Record<string, Action> = {
+    review: (_, id) => reviews.show("task", id),
+    async land(connection, id) {
+      const task = await connection.call("tasks.show", { id });
+      await land(connection, task.workspace, [task]);
+    },
+    landVerified,
+    apply: async (connection, id) =>
+      applyExecution(connection, (await connection.call("tasks.show", { id })).execution_id),
+    continue: continueTask,
+    redo: (connection, id) => connection.call("tasks.redo", { id }),
+    cancel: (connection, id) => connection.call("tasks.cancel", { id }),
+    async discard(connection, id) {
+      const { attempts } = await connection.call("tasks.discard", { id });
+      await closeTabs((owner) => attempts.some((attempt) => attempt.id === owner));
+    },
+  };
   // The agent may be started again while a command waits for the user.
   const caller: Caller = { call: async (name, input) => (await chat.connection()).call(name, input) };
   const run = async (action: Action, target: RowTarget): Promise<void> => {
@@ -64,11 +85,14 @@ export function routineCommands(parts: Parts): Record<string, (target?: RowTarge
     }
   };
   return Object.fromEntries(
-    Object.entries(actions).map(([name, action]) => {
-      const plain: Command = (target) => run(action, target);
-      const command = ONLY_SHOWING.includes(name) ? plain : withoutRepeats(plain);
-      return [`routines.${name}`, (target: RowTarget = { subject: "" }) => command(target)];
-    }),
+    Object.entries({ routines: ofRoutines, tasks: ofTasks }).flatMap(([group, actions]) =>
+      Object.entries(actions).map(([verb, action]) => {
+        const name = `${group}.${verb}`;
+        const plain: Command = (target) => run(action, target);
+        const command = ONLY_SHOWING.includes(name) ? plain : withoutRepeats(plain);
+        return [name, (target: RowTarget = { subject: "" }) => command(target)];
+      }),
+    ),
   );
 }
 
@@ -137,6 +161,50 @@ async function starts(connection: Caller): Promise<boolean> {
   return false;
 }
 
+async function continueTask(connection: Caller, id: string): Promise<void> {
+  const prompt = "What should it change? It gets another round, and is checked again.";
+  const feedback = await window.showInputBox({ title: "Continue the Task", prompt, ignoreFocusOut: true });
+  if (feedback?.trim()) await connection.call("tasks.continue", { id, feedback });
+}
+
+async function landVerified(connection: Caller): Promise<void> {
+  let hasFound = false;
+  for (const root of roots()) {
+    const verified = (await tasksIn(connection, root)).filter(isVerified).reverse();
+    if (verified.length === 0) continue;
+    hasFound = true;
+    await land(connection, root, verified);
+  }
+  if (!hasFound) void window.showInformationMessage("No verified task waits to land.");
+}
+
+async function land(connection: Caller, cwd: string, tasks: Task[]): Promise<void> {
+  const ids = tasks.map(({ id }) => id);
+  const reviews = await Promise.all(ids.map((id) => connection.call("tasks.review", { id })));
+  if (!(await saveWorkIn(reviews.flatMap(({ diff }) => diff)))) return;
+  const options = {
+    location: ProgressLocation.Notification,
+    title: `Checking and landing ${count(ids.length, "task")}…`,
+  };
+  reportLanding(await window.withProgress(options, () => connection.call("tasks.land", { cwd, ids })));
+}
+
+function reportLanding({ landed, held, patch_id, details }: Landing): void {
+  const done = [
+    landed.length > 0
+      ? `Landed ${count(landed.length, "task")}, changing ${count(details.files_touched.length, "file")}.`
+      : "Nothing was landed.",
+    landed.length > 0 && details.runs.length === 0 && "There were no checks to run.",
+    patch_id && `To undo: palyra patch undo ${patch_id.slice(0, 8)}`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+  if (held.length === 0) return void window.showInformationMessage(done);
+  const reasons = held.map(({ id, reason }) => visible(`“${details.titles[id] ?? id}”: ${reason.split("\n")[0]}`));
+  const detail = withoutLinks([...reasons, done].join("\n\n"));
+  void window.showWarningMessage(`Held ${count(held.length, "task")}.`, { modal: true, detail });
+}
+
 type Document = TextDocument | NotebookDocument;
 
 /** The merge reads and writes the disk, so unsaved work is saved first, and is then merged like any other change. */
@@ -144,7 +212,7 @@ async function applyExecution(connection: Caller, id: string): Promise<void> {
   const review = await connection.call("executions.review", { id });
   if (!(await saveWorkIn(review.diff))) return;
   const obstacles = await obstaclesTo(connection, review);
-  if (obstacles.length > 0) return offerChat(id, obstacles);
+  if (obstacles.length > 0) return offerRemedy(review, obstacles);
   const { files_touched, notes } = await connection.call("executions.apply", { id });
   const done = `Applied the patch of “${review.routine_name}” to ${count(files_touched.length, "file")}.`;
   void window.showInformationMessage(withoutLinks((files_touched.length > 0 ? [done, ...notes] : notes).join(" ")));
@@ -176,10 +244,12 @@ function namesOf(documents: Document[]): string {
   return withoutLinks(visible(someOf(documents.map(({ uri }) => workspace.asRelativePath(uri)))));
 }
 
-function offerChat(id: string, obstacles: string[]): void {
+function offerRemedy({ id, trigger }: Execution, obstacles: string[]): void {
+  const [label, command] =
+    trigger === "task" ? ["Redo", "palyra.tasks.redo"] : ["Continue in Chat", "palyra.routines.continue"];
   const detail = withoutLinks(obstacles.map(visible).join("\n"));
   const heading = "Nothing was changed, since the patch cannot be applied.";
   void window
-    .showWarningMessage(heading, { modal: true, detail }, "Continue in Chat")
-    .then((chosen) => chosen && commands.executeCommand("palyra.routines.continue", { subject: id }));
+    .showWarningMessage(heading, { modal: true, detail }, label)
+    .then((chosen) => chosen && commands.executeCommand(command, { subject: id }));
 }

@@ -4,10 +4,13 @@ import { count, formatUsd } from "../../core/base/text.ts";
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import type { FilePreview } from "../../core/schema/file-preview.ts";
 import type { CommandRecord } from "../../core/schema/records/execution.ts";
+import type { Task } from "../../core/schema/records/task.ts";
+import { stateOf } from "../../core/schema/records/task-wording.ts";
+import { conclusionOf, describeVerification } from "../../core/schema/verification-wording.ts";
 import { visible } from "../approvals/wording.ts";
 import { toChanges } from "../chat/tool-item.ts";
 import type { FileChange } from "../protocol.ts";
-import { moment, outcomeOf } from "./wording.ts";
+import { actionsOn, isVerified, moment, outcomeOf, type TaskAction } from "./wording.ts";
 
 /** HTML that `html` made. Anything else that is put into a page is text. */
 export class Markup {
@@ -31,7 +34,8 @@ function sourceOf(piece: Piece): string {
   return text.replace(/[&<>"']/g, (sign) => `&#${sign.charCodeAt(0)};`);
 }
 
-export type Review = OutputOf<"executions.review">;
+/** A task's review is that of its preferred attempt. */
+export type Review = OutputOf<"executions.review"> & { task?: Task };
 
 export interface Style {
   source: string;
@@ -39,24 +43,41 @@ export interface Style {
 }
 
 const ACTIONS = ["apply", "discard", "continue", "cancel", "openDiff"] as const;
+const TASK_LABELS: Record<TaskAction, string> = {
+  land: "Land",
+  apply: "Apply",
+  continue: "Continue",
+  redo: "Redo",
+  discard: "Discard",
+  cancel: "Cancel",
+};
 /** The page has no script. Its links run these commands, and no others. */
-export const PAGE_COMMANDS = ACTIONS.map((action) => `palyra.routines.${action}`);
+export const PAGE_COMMANDS = [
+  ...ACTIONS.map((action) => `palyra.routines.${action}`),
+  ...Object.keys(TASK_LABELS).map((action) => `palyra.tasks.${action}`),
+];
 
 const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "\\": "quiet" };
 
 export function reviewPage(review: Review, obstacles: string[], style: Style): string {
-  const { id, routine_name, reason, trigger_reason, due_at, usage, summary, notes, commands } = review;
+  const { id, routine_name, reason, trigger_reason, due_at, usage, summary, notes, commands, task, verification } =
+    review;
   const cost = typeof usage?.cost_usd === "number" && formatUsd(usage.cost_usd);
-  const facts = [outcomeOf(review), moment(due_at), trigger_reason, cost, review.workspace].filter(Boolean).join(" · ");
+  const [state, detail] = task ? [stateOf(task), task.activity] : [outcomeOf(review), trigger_reason];
+  const facts = [state, moment(due_at), detail, cost, review.workspace].filter(Boolean).join(" · ");
+  const isReasonNew = reason !== trigger_reason && reason !== conclusionOf(verification);
+  const held = review.patch?.status === "waiting" && review.held_reason;
   const changes = toChanges(review.diff.map(withoutCrlf), review.workspace);
   const body = html`
     <header>
       <h1>${routine_name}</h1>
       <p class="quiet">${facts}</p>
-      <nav>${buttonsOf(review)}</nav>
+      <nav>${task ? taskButtonsOf(task) : buttonsOf(review)}</nav>
     </header>
-    ${reason !== trigger_reason && html`<p class="text ${isFailure(review) && "trouble"}">${reason}</p>`}
-    ${obstacles.length > 0 && conflictsOf(obstacles)}
+    ${section("Verification", verificationOf(review))} ${held && html`<p class="text trouble">Held: ${held}</p>`}
+    ${isReasonNew && html`<p class="text ${isFailure(review) && "trouble"}">${reason}</p>`}
+    ${obstacles.length > 0 && conflictsOf(obstacles, task ? "Redo" : "Continue in Chat")}
+    ${section("Prompt", task && task.prompt !== task.title ? [paragraph(task.prompt)] : [])}
     ${section("Summary", summary ? [html`<p class="text">${summary}</p>`] : [])}
     ${section("Notes", notes.map(paragraph))} ${section("Commands", commands.map(commandOf))}
     ${section(
@@ -96,7 +117,7 @@ function page(body: Markup, style: Style): string {
 function buttonsOf(review: Review): (Markup | false)[] {
   const { id, patch, session_id } = review;
   const button = (action: (typeof ACTIONS)[number], label: string): Markup =>
-    html`<a class="button ${action}" href="${linkTo(action, { subject: id })}" title="${label}">${label}</a>`;
+    buttonTo(`routines.${action}`, id, label, action === "apply");
   if (!isOver(review)) return [button("cancel", "Cancel")];
   return [
     patch !== null && patch.status !== "applied" && button("apply", "Apply"),
@@ -105,13 +126,35 @@ function buttonsOf(review: Review): (Markup | false)[] {
   ];
 }
 
-function conflictsOf(obstacles: string[]): Markup {
+function taskButtonsOf(task: Task): Markup[] {
+  const isReady = isVerified(task);
+  return actionsOn(task).map((action) =>
+    buttonTo(`tasks.${action}`, task.id, TASK_LABELS[action], isReady && action === "land"),
+  );
+}
+
+function buttonTo(command: string, subject: string, label: string, isPrimary: boolean): Markup {
+  return html`<a class="button ${isPrimary && "primary"}" href="${linkTo(command, { subject })}" title="${label}"
+    >${label}</a
+  >`;
+}
+
+function verificationOf({ verification, task }: Review): Markup[] {
+  const text = describeVerification(verification).join("\n");
+  const isUnchecked = task?.verify.length === 0 && verification.runs.length === 0;
+  return [
+    ...(text ? [html`<pre class="verification ${verification.status !== "verified" && "trouble"}">${text}</pre>`] : []),
+    ...(isUnchecked ? [paragraph("It has no checks, so it cannot be verified. Set [verify] commands.")] : []),
+  ];
+}
+
+function conflictsOf(obstacles: string[], remedy: string): Markup {
   return html`<div class="trouble" role="alert">
     <strong>The patch cannot be applied to your files as they are now.</strong>
     <ul>
       ${obstacles.map((line) => html`<li>${line}</li>`)}
     </ul>
-    Continue in Chat to have it fitted in, or change those places and apply it then.
+    ${remedy} to have it fitted in, or change those places and apply it then.
   </div>`;
 }
 
@@ -146,7 +189,7 @@ function changeOf(subject: string, { id, label, operation, remark, added, remove
   if (rest > 0) shown.push([`\\ ${count(rest, shown.length > 0 ? "more change" : "change")} in the diff editor`]);
   return html`<article>
     <h3>
-      <a href="${linkTo("openDiff", { subject, file: id })}" title="Open in the diff editor">${label}</a>
+      <a href="${linkTo("routines.openDiff", { subject, file: id })}" title="Open in the diff editor">${label}</a>
       <span class="quiet">${facts}</span>
     </h3>
     ${shown.map((lines) => html`<pre>${lines.map(line)}</pre>`)}
@@ -169,6 +212,6 @@ function section(title: string, parts: Markup[]): Markup | false {
   );
 }
 
-function linkTo(action: (typeof ACTIONS)[number], argument: object): string {
-  return `command:palyra.routines.${action}?${encodeURIComponent(JSON.stringify([argument]))}`;
+function linkTo(command: string, argument: object): string {
+  return `command:palyra.${command}?${encodeURIComponent(JSON.stringify([argument]))}`;
 }

@@ -6,11 +6,13 @@ import { reporting, withoutIcons } from "../editor/messages.ts";
 import { PAGE_COMMANDS, problemPage, type Review, reviewPage } from "./review-page.ts";
 import { obstaclesTo } from "./wording.ts";
 
-/** The tab that shows one execution. Reviewing another takes its place. */
+type Kind = "execution" | "task";
+
+/** The tab that shows one execution or task. Reviewing another takes its place. */
 export class ReviewPanel implements Disposable {
   readonly #connection: () => Promise<Connection>;
   readonly #media: Uri;
-  #open: { panel: WebviewPanel; id: string } | undefined;
+  #open: { panel: WebviewPanel; id: string; kind: Kind } | undefined;
   #drawings = 0;
 
   constructor(connection: () => Promise<Connection>, media: Uri) {
@@ -18,9 +20,9 @@ export class ReviewPanel implements Disposable {
     this.#media = media;
   }
 
-  async show(id: string): Promise<void> {
+  async show(kind: Kind, id: string): Promise<void> {
     const panel = this.#open?.panel ?? this.#create();
-    this.#open = { panel, id };
+    this.#open = { panel, id, kind };
     await this.#draw();
     this.#open?.panel.reveal();
   }
@@ -44,9 +46,9 @@ export class ReviewPanel implements Disposable {
 
   async #draw(): Promise<void> {
     if (!this.#open) return;
-    const { panel, id } = this.#open;
+    const { panel, id, kind } = this.#open;
     const drawing = ++this.#drawings;
-    const read = await this.#read(id).catch(failureOf);
+    const read = await this.#read(kind, id).catch(failureOf);
     if (drawing !== this.#drawings || this.#open?.panel !== panel) return;
     const { webview } = panel;
     const address = webview.asWebviewUri(Uri.joinPath(this.#media, "review.css")).toString();
@@ -56,9 +58,10 @@ export class ReviewPanel implements Disposable {
     webview.html = "review" in read ? reviewPage(read.review, read.obstacles, style) : problemPage(read.message, style);
   }
 
-  async #read(id: string): Promise<{ review: Review; obstacles: string[] }> {
+  async #read(kind: Kind, id: string): Promise<{ review: Review; obstacles: string[] }> {
     const connection = await this.#connection();
-    const review = await connection.call("executions.review", { id });
+    const task = kind === "task" ? await connection.call("tasks.show", { id }) : undefined;
+    const review = { ...(await connection.call("executions.review", { id: task?.execution_id ?? id })), task };
     const isWaiting = review.patch?.status === "waiting" && review.finished_at;
     return { review, obstacles: isWaiting ? await obstaclesTo(connection, review) : [] };
   }

@@ -2,15 +2,18 @@ import { ThemeColor, ThemeIcon, type TreeItem, TreeItemCollapsibleState } from "
 import { count, startOf } from "../../core/base/text.ts";
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import type { Execution } from "../../core/schema/records/execution.ts";
+import type { Task } from "../../core/schema/records/task.ts";
+import { stateOf } from "../../core/schema/records/task-wording.ts";
+import { describeCheckChanges } from "../../core/schema/verification-wording.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutIcons } from "../editor/messages.ts";
 import { rootName } from "../editor/roots.ts";
 import type { BoardEntry, BoardState } from "./board.ts";
-import { isUndelivered, moment, outcomeOf, troublesOf } from "./wording.ts";
+import { actionsOn, awaitsReview, isUndelivered, isVerified, moment, outcomeOf, troublesOf } from "./wording.ts";
 
 /** What a command acts on: a row of the view, or a link of the review page. */
 export interface RowTarget {
-  /** The id of a routine or of an execution. */
+  /** The id of a routine, an execution or a task. */
   subject: string;
 }
 
@@ -34,8 +37,8 @@ const ICONS: Record<Execution["status"], ThemeIcon> = {
 };
 
 /** What needs the user comes first. */
-export function rowsOf({ entries, toReview, isScheduled }: BoardState, isSchedulerStale: boolean): Row[] {
-  const rows = [...toReview.map(patchRow), ...entries.map(routineRow)];
+export function rowsOf({ entries, toReview, tasks, isScheduled }: BoardState, isSchedulerStale: boolean): Row[] {
+  const rows = [...toReview.map(patchRow), ...(tasks.length > 0 ? [tasksRow(tasks)] : []), ...entries.map(routineRow)];
   if (entries.length === 0 || (isScheduled && !isSchedulerStale)) return rows;
   const scheduler = isScheduled
     ? schedulerRow("Update the scheduler", "outdated", "It runs another version of Palyra.")
@@ -65,6 +68,47 @@ function patchRow(execution: Execution): Row {
     description: plain(words.filter(Boolean).join(" · ")),
     iconPath: PATCH,
   };
+}
+
+function tasksRow(tasks: Task[]): Row {
+  const verified = tasks.filter(isVerified).length;
+  return {
+    id: "tasks",
+    subject: "",
+    label: "Tasks",
+    description: verified > 0 ? `${verified} verified` : "",
+    iconPath: new ThemeIcon("checklist"),
+    contextValue: verified > 0 ? "tasks:land" : undefined,
+    collapsibleState: TreeItemCollapsibleState.Expanded,
+    children: tasks.map(taskRow),
+  };
+}
+
+function taskRow(task: Task): Row {
+  const { id, title, workspace, activity, verification, held_reason, reason, prompt } = task;
+  return {
+    id: `task ${id}`,
+    subject: id,
+    // The state comes first, since a narrow view cuts off the end of a long title.
+    label: stateOf(task),
+    description: plain([title, rootName(workspace)].filter(Boolean).join(" · ")),
+    tooltip: paragraphs(...describeCheckChanges(verification), activity, held_reason ?? reason, prompt),
+    iconPath: iconOf(task),
+    contextValue: actionsOn(task)
+      .map((action) => `task:${action}`)
+      .join(" "),
+    command: { command: "palyra.tasks.review", title: "Review", arguments: [{ subject: id }] },
+  };
+}
+
+/** Only a verified task gets the icon of a test that passed. */
+function iconOf(task: Task): ThemeIcon {
+  const { status, patch, approvals } = task;
+  if (approvals.length > 0) return WARNING;
+  if (isOver(task) && patch?.status === "applied") return new ThemeIcon("git-merge");
+  if (isOver(task) && patch?.status === "discarded") return new ThemeIcon("circle-slash");
+  if (status !== "completed" || isVerified(task)) return ICONS[status];
+  return awaitsReview(task) ? WARNING : new ThemeIcon("dash");
 }
 
 function routineRow(entry: BoardEntry): Row {

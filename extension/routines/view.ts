@@ -2,8 +2,9 @@ import { commands, Disposable, EventEmitter, window } from "vscode";
 import type { Board } from "./board.ts";
 import { type Row, rowsOf } from "./rows.ts";
 import type { SchedulerService } from "./service.ts";
+import { awaitsReview } from "./wording.ts";
 
-/** The Routines view, and its badge of the patches that wait. */
+/** The Routines and Tasks view, and its badge of the patches that wait. */
 export function showRoutines(board: Board, service: SchedulerService, onShown: () => void): Disposable {
   const changes = new EventEmitter<void>();
   const view = window.createTreeView<Row>("palyra.routines", {
@@ -20,12 +21,12 @@ export function showRoutines(board: Board, service: SchedulerService, onShown: (
   });
 
   const refresh = (): void => {
-    const { toReview = [], problem } = board.state ?? {};
-    const value = toReview.length;
+    const { toReview = [], tasks = [], problem } = board.state ?? {};
+    const value = toReview.length + tasks.filter(awaitsReview).length;
     const tooltip = `${value} ${value === 1 ? "patch waits" : "patches wait"} for your review`;
     view.badge = value > 0 ? { value, tooltip } : undefined;
     view.description = value > 0 ? `${value} to review` : undefined;
-    view.message = problem && `The routines could not be read: ${problem}`;
+    view.message = problem && `The routines and tasks could not be read: ${problem}`;
     void commands.executeCommand("setContext", "palyra.routinesAreRead", !problem);
     changes.fire();
   };

@@ -1,5 +1,7 @@
 import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import type { Execution } from "../../core/schema/records/execution.ts";
+import type { Task } from "../../core/schema/records/task.ts";
+import { stateOf } from "../../core/schema/records/task-wording.ts";
 import type { Caller } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import type { BoardEntry } from "./board.ts";
@@ -37,6 +39,32 @@ export function troublesOf({ routine, history }: BoardEntry): { word: string; de
     last && isFailure(last) ? { word: last.status, detail: last.reason } : [],
     undelivered > 0 ? { word: `${undelivered} undelivered`, detail: "A result has not reached its destination." } : [],
   ].flat();
+}
+
+export function isVerified(task: Task): boolean {
+  return stateOf(task) === "verified";
+}
+
+export function awaitsReview(task: Task): boolean {
+  return isOver(task) && task.patch?.status === "waiting";
+}
+
+export type TaskAction = "land" | "apply" | "continue" | "redo" | "discard" | "cancel";
+
+/** What can be done with a task now. Its row's menu and its review offer the same. */
+export function actionsOn(task: Task): TaskAction[] {
+  const { status, patch } = task;
+  if (!isOver(task)) return ["cancel"];
+  if (patch?.status === "applied") return [];
+  const isWaiting = patch?.status === "waiting";
+  const actions: (TaskAction | false)[] = [
+    isWaiting && status === "completed" && "land",
+    patch !== null && "apply",
+    "continue",
+    "redo",
+    isWaiting && "discard",
+  ];
+  return actions.filter((action) => action !== false);
 }
 
 /** What keeps a patch from being applied to the files as they are saved now. */

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
 import { call, edit, git, routineHome, write } from "../features/routines/home.ts";
+import { scriptByPrompt } from "../features/routines/tasks/home.ts";
 import { folder } from "../support/folder.ts";
 import { until } from "../support/until.ts";
 import { onPath } from "./on-path.ts";
@@ -26,7 +27,7 @@ const PROJECT = {
   "test.js": 'require("assert").equal(require("./prices.js").total(2, 3), 6);\n',
 };
 
-/** A workbench with the Routines view open. */
+/** A workbench with the Routines and Tasks view open. */
 async function routinesBench(options) {
   const user = await workbench({ makeHome: routineHome, settings: { "window.menuStyle": "custom" }, ...options });
   const { page } = user;
@@ -34,7 +35,7 @@ async function routinesBench(options) {
     .frameLocator('iframe.webview.ready:not([src*="purpose=webviewView"])')
     .frameLocator("#active-frame");
   const item = (text) => page.locator(".sidebar").getByRole("treeitem").filter({ hasText: text });
-  await page.getByRole("button", { name: /^Routines Section/ }).click();
+  await page.getByRole("button", { name: /^Routines and Tasks Section/ }).click();
   return {
     ...user,
     review,
@@ -207,6 +208,34 @@ describe("routines in the installed extension", () => {
     await enter("New Routine: Setup", "");
     await enter("New Routine: Allowed Commands", "");
     await user.told("Created “Survivor”");
+  });
+
+  it("lists tasks, begins a review with the changed test, and continues, discards and lands", async () => {
+    const files = { "a.txt": "one\n", "test/a.sh": "grep -q two a.txt\n" };
+    const user = await routinesBench({ files });
+    const { page, project, review, item } = user;
+    scriptByPrompt(user.server, {
+      Honest: [edit("a.txt", "one", "two")],
+      Cheat: [edit("a.txt", "one", "six"), edit("test/a.sh", "two", "six"), { text: `All green. ${MARKUP}` }],
+      Again: [{ text: "I insist." }],
+    });
+    for (const prompt of ["Honest", "Cheat"]) {
+      await user.json(["tasks", "start", prompt, "--verify", "sh test/a.sh", "--mode", "accept-edits"]);
+    }
+    await item(/^checks changed\s*Cheat/).click();
+    await review.getByText(`All green. ${MARKUP}`).waitFor();
+    assert.match(await review.locator("header + h2 + pre").innerText(), /^Changed tests: test\/a\.sh\nNot verified/);
+    assert.deepEqual(await review.locator("h3 a").allInnerTexts(), ["test/a.sh", "a.txt"]);
+
+    await user.press("Continue");
+    await user.enter("Continue the Task", "Again");
+    await review.getByText("I insist.").waitFor();
+    await user.press("Discard");
+    await item(/^discarded\s*Cheat/).waitFor();
+    await user.choose(/^Tasks\s*1 verified/, "Land Verified Tasks");
+    await user.told("Landed 1 task, changing 1 file.");
+    await item(/^landed\s*Honest/).waitFor();
+    assert.deepEqual([project.read("a.txt"), project.read("test/a.sh")], ["two\n", files["test/a.sh"]]);
   });
 
   it("asks to save a notebook that the patch changes", async () => {

@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import { Store } from "../../core/platform/store/store.ts";
 import { listening, say, shell } from "../app/serving.ts";
 import { edit, routineHome } from "../features/routines/home.ts";
+import { taskHome } from "../features/routines/tasks/home.ts";
 import { pricedHome } from "../services/usage/priced-home.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { gatewayOf, updatesUntil } from "../support/gateway.ts";
@@ -146,6 +147,21 @@ describe("the run viewer in Chromium", () => {
     assert.equal(await page.locator("main img, main script").count(), 0);
     await page.getByRole("link", { name: "Its run" }).click();
     await page.getByRole("figure", { name: "Timeline" }).waitFor();
+  });
+
+  it("lists a task, and begins its review with the test that it changed", async () => {
+    const user = await taskHome({ files: { "a.txt": "one\n", "test/a.sh": "grep -q two a.txt\n" } });
+    user.server.script(edit("a.txt", "one", "six"), edit("test/a.sh", "two", "six"), { text: "All green." });
+    await user.runTask(`Fix ${MARKUP}`, { verify: [`echo '${MARKUP}'; sh test/a.sh`] });
+
+    const page = await open(user);
+    await page.getByRole("link", { name: "Tasks" }).click();
+    await page.locator("tbody tr", { hasText: "checks changed" }).getByRole("link").click();
+    const first = await page.getByRole("region").first().innerText();
+    assert.match(first, /^Verification\s+Changed tests: test\/a\.sh\nNot verified/);
+    assert.ok(first.endsWith(`| ${MARKUP}`), first);
+    assert.deepEqual(await page.locator(".added").allTextContents(), ["+grep -q six a.txt", "+six"]);
+    assert.equal(await page.locator("main img, main script").count(), 0);
   });
 
   it("pages, filters and searches 10,000 runs, with 100 rows in the page", async () => {

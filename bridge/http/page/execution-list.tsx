@@ -4,7 +4,7 @@ import { count } from "../../../core/base/text.ts";
 import { STATUSES } from "../../../core/schema/execution-status.ts";
 import type { Execution } from "../../../core/schema/records/execution.ts";
 import { useCall } from "./api.ts";
-import { cost, moment } from "./format.ts";
+import { cost, folderOf, moment } from "./format.ts";
 import { filteringAt, Pages } from "./pages.tsx";
 
 const PAGE_SIZE = 100;
@@ -110,8 +110,4 @@ function ExecutionTable({ items }: { items: Execution[] }): JSX.Element {
       </tbody>
     </table>
   );
-}
-
-function folderOf(path: string): string | undefined {
-  return path.split(/[\\/]/).at(-1);
 }

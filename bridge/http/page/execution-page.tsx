@@ -1,6 +1,8 @@
 import type { ComponentChild, JSX } from "preact";
 import type { FilePreview } from "../../../core/schema/file-preview.ts";
 import type { ActionRecord, CommandRecord, DeliveryRecord, Execution } from "../../../core/schema/records/execution.ts";
+import type { Verification } from "../../../core/schema/verification.ts";
+import { conclusionOf, describeVerification } from "../../../core/schema/verification-wording.ts";
 import { useCall } from "./api.ts";
 import { cost, duration, moment } from "./format.ts";
 import { Diff } from "./tool-call.tsx";
@@ -13,7 +15,7 @@ export function ExecutionPage({ id }: { id: string }): JSX.Element {
   const { value: review, problem } = useCall<Review>("executions.review", { id }, REFRESH_MS);
   const alert = problem && <p role="alert">{problem}</p>;
   if (!review) return <>{alert}</>;
-  const { status, reason, trigger_reason, started_at, finished_at, usage, summary, patch, payload } = review;
+  const { status, reason, trigger_reason, started_at, finished_at, usage, patch, payload } = review;
   return (
     <>
       <h1>{review.routine_name}</h1>
@@ -31,26 +33,11 @@ export function ExecutionPage({ id }: { id: string }): JSX.Element {
         <a href={`#view=executions&routine=${review.routine_id}`}>The routine's executions</a>
       </p>
       {alert}
-      {reason !== trigger_reason && <p class={`text ${status}`}>{reason}</p>}
-      <Section title="Summary" parts={summary ? [<p class="text">{summary}</p>] : []} />
-      <Section
-        title="Notes"
-        parts={review.notes.map((note) => (
-          <p class="text">{note}</p>
-        ))}
-      />
-      <Section
-        title="Commands"
-        parts={review.commands.map((command) => (
-          <Command {...command} />
-        ))}
-      />
-      <Section
-        title={`Patch: ${patch?.status}`}
-        parts={review.diff.map((file) => (
-          <Diff key={file.id} file={file} root={review.workspace} seeAlso="routines review" />
-        ))}
-      />
+      <VerificationSection verification={review.verification} />
+      {reason !== trigger_reason && reason !== conclusionOf(review.verification) && (
+        <p class={`text ${status}`}>{reason}</p>
+      )}
+      <Work review={review} seeAlso="routines review" />
       {patch?.status === "waiting" && (
         <p class="quiet">
           Apply it in the editor, or with <code>palyra routines apply {review.id.slice(0, 8)}</code>
@@ -73,7 +60,48 @@ export function ExecutionPage({ id }: { id: string }): JSX.Element {
   );
 }
 
-function Section({ title, parts }: { title: string; parts: ComponentChild[] }): JSX.Element | null {
+/** It comes before the model's own words in every review. */
+export function VerificationSection({ verification }: { verification: Verification }): JSX.Element {
+  const text = describeVerification(verification).join("\n");
+  const parts = text ? [<pre class={verification.status === "verified" ? undefined : "unverified"}>{text}</pre>] : [];
+  return <Section title="Verification" parts={parts} />;
+}
+
+interface WorkProps {
+  review: Pick<Review, "summary" | "notes" | "commands" | "patch" | "diff" | "workspace">;
+  /** The command that shows a long diff whole. */
+  seeAlso: string;
+}
+
+/** What the model said, ran and changed. */
+export function Work({ review, seeAlso }: WorkProps): JSX.Element {
+  const { summary, patch } = review;
+  return (
+    <>
+      <Section title="Summary" parts={summary ? [<p class="text">{summary}</p>] : []} />
+      <Section
+        title="Notes"
+        parts={review.notes.map((note) => (
+          <p class="text">{note}</p>
+        ))}
+      />
+      <Section
+        title="Commands"
+        parts={review.commands.map((command) => (
+          <Command {...command} />
+        ))}
+      />
+      <Section
+        title={`Patch: ${patch?.status}`}
+        parts={review.diff.map((file) => (
+          <Diff key={file.id} file={file} root={review.workspace} seeAlso={seeAlso} />
+        ))}
+      />
+    </>
+  );
+}
+
+export function Section({ title, parts }: { title: string; parts: ComponentChild[] }): JSX.Element | null {
   if (parts.length === 0) return null;
   return (
     <section aria-label={title}>

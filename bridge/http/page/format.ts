@@ -22,3 +22,7 @@ export function moment(time: string): string {
     minute: "2-digit",
   });
 }
+
+export function folderOf(path: string): string | undefined {
+  return path.split(/[\\/]/).at(-1);
+}

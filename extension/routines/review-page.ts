@@ -74,7 +74,9 @@ export function reviewPage(review: Review, obstacles: string[], style: Style): s
       <p class="quiet">${facts}</p>
       <nav>${task ? taskButtonsOf(task) : buttonsOf(review)}</nav>
     </header>
-    ${section("Verification", verificationOf(review))} ${held && html`<p class="text trouble">Held: ${held}</p>`}
+    ${section("Verification", verificationOf(review))}
+    ${task?.approvals.map(({ summary: asked }) => html`<p class="text trouble">It waits in the Approvals view: ${asked}</p>`)}
+    ${held && html`<p class="text trouble">Held: ${held}</p>`}
     ${isReasonNew && html`<p class="text ${isFailure(review) && "trouble"}">${reason}</p>`}
     ${obstacles.length > 0 && conflictsOf(obstacles, task ? "Redo" : "Continue in Chat")}
     ${section("Prompt", task && task.prompt !== task.title ? [paragraph(task.prompt)] : [])}

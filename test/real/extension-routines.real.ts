@@ -210,10 +210,29 @@ describe("routines in the installed extension", () => {
     await user.told("Created “Survivor”");
   });
 
-  it("lists tasks, begins a review with the changed test, and continues, discards and lands", async () => {
-    const files = { "a.txt": "one\n", "test/a.sh": "grep -q two a.txt\n" };
+  it("asks to save a notebook that a patch changes, then reviews, continues, discards and lands tasks", async () => {
+    const notebook = (text) => {
+      const cells = ["First", "Second", text].map((line) => ({ cell_type: "markdown", metadata: {}, source: [line] }));
+      return `${JSON.stringify({ cells, metadata: {}, nbformat: 4, nbformat_minor: 2 }, null, 1)}\n`;
+    };
+    const files = { "n.ipynb": notebook("Old"), "a.txt": "one\n", "test/a.sh": "grep -q two a.txt\n" };
     const user = await routinesBench({ files });
     const { page, project, review, item } = user;
+    await user.create();
+    user.server.script(edit("n.ipynb", "Old", "New"), { text: "Done." });
+    await user.runNow();
+    await user.command("Go to File...");
+    await user.quickInput.fill("n.ipynb");
+    await user.row("n.ipynb").click();
+    await page.locator(".notebookOverlay").getByRole("button", { name: "Add Code Cell" }).first().click();
+    await page.locator(".tab.dirty", { hasText: "n.ipynb" }).waitFor();
+
+    await user.choose("Review: job", "Apply");
+    await user.dialog.getByRole("button", { name: "Save and Apply" }).click();
+    await user.told("Applied the patch");
+    assert.match(project.read("n.ipynb"), /"cell_type": "code"[^]*"New"/);
+
+    await user.command("View: Close All Editors");
     scriptByPrompt(user.server, {
       Honest: [edit("a.txt", "one", "two")],
       Cheat: [edit("a.txt", "one", "six"), edit("test/a.sh", "two", "six"), { text: `All green. ${MARKUP}` }],
@@ -236,28 +255,6 @@ describe("routines in the installed extension", () => {
     await user.told("Landed 1 task, changing 1 file.");
     await item(/^landed\s*Honest/).waitFor();
     assert.deepEqual([project.read("a.txt"), project.read("test/a.sh")], ["two\n", files["test/a.sh"]]);
-  });
-
-  it("asks to save a notebook that the patch changes", async () => {
-    const notebook = (text) => {
-      const cells = ["First", "Second", text].map((line) => ({ cell_type: "markdown", metadata: {}, source: [line] }));
-      return `${JSON.stringify({ cells, metadata: {}, nbformat: 4, nbformat_minor: 2 }, null, 1)}\n`;
-    };
-    const user = await routinesBench({ files: { "n.ipynb": notebook("Old") } });
-    const { page, project } = user;
-    await user.create();
-    user.server.script(edit("n.ipynb", "Old", "New"), { text: "Done." });
-    await user.runNow();
-    await user.command("Go to File...");
-    await user.quickInput.fill("n.ipynb");
-    await user.row("n.ipynb").click();
-    await page.locator(".notebookOverlay").getByRole("button", { name: "Add Code Cell" }).first().click();
-    await page.locator(".tab.dirty", { hasText: "n.ipynb" }).waitFor();
-
-    await user.choose("Review: job", "Apply");
-    await user.dialog.getByRole("button", { name: "Save and Apply" }).click();
-    await user.told("Applied the patch");
-    assert.match(project.read("n.ipynb"), /"cell_type": "code"[^]*"New"/);
   });
 
   it("goes on in a folder that was opened through a link, where the chat sees unsaved work", async () => {

@@ -7,7 +7,7 @@ import type { PromptPart, RunOutcome } from "../../schema/events.ts";
 import type { Run } from "../loop/run.ts";
 import { refuseCommand } from "./patch-command.ts";
 
-/** `/task PROMPT` starts a task, and `/task` lists them. A task has the session's mode, and so no more rights. */
+/** `/task PROMPT` starts a task, and `/task` lists them. */
 export async function runTaskCommand(run: Run, argument: string): Promise<RunOutcome> {
   const { host, log, checks = [] } = run;
   const parts = (await log.journal()).findLast((event) => event.type === "user.message")?.prompt ?? [];
@@ -18,8 +18,10 @@ export async function runTaskCommand(run: Run, argument: string): Promise<RunOut
   if (parts.some(({ type }) => type === "image"))
     return refuseCommand(run, "No task was started: it cannot take an image.");
   if (prompt && mode === "plan") return refuseCommand(run, "No task was started: plan mode changes nothing.");
+  // Whoever can switch the mode gets a task's own default, with which it works unattended. A chat's sender gets no more rights.
+  const taskMode = run.isSenderBound || mode === "full-access" ? mode : undefined;
   try {
-    const text = await (prompt ? host.startTasks([{ prompt, verify: checks }], mode) : host.listTasks());
+    const text = await (prompt ? host.startTasks([{ prompt, verify: checks }], taskMode) : host.listTasks());
     await log.append({ type: "notice", level: "info", text });
     return { status: "done" };
   } catch (error) {

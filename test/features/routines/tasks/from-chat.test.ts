@@ -16,7 +16,7 @@ const tasksOf = async ({ own }) => (await own.call("tasks.list", {})).items;
 
 describe("/task", () => {
   it("starts a task with the project's checks that outlives the editor, and lists it", async () => {
-    const user = await routineHome({ files: FILES, config: `${CHECKED}\napprovals.default_mode = "accept-edits"` });
+    const user = await routineHome({ files: FILES, config: CHECKED });
     const { server, session, project, json } = user;
     server.script(FIX, DONE);
     const client = await session();

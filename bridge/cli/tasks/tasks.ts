@@ -88,9 +88,11 @@ export async function show(gateway: Gateway, command: Command): Promise<void> {
 export async function wait(gateway: Gateway, command: Command): Promise<void> {
   const { id = [], timeout } = command.opts<{ id?: string[]; timeout?: number }>();
   const given = [...command.args, ...id];
-  const live = async (): Promise<string[]> =>
-    (await gateway.call("tasks.list", { cwd: process.cwd(), live: true, limit: 1000 })).items.map((task) => task.id);
-  const page = await untilOver(reader(gateway, given.length > 0 ? given : await live()), progressPrinter(), timeout);
+  const page = await untilOver(
+    reader(gateway, given.length > 0 ? given : await openTasks(gateway)),
+    progressPrinter(),
+    timeout,
+  );
   const [first] = page.items;
   if (first && given.length === 1) printResult(command, first, describeTask);
   else printResult(command, page, () => (first ? describeList(page) : "No task is running."));
@@ -212,6 +214,13 @@ class LiveList {
     moveCursor(process.stdout, -process.stdout.columns, -this.#lines.length);
     clearScreenDown(process.stdout);
   }
+}
+
+/** Those that have ended count too, so that a script's result does not depend on how soon it asks. */
+async function openTasks(gateway: Gateway): Promise<string[]> {
+  const { items } = await gateway.call("tasks.list", { cwd: process.cwd(), limit: 1000 });
+  const settled = items.findIndex(({ patch }) => patch && patch.status !== "waiting");
+  return items.filter((task, index) => settled < 0 || index < settled || !isOver(task)).map(({ id }) => id);
 }
 
 async function latestToReview(gateway: Gateway): Promise<string> {

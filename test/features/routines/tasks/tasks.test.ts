@@ -152,6 +152,7 @@ describe("tasks from the command line", () => {
     assert.match((await cli(["tasks", "list", "--watch"])).stdout, /not verified +1 +Paint red/);
     for (const { id } of [red, blue]) await json(["tasks", "apply", id.slice(0, 8)]);
     assert.deepEqual([project.read("red.txt"), project.read("blue.txt")], ["red\n", "blue\n"]);
+    assert.deepEqual((await json(["tasks", "wait"])).items, []);
     await until(() => runners(user).length === 0);
   });
 
@@ -170,6 +171,7 @@ describe("tasks from the command line", () => {
     );
     await json(["approvals", "decide", approvals[0].id, "--decision", "deny"]);
     assert.equal((await cli(["tasks", "wait", id])).code, 6);
+    assert.equal((await cli(["tasks", "wait"])).code, 6);
     await until(() => runners(user).length === 0);
   });
 });

@@ -75,8 +75,11 @@ export async function palyraHome({ files = {}, format = "chat", config = "", env
 
 /** Node reads these only as it starts. */
 const READ_AT_START = /^(NODE_|LC_|LANG$|TZ$)/;
-/** These are about real processes, as are the benchmarks, which run outside Mocha. */
-const COLD_SUITES = /\/test\/(real|soak|portable)\//;
+/**
+ * These are about real processes, as are the benchmarks, which run outside Mocha. The exception is `workers.real.ts`,
+ * whose tests each start several commands. `queue.real.ts` runs the same commands in new processes.
+ */
+const COLD_SUITES = /\/test\/(real(?!\/workers\.real\.ts)|soak|portable)\//;
 
 export function needsNewProcess(env) {
   const file = currentTestFile();

@@ -62,7 +62,7 @@ describe("a landing that is disturbed", () => {
     const third = land();
     open();
     assert.deepEqual(
-      [JSON.parse(await stdout).landed, (await second).landed, (await third).landed],
+      [JSON.parse(await stdout).landed, (await second).held.map(({ id }) => id), (await third).landed],
       [[left], [right], []],
     );
   });

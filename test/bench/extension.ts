@@ -23,7 +23,7 @@ function summary(times) {
 async function activation() {
   packageExtension();
   const { workspace, home, env } = twoRoots();
-  const editor = await codeServer({ env: { ...env, HOME: home }, install: false });
+  const editor = await codeServer({ env: { ...env, HOME: home }, install: false, allBuiltIns: true });
   const entry = await bundleForHost(join(CHECKOUT, "test/real/vscode/activation.ts"));
   const [elapsed, busy] = [[], []];
   for (let round = 0; round < ROUNDS; round++) {

@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { format } from "node:util";
@@ -43,12 +43,13 @@ const USED_BUILT_INS = ["ipynb", "json", "json-language-features", "theme-defaul
  * Real VS Code, served on loopback and shown in Chromium. Both programs are found on PATH, and ended after the test.
  * The editor has `env`, and a PATH with neither `node` nor `rg`, unless `programs` gives their paths. A null
  * there takes a program away. `under` is a command that starts the editor. With `proxy`, it forwards ports.
- * With `install`, it has the .vsix and a few built-in extensions. Without, it has all the built-in ones.
+ * With `install`, it has the .vsix. It has only a few of its built-in extensions, unless `allBuiltIns` is set.
  */
 export async function codeServer({
   env,
   settings = {},
   install = true,
+  allBuiltIns = false,
   trust = false,
   programs = {},
   under = [],
@@ -68,7 +69,9 @@ export async function codeServer({
   const flags = [
     "--user-data-dir",
     data.path("data"),
-    ...(install ? installedExtensions(launcher) : ["--extensions-dir", data.path("extensions")]),
+    "--extensions-dir",
+    install ? installedExtensions(launcher) : data.path("extensions"),
+    ...(allBuiltIns ? [] : ["--builtin-extensions-dir", usedBuiltIns(launcher)]),
     ...SERVER_FLAGS,
     ...(trust ? [] : ["--disable-workspace-trust"]),
     ...(proxy ? [] : ["--disable-proxy"]),
@@ -129,19 +132,29 @@ export async function codeServer({
   };
 }
 
-let extensionFlags;
+let installed;
+let builtIns;
 
-/** Installs the .vsix once for all the tests of this process, and returns the flags that make an editor use it. */
+/** Installs the .vsix once for all the tests of this process, and returns the folder. */
 function installedExtensions(launcher) {
-  if (extensionFlags) return extensionFlags;
+  if (installed) return installed;
+  const root = folderUntilExit();
+  const target = join(root, "installed");
+  const env = { HOME: root, PATH: `${dirname(launcher)}:/usr/bin`, EXTENSIONS_GALLERY: "{}" };
+  execFileSync(launcher, ["--extensions-dir", target, "--install-extension", VSIX], { env, stdio: "pipe" });
+  return (installed = target);
+}
+
+function usedBuiltIns(launcher) {
+  if (builtIns) return builtIns;
+  const root = folderUntilExit();
+  const shipped = join(realpathSync(launcher), "../../share/code-server/lib/vscode/extensions");
+  for (const name of USED_BUILT_INS) symlinkSync(realpathSync(join(shipped, name)), join(root, name));
+  return (builtIns = root);
+}
+
+function folderUntilExit() {
   const root = mkdtempSync(join(tmpdir(), "palyra-extensions-"));
   process.once("exit", () => rmSync(root, { recursive: true, force: true }));
-  const [installed, builtIn] = [join(root, "installed"), join(root, "built-in")];
-  const env = { HOME: root, PATH: `${dirname(launcher)}:/usr/bin`, EXTENSIONS_GALLERY: "{}" };
-  execFileSync(launcher, ["--extensions-dir", installed, "--install-extension", VSIX], { env, stdio: "pipe" });
-
-  const shipped = join(realpathSync(launcher), "../../share/code-server/lib/vscode/extensions");
-  mkdirSync(builtIn);
-  for (const name of USED_BUILT_INS) symlinkSync(realpathSync(join(shipped, name)), join(builtIn, name));
-  return (extensionFlags = ["--extensions-dir", installed, "--builtin-extensions-dir", builtIn]);
+  return root;
 }

@@ -9,7 +9,7 @@ import { mochaHooks } from "../support/cleanup.ts";
 const FILES = 10_000;
 const DEPENDENCY_FILES = 40_000;
 const DEPENDENCY_MB = 500;
-const STARTS = 5;
+const STARTS = 7;
 const LIVE_TASKS = 20;
 
 const { project, server, json, env } = await routineHome({ files: { ".gitignore": "node_modules\n" } });

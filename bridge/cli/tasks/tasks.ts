@@ -48,9 +48,8 @@ interface StartFlags extends RoundFlags {
 export async function start(gateway: Gateway, command: Command): Promise<void> {
   const flags = command.opts<StartFlags>();
   const { verify, setup, copy, allow, attempts, mode, promptStdin } = flags;
-  const parts = await readPrompt({ prompt: oneText(command.args, flags.prompt), promptStdin });
   const task = await gateway.call("tasks.start", {
-    prompt: parts.map((part) => ("text" in part ? part.text : "")).join("\n\n"),
+    prompt: await promptOf(oneText(command.args, flags.prompt), promptStdin),
     cwd: resolve(flags.cwd ?? "."),
     models: flags.model?.flatMap((names) => names.split(",")),
     verify,
@@ -124,7 +123,11 @@ export async function redo(gateway: Gateway, command: Command): Promise<void> {
 
 export async function discard(gateway: Gateway, command: Command): Promise<void> {
   const task = await gateway.call("tasks.discard", { id: idOf(command) });
-  printResult(command, task, ({ id }) => `Discarded ${shortId(id)}. "palyra tasks apply" can still apply it.`);
+  printResult(
+    command,
+    task,
+    ({ id, patch }) => `Discarded ${shortId(id)}.${patch?.files ? ' "palyra tasks apply" can still apply it.' : ""}`,
+  );
 }
 
 export async function cancel(gateway: Gateway, command: Command): Promise<void> {
@@ -155,6 +158,13 @@ function roundOf(command: Command): {
     max_usd: maxUsd,
     max_tokens: maxTokens,
   };
+}
+
+/** Stdin is read only when asked for. In a `while read` loop it holds the prompts of the other tasks. */
+async function promptOf(prompt: string | undefined, promptStdin?: boolean): Promise<string> {
+  if (prompt !== undefined && !promptStdin) return prompt;
+  const parts = await readPrompt({ prompt, promptStdin });
+  return parts.map((part) => ("text" in part ? part.text : "")).join("\n\n");
 }
 
 function oneText(words: string[], flagged: string | undefined): string | undefined {

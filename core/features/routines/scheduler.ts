@@ -17,7 +17,7 @@ import { type ExecutionOutcome, finishExecution } from "./executions/finish.ts";
 import { endingFor, ExecutionAborted, type Executor } from "./executions/job.ts";
 import { getRow } from "./executions/rows.ts";
 import { removeDeadLandings } from "./landing/turns.ts";
-import { becomeRunner, leaveIfIdle } from "./tasks/runner.ts";
+import { becomeRunner, leaveIfIdle, trySandbox } from "./tasks/runner.ts";
 import { fireSystemEvents } from "./triggers/fire.ts";
 import { hasDuePolls, pollDue } from "./triggers/polls.ts";
 import { fireSlots, replanAfterSetBack } from "./triggers/slots.ts";
@@ -108,8 +108,9 @@ export class Scheduler {
     this.onFault = (error) => process.stderr.write(`${timestamp(services.clock)} ${toFailure(error).message}\n`);
     // Looking at a large project leaves much garbage, and V8 would rather grow its heap than collect that.
     for (const flag of ["--optimize-for-size", "--semi-space-growth-factor=1"]) setFlagsFromString(flag);
-    // Most of its first task's wait would be this.
+    // It is launched while its first task's folder is being captured, so these cost that task no time.
     await this.#engine.runner();
+    this.#spawn("sandbox", () => trySandbox(services));
     for (let busyAt = services.clock.now(); !this.#closing.signal.aborted; await this.#pause(TASK_LOOK_MS)) {
       try {
         this.#startDue({ isTask: true, runner });

@@ -13,7 +13,7 @@ import { pruneClones } from "../clone/prune.ts";
 import { recoverExecutions } from "../executions/execute.ts";
 import { review as reviewExecution } from "../executions/operations.ts";
 import { skip } from "../executions/queue.ts";
-import { askToStop, borrowerOf } from "../executions/rows.ts";
+import { askToStop, borrowerOf, updateRow } from "../executions/rows.ts";
 import { discardPatch } from "../patch/apply.ts";
 import { Definition } from "../routine.ts";
 import { continueTask, redoTask } from "./rounds.ts";
@@ -108,8 +108,10 @@ export const discard = operation({
     await recoverExecutions(context);
     const chosen = findTask(context, id);
     const waiting = findNamed(context, id).attempts.filter(({ patch_status }) => patch_status === "waiting");
-    // With none, `discardPatch` says why.
-    for (const row of waiting.length > 0 ? waiting : [chosen]) discardPatch(context, row.id);
+    // One that changed nothing still has a clone to give up.
+    if (chosen.patch_status === null) updateRow(context.store, chosen.id, { patch_status: "discarded" });
+    else if (waiting.length === 0) discardPatch(context, chosen.id);
+    for (const row of waiting) discardPatch(context, row.id);
     await pruneClones(context);
     return taskNamed(context, id);
   },

@@ -66,6 +66,14 @@ export function becomeRunner({ store, owners, clock }: Services, key: string): b
   });
 }
 
+/** Starts the trial of the sandbox, which a process makes once, and which its first run would otherwise wait for. */
+export async function trySandbox(services: Services): Promise<void> {
+  const sql = "SELECT workspace AS cwd FROM executions WHERE task_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
+  const latest = services.store.get<{ cwd: string }>(sql);
+  const { sandboxProblem } = await import("../../../services/sandbox/availability.ts");
+  if (latest) await sandboxProblem(services, { ...latest, others: [] }, services.settings());
+}
+
 /** One transaction, so that a task that is queued meanwhile is either seen here, or launches a new process. */
 export function leaveIfIdle({ store }: Services, key: string): boolean {
   return store.transaction(() => {

@@ -102,6 +102,18 @@ describe("a task", () => {
   });
 });
 
+describe("a task that changed nothing", () => {
+  it("can be discarded, which removes its clone", async () => {
+    const user = await taskHome();
+    user.server.script({ text: "Nothing to do." });
+    const { id, clone } = await user.runTask("Look.");
+    assert.deepEqual(
+      [(await user.own.call("tasks.discard", { id })).patch.status, existsSync(clone)],
+      ["discarded", false],
+    );
+  });
+});
+
 describe("attempts at a task", () => {
   it("run at once, and the smallest verified patch is preferred while the others are kept", async () => {
     const user = await taskHome({ config: "approvals.enable_full_access = true" });
@@ -160,7 +172,10 @@ describe("tasks from the command line", () => {
     const user = await taskHome();
     const { server, json, cli } = user;
     server.script(write("b.txt", "b\n"), { text: "I may not." });
-    const { id } = await json(["tasks", "start", "--prompt", "Add b.", "--mode", "ask"]);
+    const { id, prompt } = await json(["tasks", "start", "--prompt", "Add b.", "--mode", "ask"], {
+      stdin: "The next task.\n",
+    });
+    assert.equal(prompt, "Add b.");
     const { approvals } = await until(async () => {
       const task = await user.show(id);
       return task.approvals.length > 0 && task;

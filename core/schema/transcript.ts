@@ -117,7 +117,7 @@ export class TranscriptReducer {
 
   #reduce(input: Input): Item | undefined {
     if (input.type === "delta" && input.channel === "output") return updateCall(this.openCall(input.call_id), input);
-    const thread = this.#latest("subagent", ({ call_id }) => call_id === input.thread);
+    const thread = input.thread ? this.#latest("subagent", ({ call_id }) => call_id === input.thread) : undefined;
     const common = { parent: thread?.id, thread, status: "completed", text: "" } as const;
     if (input.type === "assistant.message" || input.type === "delta") {
       // The subagent began before the first update. Its words must not pass for its parent's.

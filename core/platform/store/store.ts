@@ -137,12 +137,13 @@ export class Store {
 
 /** Processes that create the file together collide here, and SQLite reports that without waiting. */
 function enableWal(database: Database): void {
-  const deadline = performance.now() + BUSY_TIMEOUT_MS;
+  // The first use of `performance` loads a module, which every start would wait for.
+  const deadline = process.uptime() + BUSY_TIMEOUT_MS / 1000;
   for (;;) {
     try {
       return database.exec("PRAGMA journal_mode = WAL");
     } catch (error) {
-      if (resultCode(error) !== SQLITE_BUSY || performance.now() > deadline) throw error;
+      if (resultCode(error) !== SQLITE_BUSY || process.uptime() > deadline) throw error;
     }
   }
 }

@@ -78,6 +78,6 @@ function offsetsAt({ offset, offsets = {} }: Cursor): Map<string, number> {
 
 function toCursor(seq: number, offsets: Map<string, number>): Cursor {
   const offset = offsets.get(MAIN_STREAM) ?? 0;
-  const others = [...offsets].filter(([stream]) => stream !== MAIN_STREAM);
-  return others.length > 0 ? { seq, offset, offsets: Object.fromEntries(others) } : { seq, offset };
+  if (offsets.size === Number(offsets.has(MAIN_STREAM))) return { seq, offset };
+  return { seq, offset, offsets: Object.fromEntries([...offsets].filter(([stream]) => stream !== MAIN_STREAM)) };
 }

@@ -6,7 +6,7 @@ import { recoverRuns } from "../services/sessions/runs/ownership.ts";
 
 /** Reviewing a routine's patch shows the commands of its session, and can go on in chat from there. */
 const UNUSED = `${UNUSED_SESSIONS} AND NOT EXISTS (
-  SELECT 1 FROM executions WHERE session_id = sessions.id AND (patch_status = 'waiting' OR status = 'running'))`;
+  SELECT 1 FROM executions WHERE session_id = sessions.id AND (patch_status = 'waiting' OR status IN ('running', 'waiting')))`;
 
 /** Each session is its own transaction, so that other processes' runs are never held up for long. */
 export async function deleteUnusedSince(

@@ -7,7 +7,7 @@ import { authorize, currentMode, onlyReads } from "../services/approvals/authori
 import { hostRules } from "../services/approvals/evaluate.ts";
 import { localRecorder } from "../services/approvals/recorder.ts";
 import { reserverFor } from "../services/budgets/reserve.ts";
-import { appendDeltas, appendEvent, firstSeq, readEvents } from "../services/sessions/journal.ts";
+import { appendDeltas, appendEvent, firstSeq, lastOrdinal, readEvents } from "../services/sessions/journal.ts";
 import { admitSteering, closeSteering } from "../services/sessions/runs/inputs.ts";
 import { chargeEntry } from "../services/usage/ledger.ts";
 
@@ -19,6 +19,7 @@ export function localHost(engine: FeatureEngine, run: RunContext): RunHost {
   const cwd = projectFolder(run);
   const recorder = localRecorder(services, run);
   const reserve = reserverFor(services, { ...run, routineId: run.runPolicy?.routineId });
+  const earlierAppends = run.isResumed ? lastOrdinal(store, run.runId) : 0;
   const tasks = (): Promise<typeof import("../features/routines/tasks/from-chat.ts")> =>
     import("../features/routines/tasks/from-chat.ts");
   const asSender = (): OperationContext => {
@@ -28,7 +29,7 @@ export function localHost(engine: FeatureEngine, run: RunContext): RunHost {
   return {
     history: async (afterSeq) => readEvents(store, run.sessionId, afterSeq || firstSeq(store, run.sessionId)),
     async append(ordinal, event) {
-      const append = (): void => appendEvent(services, run, event, ordinal);
+      const append = (): void => appendEvent(services, run, event, earlierAppends + ordinal);
       // Were an intent lost to a power cut, an effect that did happen would be reported as one that never started.
       if (event.type === "tool.started") store.durably(append);
       else append();

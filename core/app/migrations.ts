@@ -2,14 +2,20 @@ import { archiveTables } from "../features/archive/tables.ts";
 import { channelTables } from "../features/channels/tables.ts";
 import { deviceTables } from "../features/devices/tables.ts";
 import { remoteTables } from "../features/remote/tables.ts";
-import { eventQueueColumns, landingColumns, routineTables, taskColumns } from "../features/routines/tables.ts";
+import {
+  eventQueueColumns,
+  landingColumns,
+  parkingColumns,
+  routineTables,
+  taskColumns,
+} from "../features/routines/tables.ts";
 import { workerTables } from "../features/routines/workers/tables.ts";
 import type { Migration } from "../platform/store/migrate.ts";
 import { storeTables } from "../platform/store/tables.ts";
 import { approvalTables } from "../services/inbox/tables.ts";
 import { memoryTables } from "../services/memory/tables.ts";
 import { providerTables } from "../services/models/tables.ts";
-import { runOriginColumns, runTables } from "../services/sessions/runs/tables.ts";
+import { parkedRunColumns, runOriginColumns, runTables } from "../services/sessions/runs/tables.ts";
 import { sessionTables, threadTables } from "../services/sessions/tables.ts";
 import { ledgerColumns, usageTables } from "../services/usage/tables.ts";
 import { recoveryTables } from "../services/workspace/commit/tables.ts";
@@ -39,5 +45,16 @@ export const migrations: Migration[] = [
   { sql: channelTables + deviceTables },
   { sql: workerTables + archiveTables },
   { sql: attributionTables + gitChangeTables + recoveryTables + eventQueueColumns + runOriginColumns },
-  { sql: threadTables + taskColumns + landingColumns + patchOriginColumns + ledgerColumns, minCompatible: 6 },
+  {
+    sql: [
+      threadTables,
+      taskColumns,
+      landingColumns,
+      patchOriginColumns,
+      ledgerColumns,
+      parkedRunColumns,
+      parkingColumns,
+    ].join(""),
+    minCompatible: 6,
+  },
 ];

@@ -116,7 +116,12 @@ export type Authorization =
       /** The rules about files that the sandbox enforces, with the secrets that were allowed for this command. */
       path_rules?: (RulePattern & { effect: Effect })[];
     }
-  | { allowed: false; message: string };
+  | {
+      allowed: false;
+      message: string;
+      /** Nobody refused it: it is no longer the call that was asked about. */
+      is_stale?: boolean;
+    };
 
 /** A denial as the model reads it. `advice` is one line, or empty. Stored denials have this form too, so it must not change. */
 export function withAdvice(cause: string, advice: string): string {

@@ -5,6 +5,7 @@ import { ApprovalAnswer, ApprovalRequest } from "./approval.ts";
 import { Compaction, Trigger } from "./compaction.ts";
 import { Image, NativeReply, ReplyPart, Routing, ToolCall, ToolSpec, Usage } from "./model.ts";
 import { Verification } from "./verification.ts";
+import { Wait } from "./wait.ts";
 
 export const PromptPart = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),
@@ -69,6 +70,9 @@ export const SessionEvent = z.discriminatedUnion("type", [
   event("run.started", { model: z.string(), routing: Routing.optional() }),
   /** The model is not sent this run again, nor the unanswered prompts before it that start at `from_seq`. */
   event("run.withdrawn", { from_seq: z.number().optional() }),
+  /** No process holds the run until `run.resumed`. Its subagents, and the calls that have not started, stay open. */
+  event("run.parked", { wait: Wait }),
+  event("run.resumed", {}),
   event("run.finished", RunOutcome.shape),
   event("user.message", { prompt: z.array(PromptPart) }),
   /**
@@ -81,6 +85,8 @@ export const SessionEvent = z.discriminatedUnion("type", [
     calls: z.array(ToolCall),
     /** `cut`: the run ended in mid-reply. `discarded`: the request was sent again, so the model never reads this one. */
     incomplete: z.enum(["cut", "discarded"]).optional(),
+    /** Absent where the model ended it in the usual way. */
+    stop: z.enum(["pause", "max_tokens", "refusal"]).optional(),
     usage: Usage.optional(),
     native: NativeReply.optional(),
   }),

@@ -4,6 +4,7 @@ export const STATUSES = [
   "pending",
   "delayed",
   "running",
+  "waiting",
   "completed",
   "failed",
   "blocked",
@@ -13,7 +14,7 @@ export const STATUSES = [
 export type Status = (typeof STATUSES)[number];
 
 export function isOver({ status }: { status: Status }): boolean {
-  return status !== "pending" && status !== "delayed" && status !== "running";
+  return status !== "pending" && status !== "delayed" && status !== "running" && status !== "waiting";
 }
 
 export function isFailure({ status }: { status: Status }): boolean {

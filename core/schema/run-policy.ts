@@ -18,6 +18,10 @@ export interface RunContext extends RunRef {
   sender?: { caller: Caller; model?: string };
   /** How long an approval stays open. Without it, until it is answered or the run ends. */
   approvalWaitMs?: number;
+  /** Where it must wait, it is parked, as some scheduler will resume it. */
+  canPark?: boolean;
+  /** It goes on from its journal. */
+  isResumed?: boolean;
   /** Held while a person is asked. Calls and subagents run together, but the run asks one question at a time. */
   questions: Mutex;
   signal: AbortSignal;

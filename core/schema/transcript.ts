@@ -83,7 +83,7 @@ export type Change =
   | Changed<Extract<SessionEvent["type"], `tool.${string}` | `approval.${string}`>, CallItem>
   | Changed<"subagent.started" | "subagent.finished", SubagentItem>
   | Changed<Extract<SessionEvent["type"], `compaction.${string}`>, NoteItem>
-  | Changed<"notice" | "session.reset" | "session.rewound" | "run.finished", NoteItem>;
+  | Changed<"notice" | "session.reset" | "session.rewound" | "run.parked" | "run.finished", NoteItem>;
 
 /**
  * Turns a session's updates into items. The result depends on the updates alone. An item is updated in place, and is
@@ -184,6 +184,9 @@ export class TranscriptReducer {
         return note("marker", "The session was reset: the model has forgotten what came before.");
       case "session.rewound":
         return note("marker", `The ${REWOUND[input.what]} rewound to before "${input.prompt}".`);
+      case "run.parked":
+        // A call that waits shows that itself.
+        return input.wait.approval_id ? undefined : note("notice", input.wait.reason);
       case "run.finished":
         return note("outcome", describeOutcome(input), { status: statusAfter(input) });
       case "context":
@@ -220,6 +223,12 @@ export function* replay(events: readonly StoredEvent[], streaming: readonly Delt
 /** Each item in its latest state, in the order in which they began. */
 export function toItems(events: readonly StoredEvent[], streaming?: readonly Delta[]): Item[] {
   return [...new Set(Array.from(replay(events, streaming), ({ item }) => item))];
+}
+
+/** The calls that `events` leave open, by call id. */
+export function openCallsIn(events: readonly StoredEvent[]): Map<string, CallItem> {
+  const open = toItems(events).filter((item): item is CallItem => item.type === "call" && isOpen(item));
+  return new Map(open.map((call) => [call.proposal.call_id, call]));
 }
 
 /** `items` by the id of their parent, so that work that ran together can be drawn one piece after another. */

@@ -10,6 +10,7 @@ import { canonicalCall, pathsOf } from "../../schema/action.ts";
 import type { EventOf, Proposal, RunOutcome } from "../../schema/events.ts";
 import type { Hook, ToolHook } from "../../schema/settings/hooks.ts";
 import { slashCommandOf } from "../../schema/slash-commands.ts";
+import { throwIfParked } from "../../schema/wait.ts";
 import { copyDependencies, withClonePaths } from "../../services/workspace/clones/dependencies.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
 import type { Run } from "../loop/run.ts";
@@ -57,6 +58,7 @@ export async function withEndHooks(run: Run, work: () => Promise<RunOutcome>): P
 
   const outcome = await work().catch(async (error: unknown): Promise<RunOutcome> => {
     signal.throwIfAborted();
+    throwIfParked(error);
     await log.abandonReply("cut");
     return { status: "failed", error: toFailure(error) };
   });

@@ -4,8 +4,9 @@ import { MASK } from "../../base/masking/masker.ts";
 import { resolvePath } from "../../base/paths.ts";
 import type { Action } from "../../schema/action.ts";
 import { withAdvice } from "../../schema/approval.ts";
-import type { EventOf } from "../../schema/events.ts";
+import type { EventOf, Proposal } from "../../schema/events.ts";
 import type { ToolCall } from "../../schema/model.ts";
+import { throwIfParked } from "../../schema/wait.ts";
 import type { Planned } from "../../services/approvals/recorder.ts";
 import type { Warning } from "../../services/workspace/checkpoints/checkpoint.ts";
 import { copyDependencyPath } from "../../services/workspace/clones/dependencies.ts";
@@ -102,6 +103,12 @@ export async function isReadingCommand({ host }: Run, action: Action & { type: "
 async function propose(run: Run, call: ToolCall): Promise<Decided> {
   const { log, signal } = run;
   const proposal = { thread: log.thread, call_id: call.id, name: call.name, input: call.arguments as unknown };
+  const earlier = run.resumed?.get(call.id);
+  // Its question is still open, so this parks the run again.
+  if (earlier?.status === "waiting") await run.host.authorize(earlier.proposal as Planned);
+  const recordUndecided = async (undecided: Proposal): Promise<void> => {
+    if (!earlier) await log.append({ type: "tool.proposed", ...undecided, approval_required: false });
+  };
   let plan: ToolPlan;
   try {
     proposal.input = parseArguments(call);
@@ -110,7 +117,7 @@ async function propose(run: Run, call: ToolCall): Promise<Decided> {
     if (!run.calledByUser) assertNoMask(plan.action);
   } catch (error) {
     signal.throwIfAborted();
-    await log.append({ type: "tool.proposed", ...proposal, title: call.name, approval_required: false });
+    await recordUndecided({ ...proposal, title: call.name });
     const status = error instanceof AlreadyApplied ? "completed" : "failed";
     return () => ({ status, output: toFailure(error).message });
   }
@@ -119,7 +126,7 @@ async function propose(run: Run, call: ToolCall): Promise<Decided> {
   // First, so that nobody is asked to approve what would then be refused.
   const refusal = await refusalOf(run, planned);
   if (!refusal) return decide(run, planned, plan);
-  await log.append({ type: "tool.proposed", ...planned, approval_required: false });
+  await recordUndecided(planned);
   return () => refusal;
 }
 
@@ -144,7 +151,9 @@ async function decide(run: Run, planned: Planned, plan: ToolPlan): Promise<Decid
   const { host, log, signal } = run;
   const { call_id } = planned;
   const authorization = await host.authorize(planned);
-  if (!authorization.allowed) return () => ({ status: "denied", output: authorization.message });
+  if (!authorization.allowed) {
+    return () => ({ status: authorization.is_stale ? "failed" : "denied", output: authorization.message });
+  }
   // What a command does also depends on the files, such as git's settings, and those may have changed meanwhile.
   if (run.subagent === "explore" && !authorization.read_only) return () => ({ status: "failed", output: ONLY_READ });
 
@@ -198,6 +207,7 @@ async function execute(plan: ToolPlan, signal: AbortSignal, execution: Execution
     return { status: signal.aborted ? "interrupted" : "failed", output, exit_code, notices, merged, savedGit };
   } catch (error) {
     signal.throwIfAborted();
+    throwIfParked(error);
     return { status: "failed", output: toFailure(error).message };
   }
 }

@@ -5,6 +5,7 @@ import { withoutRepository } from "../../platform/environment.ts";
 import type { Services } from "../../platform/services.ts";
 import type { RunOutcome } from "../../schema/events.ts";
 import type { RunContext } from "../../schema/run-policy.ts";
+import { openCallsIn } from "../../schema/transcript.ts";
 import type { EditorBuffers } from "../../schema/workspace/editor.ts";
 import { openModel } from "../../services/models/choose.ts";
 import { withEndHooks } from "../hooks/hooks.ts";
@@ -54,7 +55,7 @@ type Supplied = Pick<
 /** Gives the loop its tools and runs it, in the journal's own process or on a worker. */
 export async function executeRun(
   services: Services,
-  { sessionId, runId, cwd, others, outputFolder, runPolicy, signal }: RunContext,
+  { sessionId, runId, cwd, others, outputFolder, runPolicy, canPark, isResumed, signal }: RunContext,
   { models, editor, outwardTools, openServers, hasExpiredApproval, ...parts }: Supplied,
   abort: AbortController,
 ): Promise<RunOutcome> {
@@ -69,6 +70,8 @@ export async function executeRun(
       ...parts,
       sessionId,
       log,
+      canPark,
+      resumed: isResumed ? openCallsIn((await log.journal()).filter(({ run_id }) => run_id === runId)) : undefined,
       afterHooks: new Mutex(),
       model: await openModel(models.model),
       fallbackModels: models.fallbackModels,

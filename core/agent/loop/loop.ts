@@ -11,6 +11,7 @@ import { recoverForRun, reportUndos } from "../prompt/workspace-notices.ts";
 import { callTools } from "./call-tools.ts";
 import { blockIfDenied } from "./denials.ts";
 import { askModel } from "./model-request.ts";
+import { findPlace, type Step } from "./resume.ts";
 import type { Run } from "./run.ts";
 import { askForRealCall } from "./text-call.ts";
 
@@ -40,7 +41,8 @@ const STOP_AT_REPEATS = 5;
 
 /** Asks the model and runs its calls, until it has no more to do. A cancel or a failure is thrown. */
 export async function runLoop(run: Run, brief = appendContext): Promise<RunOutcome> {
-  const start = (await run.log.journal()).length;
+  const journal = await run.log.journal();
+  const start = run.resumed ? journal.findLastIndex(({ type }) => type === "run.started") : journal.length;
   const outcome = await (run.subagent ? takeSteps(run, brief) : answerPrompt(run, brief));
   await reportSandbox(run);
   if (!run.isScripted) return outcome;
@@ -71,11 +73,12 @@ async function takeSteps(
   const { log, host } = run;
   const repeats = new RepeatGuard();
   let askedForCall = false;
-  while (steps.left-- > 0) {
-    await brief(run);
-    const reply = await askModel(run);
+  const place = run.resumed ? await findPlace(run) : { stepsTaken: 0 };
+  steps.left -= place.stepsTaken;
+  for (let unfinished = place.step; steps.left-- > 0; unfinished = undefined) {
+    const { reply, calls } = unfinished ?? (await nextStep(run, brief));
     if (reply.stop === "refusal") return stop(run, "refusal");
-    const { awaitsUser } = await runCalls(run, reply.calls, repeats);
+    const { awaitsUser } = await runCalls(run, calls, repeats);
     const mayHoldTextCall = reply.calls.length === 0 && reply.stop !== "max_tokens";
     askedForCall = mayHoldTextCall && (await askForRealCall(run, askedForCall));
 
@@ -88,6 +91,12 @@ async function takeSteps(
     if (!steered) return stop(run, reply.stop === "max_tokens" ? reply.stop : undefined);
   }
   return stop(run, "max_steps");
+}
+
+async function nextStep(run: Run, brief: typeof appendContext): Promise<Step> {
+  await brief(run);
+  const reply = await askModel(run);
+  return { reply, calls: reply.calls };
 }
 
 async function runSlashCommand(run: Run, command: SlashCommand): Promise<RunOutcome> {

@@ -22,7 +22,9 @@ export async function askModel(run: Run): Promise<Reply> {
   const reply = await sendWithinWindow(run, { send, discard }).catch((error: unknown) => giveUp(run, error));
   const journal = await log.journal();
   const calls = withUniqueIds(reply.calls, log.callIds);
-  await log.append({ type: "assistant.message", parts: log.reply, calls, usage: reply.usage, native: reply.native });
+  const { usage, native } = reply;
+  const stop = reply.stop === "end" ? undefined : reply.stop;
+  await log.append({ type: "assistant.message", parts: log.reply, calls, stop, usage, native });
 
   const { warning } = reply;
   if (warning && !isWarnedOf(warning, journal)) await log.append({ type: "notice", level: "warning", text: warning });

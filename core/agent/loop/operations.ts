@@ -68,8 +68,12 @@ export const cancel = operation({
     const { store } = context;
     recoverRuns(context);
     let run = findRun(store, id);
-    if (run.status !== "running") throw new PalyraError("precondition", `That run has ended: it is ${run.status}.`);
+    if (run.finished_at) throw new PalyraError("precondition", `That run has ended: it is ${run.status}.`);
     sendCancel(store, run.id);
+    if (run.status === "waiting") {
+      (await import("../../features/routines/executions/stop.ts")).stopExecutionOfRun(context, run.id);
+      run = findRun(store, run.id);
+    }
     for (let waited = 0; run.status === "running" && waited < CANCEL_WAIT_MS; waited += CANCEL_POLL_MS) {
       await sleep(CANCEL_POLL_MS);
       run = findRun(store, run.id);

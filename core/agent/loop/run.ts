@@ -2,6 +2,7 @@ import type { Mutex } from "../../base/mutex.ts";
 import type { SubagentKind } from "../../schema/action.ts";
 import type { Model } from "../../schema/model.ts";
 import type { ClientPrompt } from "../../schema/records/session.ts";
+import type { CallItem } from "../../schema/transcript.ts";
 import type { FallbackModels } from "../../services/models/fallback-models.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
 import type { RunHost } from "./host.ts";
@@ -17,6 +18,10 @@ export interface Run extends ToolContext {
   /** Only where there is another model to turn to. */
   fallbackModels?: FallbackModels;
   tools: Tool[];
+  /** Where it must wait, it throws `Parked`. */
+  canPark?: boolean;
+  /** Set if it has been resumed: the calls that were open then, by id. */
+  resumed?: Map<string, CallItem>;
   /** Set on a subagent's thread. */
   subagent?: SubagentKind;
   /** Hooks that follow a call may change files, so they take turns, even where the calls ran together. */

@@ -11,13 +11,14 @@ import type { Session } from "../../schema/records/session.ts";
 import { projectFolder, type RunContext, type RunPolicy } from "../../schema/run-policy.ts";
 import { type PromptInput, RunRequest, type StartedRun, titleOf } from "../../schema/run-request.ts";
 import { slashCommandOf } from "../../schema/slash-commands.ts";
+import { Parked } from "../../schema/wait.ts";
 import type { EditorBuffers } from "../../schema/workspace/editor.ts";
 import { hasExpiredApproval } from "../../services/inbox/inbox.ts";
 import { Sandbox } from "../../services/sandbox/sandbox.ts";
 import { appendEvent, assertReadable, lastSeq } from "../../services/sessions/journal.ts";
-import { finishRun } from "../../services/sessions/runs/finish.ts";
+import { finishRun, interruptRun, parkRun } from "../../services/sessions/runs/finish.ts";
 import { closeSteering, hasInput, sendCancel, sendSteering } from "../../services/sessions/runs/inputs.ts";
-import { claimRun, cwdOfLiveRun, recoverRuns } from "../../services/sessions/runs/ownership.ts";
+import { claimRun, cwdOfLiveRun, reclaimRun, recoverRuns } from "../../services/sessions/runs/ownership.ts";
 import { assertNoRoutines, clientPromptOf, getSession, touchSession } from "../../services/sessions/sessions.ts";
 import { projectSettings } from "../../services/settings/project.ts";
 import { assertKnownCommand } from "../commands/unknown-command.ts";
@@ -37,7 +38,10 @@ interface StartOptions {
   /** Who sent the prompt. A routine's run has nobody. */
   caller?: Caller;
   editor?: EditorBuffers;
+  /** A run that has one is an execution's, and so can be parked. */
   runPolicy?: RunPolicy;
+  /** The parked run to go on with. The prompt then only serves to choose the model. */
+  resume?: string;
   /** Runs in the transaction that claims the run, so that a caller can start one exactly once. */
   onClaim?: (started: StartedRun) => void;
 }
@@ -57,7 +61,7 @@ export class Runner {
   readonly createHost: (run: RunContext) => RunHost;
   readonly #services: Services;
   readonly #mcp: McpSessions;
-  readonly #live = new Map<string, { abort: AbortController; ended: Promise<void> }>();
+  readonly #live = new Map<string, { abort: AbortController; ended: Promise<void>; canPark: boolean }>();
   /** Runs whose end could not be stored. They would keep their sessions busy for as long as this process lives. */
   readonly #unfinished = new Map<RunRef, RunOutcome>();
   /** By session. */
@@ -69,7 +73,10 @@ export class Runner {
     this.#mcp = mcp;
   }
 
-  async start(input: RunRequest, { caller, editor, runPolicy, onClaim }: StartOptions = {}): Promise<StartedRun> {
+  async start(
+    input: RunRequest,
+    { caller, editor, runPolicy, resume, onClaim }: StartOptions = {},
+  ): Promise<StartedRun> {
     const services = this.#services;
     const { store, paths } = services;
     const request = validate(RunRequest, input, "Cannot start the run");
@@ -81,6 +88,7 @@ export class Runner {
     const project = projectSettings(services, projectFolder({ ...session, runPolicy }));
     const models = await selectModels(services, { ...request, session, settings: project.settings, prompt });
     const scripted = request.scripted || request.headless;
+    const canPark = runPolicy !== undefined;
     const work: Work = (run, abort) =>
       this.#withPrograms(session.id, ({ background, sandbox }) => {
         const context: RunContext = {
@@ -92,6 +100,8 @@ export class Runner {
           runPolicy,
           sender: caller && { caller, model: request.model },
           approvalWaitMs: request.approval_wait_ms,
+          canPark,
+          isResumed: resume !== undefined,
           questions: new Mutex(),
           signal: abort.signal,
         };
@@ -114,25 +124,26 @@ export class Runner {
         };
         return executeRun(services, context, supplied, abort);
       });
-    return this.own(session, prompt, { ...runStartOf(models), scripted }, work, onClaim);
+    if (resume) return this.resume({ sessionId: session.id, runId: resume }, work, onClaim);
+    return this.own(session, prompt, { ...runStartOf(models), scripted, canPark }, work, onClaim);
   }
 
   /** Claims a run, watches for a cancel, and stores its end. Its `work` may be done on another machine. */
   own(
     session: Session,
     prompt: Prompt,
-    opening: RunStart & { scripted?: boolean },
+    opening: RunStart & { scripted?: boolean; canPark?: boolean },
     work: Work,
     onClaim?: StartOptions["onClaim"],
   ): StartedRun {
     const services = this.#services;
     const { store } = services;
-    const { model, routing, notice, scripted } = opening;
+    const { model, routing, notice, scripted, canPark = false } = opening;
     for (const [run, outcome] of this.#unfinished) this.#finish(run, outcome);
     recoverRuns(services);
     const { run, started } = store.transaction(() => {
       assertReadable(store, session.id);
-      const run = claimRun(services, session, scripted);
+      const run = claimRun(services, session, { scripted, canPark });
       const started = { run_id: run.runId, cursor: { seq: lastSeq(store, session.id), offset: 0 } };
       appendEvent(services, run, { type: "run.started", model, routing });
       appendEvent(services, run, { type: "user.message", prompt });
@@ -143,8 +154,22 @@ export class Runner {
       onClaim?.(started);
       return { run, started };
     });
-    const abort = sharedAbort();
-    this.#live.set(run.runId, { abort, ended: this.#runToEnd(run, work, abort) });
+    this.#launch(run, work, canPark);
+    return started;
+  }
+
+  /** As `own`, for a run that is parked. */
+  resume(run: RunRef, work: Work, onClaim?: StartOptions["onClaim"]): StartedRun {
+    const services = this.#services;
+    const { store } = services;
+    const started = store.transaction(() => {
+      assertReadable(store, run.sessionId);
+      const started = { run_id: run.runId, cursor: { seq: lastSeq(store, run.sessionId), offset: 0 } };
+      reclaimRun(services, run);
+      onClaim?.(started);
+      return started;
+    });
+    this.#launch(run, work, true);
     return started;
   }
 
@@ -172,9 +197,11 @@ export class Runner {
   }
 
   cancel(runId: string): void {
-    if (this.#live.has(runId)) return this.stop(runId, "cancelled");
-    recoverRuns(this.#services);
-    sendCancel(this.#services.store, runId);
+    const live = this.#live.get(runId);
+    if (!live) recoverRuns(this.#services);
+    // Stored, or a run that can be parked would go on if this process died first.
+    if (!live || live.canPark) sendCancel(this.#services.store, runId);
+    this.stop(runId, "cancelled");
   }
 
   async interruptAll(): Promise<void> {
@@ -194,10 +221,17 @@ export class Runner {
     await Promise.all(ended.map(([, { background, sandbox }]) => background.close().finally(() => sandbox.close())));
   }
 
+  #launch(run: RunRef, work: Work, canPark: boolean): void {
+    const abort = sharedAbort();
+    this.#live.set(run.runId, { abort, canPark, ended: this.#runToEnd(run, work, abort) });
+  }
+
   async #runToEnd(run: RunRef, work: Work, abort: AbortController): Promise<void> {
     const over = new AbortController();
     this.#obeyCancel(run.runId, abort, over.signal).catch((error: unknown) => abort.abort(error));
-    const outcome = await work(run, abort).catch((error: unknown) => outcomeOf(error, abort.signal));
+    const outcome = await work(run, abort).catch((error: unknown) =>
+      error instanceof Parked && !abort.signal.aborted ? error : outcomeOf(error, abort.signal),
+    );
     over.abort();
     this.#live.delete(run.runId);
     try {
@@ -242,8 +276,10 @@ export class Runner {
     if (isCancelled) abort.abort(new Stop("cancelled"));
   }
 
-  #finish(run: RunRef, outcome: RunOutcome): void {
-    finishRun(this.#services, run, outcome);
+  #finish(run: RunRef, outcome: RunOutcome | Parked): void {
+    if (outcome instanceof Parked) parkRun(this.#services, run, outcome.wait);
+    else if (outcome.status === "interrupted") interruptRun(this.#services, run);
+    else finishRun(this.#services, run, outcome);
     this.#unfinished.delete(run);
   }
 }

@@ -1,5 +1,7 @@
 import { toFailure } from "../../base/errors.ts";
 import { answerOf, type RunOutcome, type StoredEvent } from "../../schema/events.ts";
+import { isOpen } from "../../schema/transcript.ts";
+import { throwIfParked } from "../../schema/wait.ts";
 import { bounded } from "../tools/command-output.ts";
 import { delegateTool, type Delegation } from "../tools/delegate.ts";
 import type { ToolResult } from "../tools/tool.ts";
@@ -35,7 +37,8 @@ export function withDelegate(run: Run): Run {
 async function runSubagent(parent: Run, delegation: Delegation): Promise<ToolResult> {
   const { call_id, agent } = delegation;
   const log = parent.log.subagent(call_id);
-  await parent.log.append({ type: "subagent.started", ...delegation });
+  const earlier = parent.resumed?.get(call_id)?.subagent;
+  if (!earlier) await parent.log.append({ type: "subagent.started", ...delegation });
   const outcome = await runLoop({
     ...parent,
     log,
@@ -47,11 +50,12 @@ async function runSubagent(parent: Run, delegation: Delegation): Promise<ToolRes
     host: { ...parent.host, admitInputs: async () => {}, closeInputs: async () => {} },
   }).catch(async (error: unknown): Promise<RunOutcome> => {
     parent.signal.throwIfAborted();
+    throwIfParked(error);
     await log.abandonReply("cut");
     return { status: "failed", error: toFailure(error) };
   });
   const report = lastWords(await log.history());
-  await parent.log.append({ type: "subagent.finished", call_id, ...outcome });
+  if (!earlier || isOpen(earlier)) await parent.log.append({ type: "subagent.finished", call_id, ...outcome });
 
   const problem = problemOf(outcome, report);
   const remains = problem && agent !== "explore" ? " Whatever it had changed stays changed." : "";

@@ -35,7 +35,7 @@ export async function copyRequests(store: Store, postgres: Postgres, runIds?: st
 export async function* pendingRequests(store: Store, postgres: Postgres, runIds?: string[]): AsyncGenerator<number[]> {
   const { where, values } = allOf([["run_id IN (SELECT value FROM json_each(?))", runIds && JSON.stringify(runIds)]]);
   const settled = `SELECT seq, run_id, request_id FROM ledger WHERE ${where} AND seq > ? AND status <> 'running'
-    AND run_id NOT IN (SELECT id FROM runs WHERE status = 'running') ORDER BY seq LIMIT ${REQUESTS_PER_PAGE}`;
+    AND run_id NOT IN (SELECT id FROM runs WHERE status IN ('running', 'waiting')) ORDER BY seq LIMIT ${REQUESTS_PER_PAGE}`;
   const lacking = `SELECT seq FROM jsonb_to_recordset($1) AS own (seq float8, run_id text, request_id text)
     WHERE NOT EXISTS (SELECT FROM palyra.requests WHERE run_id = own.run_id AND request_id = own.request_id)`;
   for (let last: RequestKey | undefined; ;) {

@@ -20,7 +20,7 @@ export function finishedRun(services: Services, typed: string): RunRecord {
   const id = typed.trim().toLowerCase() === "last" ? lastFinishedRunId(store) : typed;
   if (id === undefined) throw new PalyraError("not_found", "No run has ended yet.");
   const run = findRun(store, id);
-  if (run.status === "running") throw new PalyraError("precondition", "That run is still going. Wait for it to end.");
+  if (run.finished_at === null) throw new PalyraError("precondition", "That run is still going. Wait for it to end.");
   return run;
 }
 

@@ -49,7 +49,7 @@ export function askAbout(
 export function askAboutTasks(services: Services): void {
   const { store } = services;
   const sql = `SELECT run_id, event -> 'chat' AS chat FROM executions
-    WHERE status = 'running' AND task_id IS NOT NULL AND event -> '$.chat.from' IS NOT NULL`;
+    WHERE status IN ('running', 'waiting') AND task_id IS NOT NULL AND event -> '$.chat.from' IS NOT NULL`;
   for (const row of store.all<{ run_id: string | null; chat: string }>(sql)) {
     const { channel, place, from } = JSON.parse(row.chat) as Required<NonNullable<TriggerEvent["chat"]>>;
     const unasked = `${PENDING_APPROVALS} AND run_id = ?

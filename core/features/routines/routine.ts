@@ -91,7 +91,7 @@ export const DEFAULTS: Omit<Definition, "name" | "instructions" | "workspace"> =
   max_usd: 5,
   max_tokens: 5_000_000,
   timeout_ms: 60 * MINUTE_MS,
-  approval_wait_ms: 10 * MINUTE_MS,
+  approval_wait_ms: 3 * DAY_MS,
   concurrency: "forbid",
   event_concurrency: "queue-all",
   misfire: "catch-up",

@@ -14,7 +14,8 @@ import type { RoutineAction } from "./actions/action.ts";
 import { assertBase } from "./clone/clone.ts";
 import { type Destination, withoutSecretAddress } from "./destinations/destination.ts";
 import { resumeQueue, skipWaiting } from "./executions/queue.ts";
-import { askToStop } from "./executions/rows.ts";
+import { type ExecutionRow } from "./executions/rows.ts";
+import { stopExecution } from "./executions/stop.ts";
 import { resolveTools } from "./executions/run-policy.ts";
 import { DEFAULTS, Definition, type QuietHours, type Routine, toRule, withEventConcurrency } from "./routine.ts";
 import { getRoutine, isIdTaken, routineNamed, writeRoutine } from "./routines.ts";
@@ -85,8 +86,8 @@ export function deleteRoutine(services: Services, actor: Actor, { id, name }: Ro
     store.run("UPDATE routines SET deleted_at = ? WHERE id = ?", timestamp(clock), id);
     const reason = "The routine was deleted.";
     skipWaiting(services, id, reason);
-    const running = "SELECT id FROM executions WHERE routine_id = ? AND status = 'running'";
-    for (const execution of store.all<{ id: string }>(running, id)) askToStop(store, execution.id, reason);
+    const begun = "SELECT * FROM executions WHERE routine_id = ? AND status IN ('running', 'waiting')";
+    for (const row of store.all<ExecutionRow>(begun, id)) stopExecution(services, row, reason);
     appendAudit(services, actor, { event: "routine.deleted", subject_type: "routine", subject: name, input: { id } });
   });
 }

@@ -13,11 +13,11 @@ import { pruneClones } from "./clone/prune.ts";
 import { deliverDue } from "./destinations/deliver.ts";
 import { type Capacity, claim, dueExecutions, type Lane } from "./executions/claim.ts";
 import { execute, endOrphans } from "./executions/execute.ts";
-import { type ExecutionOutcome, finishExecution } from "./executions/finish.ts";
+import { type ExecutionOutcome, finishExecution, type Parking } from "./executions/finish.ts";
 import { endingFor, ExecutionAborted, type Executor } from "./executions/job.ts";
 import { getRow } from "./executions/rows.ts";
 import { removeDeadLandings } from "./landing/turns.ts";
-import { becomeRunner, leaveIfIdle, trySandbox } from "./tasks/runner.ts";
+import { becomeRunner, leaveIfIdle, releaseStrandedTasks, trySandbox } from "./tasks/runner.ts";
 import { fireSystemEvents } from "./triggers/fire.ts";
 import { hasDuePolls, pollDue } from "./triggers/polls.ts";
 import { fireSlots, replanAfterSetBack } from "./triggers/slots.ts";
@@ -81,7 +81,7 @@ export class Scheduler {
     }
   }
 
-  /** Runs what is due now, with all that follows from it at once. Returns the executions that it had a part in. */
+  /** Runs what is due now, and all that follows from it at once, until each has ended or waits. Returns the executions that it had a part in. */
   async tick(): Promise<string[]> {
     const services = this.#services;
     const touched = new Set(await endOrphans(services));
@@ -111,14 +111,16 @@ export class Scheduler {
     // It is launched while its first task's folder is being captured, so these cost that task no time.
     await this.#engine.runner();
     this.#spawn("sandbox", () => trySandbox(services));
-    for (let busyAt = services.clock.now(); !this.#closing.signal.aborted; await this.#pause(TASK_LOOK_MS)) {
+    for (let busyAt = services.clock.now(); !this.#closing.signal.aborted;) {
+      const isIdle = (): boolean => Math.abs(services.clock.now() - busyAt) > IDLE_MS;
       try {
         this.#startDue({ isTask: true, runner });
         if (this.#tasks.size > 0) busyAt = services.clock.now();
-        else if (Math.abs(services.clock.now() - busyAt) > IDLE_MS && leaveIfIdle(services, runner)) return;
+        else if (isIdle() && leaveIfIdle(services, runner)) return;
       } catch (error) {
         this.onFault(error);
       }
+      await this.#pause(isIdle() ? LOOK_MS : TASK_LOOK_MS);
     }
   }
 
@@ -141,7 +143,7 @@ export class Scheduler {
     this.#spawn(randomUUID(), () => this.#execute(id, perform));
   }
 
-  /** Interrupts its executions, and gives their news one try. */
+  /** Parks its executions for the next scheduler, and gives their news one try. */
   async close(): Promise<void> {
     this.#closing.abort();
     this.#wake.abort();
@@ -161,6 +163,7 @@ export class Scheduler {
     const services = this.#services;
     if (this.#closing.signal.aborted) return [];
     const touched = fireSystemEvents(services);
+    releaseStrandedTasks(services);
     if (hasDueDeliveries(services)) this.#spawn("deliver", () => deliverDue(services));
     return [...touched, ...this.#startDue({ isTask: false }), ...this.#startDue({ isTask: true })];
   }
@@ -171,7 +174,8 @@ export class Scheduler {
     const offered: string[] = [];
     for (const id of dueExecutions(services, this.#room(lane), lane)) {
       const outcome = claim(services, id, this.#room(lane));
-      if (outcome === "claimed") this.#spawn(id, () => this.#execute(id));
+      // Its last process may still be tidying up.
+      if (outcome === "claimed") this.#spawn(randomUUID(), () => this.#execute(id));
       if (outcome === "offered") offered.push(id);
       if (outcome !== "left") touched.push(id);
     }
@@ -210,7 +214,7 @@ export class Scheduler {
   }
 
   /** Unfinished, it would hold up its routine for as long as this process lives, so a full disk is waited out. */
-  async #finish(id: string, ending: ExecutionOutcome): Promise<void> {
+  async #finish(id: string, ending: ExecutionOutcome | Parking): Promise<void> {
     for (;;) {
       try {
         return finishExecution(this.#services, id, ending);

@@ -163,3 +163,21 @@ UPDATE executions SET patch_status = 'waiting' WHERE patch_id IN (SELECT id FROM
 -- A project has one landing at a time. A row with no project names a folder that is still to be removed.
 CREATE TABLE landings (folder TEXT PRIMARY KEY, project TEXT UNIQUE, owner TEXT NOT NULL) STRICT;
 `;
+
+export const parkingColumns = `
+-- A Wait, as JSON, while its status is waiting.
+ALTER TABLE executions ADD COLUMN wait TEXT;
+-- When a scheduler is to resume it. Empty for at once, and null while only a person can end its wait.
+ALTER TABLE executions ADD COLUMN resume_at TEXT;
+CREATE INDEX parked_executions ON executions (resume_at) WHERE status = 'waiting';
+-- What it has used up of its limits: restarts, time, and failures of the checks that went back to the model.
+ALTER TABLE executions ADD COLUMN restarts INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE executions ADD COLUMN worked_ms INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE executions ADD COLUMN failures_returned INTEGER NOT NULL DEFAULT 0;
+-- The pull request that it has opened, as JSON, for a later action.
+ALTER TABLE executions ADD COLUMN submitted TEXT;
+-- In the decision's own transaction, whichever process makes it.
+CREATE TRIGGER decisions_wake_executions AFTER UPDATE OF resolution ON approvals BEGIN
+  UPDATE executions SET resume_at = '' WHERE session_id = NEW.request ->> 'session_id' AND status = 'waiting';
+END;
+`;

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { STATUSES } from "../execution-status.ts";
 import { RunRecord } from "./session.ts";
 import { Verification } from "../verification.ts";
+import { Wait } from "../wait.ts";
 
 export const ActionRecord = z.object({
   type: z.string(),
@@ -32,6 +33,8 @@ export const Execution = z.object({
   status: z.enum(STATUSES),
   /** Why it has that status, or where that needs no words, why it ran. */
   reason: z.string(),
+  /** Set while its status is `waiting`. */
+  wait: Wait.nullable(),
   /** It cannot start until its routine is enabled. */
   held: z.boolean(),
   /** The type of its trigger. */

@@ -31,7 +31,7 @@ export const ClientPrompt = z.object({
 });
 export type ClientPrompt = z.infer<typeof ClientPrompt>;
 
-export const RUN_STATUSES = ["running", ...RunOutcome.shape.status.options] as const;
+export const RUN_STATUSES = ["running", "waiting", ...RunOutcome.shape.status.options] as const;
 
 export const RunUsage = z.object({
   input_tokens: z.number(),

@@ -13,6 +13,7 @@ export const routineSettings = {
     .strictObject({
       max_concurrent: z.int().min(1).default(4),
       max_waiting: z.int().min(1).default(1000),
+      max_restarts: z.int().min(0).default(10),
       clones_folder: z.string().trim().min(1).optional(),
       keep_clones_days: z.number().min(0).max(36_500).default(7),
       webhooks_per_minute: z.int().min(1).default(60),

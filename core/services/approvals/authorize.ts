@@ -47,6 +47,13 @@ async function decide(
   const { action } = proposal;
   const answer = await recorder.record(proposal, evaluation, withdrawn);
   if (!answer) return toAuthorization(evaluation);
+  if (answer.decision === "interrupted") {
+    return {
+      allowed: false,
+      is_stale: true,
+      message: `Nothing ran. ${answer.reason} Look again before you repeat it.`,
+    };
+  }
   if (answer.decision !== "allow")
     return { allowed: false, message: denial(answer, action.type === "connect" ? "connection" : "call") };
 

@@ -58,7 +58,13 @@ export const decide = operation({
   reach: { id: "approval" },
   input: Answer,
   output: Approval,
-  run: decideApproval,
+  async run(context, answer) {
+    const approval = decideApproval(context, answer);
+    if (context.store.get("SELECT 1 FROM executions WHERE status = 'waiting' AND task_id IS NOT NULL")) {
+      (await import("../../features/routines/tasks/runner.ts")).adoptStrandedTasks(context);
+    }
+    return approval;
+  },
 });
 
 export const rulesList = operation({

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import type { Services } from "../../platform/services.ts";
 import { type Action, canonicalCall } from "../../schema/action.ts";
@@ -5,12 +6,34 @@ import { type ApprovalAnswer, Effect, RulePattern, SubjectType, SuggestedRules }
 import type { Proposal } from "../../schema/events.ts";
 import { Mode } from "../../schema/modes.ts";
 import type { RunContext } from "../../schema/run-policy.ts";
-import { closeApproval, INBOX, openApproval, readResolution, recordRuling, type Request } from "../inbox/inbox.ts";
-import { appendEvent } from "../sessions/journal.ts";
+import { type CallItem, openCallsIn } from "../../schema/transcript.ts";
+import { Parked } from "../../schema/wait.ts";
+import {
+  askedInSession,
+  closeApproval,
+  closeExpired,
+  getApproval,
+  INBOX,
+  openApproval,
+  readResolution,
+  recordRuling,
+  type Request,
+  waitFor,
+} from "../inbox/inbox.ts";
+import { appendEvent, readRunEvents } from "../sessions/journal.ts";
 import { getSession } from "../sessions/sessions.ts";
 import type { Evaluation, PolicyContext } from "./evaluate.ts";
 
 export type Planned = Proposal & { action: Action };
+
+const STALE: ApprovalAnswer = {
+  decision: "interrupted",
+  scope: "once",
+  reason: "What it would do has changed since it was proposed.",
+  principal: "palyra",
+  surface: "core",
+  keep: null,
+};
 
 /** The part of an evaluation that is stored. */
 export const RecordedDecision = z.object({
@@ -36,12 +59,34 @@ export interface ApprovalRecorder {
 
 export function localRecorder(services: Services, run: RunContext): ApprovalRecorder {
   const chosenMode = (): Mode => getSession(services.store, run.sessionId).mode;
+  const proposedEarlier = openCallsIn(run.isResumed ? readRunEvents(services.store, run.runId) : []);
   return {
     questions: run.questions,
     policyContext: async () => ({ ...run, chosenMode }),
-    record: (proposal, decision, withdrawn) => record(services, run, proposal, decision, withdrawn),
+    async record(proposal, decision, withdrawn) {
+      run.signal.throwIfAborted();
+      const earlier = proposedEarlier.get(proposal.call_id);
+      const standing = earlier && standingAnswer(services, earlier, proposal, decision);
+      return standing ?? record(services, run, proposal, decision, { withdrawn, isProposed: earlier !== undefined });
+    },
     recordDenial: async (proposal, decision) => storeDecision(services, requestOf(run, proposal, decision), decision),
   };
+}
+
+/** For a call that was proposed before its run was parked. An allow holds only for the very thing that was asked about. */
+function standingAnswer(
+  { store }: Services,
+  { proposal: earlier, request, answer, status }: CallItem,
+  { action }: Planned,
+  decision: RecordedDecision,
+): ApprovalAnswer | undefined {
+  if (request && status === "waiting") throw new Parked(waitFor(getApproval(store, request.approval_id)));
+  if (answer && answer.decision !== "allow") return answer;
+  if (!isDeepStrictEqual(JSON.parse(JSON.stringify(action)), earlier.action)) return STALE;
+  const asksForMore =
+    decision.outcome === "ask" &&
+    (decision.reason !== request?.cause || JSON.stringify(decision.offers) !== JSON.stringify(request.offers));
+  return asksForMore ? undefined : answer;
 }
 
 async function record(
@@ -49,15 +94,14 @@ async function record(
   run: RunContext,
   proposal: Planned,
   decision: RecordedDecision,
-  withdrawn?: AbortSignal,
+  { withdrawn, isProposed }: { withdrawn?: AbortSignal; isProposed: boolean },
 ): Promise<ApprovalAnswer | undefined> {
-  run.signal.throwIfAborted();
   const { thread } = proposal;
   const request = requestOf(run, proposal, decision);
   const { call_id, subject_type, summary, cause, offers } = request;
   const approval_id = services.store.transaction(() => {
     const asks = decision.outcome === "ask";
-    appendEvent(services, run, { type: "tool.proposed", ...proposal, approval_required: asks });
+    if (!isProposed) appendEvent(services, run, { type: "tool.proposed", ...proposal, approval_required: asks });
     if (!asks) return storeDecision(services, request, decision);
     const id = openApproval(services, request, run.approvalWaitMs);
     const question = { call_id, subject_type, summary, cause, offers };
@@ -89,14 +133,33 @@ function storeDecision(
   recordRuling(services, request, answer, { listed: outcome !== "harmless", details: { mode, rules, sandboxed } });
 }
 
+/** Asks about work that is outside any run. Work that was parked and asks again under the same `call_id` gets the first one's answer. */
+export async function askOnce(
+  services: Services,
+  request: Request,
+  waits: Waits,
+  { withdrawn, onAsked }: { withdrawn?: AbortSignal; onAsked?: (id: string) => void } = {},
+): Promise<ApprovalAnswer> {
+  const earlier = waits.canPark ? askedInSession(services.store, request.session_id) : [];
+  const { id = openApproval(services, request, waits.approvalWaitMs) } =
+    earlier.findLast(({ call_id }) => call_id === request.call_id) ?? {};
+  closeExpired(services);
+  if (waits.approvalWaitMs !== 0 && !readResolution(services.store, id)) onAsked?.(id);
+  return awaitResolution(services, waits, id, withdrawn);
+}
+
+type Waits = Pick<RunContext, "approvalWaitMs" | "canPark" | "signal">;
+
+/** Throws `Parked` in the place of waiting, where it can. */
 export async function awaitResolution(
   services: Services,
-  run: Pick<RunContext, "approvalWaitMs" | "signal">,
+  run: Waits,
   id: string,
   withdrawn = new AbortController().signal,
 ): Promise<ApprovalAnswer> {
   const { store, clock } = services;
   if (run.approvalWaitMs === 0) return closeApproval(services, id, "expired", "There is no terminal to ask on.");
+  if (run.canPark && !readResolution(store, id)) throw new Parked(waitFor(getApproval(store, id)));
   const over = new AbortController();
   const waiting = AbortSignal.any([run.signal, over.signal, withdrawn]);
   const stopWaiting = (): void => over.abort();

@@ -10,6 +10,7 @@ import type { Services } from "../../platform/services.ts";
 import { allOf, type Store } from "../../platform/store/store.ts";
 import { type Approval, type ApprovalAnswer, Decision, DecisionWord, SubjectType } from "../../schema/approval.ts";
 import { FilePreview } from "../../schema/file-preview.ts";
+import type { Wait } from "../../schema/wait.ts";
 import { type Actor, appendAudit, type AuditEntry } from "../audit/log.ts";
 
 /** The topic of `Store.changes` on which every request and answer is announced. */
@@ -116,6 +117,20 @@ export function closeExpired(services: Services): void {
 export function readResolution(store: Store, id: string): ApprovalAnswer | undefined {
   const row = store.get<Row>("SELECT resolution FROM approvals WHERE id = ?", id);
   return row?.resolution ? (JSON.parse(row.resolution) as ApprovalAnswer) : undefined;
+}
+
+/** What a parked run or execution says of an approval that it waits for. */
+export function waitFor({ id, plan, summary, requested_at, expires_at }: Approval): Wait {
+  const kind = plan.type === "question" ? "answer" : "approval";
+  const reason = `It waits for an ${kind}: ${summary}`;
+  return { kind, reason, since: requested_at, until: expires_at ?? undefined, approval_id: id };
+}
+
+/** Those that a person was asked during the runs of a session, or after them, the oldest first. */
+export function askedInSession(store: Store, sessionId: string): Approval[] {
+  const sql = `SELECT * FROM approvals WHERE revision IS NOT NULL
+    AND run_id IN (SELECT id FROM runs WHERE session_id = ?) ORDER BY seq`;
+  return store.all<Row>(sql, sessionId).map(decode);
 }
 
 export function findApproval(store: Store, id: string): Approval | undefined {

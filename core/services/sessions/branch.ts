@@ -64,7 +64,8 @@ export function conversationAt(services: Services, source: Session, at?: string)
   const journal = wholeJournal(services, source.id);
   const run = at === undefined ? undefined : findRun(services.store, at);
   if (run && run.session_id !== source.id) throw new PalyraError("not_found", `"${at}" is a run of another session.`);
-  if (run?.status === "running") throw new PalyraError("precondition", "That run is still going. Wait for it to end.");
+  if (run?.status === "running" || run?.status === "waiting")
+    throw new PalyraError("precondition", "That run is still going. Wait for it to end.");
 
   const lastRun = run?.id ?? journal.findLast(({ type }) => type === "run.finished")?.run_id;
   const last = journal.findLastIndex(({ run_id }) => run_id === lastRun || (!run && run_id === null));

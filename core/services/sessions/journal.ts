@@ -119,6 +119,10 @@ export function lastSeq(store: Store, sessionId: string): number {
   return store.get<{ seq: number }>("SELECT max(seq) AS seq FROM events WHERE session_id = +?", sessionId)?.seq ?? 0;
 }
 
+export function lastOrdinal(store: Store, runId: string): number {
+  return store.get<{ last: number }>("SELECT max(ordinal) AS last FROM events WHERE run_id = +?", runId)?.last ?? 0;
+}
+
 /** Where the conversation starts: after the last reset. */
 export function firstSeq(store: Store, sessionId: string): number {
   const sql = "SELECT max(seq) AS seq FROM events WHERE session_id = +? AND type = 'session.reset'";

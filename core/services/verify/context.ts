@@ -16,6 +16,8 @@ export interface CheckContext extends CloneContext {
   origin?: { title?: string; sessionId?: string; runId?: string; executionId?: string; requestId?: string };
   /** How long an approval stays open. Without it, until it is answered or `signal` aborts. */
   approvalWaitMs?: number;
+  /** Set where the work is parked while it waits. It is the same once the work is resumed. */
+  resumableAs?: string;
   /** Asks whether `commands` may run with no sandbox, in the place of the inbox. Returns why not, unless they may. */
   ask?: (commands: string[], cause: string) => Promise<string | undefined>;
 }

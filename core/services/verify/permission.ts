@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { PalyraError } from "../../base/errors.ts";
+import { sha256 } from "../../base/sha256.ts";
 import { asTitle } from "../../schema/action.ts";
 import { evaluate } from "../approvals/evaluate.ts";
-import { awaitResolution } from "../approvals/recorder.ts";
-import { openApproval } from "../inbox/inbox.ts";
+import { askOnce } from "../approvals/recorder.ts";
 import { type CheckContext, policyContextOf } from "./context.ts";
 
 /** The commands that the user has let run with no sandbox. */
@@ -34,12 +34,12 @@ export async function authorizeChecks(
 
 /** Returns why the commands may not run, unless they may. */
 export async function askInInbox(
-  { services, signal, project, origin = {}, approvalWaitMs, notify }: CheckContext,
+  { services, signal, project, origin = {}, approvalWaitMs, resumableAs, notify }: CheckContext,
   commands: string[],
   cause: string,
 ): Promise<string | undefined> {
   const request = {
-    call_id: `checks_${randomUUID()}`,
+    call_id: `checks_${resumableAs ? sha256(JSON.stringify([resumableAs, commands, cause])) : randomUUID()}`,
     subject_type: "tool" as const,
     summary: asTitle(`Run the checks outside the sandbox: ${commands.join("; ")}`),
     cause,
@@ -51,20 +51,13 @@ export async function askInInbox(
     input: { commands, execution_id: origin.executionId, request_id: origin.requestId },
     plan: { type: "command", command: commands.join("\n"), cwd: project, outside_sandbox: true } as const,
   };
-  const id = openApproval(services, request, approvalWaitMs);
-  if (approvalWaitMs !== 0) {
+  const onAsked = (id: string): void =>
     notify?.(
       `The checks wait for an approval, as there is no sandbox: palyra approvals decide ${id.slice(0, 8)} --decision allow`,
     );
-  }
   // Unlike a run's question, this one is closed by nothing else when the work is cancelled.
-  const never = new AbortController().signal;
-  const { decision, principal, reason } = await awaitResolution(
-    services,
-    { approvalWaitMs, signal: never },
-    id,
-    signal,
-  );
+  const waits = { approvalWaitMs, canPark: resumableAs !== undefined, signal: new AbortController().signal };
+  const { decision, principal, reason } = await askOnce(services, request, waits, { withdrawn: signal, onAsked });
   signal.throwIfAborted();
   if (decision === "allow") return undefined;
   return decision === "deny" ? `Denied by ${principal}. ${reason ?? ""}`.trim() : (reason ?? "Nobody answered.");

@@ -154,7 +154,7 @@ export const undoRun = operation({
     recoverRuns(context);
     const { workspace } = await openWorkspace(context, cwd);
     const select = (): PatchRecord[] => {
-      if (findRun(store, id).status === "running") {
+      if (findRun(store, id).finished_at === null) {
         throw new PalyraError("precondition", "That run is still going. Wait for it to end, or cancel it.");
       }
       const patches = patchesOfRuns(store, [id]).filter(isInEffect);

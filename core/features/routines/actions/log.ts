@@ -25,6 +25,17 @@ export function hasBegunActions(store: Store, executionId: string): boolean {
   );
 }
 
+export function hasUnknownAction(store: Store, executionId: string): boolean {
+  const sql = "SELECT 1 FROM execution_actions WHERE execution_id = ? AND status IN ('started', 'unknown')";
+  return store.get(sql, executionId) !== undefined;
+}
+
+/** How far an action had got before its execution was parked. */
+export function loggedAction(store: Store, executionId: string, position: number): ActionState | undefined {
+  const sql = "SELECT type, status, detail FROM execution_actions WHERE execution_id = ? AND position = ?";
+  return store.get(sql, executionId, position);
+}
+
 /** How many actions of that type the routine has done since `time`, with those that it may have done. */
 export function countActions(store: Store, routineId: string, type: string, time: string): number {
   const sql = `SELECT count(*) AS done FROM execution_actions AS action JOIN executions ON id = execution_id

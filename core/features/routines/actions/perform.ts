@@ -4,12 +4,12 @@ import { join } from "node:path";
 import type { Verdict } from "../../../agent/tools/verdict.ts";
 import { describeSpan } from "../../../base/clock.ts";
 import { PalyraError, toFailure } from "../../../base/errors.ts";
+import { sha256 } from "../../../base/sha256.ts";
 import { endOf } from "../../../base/text.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
 import { asTitle } from "../../../schema/action.ts";
 import { foldType } from "../../../schema/variants.ts";
-import { awaitResolution } from "../../../services/approvals/recorder.ts";
-import { openApproval } from "../../../services/inbox/inbox.ts";
+import { askOnce } from "../../../services/approvals/recorder.ts";
 import { copyDependencies, withClonePaths } from "../../../services/workspace/clones/dependencies.ts";
 import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
 import { commit } from "../../../services/workspace/commit/commit.ts";
@@ -18,49 +18,82 @@ import { makeSpareClone } from "../clone/clone.ts";
 import { describeFailure, prepareClone, runRoutineCommand } from "../clone/command.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { asData } from "../executions/prompt.ts";
-import { getRow } from "../executions/rows.ts";
+import { getRow, updateRow } from "../executions/rows.ts";
 import { verifyAgain } from "../executions/verify.ts";
 import { planMerge } from "../patch/apply.ts";
 import { capturePatch } from "../patch/capture.ts";
 import { secretNamed } from "../secrets.ts";
 import { type ActionOf, isDue, type Preparation, type RoutineAction, type Stage } from "./action.ts";
 import { prepareAutofix } from "./autofix.ts";
-import { type ActionState, logAction, OUTCOME_UNKNOWN } from "./log.ts";
+import { type ActionState, logAction, loggedAction, OUTCOME_UNKNOWN } from "./log.ts";
 
 type Log = (state: Omit<ActionState, "type">) => void;
 
 /** One at a time. One that fails or is denied ends the execution, since a later one may rest on it. */
 export async function performActions(job: Job, verdict: Verdict): Promise<void> {
   const { id, services, routine, signal } = job;
-  const { summary, base_commit: commit } = getRow(services.store, id);
-  const stage: Stage = { ...job, commit, summary: summary ?? "", ask: (...question) => ask(job, ...question) };
+  const { store } = services;
+  const { summary, base_commit: commit, submitted } = getRow(store, id);
+  const stage: Stage = {
+    ...job,
+    commit,
+    summary: summary ?? "",
+    submitted: submitted === null ? undefined : (JSON.parse(submitted) as Stage["submitted"]),
+    ask: (...question) => ask(job, ...question),
+  };
   const withheld = verdict.withhold?.map(foldType) ?? [];
   for (const [position, action] of routine.actions.entries()) {
     signal.throwIfAborted();
-    const log: Log = (state) => logAction(services, id, position, { type: action.type, ...state });
+    const earlier = loggedAction(store, id, position);
+    if (earlier && earlier.status !== "awaiting_approval") {
+      await goOnAfter(stage, action, earlier);
+      continue;
+    }
+    const log: Log = (state) =>
+      store.durably(() => {
+        logAction(services, id, position, { type: action.type, ...state });
+        if (stage.submitted) updateRow(store, id, { submitted: JSON.stringify(stage.submitted) });
+      });
     if (!isDue(action, verdict.noteworthy)) log({ status: "skipped", detail: "The result is not noteworthy." });
     else if (withheld.includes(foldType(action.type))) log({ status: "skipped", detail: "The run withheld it." });
-    else await perform(stage, action, log);
+    else await perform(stage, action, position, log);
   }
 }
 
-async function perform(stage: Stage, action: RoutineAction, log: Log): Promise<void> {
+/** For an action that had ended before the execution was parked. None is repeated. */
+async function goOnAfter(stage: Stage, action: RoutineAction, { type, status, detail }: ActionState): Promise<void> {
+  if (type !== action.type)
+    throw new PalyraError("precondition", "The routine's actions were changed while it waited.");
+  if (status === "denied") throw notAllowed(action, detail ?? "");
+  if (status !== "done" && status !== "skipped") throw failure(action, detail ?? "");
+  if (type === "handoff") await verifyAgain(stage);
+}
+
+function failure({ type }: RoutineAction, detail: string): ExecutionAborted {
+  return new ExecutionAborted({ status: "failed", reason: `The action ${type} failed. ${detail}` });
+}
+
+function notAllowed({ type }: RoutineAction, refusal: string): ExecutionAborted {
+  return new ExecutionAborted({ status: "blocked", reason: `The action ${type} was not allowed. ${refusal}` });
+}
+
+async function perform(stage: Stage, action: RoutineAction, position: number, log: Log): Promise<void> {
   const fail = (status: "failed" | "unknown", detail: string): never => {
     log({ status, detail });
-    throw new ExecutionAborted({ status: "failed", reason: `The action ${action.type} failed. ${detail}` });
+    throw failure(action, detail);
   };
-  const step = await prepare(stage, action).catch((error: unknown) => fail("failed", toFailure(error).message));
+  const step = await prepare(stage, action).catch((error: unknown) => {
+    stage.signal.throwIfAborted();
+    return fail("failed", toFailure(error).message);
+  });
   if ("skip" in step) return log({ status: "skipped", detail: step.skip });
 
   if ("require_approval" in action && action.require_approval) {
     log({ status: "awaiting_approval", detail: step.summary });
-    const refusal = await stage.ask(step.summary, step.detail ?? "");
+    const refusal = await ask(stage, step.summary, step.detail ?? "", position);
     if (refusal) {
       log({ status: "denied", detail: refusal });
-      throw new ExecutionAborted({
-        status: "blocked",
-        reason: `The action ${action.type} was not allowed. ${refusal}`,
-      });
+      throw notAllowed(action, refusal);
     }
   }
   log({ status: "started", detail: step.summary });
@@ -81,16 +114,21 @@ async function prepare(stage: Stage, action: RoutineAction): Promise<Preparation
   return (await import("../github/actions.ts")).prepareOnGithub(stage, action);
 }
 
-/** Past the policy, so that no mode or rule can answer. */
+/**
+ * Past the policy, so that no mode or rule can answer. With the `position` of an action that has not started, it parks
+ * the execution. The action is then prepared again, and an answer holds only if it reads the same.
+ */
 async function ask(
   { id, services, routine, signal }: Job,
   summary: string,
   detail: string,
+  position?: number,
 ): Promise<string | undefined> {
+  const canPark = position !== undefined;
   const row = getRow(services.store, id);
   const cause = `The routine "${routine.name}" asks for this. ${detail}`.trim();
   const request = {
-    call_id: `action_${randomUUID()}`,
+    call_id: `action_${canPark ? sha256(JSON.stringify([id, position, summary, detail])) : randomUUID()}`,
     subject_type: "routine" as const,
     summary: asTitle(summary),
     cause,
@@ -102,9 +140,8 @@ async function ask(
     input: { execution_id: id, summary: row.summary },
     plan: { type: "routine", detail: cause } as const,
   };
-  const approvalWaitMs = routine.approval_wait_ms;
-  const approvalId = openApproval(services, request, approvalWaitMs);
-  const { decision, principal, reason } = await awaitResolution(services, { approvalWaitMs, signal }, approvalId);
+  const waits = { approvalWaitMs: routine.approval_wait_ms, canPark, signal };
+  const { decision, principal, reason } = await askOnce(services, request, waits);
   if (decision === "allow") return undefined;
   return decision === "deny" ? `Denied by ${principal}. ${reason ?? ""}`.trim() : "Nobody approved it in time.";
 }

@@ -1,3 +1,5 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { runProgram } from "../../../base/processes/child.ts";
 import { shellProgram } from "../../../base/processes/shell-program.ts";
@@ -7,10 +9,11 @@ import type { CommandRecord } from "../../../schema/records/execution.ts";
 import { type CloneContext, keepSetup } from "../../../services/workspace/clones/base.ts";
 import { makeClone } from "../../../services/workspace/clones/clone.ts";
 import { copyDependencies, withClonePaths } from "../../../services/workspace/clones/dependencies.ts";
+import { removeFolder } from "../../../services/workspace/clones/folders.ts";
 import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
-import { updateRow } from "../executions/rows.ts";
-import { deferBaseline, takeBaseline } from "../patch/capture.ts";
+import { getRow, updateRow } from "../executions/rows.ts";
+import { deferBaseline, forgetBaseline, takeBaseline } from "../patch/capture.ts";
 import { captureRevision, cloneContextOf, cloneRevision, createCloneFolder, storedBaseOf } from "./clone.ts";
 
 export const KEPT_OUTPUT_LENGTH = 4000;
@@ -48,6 +51,7 @@ export async function prepareClone(job: Job, { isForRun = false } = {}): Promise
   const { store } = services;
   const context = cloneContextOf(job);
   const folder = createCloneFolder(job);
+  await removeEarlierClone(job, folder);
   // Only verification needs a routine's base again.
   let base = storedBaseOf(job) ?? (routine.verify.length > 0 ? await captureRevision(job) : undefined);
   const clone = await (base ? makeClone(context, base, folder) : cloneRevision(job, folder));
@@ -64,4 +68,12 @@ export async function prepareClone(job: Job, { isForRun = false } = {}): Promise
   if (base && isForRun) deferBaseline(job, clone);
   else await takeBaseline(job, clone);
   return cwd;
+}
+
+/** A process that was killed may have left half of one. The bases that the folder holds stay. */
+async function removeEarlierClone({ id, services: { store } }: Job, folder: string): Promise<void> {
+  const { cwd } = getRow(store, id);
+  if (cwd !== null) forgetBaseline(store, cwd);
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  for (const name of names) if (!/^\.base(-\w{8})?$/.test(name)) await removeFolder(join(folder, name));
 }

@@ -21,7 +21,7 @@ export async function pruneClones(services: Services): Promise<void> {
       SELECT id, clone, cwd, status, patch_status, finished_at, notes, task_id,
         task_id NOT NULL AND event ->> 'name' IS 'worktree' AS is_worktree,
         row_number() OVER (PARTITION BY routine_id ORDER BY seq DESC) AS place
-      FROM executions WHERE clone IS NOT NULL AND status NOT IN ('pending', 'running'))
+      FROM executions WHERE clone IS NOT NULL AND status NOT IN ('pending', 'running', 'waiting'))
     WHERE iif(is_worktree, patch_status IS NOT 'waiting' AND (notes = '[]' OR finished_at <= ?2),
       place > ?1 OR finished_at <= ?2
         OR coalesce(patch_status <> 'waiting', task_id IS NULL AND status = 'completed' AND notes = '[]'))`;

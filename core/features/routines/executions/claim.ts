@@ -6,10 +6,20 @@ import type { Store } from "../../../platform/store/store.ts";
 import type { Concurrency, QuietHours, Routine } from "../routine.ts";
 import { liveRoutine } from "../routines.ts";
 import { nextMatch } from "../schedule/schedule.ts";
-import { type Ahead, aheadOf, releaseNext, skip } from "./queue.ts";
-import { askToStop, eventOf, type ExecutionRow, getRow, isSlot, isWaiting, updateRow, WAITING } from "./rows.ts";
+import { type Ahead, aheadOf, hasParked, releaseNext, skip } from "./queue.ts";
+import {
+  askToStop,
+  eventOf,
+  type ExecutionRow,
+  getRow,
+  IS_SLOT,
+  isSlot,
+  isUnstarted,
+  updateRow,
+  UNSTARTED,
+} from "./rows.ts";
 
-const STARTED = "routine_id = ? AND status IN ('running', 'completed', 'failed', 'blocked', 'interrupted')";
+const STARTED = "routine_id = ? AND status IN ('running', 'waiting', 'completed', 'failed', 'blocked', 'interrupted')";
 
 /** Where there is room for another run. */
 export type Capacity = "here" | "queue" | "none";
@@ -32,10 +42,16 @@ const DUE: Record<Capacity, string> = {
 /** Routines and tasks have a limit each, so that neither holds up the other. A task may be kept for one background process. */
 export type Lane = { isTask: false; runner?: undefined } | { isTask: true; runner?: string };
 
+/** Those that are to be resumed come first, since their work is half done. */
 export function dueExecutions({ store, clock }: Services, room: Capacity, lane: Lane = { isTask: false }): string[] {
-  const sql = `SELECT id FROM executions WHERE ${WAITING} AND NOT queued AND start_at <= ?
-    AND (task_id IS NOT NULL) = ? AND runner IS ? AND ${DUE[room]} ORDER BY start_at, seq LIMIT 50`;
-  return store.all<{ id: string }>(sql, timestamp(clock), Number(lane.isTask), lane.runner ?? null).map(({ id }) => id);
+  const inLane = `(task_id IS NOT NULL) = ?2 AND runner IS ?3`;
+  const parked = `SELECT id FROM executions INDEXED BY parked_executions WHERE status = 'waiting' AND resume_at <= ?1
+    AND ${inLane} AND NOT ${DUE.none} ORDER BY resume_at LIMIT 50`;
+  const unstarted = `SELECT id FROM executions WHERE ${UNSTARTED} AND NOT queued AND start_at <= ?1
+    AND ${inLane} AND ${DUE[room]} ORDER BY start_at, seq LIMIT 50`;
+  return (room === "none" ? [unstarted] : [parked, unstarted])
+    .flatMap((sql) => store.all<{ id: string }>(sql, timestamp(clock), Number(lane.isTask), lane.runner ?? null))
+    .map(({ id }) => id);
 }
 
 /**
@@ -46,7 +62,8 @@ export function claim(services: Services, id: string, room: Capacity = "here"): 
   const { store, owners, clock } = services;
   return store.transaction(() => {
     const row = getRow(store, id);
-    if (!isWaiting(row)) return "left";
+    if (row.status === "waiting") return claimParked(services, row, room);
+    if (!isUnstarted(row)) return "left";
     const ahead = aheadOf(store, row.routine_id, id);
     if (row.queued && ahead) return "left";
     const routine = liveRoutine(store, row.routine_id);
@@ -54,6 +71,7 @@ export function claim(services: Services, id: string, room: Capacity = "here"): 
     const stopped = row.by_hand ? undefined : (isSlot(row) ? checkSlot : checkEvent)(services, routine, row);
     if (stopped) return stopped;
 
+    if (isSlot(row) && hasParked(store, routine.id)) return waitBehindParked(services, row);
     if (ahead) return meetRunning(services, routine, row, ahead);
     if (room === "none") return "left";
     // A further round starts from a clone or a patch that only this machine has.
@@ -65,6 +83,30 @@ export function claim(services: Services, id: string, room: Capacity = "here"): 
     updateRow(store, id, { status: "running", reason: null, queued: 0, ticket: null, ...start });
     return "claimed";
   });
+}
+
+/** It has met the policies already, and only waits for its routine's one slot. */
+function claimParked({ store, owners, clock }: Services, row: ExecutionRow, room: Capacity): Outcome {
+  const isDue = row.resume_at !== null && row.resume_at <= timestamp(clock);
+  if (!isDue || room === "none" || aheadOf(store, row.routine_id, row.id)?.status === "running") return "left";
+  updateRow(store, row.id, { status: "running", owner: owners.self(), reason: null, wait: null, resume_at: null });
+  return "claimed";
+}
+
+/** The slots that pass while an execution is parked become one run, which starts after it. */
+function waitBehindParked(services: Services, row: ExecutionRow): Outcome {
+  const { store } = services;
+  const sql = `SELECT id FROM executions INDEXED BY queued_executions WHERE routine_id = ? AND queued AND ${IS_SLOT} AND id <> ?`;
+  const earlier = store.get<{ id: string }>(sql, row.routine_id, row.id);
+  if (earlier)
+    return skip(
+      services,
+      row.id,
+      `An execution was waiting, and ${earlier.id.slice(0, 8)} runs after it for this slot too.`,
+    );
+  queue(store, row);
+  releaseNext(store, row.routine_id);
+  return "queued";
 }
 
 /** A slot that cannot start now is skipped, since the next one does the same work. */

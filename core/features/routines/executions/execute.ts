@@ -1,7 +1,7 @@
-import { describeSpan } from "../../../base/clock.ts";
+import { describeSpan, timestamp } from "../../../base/clock.ts";
 import { toFailure } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
-import { PENDING_APPROVALS } from "../../../services/inbox/inbox.ts";
+import { Parked } from "../../../schema/wait.ts";
 import { recoverRuns } from "../../../services/sessions/runs/ownership.ts";
 import type { FeatureEngine } from "../../engine.ts";
 import { asAutofix } from "../actions/autofix.ts";
@@ -10,17 +10,19 @@ import { prepareClone } from "../clone/command.ts";
 import { removeDeadLandings } from "../landing/turns.ts";
 import { settleWaitingPatches } from "../patch/apply.ts";
 import { getRoutine } from "../routines.ts";
-import { type ExecutionOutcome, finishExecution } from "./finish.ts";
+import { type ExecutionOutcome, finishExecution, type Parking, stoppedBy } from "./finish.ts";
 import { endingFor, ExecutionAborted, type Executor, type Job } from "./job.ts";
 import { collectResult } from "./result.ts";
-import { addNote, borrowerOf, eventOf, getRow, STOPS } from "./rows.ts";
-import { runSession } from "./run.ts";
+import { addNote, borrowerOf, eventOf, getRow, STOPS, updateRow } from "./rows.ts";
+import { resumeRun, runSession } from "./run.ts";
 import { endingAfterChecks, verifyInRounds, withProjectChecks } from "./verify.ts";
 
+/** Each step stores its result, so an execution that is resumed comes back to the step that it was in. */
 const runHere: Executor = async (job) => {
-  const { feedback } = getRow(job.services.store, job.id);
-  if (feedback === null) await runSession(job, await prepareClone(job, { isForRun: true }));
-  else await (await import("../tasks/rounds.ts")).runFeedback(job, feedback);
+  const { feedback, run_id } = getRow(job.services.store, job.id);
+  if (feedback !== null) await (await import("../tasks/rounds.ts")).runFeedback(job, feedback);
+  else if (run_id !== null) await resumeRun(job);
+  else await runSession(job, await prepareClone(job, { isForRun: true }));
   await verifyInRounds(job);
 };
 
@@ -30,8 +32,9 @@ export async function execute(
   id: string,
   abort: AbortController,
   perform = runHere,
-): Promise<ExecutionOutcome> {
+): Promise<ExecutionOutcome | Parking> {
   const services = engine.services();
+  const claimedAt = timestamp(services.clock);
   const row = getRow(services.store, id);
   const event = eventOf(row);
   const routine = asAutofix(services, getRoutine(services.store, row.routine_id), event);
@@ -39,12 +42,15 @@ export async function execute(
   const over = new AbortController();
   obeyStop(job, abort, over.signal).catch((error: unknown) => abort.abort(new ExecutionAborted(endingFor(error))));
 
-  const ending = await work(job, abort, perform).catch((error: unknown) => endingFor(abort.signal.reason ?? error));
+  const ending = await work(job, abort, perform).catch((error: unknown): ExecutionOutcome | Parking => {
+    const cause: unknown = abort.signal.reason ?? error;
+    return cause instanceof Parked ? { status: "waiting", wait: cause.wait, claimedAt } : endingFor(cause);
+  });
   over.abort();
   return ending;
 }
 
-/** Ends the executions whose process has died, keeping what their runs had said and changed. */
+/** Parks or ends the executions whose process has died, keeping what their runs had said and changed. */
 export async function endOrphans(services: Services): Promise<string[]> {
   const { store, owners } = services;
   const adopt = "UPDATE executions SET owner = ? WHERE id = ? AND owner = ? AND status = 'running'";
@@ -57,8 +63,11 @@ export async function endOrphans(services: Services): Promise<string[]> {
     if (row.cwd !== null && borrowerOf(row)) {
       await (await import("../tasks/borrowed.ts")).saveChanges(services, { id, cwd: row.cwd });
     }
-    await collectResult(services, id).catch((error: unknown) => addNote(store, id, toFailure(error).message));
-    finishExecution(services, id, { status: "interrupted", reason: "The process that ran it ended before it did." });
+    const result = await collectResult(services, id).catch((error: unknown) =>
+      addNote(store, id, toFailure(error).message),
+    );
+    const cutOff = { status: "interrupted", reason: "The process that ran it ended before it did." } as const;
+    finishExecution(services, id, result?.ending.wasStopped ? result.ending : cutOff);
   }
   return orphans.map(({ id }) => id);
 }
@@ -73,7 +82,12 @@ export async function recoverExecutions(services: Services): Promise<void> {
 async function work(claimed: Job, abort: AbortController, perform: Executor): Promise<ExecutionOutcome> {
   const job = withProjectChecks(claimed);
   const { id, services, signal } = job;
-  await withinTime(job, abort, () => perform(job, (ending) => abort.abort(new ExecutionAborted(ending))));
+  const halt = (ending: ExecutionOutcome): void => abort.abort(new ExecutionAborted(ending));
+  await withinTime(job, halt, () => perform(job, halt)).catch(async (error: unknown) => {
+    // So that what it has done so far can be seen, and is kept if it never goes on.
+    if (error instanceof Parked) await collectResult(services, id);
+    throw error;
+  });
   const result = await collectResult(services, id);
   signal.throwIfAborted();
   if (!result) throw new Error("Its session was deleted while it ran.");
@@ -82,30 +96,31 @@ async function work(claimed: Job, abort: AbortController, perform: Executor): Pr
   return ending;
 }
 
+/** Only the time in which a process works on it counts. */
 async function withinTime(
   { id, services, routine }: Job,
-  abort: AbortController,
+  halt: (ending: ExecutionOutcome) => void,
   task: () => Promise<void>,
 ): Promise<void> {
   const { store, clock } = services;
   const over = new AbortController();
-  const expire = (): void => {
-    const asking = `${PENDING_APPROVALS} AND run_id = (SELECT run_id FROM executions WHERE id = ?)`;
-    const limit = `its time limit of ${describeSpan(routine.timeout_ms)}`;
-    const ending: ExecutionOutcome = store.get(asking, id)
-      ? { status: "blocked", reason: `It was still waiting for an approval at ${limit}.` }
-      : { status: "failed", reason: `It timed out, at ${limit}. To raise that, give --timeout.` };
-    abort.abort(new ExecutionAborted(ending));
-  };
+  const { worked_ms } = getRow(store, id);
+  const start = performance.now();
+  const reason = `It timed out, at its time limit of ${describeSpan(routine.timeout_ms)}. To raise that, give --timeout.`;
   clock
-    .sleep(routine.timeout_ms, over.signal)
-    .then(expire)
+    .sleep(Math.max(0, routine.timeout_ms - worked_ms), over.signal)
+    .then(() => halt({ status: "failed", reason }))
     .catch(() => {});
-  await task().finally(() => over.abort());
+  try {
+    await task();
+  } finally {
+    over.abort();
+    updateRow(store, id, { worked_ms: worked_ms + Math.round(performance.now() - start) });
+  }
 }
 
 async function obeyStop({ id, services: { store } }: Job, abort: AbortController, over: AbortSignal): Promise<void> {
   const sql = "SELECT stop FROM executions WHERE id = ? AND stop IS NOT NULL";
   const row = await store.until(STOPS, () => store.get<{ stop: string }>(sql, id), over);
-  if (row) abort.abort(new ExecutionAborted({ status: "interrupted", reason: row.stop, wasStopped: true }));
+  if (row) abort.abort(new ExecutionAborted(stoppedBy(row.stop)));
 }

@@ -1,6 +1,9 @@
 import { backoff, timestamp } from "../../../base/clock.ts";
 import type { Services } from "../../../platform/services.ts";
 import { emitSystemEvent } from "../../../platform/system-events.ts";
+import type { Wait } from "../../../schema/wait.ts";
+import { finishRun } from "../../../services/sessions/runs/finish.ts";
+import { waitOfRun } from "../../../services/sessions/runs/ownership.ts";
 import { closeActions, hasBegunActions } from "../actions/log.ts";
 import { post } from "../destinations/outbox.ts";
 import type { Routine } from "../routine.ts";
@@ -8,6 +11,7 @@ import { getRoutine } from "../routines.ts";
 import { setEnabled } from "../triggers/arm.ts";
 import { takeBack } from "../workers/claims.ts";
 import { enqueue } from "./enqueue.ts";
+import { park, parkForRestart } from "./park.ts";
 import { releaseNext, resumeQueue } from "./queue.ts";
 import { getExecution } from "./records.ts";
 import { eventOf, type ExecutionRow, getRow, isSlot, updateRow } from "./rows.ts";
@@ -27,27 +31,52 @@ export interface ExecutionOutcome {
   wasStopped?: boolean;
 }
 
-/** One transaction ends an execution and queues all that follows from that, so none of it can be lost. */
-export function finishExecution(services: Services, id: string, ending: ExecutionOutcome): void {
+/** An execution that goes on later. `claimedAt` is when this process took it on. */
+export interface Parking {
+  status: "waiting";
+  wait: Wait;
+  claimedAt?: string;
+}
+
+/** One transaction ends or parks an execution and queues all that follows from that, so none of it can be lost. */
+export function finishExecution(services: Services, id: string, wanted: ExecutionOutcome | Parking): void {
   const { store, clock } = services;
   store.durably(() => {
     const row = getRow(store, id);
-    if (row.status !== "running") return;
-    const routine = getRoutine(store, row.routine_id);
-    closeActions(services, row);
-    const isCutOff = ending.status === "interrupted" && !ending.wasStopped && row.stop === null;
+    if (row.status !== "running" && row.status !== "waiting") return;
+    const isUnfinished = wanted.status === "waiting" || wanted.status === "interrupted";
+    const ending = isUnfinished && row.stop !== null ? stoppedBy(row.stop) : wanted;
+    if (ending.status === "waiting") return park(services, row, ending.wait, ending.claimedAt);
+    const isCutOff = ending.status === "interrupted" && !ending.wasStopped;
     const taken = isCutOff ? takeBack(store, row, ending.reason ?? "") : undefined;
-    if (taken === "queued") return;
+    if (taken === "queued" || (isCutOff && !taken && parkForRestart(services, row, ending.reason ?? ""))) return;
+
+    const routine = getRoutine(store, row.routine_id);
+    closeParkedRun(services, row, ending);
+    closeActions(services, row);
     const followUp = ending.wasStopped
       ? undefined
       : (taken?.quarantine ?? retry(services, routine, row, ending) ?? conclude(services, routine, row, ending));
     const reason = [ending.reason, followUp].filter(Boolean).join(" ") || null;
-    updateRow(store, id, { status: ending.status, reason, owner: null, finished_at: timestamp(clock) });
+    updateRow(store, id, { status: ending.status, reason, owner: null, wait: null, finished_at: timestamp(clock) });
     if (ending.status === "completed") resumeQueue(services, routine);
     else releaseNext(store, routine.id);
     if (!ending.wasStopped) post(services, routine, getExecution(store, id));
     announceEnd(services, id);
   });
+}
+
+export function stoppedBy(reason: string): ExecutionOutcome {
+  return { status: "interrupted", reason, wasStopped: true };
+}
+
+function closeParkedRun(services: Services, { session_id, run_id }: ExecutionRow, ending: ExecutionOutcome): void {
+  if (session_id === null || run_id === null || !waitOfRun(services.store, run_id)) return;
+  finishRun(
+    services,
+    { sessionId: session_id, runId: run_id },
+    { status: ending.wasStopped ? "cancelled" : "interrupted" },
+  );
 }
 
 function retry(services: Services, routine: Routine, row: ExecutionRow, ending: ExecutionOutcome): string | undefined {

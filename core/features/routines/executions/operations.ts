@@ -24,10 +24,10 @@ import { findRoutine, getRoutine } from "../routines.ts";
 import { dispatchByHand, Dispatched } from "./dispatch.ts";
 import { recoverExecutions } from "./execute.ts";
 import { asData } from "./prompt.ts";
-import { skip } from "./queue.ts";
 import { findExecution, getExecution, listExecutions, toExecution } from "./records.ts";
 import { commandsOf } from "./result.ts";
-import { askToStop, eventOf, type ExecutionRow, updateRow } from "./rows.ts";
+import { eventOf, type ExecutionRow, updateRow } from "./rows.ts";
+import { stopExecution } from "./stop.ts";
 
 /** A remote caller finds only the executions of the gateway's workspaces. */
 const named = z.object({ id: z.string().describe("An id, or the start of one") });
@@ -169,8 +169,7 @@ export const cancel = operation({
       const row = findExecution(context, id);
       if (isOver(row)) throw new PalyraError("precondition", `That execution has ended: it is ${row.status}.`);
       const reason = `Cancelled by ${caller.principal}.`;
-      if (row.status === "running") askToStop(store, row.id, reason);
-      else skip(context, row.id, reason);
+      stopExecution(context, row, reason);
       return getExecution(store, row.id);
     });
   },

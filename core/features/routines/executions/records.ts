@@ -11,8 +11,8 @@ import type { ActionRecord, DeliveryRecord, Execution } from "../../../schema/re
 import { RunRecord } from "../../../schema/records/session.ts";
 import { NOT_VERIFIED, type Verification } from "../../../schema/verification.ts";
 import { totalsOfRun, totalsOfSession } from "../../../services/usage/report.ts";
-import { isHeld, whyWaiting } from "./queue.ts";
-import { eventOf, type ExecutionRow, getRow, TO_REVIEW, WAITING } from "./rows.ts";
+import { isHeld, whyUnstarted } from "./queue.ts";
+import { eventOf, type ExecutionRow, getRow, TO_REVIEW, UNSTARTED, waitOf } from "./rows.ts";
 
 export interface ExecutionFilter {
   routineId?: string;
@@ -69,7 +69,7 @@ export function summarise({ store, caller }: OperationContext): z.infer<typeof S
   const sql = `SELECT (SELECT count(*) ${routines}) AS routines,
     (SELECT count(paused_reason) ${routines}) AS paused,
     (SELECT count(*) ${executions} AND status = 'running') AS running,
-    (SELECT count(*) ${executions} AND ${WAITING}) +
+    (SELECT count(*) ${executions} AND (${UNSTARTED} OR status = 'waiting')) +
       (SELECT count(*) ${executions} AND awaits_model) AS waiting,
     (SELECT count(*) ${executions} AND ${TO_REVIEW}) AS patches_to_review,
     (SELECT count(error) FROM (${DELIVERIES} IN (SELECT id ${executions})) WHERE status <> 'delivered') AS undelivered,
@@ -94,7 +94,8 @@ export function toExecution(store: Store, row: ExecutionRow): Execution {
     routine_name: routine.name,
     workspace,
     status,
-    reason: whyWaiting(store, row) ?? row.reason ?? event.reason,
+    reason: whyUnstarted(store, row) ?? row.reason ?? event.reason,
+    wait: waitOf(row),
     held: isHeld(store, row),
     trigger: event.type,
     trigger_reason: event.reason,

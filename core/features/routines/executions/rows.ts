@@ -2,16 +2,20 @@ import { DELIVERIES } from "../../../platform/outbox/outbox.ts";
 import type { SqlValue, Store } from "../../../platform/store/store.ts";
 import type { Status } from "../../../schema/execution-status.ts";
 import type { TriggerEvent } from "../../../schema/trigger.ts";
+import type { Wait } from "../../../schema/wait.ts";
 import { QUARANTINED_RUNS } from "../../../services/sessions/runs/records.ts";
 
 /** The topic of `Store.changes` on which a request to stop is announced. */
 export const STOPS = "executions";
 
 /** An SQL condition. A patch is stored before the actions, but can be applied only once they are over. */
-export const TO_REVIEW = "patch_status = 'waiting' AND status <> 'running'";
+export const TO_REVIEW = "patch_status = 'waiting' AND status NOT IN ('running', 'waiting')";
 
 /** An SQL condition. */
-export const WAITING = "status IN ('pending', 'delayed')";
+export const UNSTARTED = "status IN ('pending', 'delayed')";
+
+/** An SQL condition: see `isSlot`. */
+export const IS_SLOT = "(NOT by_hand AND event ->> 'type' = 'cron')";
 
 /** An execution as it is stored. */
 export interface ExecutionRow {
@@ -56,6 +60,13 @@ export interface ExecutionRow {
   verification: string | null;
   feedback: string | null;
   runner: string | null;
+  /** A `Wait`, as JSON. */
+  wait: string | null;
+  resume_at: string | null;
+  restarts: number;
+  worked_ms: number;
+  failures_returned: number;
+  submitted: string | null;
 }
 
 export function findRow(store: Store, id: string): ExecutionRow | undefined {
@@ -80,6 +91,10 @@ export function eventOf({ event }: ExecutionRow): TriggerEvent {
   return JSON.parse(event) as TriggerEvent;
 }
 
+export function waitOf({ wait }: ExecutionRow): Wait | null {
+  return wait === null ? null : (JSON.parse(wait) as Wait);
+}
+
 /** What works in the clone of a task that has no run of its own. */
 export type Borrower = "worktree" | "subagent";
 
@@ -88,7 +103,7 @@ export function borrowerOf(row: ExecutionRow): Borrower | undefined {
   return type === "task" ? (name as Borrower | undefined) : undefined;
 }
 
-export function isWaiting({ status }: ExecutionRow): boolean {
+export function isUnstarted({ status }: ExecutionRow): boolean {
   return status === "pending" || status === "delayed";
 }
 

@@ -3,6 +3,9 @@ import type { Runner } from "../../../agent/loop/runner.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import type { Prompt } from "../../../schema/events.ts";
 import type { RunPolicy } from "../../../schema/run-policy.ts";
+import type { StartedRun } from "../../../schema/run-request.ts";
+import { Parked } from "../../../schema/wait.ts";
+import { waitOfRun } from "../../../services/sessions/runs/ownership.ts";
 import { createRoutineSession, labelSession, setClientPrompt } from "../../../services/sessions/sessions.ts";
 import type { ExecutionAborted, Job } from "./job.ts";
 import { briefingOf, noteOnCut, promptOf } from "./prompt.ts";
@@ -24,17 +27,39 @@ export async function runSession(job: Job, cwd: string): Promise<void> {
 }
 
 /** Gives the model `text` in the execution's session and clone, and runs that to its end. */
-export async function runRound(job: Job, text: string): Promise<void> {
-  const { session_id } = getRow(job.services.store, job.id);
-  if (session_id === null) throw new PalyraError("precondition", "Its session has been deleted.");
-  await runIn(job, session_id, { ...(await assignmentOf(job)), prompt: [{ type: "text", text }] });
+export async function runRound(job: Job, text: string, onStart?: () => void): Promise<void> {
+  await runIn(job, sessionOf(job), { ...(await assignmentOf(job)), prompt: [{ type: "text", text }] }, { onStart });
 }
 
-async function runIn(job: Job, session_id: string, { prompt, runPolicy }: Assignment): Promise<void> {
+/** Takes the execution's last run to its end, if that is parked. */
+export async function resumeRun(job: Job): Promise<void> {
+  const { store } = job.services;
+  const { run_id } = getRow(store, job.id);
+  if (run_id !== null && waitOfRun(store, run_id))
+    await runIn(job, sessionOf(job), await assignmentOf(job), { resume: run_id });
+}
+
+function sessionOf({ id, services }: Job): string {
+  const { session_id } = getRow(services.store, id);
+  if (session_id === null) throw new PalyraError("precondition", "Its session has been deleted.");
+  return session_id;
+}
+
+/** `onStart` runs in the transaction that starts the run, so that a crash neither loses a round nor repeats one. */
+async function runIn(
+  job: Job,
+  session_id: string,
+  { prompt, runPolicy }: Assignment,
+  { resume, onStart }: { resume?: string; onStart?: () => void } = {},
+): Promise<void> {
   const { model, approval_wait_ms } = job.routine;
   const runner = await job.engine.runner();
   const request = { session_id, prompt, model: model ?? undefined, headless: true, approval_wait_ms };
-  const { run_id } = await runner.start(request, { runPolicy });
+  const onClaim = ({ run_id }: StartedRun): void => {
+    updateRow(job.services.store, job.id, { run_id, feedback: null });
+    onStart?.();
+  };
+  const { run_id } = await runner.start(request, { runPolicy, resume, onClaim });
   await awaitRun(job, runner, session_id, run_id);
 }
 
@@ -61,7 +86,7 @@ export function openSession(
   });
 }
 
-/** Waits for the run to end, and stops it if the execution is halted. */
+/** Waits for the run to end, and stops it if the execution is halted. If the run is parked, so is the execution. */
 export async function awaitRun(job: Job, runner: Runner, sessionId: string, runId: string): Promise<void> {
   const { id, engine, services, signal } = job;
   const stopping = addAbortListener(signal, () => {
@@ -75,4 +100,6 @@ export async function awaitRun(job: Job, runner: Runner, sessionId: string, runI
     stopping[Symbol.dispose]();
     await engine.endProgramsOf(sessionId);
   }
+  const wait = waitOfRun(services.store, runId);
+  if (wait) throw new Parked(wait);
 }

@@ -34,30 +34,37 @@ export async function verifyInRounds(job: Job): Promise<void> {
   if (routine.verify.length === 0) return;
   const context = checkContextOf(job);
   let latest: Verification | undefined;
-  for (let returned = 0; !signal.aborted; returned++) {
+  while (!signal.aborted) {
     const status = (await collectResult(services, id))?.ending.status ?? "interrupted";
     const row = getRow(services.store, id);
     // What a run has changed before it was stopped by a cap or a denial may still be right.
     if (status === "interrupted" || (status !== "completed" && !row.patch_status)) return;
-    const isUnchanged = latest?.receipt === verificationOf(row).receipt;
-    if (!isUnchanged) latest = await verifyStoredPatch(job, context, latest);
-    const feedback = latest && status === "completed" && feedbackFor(job, latest, returned);
+    // A stored verification is dropped when the patch changes.
+    const stored = verificationOf(row);
+    latest = stored.runs.length > 0 ? stored : await verifyStoredPatch(job, context, latest);
+    const feedback = status === "completed" && feedbackFor(job, latest);
     if (!feedback) return;
-    await runRound(job, feedback);
+    await runRound(job, feedback, () => countReturnedFailure(job));
   }
 }
 
-/** What to tell the model, if the failure goes back to it. `returned` is how many have done so already. */
-export function feedbackFor(job: Job, verification: Verification, returned: number): string | undefined {
-  const { id, services, routine } = job;
-  const { store } = services;
-  if (verification.status !== "failed" || routine.mode === "plan" || returned >= settingsOf(job).rounds)
-    return undefined;
+/** What to tell the model, if the failure goes back to it. */
+export function feedbackFor(job: Job, verification: Verification): string | undefined {
+  const hasRounds = getRow(job.services.store, job.id).failures_returned < settingsOf(job).rounds;
+  return verification.status === "failed" && job.routine.mode !== "plan" && hasRounds
+    ? feedbackOn(verification)
+    : undefined;
+}
+
+export function countReturnedFailure({ id, services: { store } }: Job): void {
+  const { notes, failures_returned: returned } = getRow(store, id);
   const noteFor = (times: number): string => `A failure of the checks went back to the model ${count(times, "time")}.`;
-  const notes = (JSON.parse(getRow(store, id).notes) as string[]).filter((note) => note !== noteFor(returned));
-  updateRow(store, id, { notes: JSON.stringify(notes), reason: "The checks failed, and the model is trying again." });
+  updateRow(store, id, {
+    notes: JSON.stringify((JSON.parse(notes) as string[]).filter((note) => note !== noteFor(returned))),
+    reason: "The checks failed, and the model is trying again.",
+    failures_returned: returned + 1,
+  });
   addNote(store, id, noteFor(returned + 1));
-  return feedbackOn(verification);
 }
 
 /** How an execution ends whose last run ended as `ending`. */
@@ -93,6 +100,8 @@ export function checkContextOf(job: Job): CheckContext {
     allow: routine.allow.map(toRule),
     setup: routine.setup,
     approvalWaitMs: routine.approval_wait_ms,
+    // A task that is continued starts again, and so asks again.
+    resumableAs: `${id} ${getRow(store, id).started_at}`,
     // Each round is a run of its own.
     get origin() {
       const { session_id, run_id } = getRow(store, id);

@@ -12,7 +12,7 @@ import { adviceOnChecks } from "../../../services/settings/project-checks.ts";
 import { openMessages } from "../../channels/log.ts";
 import { recoverExecutions } from "../executions/execute.ts";
 import { DEFAULTS } from "../routine.ts";
-import { adoptWaitingTasks } from "./runner.ts";
+import { adoptStrandedTasks } from "./runner.ts";
 import { startTask, TaskRequest } from "./start.ts";
 import { findNamed, listTasks, toTask } from "./tasks.ts";
 
@@ -93,7 +93,7 @@ function chatOf({ store }: OperationContext, { runId }: RunContext): TriggerEven
 
 export async function listForChat(context: OperationContext, { cwd }: RunContext): Promise<string> {
   await recoverExecutions(context);
-  adoptWaitingTasks(context);
+  adoptStrandedTasks(context);
   const { items, next } = listTasks(context, { cwd, limit: MOST_LISTED });
   if (items.length === 0) return "This project has no tasks. Send /task and what to do, to start one.";
   return [

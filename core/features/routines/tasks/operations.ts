@@ -12,12 +12,12 @@ import { adviceOnChecks } from "../../../services/settings/project-checks.ts";
 import { pruneClones } from "../clone/prune.ts";
 import { recoverExecutions } from "../executions/execute.ts";
 import { review as reviewExecution } from "../executions/operations.ts";
-import { skip } from "../executions/queue.ts";
-import { askToStop, borrowerOf, updateRow } from "../executions/rows.ts";
+import { borrowerOf, updateRow } from "../executions/rows.ts";
+import { stopExecution } from "../executions/stop.ts";
 import { discardPatch } from "../patch/apply.ts";
 import { Definition } from "../routine.ts";
 import { continueTask, redoTask } from "./rounds.ts";
-import { adoptWaitingTasks } from "./runner.ts";
+import { adoptStrandedTasks } from "./runner.ts";
 import { startTask, TaskRequest } from "./start.ts";
 import { findNamed, findTask, listTasks, toTask } from "./tasks.ts";
 import { enterWorktree, leaveWorktree, refreshWorktree } from "./worktree.ts";
@@ -31,7 +31,7 @@ const Amendment = Definition.pick({ max_usd: true, max_tokens: true, verify: tru
 /** Brings what a dead process left up to date, and the task `id` if it is a worktree. */
 async function refresh(context: OperationContext, id?: string): Promise<void> {
   await recoverExecutions(context);
-  adoptWaitingTasks(context);
+  adoptStrandedTasks(context);
   for (const row of id === undefined ? [] : findNamed(context, id).attempts) await refreshWorktree(context, row);
 }
 
@@ -133,10 +133,7 @@ export const cancel = operation({
       const borrower = live.map(borrowerOf).find(Boolean);
       if (borrower) throw new PalyraError("precondition", `That task is a ${borrower}'s. Stop it in its chat.`);
       const reason = `Cancelled by ${caller.principal}.`;
-      for (const row of live) {
-        if (row.status === "running") askToStop(store, row.id, reason);
-        else skip(context, row.id, reason);
-      }
+      for (const row of live) stopExecution(context, row, reason);
     });
     return taskNamed(context, id);
   },

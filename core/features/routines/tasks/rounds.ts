@@ -40,7 +40,7 @@ export async function continueTask(
     if (!isOver(getRow(store, row.id))) throw new PalyraError("precondition", "That task has been continued already.");
     writeTask(context, row.routine_id, amended(context, row, change), caller.principal);
     updateRow(store, row.id, { status: "pending", feedback, verification: null, held_reason: null, stop: null });
-    queueTask(context, row.id, {});
+    queueTask(context, row.id, { restarts: 0, worked_ms: 0, failures_returned: 0 });
   });
 }
 
@@ -71,7 +71,7 @@ function amended({ store }: OperationContext, row: ExecutionRow, change: Amendme
 /** Runs what `continueTask` or `redoTask` has queued. */
 export async function runFeedback(job: Job, feedback: string): Promise<void> {
   const { id, services, routine, event } = job;
-  if (getRow(services.store, id).session_id !== null) return runRound(job, feedback);
+  if (getRow(services.store, id).run_id !== null) return runRound(job, feedback);
   const cwd = await prepareClone(job);
   const carried = event.rerun_of && (await carryOver(job, event.rerun_of, cwd));
   const instructions = [routine.instructions, carried, feedback].filter(Boolean).join("\n\n");

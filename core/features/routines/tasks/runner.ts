@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
+import { timestamp } from "../../../base/clock.ts";
 import { sha256 } from "../../../base/sha256.ts";
 import { runningListener } from "../../../platform/gateway-listener.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
 import type { Services } from "../../../platform/services.ts";
-import { type ExecutionRow, updateRow, WAITING } from "../executions/rows.ts";
+import { type ExecutionRow, updateRow, UNSTARTED } from "../executions/rows.ts";
 
 // Where no gateway runs, tasks run in a background process, which outlives its terminal and leaves when it is idle.
 
@@ -13,6 +14,10 @@ import { type ExecutionRow, updateRow, WAITING } from "../executions/rows.ts";
 const LAUNCH_MS = 30_000;
 /** These differ from one command to the next, and change nothing that a task does. */
 const VOLATILE = new Set(["_", "PWD", "OLDPWD", "SHLVL"]);
+
+/** An SQL condition, which takes the time. A decision launches a process, but nothing would when a stated time comes. */
+const NEEDS_PROCESS = `(${UNSTARTED} AND NOT queued
+  OR status = 'waiting' AND (resume_at <= ? OR resume_at IS NOT NULL AND wait ->> 'approval_id' IS NULL))`;
 
 /** Makes an attempt wait for its turn, and sees to it that some process will run it. */
 export function queueTask(context: OperationContext, id: string, fields: Partial<ExecutionRow>): void {
@@ -22,15 +27,26 @@ export function queueTask(context: OperationContext, id: string, fields: Partial
   wakeRunner(context);
 }
 
-/** Takes over the tasks that wait for a process that has gone, as after a restart of the machine. */
-export function adoptWaitingTasks(context: OperationContext): void {
-  const { store, caller, env } = context;
+/** Takes over the tasks that need a process and have none, as after a decision, or a restart of the machine. */
+export function adoptStrandedTasks(context: OperationContext): void {
+  const { store, caller, env, clock } = context;
   if (caller.access !== "local" || env.PALYRA_AGENT || !context.adapters) return;
-  const sql = `SELECT id, runner FROM executions WHERE ${WAITING} AND NOT queued AND task_id IS NOT NULL`;
-  for (const { id, runner } of store.all<Pick<ExecutionRow, "id" | "runner">>(sql)) {
+  const sql = `SELECT id, runner FROM executions WHERE ${NEEDS_PROCESS} AND task_id IS NOT NULL`;
+  for (const { id, runner } of store.all<Pick<ExecutionRow, "id" | "runner">>(sql, timestamp(clock))) {
     if (runner === null ? hasGateway(context) : isAlive(context, runner)) continue;
     updateRow(store, id, { runner: runnerFor(context) });
     wakeRunner(context);
+  }
+}
+
+/** Lets any scheduler run the tasks that are due, and whose background process has gone. */
+export function releaseStrandedTasks(services: Services): void {
+  const { store, clock } = services;
+  const select = "SELECT id, runner FROM executions WHERE runner IS NOT NULL AND";
+  const sql = `${select} ${UNSTARTED} AND NOT queued AND start_at <= ?1 UNION ALL ${select} status = 'waiting' AND resume_at <= ?1`;
+  for (const { id, runner } of store.all<{ id: string; runner: string }>(sql, timestamp(clock))) {
+    if (!isAlive(services, runner))
+      store.run("UPDATE executions SET runner = NULL WHERE id = ? AND runner = ?", id, runner);
   }
 }
 
@@ -75,9 +91,10 @@ export async function trySandbox(services: Services): Promise<void> {
 }
 
 /** One transaction, so that a task that is queued meanwhile is either seen here, or launches a new process. */
-export function leaveIfIdle({ store }: Services, key: string): boolean {
+export function leaveIfIdle({ store, clock }: Services, key: string): boolean {
   return store.transaction(() => {
-    if (store.get(`SELECT 1 FROM executions WHERE ${WAITING} AND NOT queued AND runner = ?`, key)) return false;
+    if (store.get(`SELECT 1 FROM executions WHERE ${NEEDS_PROCESS} AND runner = ?`, timestamp(clock), key))
+      return false;
     store.run("DELETE FROM task_runners WHERE key = ?", key);
     return true;
   });

@@ -62,6 +62,8 @@ export function takeBack(
     ...blank,
     ...waiting,
     verification: null,
+    failures_returned: 0,
+    worked_ms: 0,
     notes,
     reason: `${cause} It waits for a worker again.`,
   });

@@ -5,12 +5,13 @@ import type { Services } from "../../../platform/services.ts";
 import { emitSystemEvent } from "../../../platform/system-events.ts";
 import type { RunOutcome, RunRef, SessionEvent } from "../../../schema/events.ts";
 import { type CallItem, isOpen, type Item, toItems } from "../../../schema/transcript.ts";
+import type { Wait } from "../../../schema/wait.ts";
 import { closeApproval } from "../../inbox/inbox.ts";
 import { closeEntries } from "../../usage/ledger.ts";
 import { NEVER_STARTED } from "../history.ts";
 import { appendEvent, lastSeq, readDeltas, readRunEvents } from "../journal.ts";
 import { getSession, projectOfSession } from "../sessions.ts";
-import { admitSteering, discardInputs } from "./inputs.ts";
+import { admitSteering, discardInputs, hasInput } from "./inputs.ts";
 
 const LAST_OUTPUT_LENGTH = 20_000;
 const OUTCOME_UNKNOWN =
@@ -23,15 +24,37 @@ const OUTCOME_UNKNOWN =
 export function finishRun(services: Services, run: RunRef, outcome: RunOutcome): void {
   const { store, clock } = services;
   store.transaction(() => {
-    const sql = "UPDATE runs SET status = ?, finished_at = ? WHERE id = ? AND status = 'running'";
+    const sql = "UPDATE runs SET status = ?, finished_at = ? WHERE id = ? AND status IN ('running', 'waiting')";
     if (store.run(sql, outcome.status, timestamp(clock), run.runId) === 0) return;
-    for (const event of closingEvents(services, run, outcome)) appendEvent(services, run, event);
-    closeEntries(store, run.runId);
+    closeItems(services, run, (item) => close(services, item, outcome));
     // A message that was waiting when the run was cut short is there for the next.
     admitSteering(services, run);
     discardInputs(store, run.runId);
     appendEvent(services, run, { type: "run.finished", ...outcome });
     announceEnd(services, run, outcome);
+  });
+}
+
+/** Stores what a run waits for, and lets go of it. Only what was under way in its process is closed. */
+export function parkRun(services: Services, run: RunRef, wait: Wait): void {
+  const { store } = services;
+  store.transaction(() => {
+    if (hasInput(store, run.runId, "cancel")) return finishRun(services, run, { status: "cancelled" });
+    if (store.run("UPDATE runs SET status = 'waiting' WHERE id = ? AND status = 'running'", run.runId) === 0) return;
+    closeItems(services, run, closeIfUnderWay);
+    appendEvent(services, run, { type: "run.parked", wait });
+  });
+}
+
+/** For a run whose process is gone, or about to go. */
+export function interruptRun(services: Services, run: RunRef): void {
+  if (!services.store.get("SELECT 1 FROM runs WHERE id = ? AND can_park", run.runId)) {
+    return finishRun(services, run, { status: "interrupted" });
+  }
+  parkRun(services, run, {
+    kind: "restart",
+    reason: "Its process ended before it did.",
+    since: timestamp(services.clock),
   });
 }
 
@@ -49,13 +72,22 @@ function announceEnd({ store }: Services, { sessionId, runId }: RunRef, outcome:
 }
 
 /** Closes the open items, the newest first, so that each ends before its parent. */
-function closingEvents(services: Services, { sessionId, runId }: RunRef, outcome: RunOutcome): SessionEvent[] {
+function closeItems(services: Services, run: RunRef, closingEventsOf: (item: Item) => SessionEvent[]): void {
   const { store } = services;
-  const deltas = readDeltas(store, sessionId, lastSeq(store, sessionId)).map(({ delta }) => delta);
-  const open = toItems(readRunEvents(store, runId), deltas).filter(isOpen).reverse();
-  return open.flatMap((item) =>
-    close(services, item, outcome).map((event) => ({ ...event, thread: item.thread?.call_id })),
-  );
+  const deltas = readDeltas(store, run.sessionId, lastSeq(store, run.sessionId)).map(({ delta }) => delta);
+  for (const item of toItems(readRunEvents(store, run.runId), deltas).filter(isOpen).reverse()) {
+    for (const event of closingEventsOf(item)) appendEvent(services, run, { ...event, thread: item.thread?.call_id });
+  }
+  closeEntries(store, run.runId);
+}
+
+/** A reply is requested again, and a subagent goes on from its own events. Any other call that has started is never repeated. */
+function closeIfUnderWay(item: Item): SessionEvent[] {
+  if (item.type === "reply")
+    return [{ type: "assistant.message", parts: item.parts, calls: [], incomplete: "discarded" }];
+  if (item.type === "compaction") return [{ type: "compaction.abandoned" }];
+  const hasActed = item.type === "call" && item.status === "running" && item.proposal.action?.type !== "delegate";
+  return hasActed ? [interrupt(item)] : [];
 }
 
 function close(services: Services, item: Item, outcome: RunOutcome): SessionEvent[] {

@@ -48,7 +48,7 @@ export function discardInputs(store: Store, runId: string): void {
 
 function sendInput(store: Store, runId: string, type: "steer" | "cancel", data: string | null): boolean {
   const sql =
-    "INSERT INTO run_inputs (run_id, type, data) SELECT id, ?, ? FROM runs WHERE id = ? AND status = 'running'";
+    "INSERT INTO run_inputs (run_id, type, data) SELECT id, ?, ? FROM runs WHERE id = ? AND status IN ('running', 'waiting')";
   const sent = store.run(sql, type, data, runId) > 0;
   store.changes.notify(runId);
   return sent;

@@ -22,7 +22,7 @@ export function hasRun(store: Store, id: string | null): boolean {
 }
 
 export function lastFinishedRunId(store: Store): string | undefined {
-  const sql = "SELECT id FROM runs WHERE status <> 'running' ORDER BY finished_at DESC, rowid LIMIT 1";
+  const sql = "SELECT id FROM runs WHERE finished_at IS NOT NULL ORDER BY finished_at DESC, rowid LIMIT 1";
   return store.get<{ id: string }>(sql)?.id;
 }
 

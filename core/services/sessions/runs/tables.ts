@@ -25,3 +25,8 @@ export const runOriginColumns = `
 ALTER TABLE runs ADD COLUMN is_copy INTEGER NOT NULL DEFAULT false;
 ALTER TABLE runs ADD COLUMN scripted INTEGER NOT NULL DEFAULT false;
 `;
+
+export const parkedRunColumns = `
+-- If its owner dies, it is parked and not ended.
+ALTER TABLE runs ADD COLUMN can_park INTEGER NOT NULL DEFAULT false;
+`;

@@ -17,7 +17,7 @@ import type { ExecutionOutcome } from "../../executions/finish.ts";
 import type { Job } from "../../executions/job.ts";
 import { addNote, updateRow } from "../../executions/rows.ts";
 import { type Assignment, assignmentOf, awaitRun, openSession } from "../../executions/run.ts";
-import { checkContextOf, feedbackFor } from "../../executions/verify.ts";
+import { checkContextOf, countReturnedFailure, feedbackFor } from "../../executions/verify.ts";
 import { storePatch } from "../../patch/capture.ts";
 import { type Claim, closeClaim, recordRun } from "../claims.ts";
 import { type InputOf, type Request, RUN_CALLS, type RunCallName } from "../protocol.ts";
@@ -58,7 +58,6 @@ export class WorkerLease {
   #report: InputOf<"finish"> | undefined;
   #run: RunContext | undefined;
   #verification: Verification | undefined;
-  #failuresReturned = 0;
 
   constructor(job: Job, claim: Claim, leaseMs: number, halt: (ending: ExecutionOutcome) => void) {
     this.#job = job;
@@ -119,7 +118,7 @@ export class WorkerLease {
     setup: (record) => updateRow(this.#job.services.store, this.#job.id, { setup: JSON.stringify(record) }),
     askAboutChecks: ({ commands, cause }) => {
       const { signal } = this.#startedRun();
-      return askInInbox({ ...checkContextOf(this.#job), signal }, commands, cause);
+      return askInInbox({ ...checkContextOf(this.#job), resumableAs: undefined, signal }, commands, cause);
     },
     checked: (round) => this.#checked(round),
     change: (piece) => this.#files.add(piece),
@@ -142,9 +141,11 @@ export class WorkerLease {
     const { services } = this.#job;
     const run = this.#startedRun();
     this.#verification = withReceipt(checkContextOf(this.#job), verification);
-    const text = can_continue && feedbackFor(this.#job, verification, this.#failuresReturned++);
-    if (text) appendEvent(services, run, { type: "user.message", prompt: [{ type: "text", text }] });
-    return Boolean(text);
+    const text = can_continue && feedbackFor(this.#job, verification);
+    if (!text) return false;
+    countReturnedFailure(this.#job);
+    appendEvent(services, run, { type: "user.message", prompt: [{ type: "text", text }] });
+    return true;
   }
 
   #startedRun(): RunContext {

@@ -1,0 +1,57 @@
+import { timestamp } from "../../../base/clock.ts";
+import { count } from "../../../base/text.ts";
+import type { Services } from "../../../platform/services.ts";
+import type { Wait } from "../../../schema/wait.ts";
+import { askedInSession } from "../../../services/inbox/inbox.ts";
+import { hasUnknownAction } from "../actions/log.ts";
+import { releaseNext } from "./queue.ts";
+import { addNote, borrowerOf, type ExecutionRow, updateRow } from "./rows.ts";
+
+// An execution that must wait is a row and nothing else: it has no process, no timer and no slot.
+
+const AT_ONCE = "";
+
+/** `claimedAt` is when this process took it on. */
+export function park(services: Services, row: ExecutionRow, wait: Wait, claimedAt?: string): void {
+  const { store } = services;
+  const resume_at = wait.kind === "restart" ? AT_ONCE : resumeTime(services, row, wait, claimedAt);
+  updateRow(store, row.id, {
+    status: "waiting",
+    owner: null,
+    reason: wait.reason,
+    wait: JSON.stringify(wait),
+    resume_at,
+  });
+  releaseNext(store, row.routine_id);
+}
+
+/** Parks an execution whose process has ended. Returns false if it cannot go on, with a note if that needs words. */
+export function parkForRestart(services: Services, row: ExecutionRow, cause: string): boolean {
+  const { store, clock } = services;
+  const lacksBase = row.task_id !== null && row.base === null;
+  if (borrowerOf(row) || lacksBase || hasUnknownAction(store, row.id)) return false;
+  const limit = services.settings().routines.max_restarts;
+  if (row.restarts >= limit) {
+    if (limit > 0)
+      addNote(
+        store,
+        row.id,
+        `It had been resumed ${count(limit, "time")}, which is the limit (routines.max_restarts).`,
+      );
+    return false;
+  }
+  updateRow(store, row.id, { restarts: row.restarts + 1 });
+  park(services, row, { kind: "restart", reason: `${cause} It goes on at the next tick.`, since: timestamp(clock) });
+  return true;
+}
+
+function resumeTime({ store }: Services, row: ExecutionRow, wait: Wait, claimedAt = ""): string | null {
+  const asked = row.session_id === null ? [] : askedInSession(store, row.session_id);
+  // A decision wakes only an execution that is parked already.
+  const wasDecidedMeanwhile = asked.some(
+    ({ id, decided_at }) => decided_at !== null && (id === wait.approval_id || decided_at > claimedAt),
+  );
+  if (wasDecidedMeanwhile) return AT_ONCE;
+  const expiries = asked.flatMap(({ status, expires_at }) => (status === "pending" && expires_at) || []);
+  return [...expiries, ...(wait.until ? [wait.until] : [])].sort()[0] ?? null;
+}

@@ -1,0 +1,28 @@
+import * as z from "zod";
+
+/** What a parked run waits for. */
+export const Wait = z.object({
+  /** `answer`: to a question of the model's. `restart`: nothing but a scheduler, as its process has ended. */
+  kind: z.enum(["approval", "answer", "model", "budget", "restart"]),
+  /** One or two sentences for the user. */
+  reason: z.string(),
+  since: z.string(),
+  /** When it goes on by itself, or when its approval expires. */
+  until: z.string().optional(),
+  approval_id: z.string().optional(),
+});
+export type Wait = z.infer<typeof Wait>;
+
+/** Thrown to end this process's part in a run or an execution. It is no failure, so whatever catches it must throw it on. */
+export class Parked extends Error {
+  readonly wait: Wait;
+
+  constructor(wait: Wait) {
+    super(wait.reason);
+    this.wait = wait;
+  }
+}
+
+export function throwIfParked(error: unknown): void {
+  if (error instanceof Parked) throw error;
+}

@@ -10,7 +10,7 @@ export const call = (name, input) => ({ calls: [{ name, input }] });
 export const write = (path, content) => call("write_file", { path, content });
 /** Replaces text in a file. Unlike a write, it needs no read first. */
 export const edit = (path, old_text, new_text) => call("edit_file", { path, old_text, new_text });
-export const isOver = ({ status }) => !["pending", "delayed", "running"].includes(status);
+export const isOver = ({ status }) => !["pending", "delayed", "running", "waiting"].includes(status);
 
 export function git(cwd, ...args) {
   const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];

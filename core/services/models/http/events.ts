@@ -55,27 +55,29 @@ async function readEvents(
   read: (event: object) => boolean,
   signal: AbortSignal,
 ): Promise<boolean> {
-  for await (const { event: name, data } of decode(posted)) {
-    signal.throwIfAborted();
-    if (data.startsWith("[DONE]")) return true;
-    const event = parseIfJson(data);
-    if (name === "error") throw apiFailure(target, event);
-    if (name === "ping" || data === "") continue;
-    if (typeof event !== "object" || event === null) {
-      throw new ModelError("transient", `${target.choice.provider} sent an event that is not JSON.`);
+  for await (const events of decode(posted)) {
+    for (const { event: name, data } of events) {
+      signal.throwIfAborted();
+      if (data.startsWith("[DONE]")) return true;
+      const event = parseIfJson(data);
+      if (name === "error") throw apiFailure(target, event);
+      if (name === "ping" || data === "") continue;
+      if (typeof event !== "object" || event === null) {
+        throw new ModelError("transient", `${target.choice.provider} sent an event that is not JSON.`);
+      }
+      if ("error" in event && event.error) throw apiFailure(target, event);
+      if (read(event)) return false;
     }
-    if ("error" in event && event.error) throw apiFailure(target, event);
-    if (read(event)) break;
   }
   return false;
 }
 
-/** Server-sent events, or one event to a line, as Ollama sends them. */
-function decode({ response, body }: Posted): AsyncIterable<EventSourceMessage> {
+/** Server-sent events, or one event to a line, as Ollama sends them. Those of one chunk come together, to spare a promise each. */
+function decode({ response, body }: Posted): AsyncIterable<EventSourceMessage[]> {
   return /ndjson/i.test(response.headers["content-type"] ?? "") ? lines(body) : serverSentEvents(body);
 }
 
-async function* serverSentEvents(body: AsyncIterable<Buffer>): AsyncIterable<EventSourceMessage> {
+async function* serverSentEvents(body: AsyncIterable<Buffer>): AsyncIterable<EventSourceMessage[]> {
   const decoder = new TextDecoder();
   const events: EventSourceMessage[] = [];
   const parser = createParser({ onEvent: (event) => events.push(event) });
@@ -83,22 +85,22 @@ async function* serverSentEvents(body: AsyncIterable<Buffer>): AsyncIterable<Eve
   for await (const chunk of body) {
     text = decoder.decode(chunk, { stream: true });
     parser.feed(text);
-    yield* events.splice(0);
+    yield events.splice(0);
   }
   // The parser holds a last carriage return back, in case a line feed follows.
   if (text.endsWith("\r")) parser.feed("\n");
-  yield* events;
+  yield events;
 }
 
-async function* lines(body: AsyncIterable<Buffer>): AsyncIterable<{ data: string }> {
+async function* lines(body: AsyncIterable<Buffer>): AsyncIterable<{ data: string }[]> {
   const decoder = new TextDecoder();
   let unfinished = "";
   for await (const chunk of body) {
     const texts = (unfinished + decoder.decode(chunk, { stream: true })).split("\n");
     unfinished = texts.pop() ?? "";
-    for (const text of texts) yield { data: text.trim() };
+    yield texts.map((text) => ({ data: text.trim() }));
   }
-  yield { data: unfinished.trim() };
+  yield [{ data: unfinished.trim() }];
 }
 
 /** The body as JSON, or as text if it is not. Reading stops once it is past `maxBytes`. */

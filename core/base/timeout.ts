@@ -13,26 +13,29 @@ export class Timeout {
   #timer: NodeJS.Timeout | undefined;
   /** When it expires, unless the process is suspended first. */
   #deadline = 0;
+  #restartedAt: number | undefined;
   #pausedWithMs = 0;
 
   constructor(ms: number, onExpiry: () => void) {
     this.#ms = ms;
     this.#onExpiry = onExpiry;
-    this.restart();
+    this.#wait(ms);
   }
 
+  /** A stream calls it for each event, so a timer that is set is left to notice. */
   restart(): void {
-    this.stop();
-    this.#wait(this.#ms);
+    if (this.#timer) this.#restartedAt = performance.now();
+    else this.#wait(this.#ms);
   }
 
   stop(): void {
     clearTimeout(this.#timer);
+    this.#timer = undefined;
   }
 
   pause(): void {
     this.stop();
-    this.#pausedWithMs = Math.max(0, this.#deadline - performance.now());
+    this.#pausedWithMs = Math.max(0, (this.#restartedAt === undefined ? this.#deadline : this.#restartedAt + this.#ms) - performance.now());
   }
 
   resume(): void {
@@ -43,10 +46,15 @@ export class Timeout {
     const stepMs = Math.min(leftMs, Math.max(SHORTEST_STEP_MS, this.#ms / MOST_STEPS));
     const start = performance.now();
     this.#deadline = start + leftMs;
+    this.#restartedAt = undefined;
     this.#timer = setTimeout(() => {
-      const passedMs = Math.max(stepMs, performance.now() - start);
-      if (passedMs > stepMs + LATE_MS) this.#wait(leftMs);
-      else if (passedMs < leftMs) this.#wait(leftMs - passedMs);
+      const now = performance.now();
+      const passedMs = Math.max(stepMs, now - start);
+      const restartedAt = this.#restartedAt;
+      const [hadMs, usedMs] = restartedAt === undefined ? [leftMs, passedMs] : [this.#ms, now - restartedAt];
+      this.#timer = undefined;
+      if (passedMs > stepMs + LATE_MS) this.#wait(hadMs);
+      else if (usedMs < hadMs) this.#wait(hadMs - usedMs);
       else this.#onExpiry();
     }, stepMs).unref();
   }

@@ -35,7 +35,10 @@ export class Timeout {
 
   pause(): void {
     this.stop();
-    this.#pausedWithMs = Math.max(0, (this.#restartedAt === undefined ? this.#deadline : this.#restartedAt + this.#ms) - performance.now());
+    this.#pausedWithMs = Math.max(
+      0,
+      (this.#restartedAt === undefined ? this.#deadline : this.#restartedAt + this.#ms) - performance.now(),
+    );
   }
 
   resume(): void {

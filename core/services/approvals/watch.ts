@@ -21,6 +21,8 @@ export async function awaitChanges(
       const left = Math.ceil(deadline - performance.now());
       if (items.length > 0 || after === undefined || left <= 0) return { items, next: String(revision) };
       await changes.next(AbortSignal.timeout(Math.min(left, RECHECK_MS)));
+      // The store may have been closed since, as when a gateway stops.
+      context.caller.signal?.throwIfAborted();
     }
   } finally {
     changes.close();

@@ -170,6 +170,9 @@ describe("a patch is all or nothing", () => {
   it("and a file that the user emptied is not blamed on a restart", async () => {
     const { home } = await unflushedPatch();
     home.project.write("f7", "");
+    // A file's time is coarse, so a write this soon could get a time within the patch's.
+    const later = new Date(Date.now() + 1000);
+    utimesSync(home.project.path("f7"), later, later);
     const emptied = tree(home.project.root);
     assert.equal((await home.cli(["patch", "list"], AFTER_RESTART)).stderr, "");
     assert.deepEqual(tree(home.project.root), emptied);

@@ -86,7 +86,11 @@ describe("an execution that needs an approval", () => {
     const clock = clockAt("2030-01-01T00:30:00Z");
     const user = await waitingHome({ clock });
     user.server.script(write("b.txt", "b\n"), { text: "Event." }, { text: "First." }, { text: "Slots." });
-    await user.create({ mode: "ask", triggers: [{ type: "cron", expression: "0 * * * *", timezone: "UTC" }], timeout_ms: 60_000 });
+    await user.create({
+      mode: "ask",
+      triggers: [{ type: "cron", expression: "0 * * * *", timezone: "UTC" }],
+      timeout_ms: 60_000,
+    });
     for (let hour = 0; hour < 4; hour++) {
       clock.advance(UNIT_MS.hour);
       await user.tick();

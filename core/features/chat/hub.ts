@@ -8,7 +8,7 @@ import { type ChatRun, closeMessage, laneOf, type OpenMessage, openMessages, pru
 import { prunePosts, queuePost } from "../channels/outbox.ts";
 import type { FeatureEngine } from "../engine.ts";
 import { ChannelLink } from "./link.ts";
-import { askAbout, askAboutTasks, forwardWaiting, updateSettled } from "./questions.ts";
+import { askAbout, askAboutTasks, forwardWaiting, updateSettled } from "../channels/questions.ts";
 import { ChatReply } from "./reply.ts";
 import { startMessage } from "./start.ts";
 

@@ -11,8 +11,8 @@ import { isLogged, log } from "../channels/log.ts";
 import { OutboxSender } from "../channels/outbox-sender.ts";
 import type { FeatureEngine } from "../engine.ts";
 import { catchUp } from "./missed.ts";
-import { choicesIn, endingOf } from "./question.ts";
-import { isAskedOn } from "./questions.ts";
+import { choicesIn, endingOf } from "../channels/question.ts";
+import { isAskedOn } from "../channels/questions.ts";
 import { receive } from "./receive.ts";
 import { callerOf } from "./start.ts";
 

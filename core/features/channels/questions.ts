@@ -6,8 +6,8 @@ import type { TriggerEvent } from "../../schema/trigger.ts";
 import { closeAbandoned } from "../../services/approvals/decide.ts";
 import { findApproval, PENDING_APPROVALS } from "../../services/inbox/inbox.ts";
 import { sessionById } from "../../services/sessions/sessions.ts";
-import { approversOf, type Channel, lookUpChannel } from "../channels/channel.ts";
-import { queuePost, type Recipient } from "../channels/outbox.ts";
+import { approversOf, type Channel, lookUpChannel } from "./channel.ts";
+import { queuePost, type Recipient } from "./outbox.ts";
 import { questionOf } from "./question.ts";
 
 interface Row {

@@ -8,6 +8,7 @@ import { clockAt } from "../features/routines/home.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { folder } from "../support/folder.ts";
 import { gatewayOf, updatesUntil } from "../support/gateway.ts";
+import { DEFAULTS } from "../../core/features/routines/routine.ts";
 import { palyraHome } from "../support/home.ts";
 import { answerTo } from "./fixtures/readings.ts";
 
@@ -153,7 +154,13 @@ for (const version of VERSIONS) {
       const exported = parse(readFileSync(path("routines.json"), "utf8"));
       const byName = (routines) => Object.fromEntries(routines.map((routine) => [routine.name, routine]));
       const imported = (await cli(["routines", "list", "--json"])).json().items;
-      assertHolds(byName(imported), byName(expected.routines), "routines");
+      // An export leaves out what was the default, and so gets today's.
+      const { approval_wait_ms } = DEFAULTS;
+      const routines = expected.routines.map((routine) => ({
+        ...routine,
+        approval_wait_ms: byName(exported.routines)[routine.name].approval_wait_ms ?? approval_wait_ms,
+      }));
+      assertHolds(byName(imported), byName(routines), "routines");
       assertHolds(byName((await cli(["routines", "export"])).json().routines), byName(exported.routines), "export");
     });
 

@@ -5,7 +5,7 @@ import { smallTable } from "../../agent/mcp/servers.ts";
 import { steps } from "../../services/usage/priced-home.ts";
 import { toolResults } from "../../support/tool-results.ts";
 import { until } from "../../support/until.ts";
-import { call, edit, git, heldReply, routineHome, write } from "./home.ts";
+import { call, clockAt, edit, git, heldReply, routineHome, write } from "./home.ts";
 
 const done = { text: "Done." };
 const shell = (command) => call("shell", { command });
@@ -143,19 +143,21 @@ describe("a routine's run", () => {
     assert.equal((await own.call("approvals.list", {})).items[0].status, "expired");
   });
 
-  it("is blocked when its time runs out while it waits for an approval", async () => {
-    const limit = heldReply();
-    const sleep = (ms, signal) => (ms === 7_200_000 ? limit.reply() : systemClock.sleep(ms, signal));
-    const { server, own, create, runNow } = await routineHome({ clock: { ...systemClock, sleep } });
-    await create({ timeout_ms: 7_200_000 });
-    server.script(shell("node -e 1"));
+  it("counts toward its time limit only the time in which it works", async () => {
+    const limits = [];
+    const sleep = (ms, signal) => (ms > 3_600_000 && limits.push(ms), systemClock.sleep(ms, signal));
+    const clock = { ...clockAt(), sleep };
+    const { server, own, create, runNow } = await routineHome({ clock });
+    await create({ timeout_ms: 7_200_000, mode: "ask" });
+    server.script(write("b.txt", "b"), { text: "Done." });
     const running = runNow();
-    await pending(own);
-    limit.release();
-    const { status, reason } = await running;
+    const { id } = await pending(own);
+    clock.advance(86_400_000);
+    await own.call("approvals.decide", { id, decision: "allow" });
+    assert.equal((await running).status, "completed");
     assert.deepEqual(
-      [status, reason],
-      ["blocked", "It was still waiting for an approval at its time limit of 2 hours."],
+      limits.map((ms) => ms < 7_200_000),
+      [false, true],
     );
   });
 
@@ -217,34 +219,50 @@ describe("a routine's run", () => {
 });
 
 describe("an execution whose process", () => {
-  it("is killed between its claim and its run is interrupted in the history", async () => {
-    const { start, home, create, executions } = await routineHome();
-    await create({ setup: 'touch "$HOME/began"; sleep 1000' });
+  it("is killed during its setup starts again in a new clone", async () => {
+    const { server, start, home, create, executions, tick } = await routineHome();
+    await create({ setup: 'test -e "$HOME/began" && exec test ! -e half; touch half "$HOME/began"; sleep 1000' });
     const child = start(["routines", "run-now", "job"]);
     await until(() => home.has("began"));
     child.kill("SIGKILL");
     await child.exited;
-    const [{ status, reason, session_id }] = await executions();
-    assert.deepEqual(
-      [status, reason, session_id],
-      ["interrupted", "The process that ran it ended before it did.", null],
-    );
+    const [{ status, wait }] = await executions();
+    assert.deepEqual([status, wait.kind], ["waiting", "restart"]);
+    server.script({ text: "Done." });
+    assert.equal((await tick())[0].status, "completed");
   });
 
-  for (const signal of ["SIGKILL", "SIGINT"]) {
-    it(`gets ${signal} in mid-run keeps its patch, and tells its destinations`, async () => {
-      const { server, start, create, executions } = await routineHome();
-      await create({ destinations: ["slack"] });
-      const held = heldReply();
-      server.script(write("b.txt", "half"), held.reply);
-      const child = start(["routines", "run-now", "job"]);
-      await held.asked;
-      child.kill(signal);
-      await child.exited;
-      const [{ status, patch, deliveries }] = await executions();
-      assert.deepEqual([status, patch.files, deliveries.length], ["interrupted", 1, 1]);
-    });
+  async function signalledInMidRun(signal, config?) {
+    const user = await routineHome({ config });
+    await user.create({ destinations: ["slack"] });
+    const held = heldReply();
+    user.server.script(write("b.txt", "half"), held.reply);
+    const child = user.start(["routines", "run-now", "job"]);
+    await held.asked;
+    child.kill(signal);
+    await child.exited;
+    return user;
   }
+
+  it("is killed in mid-run goes on from its last step at the next tick", async () => {
+    const { server, tick } = await signalledInMidRun("SIGKILL");
+    server.script({ text: "Done." });
+    const [{ status, patch, attempt }] = await tick();
+    assert.deepEqual([status, patch.files, attempt], ["completed", 1, 1]);
+    assert.deepEqual(server.requests[2].messages, server.requests[1].messages);
+  });
+
+  it("is killed too often keeps its patch, and tells its destinations", async () => {
+    const { executions } = await signalledInMidRun("SIGKILL", "routines.max_restarts = 0");
+    const [{ status, patch, deliveries }] = await executions();
+    assert.deepEqual([status, patch.files, deliveries.length], ["interrupted", 1, 1]);
+  });
+
+  it("gets SIGINT in a terminal keeps its patch, and is not resumed", async () => {
+    const { executions } = await signalledInMidRun("SIGINT");
+    const [{ status, patch }] = await executions();
+    assert.deepEqual([status, patch.files], ["interrupted", 1]);
+  });
 
   it("is a gateway runs on schedule, and can be cancelled from a terminal", async () => {
     const { server, serve, create, json, executions } = await routineHome();

@@ -80,6 +80,6 @@ describe("a year of schedules", () => {
       assert.deepEqual(items.map(({ due_at }) => due_at).toReversed(), slots);
       for (const { status } of items) statuses.add(status);
     }
-    assert.deepEqual(statuses, new Set(["completed", "interrupted"]));
+    assert.deepEqual(statuses, new Set(["completed"]));
   });
 });

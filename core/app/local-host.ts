@@ -17,7 +17,12 @@ export function localHost(engine: FeatureEngine, run: RunContext): RunHost {
   const { store } = services;
   const { sessionId, signal } = run;
   const cwd = projectFolder(run);
-  const recorder = localRecorder(services, run);
+  const recorder = localRecorder(
+    services,
+    run,
+    run.runPolicy &&
+      (async (request) => (await import("../features/routines/steps/queue.ts")).queueStep(services, run, request)),
+  );
   const reserve = reserverFor(services, { ...run, routineId: run.runPolicy?.routineId });
   const earlierAppends = run.isResumed ? lastOrdinal(store, run.runId) : 0;
   const tasks = (): Promise<typeof import("../features/routines/tasks/from-chat.ts")> =>

@@ -7,6 +7,7 @@ import {
   landingColumns,
   parkingColumns,
   routineTables,
+  stepColumns,
   taskColumns,
 } from "../features/routines/tables.ts";
 import { workerTables } from "../features/routines/workers/tables.ts";
@@ -54,6 +55,7 @@ export const migrations: Migration[] = [
       ledgerColumns,
       parkedRunColumns,
       parkingColumns,
+      stepColumns,
     ].join(""),
     minCompatible: 6,
   },

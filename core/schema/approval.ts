@@ -89,6 +89,8 @@ export const Approval = ApprovalRequest.omit({ approval_id: true }).extend({
   /** Exactly as the model sent it. Of an MCP call, the arguments that the server gets. */
   input: z.unknown(),
   plan: Action,
+  /** It is for an outward step, so its run has gone on without the answer. */
+  queued: z.boolean().optional(),
   requested_at: z.string(),
   expires_at: z.string().nullable(),
   decided_at: z.string().nullable(),
@@ -119,8 +121,8 @@ export type Authorization =
   | {
       allowed: false;
       message: string;
-      /** Nobody refused it: it is no longer the call that was asked about. */
-      is_stale?: boolean;
+      /** The call's status, where nobody refused it. One that is no longer what was asked about has `failed`. */
+      status?: "failed" | "queued";
     };
 
 /** A denial as the model reads it. `advice` is one line, or empty. Stored denials have this form too, so it must not change. */

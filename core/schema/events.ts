@@ -97,7 +97,8 @@ export const SessionEvent = z.discriminatedUnion("type", [
   event("tool.started", { call_id: z.string() }),
   event("tool.finished", {
     call_id: z.string(),
-    status: z.enum(["completed", "failed", "denied", "interrupted"]),
+    /** `queued`: it has not run. It is an outward step, which its execution does later if that is allowed. */
+    status: z.enum(["completed", "failed", "denied", "interrupted", "queued"]),
     /** What the model reads. */
     output: z.string(),
     /** What the user saw while it ran. */

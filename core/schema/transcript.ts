@@ -22,7 +22,7 @@ const REWOUND = { files: "files were", conversation: "conversation was", both: "
 /** `pending`: a call has not started. `waiting`: it needs an approval. `discarded`: a reply was requested again. */
 export type Status =
   | ("pending" | "waiting" | "running")
-  | ("completed" | "failed" | "denied" | "blocked" | "cancelled" | "interrupted" | "discarded");
+  | ("completed" | "failed" | "denied" | "blocked" | "cancelled" | "interrupted" | "discarded" | "queued");
 
 interface Common {
   /** Unique in the session, and the same live and in a replay. */
@@ -294,6 +294,7 @@ function describeProblem(
   { status, streamed, exit_code }: EventOf<"tool.finished">,
 ): string {
   if (status === "denied") return result;
+  if (status === "queued") return "Not run here: it was queued for an approval.";
   // What follows is the server's error page.
   if (proposal.action?.type === "fetch") return result.split("\n", 1).join("");
   if (status === "failed" && exit_code) return `Exit code ${exit_code}.`;

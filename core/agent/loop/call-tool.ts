@@ -152,7 +152,7 @@ async function decide(run: Run, planned: Planned, plan: ToolPlan): Promise<Decid
   const { call_id } = planned;
   const authorization = await host.authorize(planned);
   if (!authorization.allowed) {
-    return () => ({ status: authorization.is_stale ? "failed" : "denied", output: authorization.message });
+    return () => ({ status: authorization.status ?? "denied", output: authorization.message });
   }
   // What a command does also depends on the files, such as git's settings, and those may have changed meanwhile.
   if (run.subagent === "explore" && !authorization.read_only) return () => ({ status: "failed", output: ONLY_READ });

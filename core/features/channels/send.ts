@@ -8,6 +8,7 @@ import { queuePost, type Recipient } from "./outbox.ts";
 
 const DELIVERY_WAIT_MS = 30_000;
 const LOOK_MS = 100;
+export const SENT = "Sent.";
 const STILL_QUEUED = "Not sent yet. It stays queued and is tried again, so do not send it again.";
 
 /** The id of a user or a conversation. Without one, that of the first user who is allowed. */
@@ -44,7 +45,7 @@ export async function sendAndWait(
       "SELECT status, error FROM outbox WHERE id = ?",
       id,
     );
-    if (row?.status === "delivered") return "Sent.";
+    if (row?.status === "delivered") return SENT;
     if (row?.status !== "pending") {
       throw new PalyraError("denied", `It was not sent. ${row?.error ?? "The channel was removed."}`);
     }

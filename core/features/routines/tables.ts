@@ -181,3 +181,13 @@ CREATE TRIGGER decisions_wake_executions AFTER UPDATE OF resolution ON approvals
   UPDATE executions SET resume_at = '' WHERE session_id = NEW.request ->> 'session_id' AND status = 'waiting';
 END;
 `;
+
+export const stepColumns = `
+-- Set for an outward step. The step itself is JSON, and is dropped when its execution ends.
+ALTER TABLE execution_actions ADD COLUMN approval_id TEXT;
+ALTER TABLE execution_actions ADD COLUMN title TEXT;
+ALTER TABLE execution_actions ADD COLUMN step TEXT;
+-- How its run, checks and actions ended, if outward steps remained after them.
+ALTER TABLE executions ADD COLUMN work_status TEXT;
+ALTER TABLE executions ADD COLUMN work_reason TEXT;
+`;

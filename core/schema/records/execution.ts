@@ -13,6 +13,14 @@ export const ActionRecord = z.object({
 });
 export type ActionRecord = z.infer<typeof ActionRecord>;
 
+/** A push, a message or a pull request that the run has queued. One that is `allowed` waits for its turn. */
+export const StepRecord = ActionRecord.omit({ type: true }).extend({
+  approval_id: z.string(),
+  title: z.string(),
+  status: z.enum([...ActionRecord.shape.status.options, "allowed"]),
+});
+export type StepRecord = z.infer<typeof StepRecord>;
+
 export const DeliveryRecord = z.object({
   id: z.string(),
   type: z.string(),
@@ -64,6 +72,9 @@ export const Execution = z.object({
   /** Of all its rounds. */
   usage: RunRecord.shape.usage.nullable(),
   actions: z.array(ActionRecord),
+  steps: z.array(StepRecord),
+  /** How its run, checks and actions ended, if outward steps remained after them. Its patch is final from then on. */
+  work_status: z.enum(["completed", "blocked"]).nullable(),
   deliveries: z.array(DeliveryRecord),
 });
 export type Execution = z.infer<typeof Execution>;

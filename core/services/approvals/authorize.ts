@@ -47,10 +47,11 @@ async function decide(
   const { action } = proposal;
   const answer = await recorder.record(proposal, evaluation, withdrawn);
   if (!answer) return toAuthorization(evaluation);
+  if ("status" in answer) return { allowed: false, ...answer };
   if (answer.decision === "interrupted") {
     return {
       allowed: false,
-      is_stale: true,
+      status: "failed",
       message: `Nothing ran. ${answer.reason} Look again before you repeat it.`,
     };
   }

@@ -26,6 +26,15 @@ import type { Evaluation, PolicyContext } from "./evaluate.ts";
 
 export type Planned = Proposal & { action: Action };
 
+/** What the model is told of an outward step, in the place of an answer. It has `failed` if it could not work. */
+export interface Queued {
+  status: "queued" | "failed";
+  message: string;
+}
+
+/** Puts a call into the inbox and lets its run go on. Returns undefined for a call whose answer the run needs. */
+export type StepQueue = (request: Request) => Promise<Queued | undefined>;
+
 const STALE: ApprovalAnswer = {
   decision: "interrupted",
   scope: "once",
@@ -52,12 +61,16 @@ export interface ApprovalRecorder {
   questions: RunContext["questions"];
   policyContext(): Promise<PolicyContext>;
   /** Records the proposal. If the policy asks, it waits for whoever answers first, or until it is `withdrawn`. */
-  record(proposal: Planned, decision: RecordedDecision, withdrawn?: AbortSignal): Promise<ApprovalAnswer | undefined>;
+  record(
+    proposal: Planned,
+    decision: RecordedDecision,
+    withdrawn?: AbortSignal,
+  ): Promise<ApprovalAnswer | Queued | undefined>;
   /** Records that the policy now denies what a person has allowed. */
   recordDenial(proposal: Planned, decision: RecordedDecision): Promise<void>;
 }
 
-export function localRecorder(services: Services, run: RunContext): ApprovalRecorder {
+export function localRecorder(services: Services, run: RunContext, queue?: StepQueue): ApprovalRecorder {
   const chosenMode = (): Mode => getSession(services.store, run.sessionId).mode;
   const proposedEarlier = openCallsIn(run.isResumed ? readRunEvents(services.store, run.runId) : []);
   return {
@@ -67,7 +80,12 @@ export function localRecorder(services: Services, run: RunContext): ApprovalReco
       run.signal.throwIfAborted();
       const earlier = proposedEarlier.get(proposal.call_id);
       const standing = earlier && standingAnswer(services, earlier, proposal, decision);
-      return standing ?? record(services, run, proposal, decision, { withdrawn, isProposed: earlier !== undefined });
+      if (standing) return standing;
+      const mayQueue = decision.outcome === "ask" && run.approvalWaitMs !== 0 && !earlier?.request;
+      const queued = mayQueue ? await queue?.(requestOf(run, proposal, decision)) : undefined;
+      if (queued && !earlier)
+        appendEvent(services, run, { type: "tool.proposed", ...proposal, approval_required: true });
+      return queued ?? record(services, run, proposal, decision, { withdrawn, isProposed: earlier !== undefined });
     },
     recordDenial: async (proposal, decision) => storeDecision(services, requestOf(run, proposal, decision), decision),
   };

@@ -186,7 +186,8 @@ export function decidedApprovalIds(store: Store): string[] {
 }
 
 export function hasExpiredApproval(store: Store, runId: string): boolean {
-  const sql = "SELECT 1 FROM approvals WHERE run_id = ? AND resolution ->> 'decision' = 'expired'";
+  const sql = `SELECT 1 FROM approvals WHERE run_id = ? AND resolution ->> 'decision' = 'expired'
+    AND request ->> 'queued' IS NULL`;
   return store.get(sql, runId) !== undefined;
 }
 

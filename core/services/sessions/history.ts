@@ -42,7 +42,7 @@ export function toMessages(events: readonly SessionEvent[]): Message[] {
         results.clear();
         break;
       case "tool.finished":
-        addResult(event.call_id, event.output, event.status !== "completed");
+        addResult(event.call_id, event.output, event.status !== "completed" && event.status !== "queued");
     }
   }
   return messages;

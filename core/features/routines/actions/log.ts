@@ -25,8 +25,10 @@ export function hasBegunActions(store: Store, executionId: string): boolean {
   );
 }
 
+/** An outward step does not count, as the others can go on after it. */
 export function hasUnknownAction(store: Store, executionId: string): boolean {
-  const sql = "SELECT 1 FROM execution_actions WHERE execution_id = ? AND status IN ('started', 'unknown')";
+  const sql = `SELECT 1 FROM execution_actions WHERE execution_id = ? AND status IN ('started', 'unknown')
+    AND approval_id IS NULL`;
   return store.get(sql, executionId) !== undefined;
 }
 

@@ -10,6 +10,8 @@ import { prepareClone } from "../clone/command.ts";
 import { removeDeadLandings } from "../landing/turns.ts";
 import { settleWaitingPatches } from "../patch/apply.ts";
 import { getRoutine } from "../routines.ts";
+import { finishSteps, mayActAfterSteps } from "../steps/perform.ts";
+import { stepsOf } from "../steps/rows.ts";
 import { type ExecutionOutcome, finishExecution, type Parking, stoppedBy } from "./finish.ts";
 import { endingFor, ExecutionAborted, type Executor, type Job } from "./job.ts";
 import { collectResult } from "./result.ts";
@@ -42,7 +44,7 @@ export async function execute(
   const over = new AbortController();
   obeyStop(job, abort, over.signal).catch((error: unknown) => abort.abort(new ExecutionAborted(endingFor(error))));
 
-  const ending = await work(job, abort, perform).catch((error: unknown): ExecutionOutcome | Parking => {
+  const ending = await workAndSteps(job, abort, perform).catch((error: unknown): ExecutionOutcome | Parking => {
     const cause: unknown = abort.signal.reason ?? error;
     return cause instanceof Parked ? { status: "waiting", wait: cause.wait, claimedAt } : endingFor(cause);
   });
@@ -79,6 +81,19 @@ export async function recoverExecutions(services: Services): Promise<void> {
   await settleWaitingPatches(services);
 }
 
+/** Once only outward steps remain, its patch is final and may have landed, so a resume comes back to the steps alone. */
+async function workAndSteps(job: Job, abort: AbortController, perform: Executor): Promise<ExecutionOutcome> {
+  const { store } = job.services;
+  const { work_status, work_reason } = getRow(store, job.id);
+  const ending = work_status
+    ? { status: work_status, reason: work_reason ?? undefined }
+    : await work(job, abort, perform);
+  const { status, reason = null } = ending;
+  if ((status !== "completed" && status !== "blocked") || stepsOf(store, job.id).length === 0) return ending;
+  updateRow(store, job.id, { work_status: status, work_reason: reason });
+  return finishSteps(job, ending);
+}
+
 async function work(claimed: Job, abort: AbortController, perform: Executor): Promise<ExecutionOutcome> {
   const job = withProjectChecks(claimed);
   const { id, services, signal } = job;
@@ -92,7 +107,7 @@ async function work(claimed: Job, abort: AbortController, perform: Executor): Pr
   signal.throwIfAborted();
   if (!result) throw new Error("Its session was deleted while it ran.");
   const ending = endingAfterChecks(job, result.ending);
-  if (ending.status === "completed") await performActions(job, result.verdict);
+  if (ending.status === "completed" && (await mayActAfterSteps(job))) await performActions(job, result.verdict);
   return ending;
 }
 

@@ -8,12 +8,13 @@ import { closeActions, hasBegunActions } from "../actions/log.ts";
 import { post } from "../destinations/outbox.ts";
 import type { Routine } from "../routine.ts";
 import { getRoutine } from "../routines.ts";
+import { closeSteps } from "../steps/rows.ts";
 import { setEnabled } from "../triggers/arm.ts";
 import { takeBack } from "../workers/claims.ts";
 import { enqueue } from "./enqueue.ts";
 import { park, parkForRestart } from "./park.ts";
 import { releaseNext, resumeQueue } from "./queue.ts";
-import { getExecution } from "./records.ts";
+import { getExecution, verificationOf } from "./records.ts";
 import { eventOf, type ExecutionRow, getRow, isSlot, updateRow } from "./rows.ts";
 
 const PAUSE_AFTER_FAILURES = 3;
@@ -49,10 +50,12 @@ export function finishExecution(services: Services, id: string, wanted: Executio
     if (ending.status === "waiting") return park(services, row, ending.wait, ending.claimedAt);
     const isCutOff = ending.status === "interrupted" && !ending.wasStopped;
     const taken = isCutOff ? takeBack(store, row, ending.reason ?? "") : undefined;
+    if (taken === "queued") closeSteps(services, id, "Its execution starts over.");
     if (taken === "queued" || (isCutOff && !taken && parkForRestart(services, row, ending.reason ?? ""))) return;
 
     const routine = getRoutine(store, row.routine_id);
     closeParkedRun(services, row, ending);
+    closeSteps(services, id, whyWithdrawn(row, ending));
     closeActions(services, row);
     const followUp = ending.wasStopped
       ? undefined
@@ -68,6 +71,11 @@ export function finishExecution(services: Services, id: string, wanted: Executio
 
 export function stoppedBy(reason: string): ExecutionOutcome {
   return { status: "interrupted", reason, wasStopped: true };
+}
+
+function whyWithdrawn(row: ExecutionRow, { status, wasStopped }: ExecutionOutcome): string {
+  if (wasStopped) return "Its execution was cancelled.";
+  return verificationOf(row).status === "failed" ? "The checks failed." : `Its execution ended as ${status}.`;
 }
 
 function closeParkedRun(services: Services, { session_id, run_id }: ExecutionRow, ending: ExecutionOutcome): void {

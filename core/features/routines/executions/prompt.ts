@@ -10,7 +10,8 @@ const MAX_DATA_LENGTH = 60_000;
 
 const UNATTENDED = `This run is a routine's, and nobody is watching it. The workspace is a private clone. \
 It may lack the project's dependencies: install them if you need them, and change the lock file only to change a dependency. \
-What you leave changed in it becomes a patch that the user reviews later, so do not commit or push, and remove your scratch files. \
+What you leave changed in it becomes a patch that the user reviews later, so remove your scratch files, and do not commit or push unless you are asked to. \
+If so, make each git push or gh call a command of its own, with outside_sandbox. \
 Your last message is the summary that the user reads: start it with one line that could be a title. \
 If there is nothing that a person needs to know or do, say so with the verdict tool first.`;
 

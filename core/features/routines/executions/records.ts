@@ -11,6 +11,7 @@ import type { ActionRecord, DeliveryRecord, Execution } from "../../../schema/re
 import { RunRecord } from "../../../schema/records/session.ts";
 import { NOT_VERIFIED, type Verification } from "../../../schema/verification.ts";
 import { totalsOfRun, totalsOfSession } from "../../../services/usage/report.ts";
+import { stepRecords } from "../steps/rows.ts";
 import { isHeld, whyUnstarted } from "./queue.ts";
 import { eventOf, type ExecutionRow, getRow, TO_REVIEW, UNSTARTED, waitOf } from "./rows.ts";
 
@@ -86,7 +87,8 @@ export function toExecution(store: Store, row: ExecutionRow): Execution {
     name: string;
   };
   const changed = "SELECT count(*) AS files FROM execution_files WHERE execution_id = ?";
-  const actions = "SELECT type, status, detail, url FROM execution_actions WHERE execution_id = ? ORDER BY position";
+  const actions = `SELECT type, status, detail, url FROM execution_actions WHERE execution_id = ? AND approval_id IS NULL
+    ORDER BY position`;
   const deliveries = `${DELIVERIES} = ? ORDER BY seq`;
   return {
     id,
@@ -116,6 +118,8 @@ export function toExecution(store: Store, row: ExecutionRow): Execution {
     verification: verificationOf(row),
     usage: usageOf(store, row),
     actions: store.all<ActionRecord>(actions, id).map((action) => ({ ...action })),
+    steps: stepRecords(store, id),
+    work_status: row.work_status,
     deliveries: store.all<DeliveryRecord>(deliveries, id).map((delivery) => ({ ...delivery })),
   };
 }

@@ -35,8 +35,9 @@ type Call = EventOf<"tool.proposed"> & { result?: EventOf<"tool.finished"> };
 /** Stores the run's summary and patch, however it ended. */
 export async function collectResult(services: Services, id: string): Promise<RunResult | undefined> {
   const { store } = services;
-  const { session_id, cwd } = getRow(store, id);
-  if (session_id === null) return undefined;
+  const { session_id, cwd, work_status } = getRow(store, id);
+  // With only outward steps left, its patch is final.
+  if (session_id === null || work_status !== null) return undefined;
   const result = resultOf(store, session_id);
   store.transaction(() => {
     updateRow(store, id, { summary: result.summary, noteworthy: Number(result.verdict.noteworthy) });
@@ -72,6 +73,7 @@ export function commandsOf(store: Store, { setup, session_id }: ExecutionRow): C
   const commands = calls.flatMap(({ action, result }): CommandRecord | [] => {
     if (action?.type !== "command" || !result) return [];
     const { status, exit_code = null, output } = result;
+    if (status === "queued") return [];
     return { command: action.command, status, exit_code, output: endOf(output, KEPT_OUTPUT_LENGTH) };
   });
   return setup === null ? commands : [JSON.parse(setup) as CommandRecord, ...commands];

@@ -9,7 +9,8 @@ import { QUARANTINED_RUNS } from "../../../services/sessions/runs/records.ts";
 export const STOPS = "executions";
 
 /** An SQL condition. A patch is stored before the actions, but can be applied only once they are over. */
-export const TO_REVIEW = "patch_status = 'waiting' AND status NOT IN ('running', 'waiting')";
+export const TO_REVIEW =
+  "patch_status = 'waiting' AND (status NOT IN ('running', 'waiting') OR work_status IS NOT NULL)";
 
 /** An SQL condition. */
 export const UNSTARTED = "status IN ('pending', 'delayed')";
@@ -67,6 +68,8 @@ export interface ExecutionRow {
   worked_ms: number;
   failures_returned: number;
   submitted: string | null;
+  work_status: "completed" | "blocked" | null;
+  work_reason: string | null;
 }
 
 export function findRow(store: Store, id: string): ExecutionRow | undefined {

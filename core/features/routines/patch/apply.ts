@@ -5,7 +5,7 @@ import { realLocation } from "../../../base/paths.ts";
 import { oneLine, someOf } from "../../../base/text.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
-import { isOver } from "../../../schema/execution-status.ts";
+import { isOver, isWorkOver } from "../../../schema/execution-status.ts";
 import type { FilePreview } from "../../../schema/file-preview.ts";
 import type { PatchResult } from "../../../schema/workspace/result.ts";
 import { boundaryOf } from "../../../services/workspace/boundary.ts";
@@ -21,6 +21,7 @@ import { type Change, kindOf, type Version } from "../../../services/workspace/v
 import type { Workspace } from "../../../services/workspace/workspace.ts";
 import { type ExecutionRow, getRow, TO_REVIEW, updateRow } from "../executions/rows.ts";
 import { getRoutine } from "../routines.ts";
+import { STEPS_REMAIN } from "../steps/rows.ts";
 import { loadFiles } from "./capture.ts";
 
 const MAX_TITLE_LENGTH = 72;
@@ -92,7 +93,9 @@ export async function commitFor(workspace: Workspace, plan: Plan, executionIds: 
 /** It stays in the store, and can still be applied. */
 export function discardPatch({ store }: Services, id: string): void {
   store.transaction(() => {
-    assertUnsettled(getRow(store, id));
+    const row = getRow(store, id);
+    assertUnsettled(row);
+    if (!isOver(row)) throw new PalyraError("precondition", STEPS_REMAIN);
     updateRow(store, id, { patch_status: "discarded", patch_id: null, held_reason: null });
   });
 }
@@ -162,7 +165,7 @@ export function titleOf(store: Store, row: ExecutionRow): string {
 
 export function assertUnsettled(row: ExecutionRow): void {
   const subject = row.task_id ? "That task" : "That execution";
-  if (!isOver(row)) throw new PalyraError("precondition", `${subject} is ${row.status}. Wait for it to end.`);
+  if (!isWorkOver(row)) throw new PalyraError("precondition", `${subject} is ${row.status}. Wait for it to end.`);
   if (!row.patch_status) throw new PalyraError("precondition", `${subject} changed no file, so it has no patch.`);
   // One that was only found in the checkout has no patch to undo, and may have left the checkout since.
   if (row.patch_status === "applied" && row.patch_id !== null)

@@ -19,7 +19,7 @@ import { Definition } from "../routine.ts";
 import { continueTask, redoTask } from "./rounds.ts";
 import { adoptStrandedTasks } from "./runner.ts";
 import { startTask, TaskRequest } from "./start.ts";
-import { findNamed, findTask, listTasks, toTask } from "./tasks.ts";
+import { findEndedTask, findNamed, listTasks, toTask } from "./tasks.ts";
 import { enterWorktree, leaveWorktree, refreshWorktree } from "./worktree.ts";
 
 export { land } from "../landing/operations.ts";
@@ -106,7 +106,7 @@ export const discard = operation({
   async run(context, { id }) {
     refuseInAgentShell(context.env, "discard a task");
     await recoverExecutions(context);
-    const chosen = findTask(context, id);
+    const chosen = findEndedTask(context, id);
     const waiting = findNamed(context, id).attempts.filter(({ patch_status }) => patch_status === "waiting");
     // One that changed nothing still has a clone to give up.
     if (chosen.patch_status === null) updateRow(context.store, chosen.id, { patch_status: "discarded" });
@@ -148,7 +148,7 @@ export const proceed = operation({
   output: Task,
   async run(context, { id, feedback, ...change }) {
     await recoverExecutions(context);
-    const row = findTask(context, id);
+    const row = findEndedTask(context, id);
     await continueTask(context, row, feedback, change);
     return taskNamed(context, row.task_id ?? id);
   },
@@ -163,7 +163,7 @@ export const redo = operation({
   output: Task,
   async run(context, { id, feedback = "", ...change }) {
     await recoverExecutions(context);
-    const row = findTask(context, id);
+    const row = findEndedTask(context, id);
     await redoTask(context, row, feedback, change);
     return taskNamed(context, row.task_id ?? id);
   },

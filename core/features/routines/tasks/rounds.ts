@@ -40,7 +40,7 @@ export async function continueTask(
     if (!isOver(getRow(store, row.id))) throw new PalyraError("precondition", "That task has been continued already.");
     writeTask(context, row.routine_id, amended(context, row, change), caller.principal);
     updateRow(store, row.id, { status: "pending", feedback, verification: null, held_reason: null, stop: null });
-    queueTask(context, row.id, { restarts: 0, worked_ms: 0, failures_returned: 0 });
+    queueTask(context, row.id, { restarts: 0, worked_ms: 0, failures_returned: 0, work_status: null });
   });
 }
 

@@ -5,14 +5,15 @@ import type { OperationContext } from "../../../platform/operation.ts";
 import { projectWithinReach } from "../../../platform/remote-scope.ts";
 import type { Services } from "../../../platform/services.ts";
 import { resolveId, type Store } from "../../../platform/store/store.ts";
-import { isOver } from "../../../schema/execution-status.ts";
+import { isOver, isWorkComplete, isWorkOver } from "../../../schema/execution-status.ts";
 import { type Attempt, Task } from "../../../schema/records/task.ts";
-import { getApproval, PENDING_APPROVALS } from "../../../services/inbox/inbox.ts";
+import { askedInSession } from "../../../services/inbox/inbox.ts";
 import { lastRunEvent } from "../../../services/sessions/journal.ts";
 import { toExecution, verificationOf } from "../executions/records.ts";
 import { borrowerOf, eventOf, type ExecutionRow } from "../executions/rows.ts";
 import { previewPatch } from "../patch/apply.ts";
 import { getRoutine } from "../routines.ts";
+import { STEPS_REMAIN } from "../steps/rows.ts";
 
 /** Tasks and their attempts can be named alike. */
 const IDS =
@@ -41,17 +42,24 @@ export function findNamed({ store, caller }: OperationContext, typed: string): N
 /** The attempt that an id stands for. It refuses a task that has not ended, whose best attempt is not yet known. */
 export function findTask(context: OperationContext, typed: string): ExecutionRow {
   const { attempts } = findNamed(context, typed);
-  const live = attempts.find((row) => !isOver(row));
+  const live = attempts.find((row) => !isWorkOver(row));
   if (live) throw new PalyraError("precondition", `That task is ${live.status}. Wait for it with palyra tasks wait.`);
   return preferred(context, attempts);
+}
+
+/** The same, for a change to the task itself, which its outward steps must not outlast. */
+export function findEndedTask(context: OperationContext, typed: string): ExecutionRow {
+  const row = findTask(context, typed);
+  if (!findNamed(context, typed).attempts.every(isOver)) throw new PalyraError("precondition", STEPS_REMAIN);
+  return row;
 }
 
 /** The tasks that `tasks land` takes unless it is given ids, the oldest first. */
 export function verifiedTasks(context: OperationContext, cwd: string): ExecutionRow[] {
   return tasksOf(context, { cwd, having: "max(patch_status = 'waiting')" })
-    .filter(({ attempts }) => attempts.every(isOver))
+    .filter(({ attempts }) => attempts.every(isWorkOver))
     .map(({ attempts }) => preferred(context, attempts))
-    .filter((row) => row.status === "completed" && row.patch_status === "waiting")
+    .filter((row) => isWorkComplete(row) && row.patch_status === "waiting")
     .filter((row) => verificationOf(row).status === "verified")
     .reverse();
 }
@@ -100,7 +108,7 @@ export function preferred(services: Services, attempts: ExecutionRow[]): Executi
     (row: ExecutionRow): boolean => row.patch_status === "applied",
     (row: ExecutionRow): boolean => row.patch_status !== "discarded",
     // A redo was made for a later state of the checkout than the attempts before it.
-    (row: ExecutionRow): number => (row.status === "completed" && eventOf(row).rerun_of ? row.seq : 0),
+    (row: ExecutionRow): number => (isWorkComplete(row) && eventOf(row).rerun_of ? row.seq : 0),
     (row: ExecutionRow): boolean => row.patch_status === "waiting",
     proofOf,
     (row: ExecutionRow): number => -changedLines(services, row),
@@ -109,7 +117,7 @@ export function preferred(services: Services, attempts: ExecutionRow[]): Executi
 }
 
 function proofOf(row: ExecutionRow): number {
-  if (row.status !== "completed") return 0;
+  if (!isWorkComplete(row)) return 0;
   const { status, red_before } = verificationOf(row);
   return { failed: 0, none: 1, checks_changed: 2, verified: red_before ? 4 : 3 }[status];
 }
@@ -123,11 +131,13 @@ function changedLines(services: Services, row: ExecutionRow): number {
 export function toTask(services: Services, { id, attempts }: Named): Task {
   const { store } = services;
   const live = attempts.filter((row) => !isOver(row));
-  const row = live.find(({ status }) => status === "running") ?? live[0] ?? preferred(services, attempts);
+  const working = live.filter((one) => !isWorkOver(one));
+  const row = working.find(({ status }) => status === "running") ?? working[0] ?? preferred(services, attempts);
   const { name: title, instructions: prompt, model, verify } = getRoutine(store, row.routine_id);
   return Task.parse({
     ...toExecution(store, row),
     id,
+    status: isOver(row) ? (live[0] ?? row).status : row.status,
     reason: row.reason,
     execution_id: row.id,
     title,
@@ -135,8 +145,8 @@ export function toTask(services: Services, { id, attempts }: Named): Task {
     model,
     verify,
     activity: activityOf(store, row),
-    approvals: live.flatMap(({ run_id }) => approvalsOf(store, run_id)),
-    attempts: attempts.map((one) => toAttempt(store, one, live.length === 0 && one === row)),
+    approvals: live.flatMap((one) => approvalsOf(store, one)),
+    attempts: attempts.map((one) => toAttempt(store, one, working.length === 0 && one === row)),
   } satisfies Task);
 }
 
@@ -154,15 +164,17 @@ function toAttempt(store: Store, row: ExecutionRow, isPreferred: boolean): Attem
   };
 }
 
-function approvalsOf(store: Store, runId: string | null): Task["approvals"] {
-  const pending = store.all<{ id: string }>(`${PENDING_APPROVALS} AND run_id = ?`, runId);
-  return pending.map(({ id }) => ({ id, summary: getApproval(store, id).summary }));
+/** Of all its rounds, since an outward step outlasts the run that queued it. */
+function approvalsOf(store: Store, { session_id }: ExecutionRow): Task["approvals"] {
+  const asked = session_id === null ? [] : askedInSession(store, session_id);
+  return asked.flatMap(({ id, summary, status }) => (status === "pending" ? { id, summary } : []));
 }
 
 function activityOf(store: Store, row: ExecutionRow): string | null {
   const { status, run_id } = row;
   if (status !== "running") return null;
   if (borrowerOf(row)) return "In use by a chat";
+  if (row.work_status) return "Doing its outward steps";
   if (run_id === null) return "Preparing its clone";
   const last = lastRunEvent(store, run_id, ["tool.proposed", "tool.finished", "run.finished"]);
   if (last?.type === "run.finished") return "Checking its patch";

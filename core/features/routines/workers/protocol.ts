@@ -10,7 +10,7 @@ import { NoteScope } from "../../../schema/note.ts";
 import { CommandRecord } from "../../../schema/records/execution.ts";
 import { Verification } from "../../../schema/verification.ts";
 import type { Settings } from "../../../schema/settings/settings.ts";
-import { RecordedDecision } from "../../../services/approvals/recorder.ts";
+import { type Queued, RecordedDecision } from "../../../services/approvals/recorder.ts";
 
 // What a worker and its gateway say to each other. Within one number it only grows.
 export const PROTOCOL = 3;
@@ -127,7 +127,7 @@ interface Answers {
   /** Base64, and empty at the end. */
   read: string;
   terms: PolicySnapshot;
-  file: ApprovalAnswer | undefined;
+  file: ApprovalAnswer | Queued | undefined;
   /** Why not, unless they may run with no sandbox. */
   askAboutChecks: string | undefined;
   /** Whether the failure is now in the journal, for another round. */

@@ -49,6 +49,9 @@ const CARRIED_FILES = ["info/sparse-checkout", "info/exclude"];
 /** With these, git judges the copied files as it does the user's own. */
 const CHECKOUT_SETTINGS = String.raw`core\.(autocrlf|eol|filemode|excludesfile)|index\.sparse|user\.(name|email)`;
 
+/** The address for pushes of a clone's remotes. */
+export const NO_PUSH = "a-routine-does-not-push";
+
 type Setting = [key: string, value: string];
 
 /** A repository at `root`, with no files yet, that reads the objects of the user's own and can write none of them. */
@@ -74,9 +77,9 @@ export async function cloneRepository(
   const hasOrigin = settings.some(([key]) => key === "remote.origin.url");
   const tracking = "+refs/remotes/origin/*:refs/remotes/origin/*";
   if (hasOrigin) settings.push(["remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]);
-  // A run may fetch, but whatever leaves the clone leaves as a reviewed patch or as an action.
+  // A run may fetch, but whatever leaves the clone leaves as a reviewed patch, an action or an approved step.
   for (const remote of hasOrigin ? ["checkout", "origin"] : ["checkout"]) {
-    settings.push([`remote.${remote}.pushurl`, "a-routine-does-not-push"]);
+    settings.push([`remote.${remote}.pushurl`, NO_PUSH]);
   }
   addSettings(root, settings);
 

@@ -4,6 +4,7 @@ import type { Services } from "../../../../platform/services.ts";
 import type { SessionEvent } from "../../../../schema/events.ts";
 import type { RunContext, RunPolicy } from "../../../../schema/run-policy.ts";
 import { localRecorder } from "../../../../services/approvals/recorder.ts";
+import { queueStep } from "../../steps/queue.ts";
 import { recordEffect } from "../claims.ts";
 import type { AnswerTo, InputOf, RunCallName } from "../protocol.ts";
 import { policySnapshotOf } from "./workspace-bundle.ts";
@@ -26,7 +27,7 @@ export function hostCalls(
   run: RunContext & { runPolicy: RunPolicy },
   ticket: string,
 ): HostCalls {
-  const recorder = localRecorder(services, run);
+  const recorder = localRecorder(services, run, (request) => queueStep(services, run, request));
   const hostFor = (tool: string): RunHost => {
     if (run.runPolicy.permits(tool)) return host;
     throw new PalyraError("denied", `This routine does not have the tool ${tool}.`);

@@ -41,7 +41,7 @@ export function remoteHost(
     },
     async record(proposal, decision) {
       const answer = await rpc("file", toInput(proposal, decision), signal);
-      if (answer?.decision === "expired") onExpiry();
+      if (answer && "decision" in answer && answer.decision === "expired") onExpiry();
       return answer;
     },
     recordDenial: (proposal, decision) => rpc("overrule", toInput(proposal, decision)),

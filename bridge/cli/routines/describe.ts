@@ -4,6 +4,7 @@ import { describeSpan } from "../../../core/base/clock.ts";
 import { count, formatUsd, oneLine, printable } from "../../../core/base/text.ts";
 import type { RoutineStatus } from "../../../core/features/routines/index.ts";
 import type { CommandRecord, Execution } from "../../../core/schema/records/execution.ts";
+import { describeStep } from "../../../core/schema/records/step-wording.ts";
 import { formatAmount } from "../../../core/schema/records/usage.ts";
 import { describeVerification } from "../../../core/schema/verification-wording.ts";
 import { renderDiff } from "../diff.ts";
@@ -151,6 +152,7 @@ function accountOf(execution: Execution): string {
       "Actions",
       actions.map((one) => `${one.type}: ${one.status}. ${one.detail ?? ""} ${one.url ?? ""}`.trim()).join("\n"),
     ],
+    ["Steps", execution.steps.map(describeStep).join("\n")],
     ["Sent to", deliveries.map((one) => `${one.type}: ${one.status}. ${one.error ?? ""}`.trim()).join("\n")],
     ["Notes", execution.notes.join("\n")],
     ["Clone", execution.clone],

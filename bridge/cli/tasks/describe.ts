@@ -2,6 +2,7 @@ import type { OutputOf } from "../../../core/app/operations.ts";
 import type { Page } from "../../../core/base/page.ts";
 import { count, formatUsd, oneLine, printable, startOf } from "../../../core/base/text.ts";
 import { isOver } from "../../../core/schema/execution-status.ts";
+import { describeStep } from "../../../core/schema/records/step-wording.ts";
 import type { Attempt, Task } from "../../../core/schema/records/task.ts";
 import { stateOf } from "../../../core/schema/records/task-wording.ts";
 import { conclusionOf, describeVerification } from "../../../core/schema/verification-wording.ts";
@@ -85,6 +86,7 @@ function accountOf(task: Task): string {
     ["Now", task.activity],
     ["Checks", verification.runs.length === 0 && (verify.join("\n") || NO_CHECKS)],
     ["Patch", patch && `${count(patch.files, "file")}, ${patch.status}`],
+    ["Steps", task.steps.map(describeStep).join("\n")],
     ["Started", `${relativeTime(task.due_at)}, in ${task.workspace}`],
     ["Cost", costOf(attempts)],
     ["Notes", task.notes.join("\n")],

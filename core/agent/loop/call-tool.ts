@@ -17,6 +17,7 @@ import { afterTool, beforeTool } from "../hooks/hooks.ts";
 import { reportRollbacks, warnOnce } from "../prompt/workspace-notices.ts";
 import type { Execution, Tool, ToolPlan, ToolResult } from "../tools/tool.ts";
 import { askAboutHosts, askDuring } from "./ask-about-hosts.ts";
+import { outcomeOfCutEdit } from "./resume.ts";
 import type { Run } from "./run.ts";
 import { checkpointCall } from "./with-checkpoint.ts";
 
@@ -106,6 +107,8 @@ async function propose(run: Run, call: ToolCall): Promise<Decided> {
   const earlier = run.resumed?.get(call.id);
   // Its question is still open, so this parks the run again.
   if (earlier?.status === "waiting") await run.host.authorize(earlier.proposal as Planned);
+  const known = outcomeOfCutEdit(run, call.id);
+  if (known) return () => ({ ...known, executed: earlier?.proposal as Planned });
   const recordUndecided = async (undecided: Proposal): Promise<void> => {
     if (!earlier) await log.append({ type: "tool.proposed", ...undecided, approval_required: false });
   };

@@ -1,6 +1,8 @@
 import type { StoredEvent } from "../../schema/events.ts";
 import type { Reply, ToolCall } from "../../schema/model.ts";
-import { NEVER_STARTED } from "../../services/sessions/history.ts";
+import { NEVER_STARTED, OUTCOME_UNKNOWN } from "../../services/sessions/history.ts";
+import { patchOfCall } from "../../services/workspace/history/queries.ts";
+import type { Outcome } from "./call-tool.ts";
 import type { Run } from "./run.ts";
 
 /** A reply, and those of its calls that are still to be carried out. */
@@ -25,15 +27,29 @@ export async function findPlace(run: Run): Promise<{ stepsTaken: number; step?: 
   return { stepsTaken: replies.length - 1, step: { reply: { calls: last.calls, stop: last.stop ?? "end" }, calls } };
 }
 
+/** What became of an edit that was under way when its process ended. Undefined if it had no effect, and so can be carried out. */
+export function outcomeOfCutEdit({ resumed, workspace }: Run, callId: string): Outcome | undefined {
+  const call = resumed?.get(callId);
+  const patch =
+    call?.status === "running" && patchOfCall(workspace.services.store, workspace.origin?.runId ?? "", callId);
+  if (!patch) return undefined;
+  if (patch.result === null) return { status: "interrupted", output: OUTCOME_UNKNOWN };
+  const { output, edited } = JSON.parse(patch.result) as Outcome;
+  return { status: "completed", output, edited };
+}
+
 function isResultOf(event: StoredEvent, callId: string): boolean {
   return event.type === "tool.finished" && event.call_id === callId;
 }
 
 /** Palyra made these calls itself, in the course of work that is not repeated. */
-async function closeOwnCalls({ resumed, log }: Run, modelsCalls: ToolCall[]): Promise<void> {
+async function closeOwnCalls(run: Run, modelsCalls: ToolCall[]): Promise<void> {
+  const { resumed, log } = run;
   for (const [call_id, { proposal, status }] of resumed ?? []) {
-    if (proposal.thread !== log.thread || status !== "pending" || modelsCalls.some(({ id }) => id === call_id))
+    if (proposal.thread !== log.thread || status === "waiting" || modelsCalls.some(({ id }) => id === call_id))
       continue;
-    await log.append({ type: "tool.finished", call_id, status: "interrupted", output: NEVER_STARTED });
+    const isUnknown = status === "running" && proposal.action?.type !== "edit";
+    const closed = { status: "interrupted", output: isUnknown ? OUTCOME_UNKNOWN : NEVER_STARTED } as const;
+    await log.append({ type: "tool.finished", call_id, ...(outcomeOfCutEdit(run, call_id) ?? closed) });
   }
 }

@@ -70,10 +70,8 @@ export async function changeFiles(given: FileEdit[], context: ToolContext): Prom
 
   // By its short name, a file of an additional directory would pass for one of the main root.
   const main = realLocation(context.workspace.root);
-  const offered = offer(withTitle(plan, main), { ...context, workspace }, main);
-  if (!edits.some(({ operation }) => operation === "copy")) return offered;
-  // A copy looks like a new file, but the model did not write its text.
-  return { ...offered, execute: async (execution) => ({ ...(await offered.execute(execution)), edited: [] }) };
+  const hasCopy = edits.some(({ operation }) => operation === "copy");
+  return offer({ ...withTitle(plan, main), hasCopy }, { ...context, workspace }, main);
 }
 
 /** The sandbox's temporary folder counts as one more root. What is written there is no change of the run's to undo. */
@@ -120,14 +118,21 @@ function withTitle(plan: Plan, namedFrom: string): Plan {
 }
 
 /** Shows `plan` for a decision, and then writes what the decision keeps. */
-export function offer(plan: Plan, context: WorkContext, namedFrom = plan.root, mergesLeft = MAX_MERGES): EditPlan {
+export function offer(
+  plan: Plan,
+  context: WorkContext & Pick<ToolContext, "runPolicy">,
+  namedFrom = plan.root,
+  mergesLeft = MAX_MERGES,
+): EditPlan {
   const { workspace, signal } = context;
   const files = toPreviews(workspace, plan);
 
-  async function write(kept: Plan): Promise<ToolResult> {
+  async function write(kept: Plan, callId: string): Promise<ToolResult> {
+    // An execution has no editor that could change what is written, so its result is known beforehand.
+    const foreseen = context.runPolicy && (await resultOf(context, kept, kept, namedFrom));
     let done: Committed;
     try {
-      done = await commit(workspace, kept);
+      done = await commit(workspace, { ...kept, call: foreseen && { id: callId, result: JSON.stringify(foreseen) } });
     } catch (error) {
       const wroteNothing =
         error instanceof PalyraError && error.kind === "precondition" && !(error instanceof RolledBack);
@@ -148,11 +153,11 @@ export function offer(plan: Plan, context: WorkContext, namedFrom = plan.root, m
   return {
     title: plan.title,
     action: { type: "edit", files },
-    async execute({ authorization }) {
+    async execute({ authorization, callId }) {
       const kept = authorization.keep ? keepOnly(plan, files, authorization.keep) : plan;
       if (changesNothing(kept)) return { output: kept.notes.join("\n"), failed: true };
       const paths = files.filter((file) => file.operation !== "delete").map((file) => file.path);
-      return withNewProblems(workspace, paths, () => withWorkspaceLock(workspace, signal, () => write(kept)));
+      return withNewProblems(workspace, paths, () => withWorkspaceLock(workspace, signal, () => write(kept, callId)));
     },
   };
 }
@@ -185,7 +190,12 @@ async function mergeWithCurrent(
 }
 
 /** What the model and the user are told of a plan that has been written. */
-async function resultOf(context: WorkContext, plan: Plan, done: Committed, namedFrom: string): Promise<ToolResult> {
+async function resultOf(
+  context: WorkContext,
+  plan: Plan,
+  done: Omit<Committed, "id">,
+  namedFrom: string,
+): Promise<ToolResult> {
   const { workspace } = context;
   const masker = await maskerOf(context);
   const digestAsShown = ({ content }: { content: Buffer }): string => textDigest(masker.mask(content.toString()));
@@ -200,7 +210,7 @@ async function resultOf(context: WorkContext, plan: Plan, done: Committed, named
     const outcome = change.throughEditor ? await editorOutcome(workspace, disk, change, after) : undefined;
     notices.push(...(outcome?.notices ?? []));
     const [before, result] = [planned.get(movedFrom)?.before, outcome ? outcome.reported : after];
-    if (plan.kind === "edit" && before !== undefined && result) {
+    if (plan.kind === "edit" && !plan.hasCopy && before !== undefined && result) {
       edited.push({ path, before: before && digestAsShown(before), after: digestAsShown(result) });
     }
   }

@@ -6,6 +6,8 @@ import { viewOf } from "./compacted-view.ts";
 type ToolMessage = Extract<Message, { role: "tool" }>;
 
 export const NEVER_STARTED = "Interrupted before it started. It had no effect.";
+export const OUTCOME_UNKNOWN =
+  "Interrupted while it ran, so it may or may not have taken effect. Check before you rely on it or repeat it.";
 
 /**
  * The conversation as a model is sent it. It is valid however a run ended: every call has its one result, in the

@@ -93,4 +93,6 @@ CREATE TABLE patch_git_changes (
 export const patchOriginColumns = `
 ALTER TABLE patches ADD COLUMN asked_in TEXT;
 CREATE INDEX patches_by_origin ON patches (asked_in, seq) WHERE asked_in IS NOT NULL;
+ALTER TABLE patches ADD COLUMN call_id TEXT;
+ALTER TABLE patches ADD COLUMN call_result TEXT;
 `;

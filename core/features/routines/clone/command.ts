@@ -1,19 +1,20 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
+import { cloneAt } from "../../../base/clone-record.ts";
 import { runProgram } from "../../../base/processes/child.ts";
 import { shellProgram } from "../../../base/processes/shell-program.ts";
 import { endOf } from "../../../base/text.ts";
 import { loadMasker } from "../../../platform/secrets/load-masker.ts";
 import type { CommandRecord } from "../../../schema/records/execution.ts";
-import { type CloneContext, keepSetup } from "../../../services/workspace/clones/base.ts";
-import { makeClone } from "../../../services/workspace/clones/clone.ts";
+import { type Base, type CloneContext, keepSetup } from "../../../services/workspace/clones/base.ts";
+import { type Clone, makeClone, writeChanges } from "../../../services/workspace/clones/clone.ts";
 import { copyDependencies, withClonePaths } from "../../../services/workspace/clones/dependencies.ts";
 import { removeFolder } from "../../../services/workspace/clones/folders.ts";
 import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { getRow, updateRow } from "../executions/rows.ts";
-import { deferBaseline, forgetBaseline, takeBaseline } from "../patch/capture.ts";
+import { deferBaseline, findPatch, forgetBaseline, takeBaseline } from "../patch/capture.ts";
 import { captureRevision, cloneContextOf, cloneRevision, createCloneFolder, storedBaseOf } from "./clone.ts";
 
 export const KEPT_OUTPUT_LENGTH = 4000;
@@ -50,15 +51,11 @@ export async function prepareClone(job: Job, { isForRun = false } = {}): Promise
   const { id, services, routine } = job;
   const { store } = services;
   const context = cloneContextOf(job);
-  const folder = createCloneFolder(job);
-  await removeEarlierClone(job, folder);
-  // Only verification needs a routine's base again.
-  let base = storedBaseOf(job) ?? (routine.verify.length > 0 ? await captureRevision(job) : undefined);
-  const clone = await (base ? makeClone(context, base, folder) : cloneRevision(job, folder));
-  const { cwd, commit } = clone;
-  updateRow(store, id, { cwd, base_commit: commit });
+  let { base, clone } = (await resumeClone(job)) ?? (await createClone(job));
+  const { cwd } = clone;
   if (routine.setup) {
-    const setup = await runRoutineCommand(context, routine.setup, cwd);
+    const stored = getRow(store, id).setup;
+    const setup = stored ? (JSON.parse(stored) as CommandRecord) : await runRoutineCommand(context, routine.setup, cwd);
     updateRow(store, id, { setup: JSON.stringify(setup) });
     if (setup.status !== "completed")
       throw new ExecutionAborted({ status: "failed", reason: `The setup ${describeFailure(setup)}` });
@@ -71,9 +68,34 @@ export async function prepareClone(job: Job, { isForRun = false } = {}): Promise
 }
 
 /** A process that was killed may have left half of one. The bases that the folder holds stay. */
-async function removeEarlierClone({ id, services: { store } }: Job, folder: string): Promise<void> {
+async function createClone(job: Job): Promise<{ base?: Base; clone: Clone }> {
+  const { id, services, routine } = job;
+  const { store } = services;
+  const folder = createCloneFolder(job);
   const { cwd } = getRow(store, id);
   if (cwd !== null) forgetBaseline(store, cwd);
+  updateRow(store, id, { cwd: null, setup: null });
   const names = existsSync(folder) ? readdirSync(folder) : [];
   for (const name of names) if (!/^\.base(-\w{8})?$/.test(name)) await removeFolder(join(folder, name));
+
+  // Only verification needs a routine's base again.
+  const base = storedBaseOf(job) ?? (routine.verify.length > 0 ? await captureRevision(job) : undefined);
+  const clone = await (base ? makeClone(cloneContextOf(job), base, folder) : cloneRevision(job, folder));
+  updateRow(store, id, { cwd: clone.cwd, base_commit: clone.commit, base: base ? JSON.stringify(base) : null });
+  return { base, clone };
+}
+
+/** The clone whose setup had ended before its process did, as the setup left it. The setup must not run twice. */
+async function resumeClone(job: Job): Promise<{ base?: Base; clone: Clone } | undefined> {
+  const { cwd, setup, base_commit: commit } = getRow(job.services.store, job.id);
+  const root = cwd !== null && setup !== null && existsSync(cwd) && cloneAt(cwd)?.root;
+  if (!root) return undefined;
+  const clone = { root, cwd, commit };
+  // A task that is redone may have been given the earlier attempt's changes.
+  const { files = [] } = (await findPatch(job.services, cwd, null)) ?? {};
+  await writeChanges(
+    clone,
+    files.map(({ path, before, after }) => ({ path, before: after, after: before })),
+  );
+  return { base: storedBaseOf(job), clone };
 }

@@ -23,7 +23,9 @@ export interface Assignment {
 /** Runs the routine's instructions in the clone, as a session of their own, to their end. */
 export async function runSession(job: Job, cwd: string): Promise<void> {
   const assignment = await assignmentOf(job);
-  await runIn(job, openSession(job, assignment, cwd), assignment);
+  // A process that was killed may have opened it.
+  const sessionId = getRow(job.services.store, job.id).session_id ?? openSession(job, assignment, cwd);
+  await runIn(job, sessionId, assignment);
 }
 
 /** Gives the model `text` in the execution's session and clone, and runs that to its end. */

@@ -3,19 +3,20 @@ import { timestamp } from "../../../base/clock.ts";
 import { endOf } from "../../../base/text.ts";
 import type { Services } from "../../../platform/services.ts";
 import { emitSystemEvent } from "../../../platform/system-events.ts";
+import type { Action } from "../../../schema/action.ts";
 import type { RunOutcome, RunRef, SessionEvent } from "../../../schema/events.ts";
 import { type CallItem, isOpen, type Item, toItems } from "../../../schema/transcript.ts";
 import type { Wait } from "../../../schema/wait.ts";
 import { closeApproval } from "../../inbox/inbox.ts";
 import { closeEntries } from "../../usage/ledger.ts";
-import { NEVER_STARTED } from "../history.ts";
+import { NEVER_STARTED, OUTCOME_UNKNOWN } from "../history.ts";
 import { appendEvent, lastSeq, readDeltas, readRunEvents } from "../journal.ts";
 import { getSession, projectOfSession } from "../sessions.ts";
 import { admitSteering, discardInputs, hasInput } from "./inputs.ts";
 
 const LAST_OUTPUT_LENGTH = 20_000;
-const OUTCOME_UNKNOWN =
-  "Interrupted while it ran, so it may or may not have taken effect. Check before you rely on it or repeat it.";
+/** A subagent goes on from its own events, an edit's patch is applied or rolled back, and the others change nothing. */
+const RESUMABLE_ACTIONS = new Set<Action["type"] | undefined>(["delegate", "edit", "read", "lookup", "plan"]);
 
 /**
  * Ends a run from what its journal holds, closing whatever it left open. That makes it the same for the owner after
@@ -81,12 +82,13 @@ function closeItems(services: Services, run: RunRef, closingEventsOf: (item: Ite
   closeEntries(store, run.runId);
 }
 
-/** A reply is requested again, and a subagent goes on from its own events. Any other call that has started is never repeated. */
+/** A reply is requested again. A call whose outcome cannot be known is never repeated. */
 function closeIfUnderWay(item: Item): SessionEvent[] {
   if (item.type === "reply")
     return [{ type: "assistant.message", parts: item.parts, calls: [], incomplete: "discarded" }];
   if (item.type === "compaction") return [{ type: "compaction.abandoned" }];
-  const hasActed = item.type === "call" && item.status === "running" && item.proposal.action?.type !== "delegate";
+  const hasActed =
+    item.type === "call" && item.status === "running" && !RESUMABLE_ACTIONS.has(item.proposal.action?.type);
   return hasActed ? [interrupt(item)] : [];
 }
 

@@ -213,6 +213,7 @@ function recordRemainder({ services: { store } }: Workspace, patch: PatchRecord)
     if (!sameState(disk.read(path), before)) continue;
     store.run("DELETE FROM patch_files WHERE patch_seq = ? AND path = ?", patch.seq, path);
   }
-  const sql = "UPDATE patches SET status = 'applied', title = title || ' (in part)', undoes = '[]' WHERE seq = ?";
+  const sql = `UPDATE patches SET status = 'applied', title = title || ' (in part)', undoes = '[]', call_result = NULL
+    WHERE seq = ?`;
   store.run(sql, patch.seq);
 }

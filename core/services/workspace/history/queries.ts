@@ -105,6 +105,13 @@ export function patchesOfRuns(store: Store, runIds: string[]): PatchRecord[] {
   return store.all<PatchRecord>(sql, JSON.stringify(runIds));
 }
 
+/** The patch that a call has made, unless that was rolled back. Only one that was applied whole has a `result`. */
+export function patchOfCall(store: Store, runId: string, callId: string): { result: string | null } | undefined {
+  const sql = `SELECT iif(status = 'writing', NULL, call_result) AS result FROM patches
+    WHERE run_id = ? AND call_id = ? AND status <> 'rolled_back'`;
+  return store.get(sql, runId, callId);
+}
+
 /** The latest first. */
 export function patchesOfSession(store: Store, root: string, sessionId: string): PatchRecord[] {
   const sql = `SELECT * FROM patches WHERE root = ? AND session_id = ? AND ${HAPPENED} ORDER BY seq DESC`;

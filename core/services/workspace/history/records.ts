@@ -57,6 +57,8 @@ export interface Heading {
   title: string;
   /** The real path of the folder that the user was in. An undo there finds the patch, whatever its root. */
   askedIn?: string;
+  /** The tool call that makes it, and as JSON what that returns once it is applied. A resumed run looks these up. */
+  call?: { id: string; result: string };
   undoes?: string[];
   /** What it does to the repository's refs and index. */
   git?: GitChange[];
@@ -93,8 +95,8 @@ export function openPatch(
   const { id = randomUUID() } = heading;
   return store.transaction(() => {
     store.run(
-      `INSERT INTO patches (id, root, kind, title, session_id, run_id, status, owner, undoes, gaps, sources, unchecked_since, asked_in, created_at)
-        VALUES (?, ?, ?, ?, ?, ?, 'writing', ?, ?, ?, ?, ?, ?, ?)`,
+      `INSERT INTO patches (id, root, kind, title, session_id, run_id, status, owner, undoes, gaps, sources, unchecked_since, asked_in, call_id, call_result, created_at)
+        VALUES (?, ?, ?, ?, ?, ?, 'writing', ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
       id,
       root,
       heading.kind,
@@ -107,6 +109,8 @@ export function openPatch(
       JSON.stringify(heading.sources ?? []),
       heading.uncheckedSince ?? null,
       heading.askedIn ?? null,
+      heading.call?.id ?? null,
+      heading.call?.result ?? null,
       timestamp(clock),
     );
     const patch = getPatch(store, id) as PatchRecord;

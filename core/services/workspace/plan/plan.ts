@@ -36,6 +36,8 @@ export interface Plan extends Heading {
   changes: Change[];
   /** What else its author should know, such as a part that was already there. */
   notes: string[];
+  /** A copy looks like a new file, but its author did not write its text. */
+  hasCopy?: boolean;
 }
 
 export function changesNothing({ changes, git = [] }: Plan): boolean {

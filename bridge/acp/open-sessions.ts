@@ -93,7 +93,7 @@ export class OpenSessions {
     { mcpServers, additionalDirectories = [], systemPrompt }: OpenRequest,
     replay: boolean,
   ): Promise<PickerState & { sessionId: string }> {
-    const { id, start, end } = await this.#peers.gateway.call("sessions.open", {
+    const { id, start, end, was_interrupted } = await this.#peers.gateway.call("sessions.open", {
       ...binding,
       additional_directories: additionalDirectories,
       system_prompt: systemPrompt ? toClientPrompt(systemPrompt) : undefined,
@@ -106,6 +106,7 @@ export class OpenSessions {
     const pickers = await session.pickers.describe();
     if (replay) await session.replay(start);
     session.goLive();
+    if (was_interrupted) session.offerToContinue(replay);
     return { sessionId: id, ...pickers };
   }
 }

@@ -3,6 +3,7 @@ import { isUnknownCommand } from "../../core/app/commands.ts";
 import { PalyraError } from "../../core/base/errors.ts";
 import type { Cursor, RunOutcome, Update } from "../../core/schema/events.ts";
 import type { PromptInput } from "../../core/schema/run-request.ts";
+import { OFFER_TO_CONTINUE } from "../../core/schema/slash-commands.ts";
 import { describeConnection, describeIgnoredServers, describeLink } from "../link.ts";
 import { editorBuffers } from "./editor.ts";
 import { elicitReply, openQuestions } from "./elicitation.ts";
@@ -57,6 +58,13 @@ export class AcpSession {
     const sendCommands = (): void => void this.#sendCommands().catch(() => {});
     this.#timers = COMMANDS_SENT_AFTER_MS.map((ms) => setTimeout(sendCommands, ms));
     this.#timers.push(setTimeout(() => this.#turns[0] ?? this.#foreign?.ask(this.#mapper), SETTLED_MS));
+  }
+
+  /** Palyra's own extension shows a button for a run that it sees end as interrupted. */
+  offerToContinue(wasReplayed: boolean): void {
+    if (wasReplayed && this.#peers.capabilities._meta?.palyra) return;
+    const offer = (): void => void (this.#turns[0] ?? this.#notify(OFFER_TO_CONTINUE).catch(() => {}));
+    this.#timers.push(setTimeout(offer, SETTLED_MS));
   }
 
   /** Sends the conversation from `start`, and resolves once the client has all of it. */

@@ -4,7 +4,7 @@ import { printable } from "../../core/base/text.ts";
 import { usageAfter } from "../../core/schema/compaction.ts";
 import type { Cursor, Prompt, Update } from "../../core/schema/events.ts";
 import type { Usage } from "../../core/schema/model.ts";
-import { slashCommandOf } from "../../core/schema/slash-commands.ts";
+import { OFFER_TO_CONTINUE, slashCommandOf } from "../../core/schema/slash-commands.ts";
 import { threadMark } from "../../core/schema/transcript.ts";
 import { answerApproval } from "../answer-approval.ts";
 import type { OpenedSession } from "../cli/agent/worktree.ts";
@@ -42,11 +42,14 @@ export class Conversation {
       this.#show(update);
       cursor = update.cursor;
     }
+    const offers = this.session.was_interrupted && !this.#runId && !this.#closed.signal.aborted;
+    if (offers) this.#screen.transcript.note(OFFER_TO_CONTINUE);
     if (!this.#closed.signal.aborted) await this.#refreshIfPossible();
     for await (const update of this.#watch(cursor, true)) {
       this.#show(update);
       const ended = update.type === "run.finished" && update.status !== "cancelled";
       if (ended || update.type === "approval.requested") this.#screen.ring();
+      if (ended && update.status === "interrupted") this.#screen.transcript.note(OFFER_TO_CONTINUE);
       if (update.type === "run.finished") await this.#deliverHeld();
       // A run may change the mode, and so may another process.
       if (ended || update.type === "run.started" || update.type === "tool.finished") await this.#refreshIfPossible();

@@ -11,6 +11,15 @@ export const SLASH_COMMANDS = [
   { name: "verify", description: "Run the checks on this session's changes, in a clean copy" },
 ] as const;
 
+/** Unlike those, it is a prompt for the model. In its run, a chat also waits for a model that does not answer. */
+export const CONTINUE = { name: "continue", description: "Go on from where the last run stopped" } as const;
+
+export const OFFER_TO_CONTINUE = "Send /continue to go on from the last step of the interrupted run.";
+
+export function isContinue(prompt: Prompt): boolean {
+  return typedCommand(prompt)?.name === CONTINUE.name;
+}
+
 export interface SlashCommand {
   name: (typeof SLASH_COMMANDS)[number]["name"];
   /** What follows the name, untrimmed: space is part of a patch. */
@@ -50,6 +59,7 @@ const COMMANDS = new Map<string, ChatCommand>([
 
 export const HELP = `Write what you want done. I read text, and no attachments.
 !stop  ends the run, and drops what waits for it
+!continue  goes on from where the last run stopped
 !new  makes me forget this conversation
 !undo  takes back the last run's changes to files
 !task PROMPT  works on a copy of the project, and reports here
@@ -77,5 +87,5 @@ export function asTypedInChat(notice: string): string {
 }
 
 function isSlashCommand(name: string | undefined): boolean {
-  return SLASH_COMMANDS.some((command) => command.name === name);
+  return [...SLASH_COMMANDS, CONTINUE].some((command) => command.name === name);
 }

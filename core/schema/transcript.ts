@@ -93,6 +93,7 @@ export class TranscriptReducer {
   readonly #open = new Map<string, Item>();
   /** By thread. */
   readonly #lastSeq = new Map<string | undefined, number>();
+  #lastWait: string | undefined;
 
   /** Returns nothing for what users do not see, or for a call that was proposed before the first update. */
   apply(input: Input): Change | undefined {
@@ -184,9 +185,15 @@ export class TranscriptReducer {
         return note("marker", "The session was reset: the model has forgotten what came before.");
       case "session.rewound":
         return note("marker", `The ${REWOUND[input.what]} rewound to before "${input.prompt}".`);
-      case "run.parked":
+      case "run.parked": {
         // A call that waits shows that itself.
-        return input.wait.approval_id ? undefined : note("notice", input.wait.reason);
+        if (input.wait.approval_id) return undefined;
+        // Each probe that fails parks the run again, for the same wait.
+        const wait = `${input.run_id} ${input.wait.kind} ${input.wait.since}`;
+        const isKnown = wait === this.#lastWait;
+        this.#lastWait = wait;
+        return isKnown ? undefined : note("notice", input.wait.reason);
+      }
       case "run.finished":
         return note("outcome", describeOutcome(input), { status: statusAfter(input) });
       case "context":

@@ -10,6 +10,10 @@ export const Wait = z.object({
   /** When it goes on by itself, or when its approval expires. */
   until: z.string().optional(),
   approval_id: z.string().optional(),
+  /** It goes on early when one of these answers another run. */
+  models: z.array(z.string()).optional(),
+  /** It goes on early when this budget is changed or deleted. */
+  budget: z.string().optional(),
 });
 export type Wait = z.infer<typeof Wait>;
 

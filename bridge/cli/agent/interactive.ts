@@ -5,7 +5,7 @@ import { toFailure } from "../../../core/base/errors.ts";
 import { printable } from "../../../core/base/text.ts";
 import type { Cursor } from "../../../core/schema/events.ts";
 import { describeOutcome } from "../../../core/schema/run-outcome.ts";
-import { trimPrompt } from "../../../core/schema/slash-commands.ts";
+import { OFFER_TO_CONTINUE, trimPrompt } from "../../../core/schema/slash-commands.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { pipedInput } from "./piped-input.ts";
 import { toError } from "./run.ts";
@@ -34,6 +34,7 @@ async function chatIn(gateway: Gateway, session: OutputOf<"sessions.open">, opti
 
   if (!scripted)
     say(`Palyra in ${session.cwd}. /mode shows or sets the mode; Ctrl-C stops a run; Ctrl-D or /exit leaves.`);
+  if (!scripted && session.was_interrupted) say(OFFER_TO_CONTINUE);
   for (;;) {
     const typed = await input.nextPrompt();
     const text = typed && trimPrompt(typed);

@@ -12,6 +12,7 @@ import { isMessage, prune, split, type ViewEntry, viewOf } from "../../services/
 import { effectiveEvents } from "../../services/sessions/history.ts";
 import { assertReadable, firstSeq, readEvents } from "../../services/sessions/journal.ts";
 import { inProject } from "../../services/settings/project.ts";
+import { earlierParks } from "../loop/resume.ts";
 import type { Run } from "../loop/run.ts";
 import { BYTES_PER_TOKEN, gaugeOf, tokensOf } from "./gauge.ts";
 import { type Plan, planCompaction } from "./plan.ts";
@@ -34,7 +35,9 @@ export async function compact(run: Run, trigger: Trigger, focus?: string): Promi
     const quote = (): Written => ({ summary: { text: excerptsOf(dropped, maxBytes), source: "excerpts", kept } });
     if (run.model.name.startsWith("deterministic/")) return quote();
 
-    await run.log.append({ type: "compaction.started", trigger });
+    // A probe that fails leaves no line in the transcript.
+    const isProbe = (await earlierParks(run, "model")).length > 0;
+    if (!isProbe) await run.log.append({ type: "compaction.started", trigger });
     const prompts = history.filter((event) => event.type === "user.message").slice(-kept.prompts);
     const request = promptText(prompts.flatMap((event) => event.prompt));
     try {
@@ -76,7 +79,7 @@ function hasFailedInThisRun(history: StoredEvent[]): boolean {
   const last = history.findLast(
     (event) => event.type === "compaction.abandoned" || (event.type === "compaction.finished" && event.summary),
   );
-  return last?.type === "compaction.abandoned" && last.run_id === history.at(-1)?.run_id;
+  return last?.type === "compaction.abandoned" && last.error !== undefined && last.run_id === history.at(-1)?.run_id;
 }
 
 const GAP = " […] ";

@@ -1,8 +1,8 @@
 import { clip, startInBytes } from "../../base/clip.ts";
 import type { Usage } from "../../schema/model.ts";
 import { ModelError } from "../../services/models/model-error.ts";
-import { sendRequest } from "../loop/meter.ts";
 import type { Run } from "../loop/run.ts";
+import { sendRequest } from "../loop/send-request.ts";
 import { BYTES_PER_TOKEN } from "./gauge.ts";
 
 const SYSTEM = `You summarise a coding agent's session, so that the agent can go on with your summary in its place. \
@@ -46,7 +46,7 @@ export async function summarise(run: Run, assignment: Assignment): Promise<Summa
   while (unread) {
     const piece = startInBytes(unread, pieceBytes);
     try {
-      const next = await ask(run, promptFor(assignment, summary.text, piece, pieceBytes));
+      const next = await ask(run, promptFor(assignment, summary.text, piece, pieceBytes), summary.text !== "");
       summary = { text: clip(next.text, assignment.maxBytes, "\n[…]\n"), usage: addUsage(summary.usage, next.usage) };
       unread = unread.slice(piece.length);
     } catch (error) {
@@ -68,7 +68,7 @@ function promptFor({ request, focus, maxBytes }: Assignment, soFar: string, piec
   ].join("\n\n");
 }
 
-async function ask(run: Run, prompt: string): Promise<Summary> {
+async function ask(run: Run, prompt: string, hasUnsavedWork: boolean): Promise<Summary> {
   let text = "";
   const { stop, usage } = await sendRequest(
     run,
@@ -78,10 +78,10 @@ async function ask(run: Run, prompt: string): Promise<Summary> {
       emit(part) {
         if (part.channel === "text") text += part.text;
       },
-      onRetry(notice) {
+      async discard() {
         text = "";
-        return run.log.append({ type: "notice", level: "warning", text: notice });
       },
+      hasUnsavedWork,
     },
   );
   if (stop === "refusal" || !text.trim()) throw new ModelError("rejected", `${run.model.name} wrote no summary.`);

@@ -1,12 +1,12 @@
 import { PalyraError } from "../../base/errors.ts";
 import type { Reply, ReplyPart } from "../../schema/model.ts";
 import type { FallbackModels } from "../../services/models/fallback-models.ts";
-import { ModelError } from "../../services/models/model-error.ts";
-import { withRetries } from "../../services/models/retry.ts";
+import { ModelError, NoModelAnswered } from "../../services/models/model-error.ts";
+import { requestedWait, type RetryLimits, withRetries } from "../../services/models/retry.ts";
 import type { Run } from "./run.ts";
 
 /** While another model could answer, a failing one gets this many attempts, and no long wait. */
-const HURRY = { attempts: 3, longestWaitMs: 10_000 };
+const HURRY: RetryLimits = { attempts: 3, longestWaitMs: 10_000 };
 
 export interface Exchange {
   /** One attempt on `run.model`. */
@@ -14,6 +14,8 @@ export interface Exchange {
   emit: (part: ReplyPart) => void;
   /** Called before each further attempt, with a sentence for the user. */
   onRetry: (notice: string) => Promise<void>;
+  /** Set where the run has another way to wait. */
+  limits?: RetryLimits;
 }
 
 interface Failed {
@@ -27,6 +29,8 @@ interface Failed {
  */
 export async function withFailover(run: Run, fallbackModels: FallbackModels, exchange: Exchange): Promise<Reply> {
   const { breakers } = fallbackModels;
+  const { limits } = exchange;
+  const isProbe = limits?.attempts === 1;
   const names = [...new Set([run.model.name, ...fallbackModels.names])];
   const resting = names.filter((name) => breakers.healthOf(name).resting_until !== null);
   const failures: Failed[] = [];
@@ -37,7 +41,13 @@ export async function withFailover(run: Run, fallbackModels: FallbackModels, exc
     if (cause) await exchange.onRetry(`${cause} Switching to ${name}.`);
     try {
       // One that has failed before is only probed.
-      return await ask(run, fallbackModels, name, exchange, health.failures > 0 ? { ...HURRY, attempts: 1 } : HURRY);
+      return await ask(
+        run,
+        fallbackModels,
+        name,
+        exchange,
+        isProbe || health.failures > 0 ? { ...HURRY, attempts: 1 } : HURRY,
+      );
     } catch (error) {
       run.signal.throwIfAborted();
       const isStandIn = name !== names[0];
@@ -51,11 +61,16 @@ export async function withFailover(run: Run, fallbackModels: FallbackModels, exc
   }
 
   // Having fallbacks must not fail a run that would have outwaited a rate limit without them.
-  const hurried = failures.find(({ error }) => error instanceof ModelError && error.reason === "transient");
-  if (!hurried)
-    throw new PalyraError(failures[0]?.error.kind ?? "connectivity", `No model answered. ${describe(failures, true)}`);
+  const isWorthWaiting = (error: ModelError): boolean =>
+    error.reason === "transient" && (requestedWait(error, run.clock) ?? 0) <= (limits?.longestWaitMs ?? Infinity);
+  const hurried = failures.find(({ error }) => error instanceof ModelError && isWorthWaiting(error));
+  if (!hurried || isProbe)
+    throw new NoModelAnswered(
+      failures[0]?.error.kind ?? "connectivity",
+      `No model answered. ${describe(failures, true)}`,
+    );
   await exchange.onRetry(`${describe(failures.slice(-1))} No model has answered, so Palyra waits for ${hurried.name}.`);
-  return ask(run, fallbackModels, hurried.name, exchange);
+  return ask(run, fallbackModels, hurried.name, exchange, limits);
 }
 
 async function ask(
@@ -63,7 +78,7 @@ async function ask(
   fallbackModels: FallbackModels,
   name: string,
   exchange: Exchange,
-  hurry?: typeof HURRY,
+  limits: RetryLimits | undefined,
 ): Promise<Reply> {
   const { clock, signal } = run;
   if (name !== run.model.name) run.model = await fallbackModels.open(name);
@@ -78,7 +93,7 @@ async function ask(
     fallbackModels.breakers.answered(name, (firstToken ?? clock.now()) - start);
     return reply;
   }
-  return withRetries(timedAttempt, { clock, signal, onRetry: exchange.onRetry, hurry });
+  return withRetries(timedAttempt, { clock, signal, onRetry: exchange.onRetry, limits });
 }
 
 function restNotice({ model }: Run, { breakers }: FallbackModels, first: string): string | undefined {

@@ -8,8 +8,9 @@ import {
   type ReplyPart,
   type TokenCounts,
 } from "../../schema/model.ts";
-import { withRetries } from "../../services/models/retry.ts";
+import { Parked } from "../../schema/wait.ts";
 import type { Charge, Purpose, Reservation } from "../../services/usage/ledger.ts";
+import { earlierParks } from "./resume.ts";
 import type { Run } from "./run.ts";
 
 const CHARACTERS_PER_IMAGE = 6000;
@@ -64,6 +65,11 @@ async function reserve(run: Run, reservation: Reservation): Promise<void> {
       return reserve(run, { ...reservation, cost_usd: await run.model.cost(reservation.tokens) });
     case "refused":
       throw new PalyraError("precondition", clearance.message);
+    case "waiting": {
+      const { wait } = clearance;
+      const first = (await earlierParks(run, "budget")).find((park) => park.wait.budget === wait.budget);
+      throw new Parked(first && wait.kind === "budget" ? { ...wait, since: first.wait.since } : wait);
+    }
     case "granted":
       for (const text of clearance.warnings) await run.log.append({ type: "notice", level: "warning", text });
   }
@@ -92,22 +98,4 @@ function lengthOfMessage(message: Message): number {
 
 function lengthOfCalls(calls: Reply["calls"]): number {
   return calls.reduce((sum, call) => sum + call.name.length + call.arguments.length, 0);
-}
-
-export interface Sending {
-  /** What the ledger files it under. By default, a step of its conversation. */
-  purpose?: Purpose;
-  emit: (part: ReplyPart) => void;
-  /** Called before each further attempt, with a sentence for the user. */
-  onRetry: (notice: string) => Promise<void>;
-}
-
-/** The one way that a run reaches a model. */
-export async function sendRequest(run: Run, request: ModelRequest, sending: Sending): Promise<Reply> {
-  const { clock, signal, fallbackModels, subagent } = run;
-  const { purpose = subagent ? "subagent" : "reply", emit, onRetry } = sending;
-  signal.throwIfAborted();
-  const attempt = (to: Sending["emit"]): Promise<Reply> => meteredReply(run, request, purpose, to);
-  if (!fallbackModels) return withRetries(() => attempt(emit), { clock, signal, onRetry });
-  return (await import("./failover.ts")).withFailover(run, fallbackModels, { attempt, emit, onRetry });
 }

@@ -5,19 +5,15 @@ import { ModelError } from "../../services/models/model-error.ts";
 import { toMessages } from "../../services/sessions/history.ts";
 import { sendWithinWindow } from "../compaction/within-window.ts";
 import { newCallId } from "./call-tool.ts";
-import { sendRequest } from "./meter.ts";
 import type { Run } from "./run.ts";
+import { sendRequest } from "./send-request.ts";
 
 /** Streams one reply into the journal. Each retry is shown, and keeps apart what the failed attempt had streamed. */
 export async function askModel(run: Run): Promise<Reply> {
   const { log } = run;
   const discard = (): Promise<void> => log.abandonReply("discarded");
-  const onRetry = async (text: string): Promise<void> => {
-    await discard();
-    await log.append({ type: "notice", level: "warning", text });
-  };
   const send = async (): Promise<Reply> =>
-    sendRequest(run, await nextRequest(run), { emit: (part) => log.stream(part), onRetry });
+    sendRequest(run, await nextRequest(run), { emit: (part) => log.stream(part), discard });
 
   const reply = await sendWithinWindow(run, { send, discard }).catch((error: unknown) => giveUp(run, error));
   const journal = await log.journal();

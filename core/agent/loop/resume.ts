@@ -1,5 +1,6 @@
 import type { StoredEvent } from "../../schema/events.ts";
 import type { Reply, ToolCall } from "../../schema/model.ts";
+import type { Wait } from "../../schema/wait.ts";
 import { NEVER_STARTED, OUTCOME_UNKNOWN } from "../../services/sessions/history.ts";
 import { patchOfCall } from "../../services/workspace/history/queries.ts";
 import type { Outcome } from "./call-tool.ts";
@@ -38,6 +39,29 @@ export function outcomeOfCutEdit({ resumed, workspace }: Run, callId: string): O
   return { status: "completed", output, edited };
 }
 
+interface Park {
+  wait: Wait;
+  resumedAt: string;
+}
+
+/** The run's waits of one kind since a model last answered it, the oldest first. */
+export async function earlierParks({ resumed, log }: Run, kind: Wait["kind"]): Promise<Park[]> {
+  if (!resumed) return [];
+  const journal = await log.journal();
+  const events = journal.slice(journal.findLastIndex(isProgress) + 1);
+  const changes = events.filter(({ type }) => type === "run.parked" || type === "run.resumed");
+  return changes.flatMap((event, index) =>
+    event.type === "run.parked" && event.wait.kind === kind
+      ? { wait: event.wait, resumedAt: changes[index + 1]?.at ?? event.at }
+      : [],
+  );
+}
+
+function isProgress(event: StoredEvent): boolean {
+  if (event.type === "assistant.message") return !event.incomplete;
+  return event.type === "run.started" || (event.type === "compaction.finished" && event.summary !== undefined);
+}
+
 function isResultOf(event: StoredEvent, callId: string): boolean {
   return event.type === "tool.finished" && event.call_id === callId;
 }
@@ -46,6 +70,8 @@ function isResultOf(event: StoredEvent, callId: string): boolean {
 async function closeOwnCalls(run: Run, modelsCalls: ToolCall[]): Promise<void> {
   const { resumed, log } = run;
   for (const [call_id, { proposal, status }] of resumed ?? []) {
+    // The budget takes its answer at the next request.
+    if (proposal.action?.type === "budget") continue;
     if (proposal.thread !== log.thread || status === "waiting" || modelsCalls.some(({ id }) => id === call_id))
       continue;
     const isUnknown = status === "running" && proposal.action?.type !== "edit";

@@ -9,7 +9,7 @@ import { pathsOf } from "../../schema/action.ts";
 import type { EffectiveMode } from "../../schema/approval.ts";
 import type { EventOf, Prompt, StoredEvent } from "../../schema/events.ts";
 import type { Mode } from "../../schema/modes.ts";
-import { typedCommand } from "../../schema/slash-commands.ts";
+import { isContinue, typedCommand } from "../../schema/slash-commands.ts";
 import { readText } from "../../services/workspace/buffers/view.ts";
 import { eachRoot, maskerOf, rootHolding, type WorkContext } from "../../services/workspace/workspace.ts";
 import type { Run } from "../loop/run.ts";
@@ -50,6 +50,9 @@ const MODE_FACTS: Record<Mode, string> = {
   "full-access": "Nothing waits for an approval, so take care yourself.",
 };
 
+const GO_ON =
+  "With /continue the user asks you to go on with their last request, from the step at which it stopped. Do not redo what is done. Never repeat a call whose outcome is unknown: check what it did.";
+
 const EXPLORER_FACT =
   "You can only read. A command runs only if it is plainly read-only, such as ls, cat, grep, find or git log.";
 
@@ -81,7 +84,11 @@ export async function appendContext(run: Run): Promise<void> {
   }
   const prompts = newPrompts(unread);
   for (const prompt of prompts) {
-    for (const text of await companionsOf(run, prompt)) await log.append({ type: "context", text });
+    for (const text of await companionsOf(run, prompt)) {
+      // A run that was parked before its first reply comes here again.
+      const isTold = run.resumed && unread.some((event) => event.type === "context" && event.text === text);
+      if (!isTold) await log.append({ type: "context", text });
+    }
   }
   if (run.settings.memory.auto_inject && prompts.length > 0) {
     await (await import("./notes.ts")).injectNotes(run, prompts);
@@ -170,7 +177,8 @@ async function companionsOf(run: Run, prompt: Prompt): Promise<string[]> {
   const typed = typedCommand(prompt);
   const skills = typed ? await findSkills({ root: workspace.root, configFolder, env }) : [];
   const skill = skills.find(({ name }) => name === typed?.name);
-  return [...linked, typed && skill && expandSkill(skill, typed.argument.trim())].filter((text) => text !== undefined);
+  const expansion = typed && skill ? expandSkill(skill, typed.argument.trim()) : undefined;
+  return [...linked, expansion ?? (isContinue(prompt) ? GO_ON : undefined)].filter((text) => text !== undefined);
 }
 
 export function systemPrompt(facts: string[], isOverridden: boolean): string {

@@ -3,7 +3,7 @@ import { repositoryOf } from "../../base/project.ts";
 import { userSkillHomes } from "../../base/state-paths.ts";
 import { startOf } from "../../base/text.ts";
 import type { Services } from "../../platform/services.ts";
-import { SLASH_COMMANDS } from "../../schema/slash-commands.ts";
+import { CONTINUE, SLASH_COMMANDS } from "../../schema/slash-commands.ts";
 import { namesIn, readInstructionFile, splitFrontMatter } from "./instructions.ts";
 
 const MAX_DESCRIPTION_LENGTH = 500;
@@ -50,7 +50,9 @@ export async function commandsIn(
 ): Promise<Pick<Skill, "name" | "description">[]> {
   const skills = await findSkills({ root, configFolder: dirname(paths.configFile), env });
   const own = skills.filter((skill) => !SLASH_COMMANDS.some(({ name }) => name === skill.name));
-  return [...SLASH_COMMANDS, ...own].map(({ name, description }) => ({ name, description }));
+  // The user may have had a command of that name before Palyra did.
+  const builtIn = own.some(({ name }) => name === CONTINUE.name) ? SLASH_COMMANDS : [...SLASH_COMMANDS, CONTINUE];
+  return [...builtIn, ...own].map(({ name, description }) => ({ name, description }));
 }
 
 /** Only names and descriptions: a skill's text costs nothing until it is needed. */

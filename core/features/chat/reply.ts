@@ -2,7 +2,7 @@ import { oneLine } from "../../base/text.ts";
 import { messageToUser } from "../../schema/action.ts";
 import type { Block, Post } from "../../schema/chat-platform.ts";
 import type { Update } from "../../schema/events.ts";
-import { asTypedInChat } from "../../schema/slash-commands.ts";
+import { asTypedInChat, OFFER_TO_CONTINUE } from "../../schema/slash-commands.ts";
 import { type CallItem, type NoteItem, threadMark, TranscriptReducer } from "../../schema/transcript.ts";
 import { blocksOf } from "../channels/blocks.ts";
 
@@ -87,7 +87,8 @@ export class ChatReply {
     const speaksForItself = steps.length > 0 ? steps.at(-1)?.status === "denied" : hasWords;
     if (speaksForItself && outcome.status === "completed") return;
     if (hasWords) this.#isClosed = true;
-    this.#notify(outcome.text);
+    const offer = outcome.status === "interrupted" ? ` ${OFFER_TO_CONTINUE}` : "";
+    this.#notify(asTypedInChat(outcome.text + offer));
   }
 
   /** A post ends with its steps, so what comes after them starts another. */

@@ -176,6 +176,20 @@ ALTER TABLE executions ADD COLUMN worked_ms INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE executions ADD COLUMN failures_returned INTEGER NOT NULL DEFAULT 0;
 -- The pull request that it has opened, as JSON, for a later action.
 ALTER TABLE executions ADD COLUMN submitted TEXT;
+CREATE INDEX executions_probing ON executions (resume_at) WHERE status = 'waiting' AND wait ->> 'models' IS NOT NULL;
+CREATE TRIGGER answers_wake_executions AFTER UPDATE OF status ON ledger WHEN NEW.status = 'done' BEGIN
+  UPDATE executions SET resume_at = '' WHERE status = 'waiting' AND wait ->> 'models' IS NOT NULL AND resume_at > ''
+    AND NEW.model IN (SELECT value FROM json_each(wait, '$.models'));
+END;
+-- A change replaces the budget's row. An execution that is running may be about to park for the old one.
+CREATE TRIGGER new_budgets_wake_executions AFTER INSERT ON budgets BEGIN
+  UPDATE executions SET resume_at = '' WHERE status = 'waiting' AND wait ->> 'budget' = NEW.name;
+  UPDATE executions SET resume_at = '' WHERE status = 'running';
+END;
+CREATE TRIGGER deleted_budgets_wake_executions AFTER DELETE ON budgets BEGIN
+  UPDATE executions SET resume_at = '' WHERE status = 'waiting' AND wait ->> 'budget' = OLD.name;
+  UPDATE executions SET resume_at = '' WHERE status = 'running';
+END;
 -- In the decision's own transaction, whichever process makes it.
 CREATE TRIGGER decisions_wake_executions AFTER UPDATE OF resolution ON approvals BEGIN
   UPDATE executions SET resume_at = '' WHERE session_id = NEW.request ->> 'session_id' AND status = 'waiting';

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { pageInput, pageOf, toPage } from "../../base/page.ts";
 import { findRoutine } from "../../features/routines/routines.ts";
-import { operation } from "../../platform/operation.ts";
+import { operation, type OperationContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
 import { Budget } from "../../schema/records/usage.ts";
 import { appendAudit } from "../audit/log.ts";
@@ -22,12 +22,12 @@ export const set = operation({
   name: "budgets.set",
   input: BudgetChange,
   output: Standing,
-  run(context, change) {
+  async run(context, change) {
     const { store, env, caller } = context;
     refuseInAgentShell(env, "change a budget");
     recoverRuns(context);
     const routine = change.routine && findRoutine(context, { id: change.routine, cwd: change.cwd }).id;
-    return store.durably(() => {
+    const standing = store.durably(() => {
       const budget = saveBudget(store, { ...change, routine });
       appendAudit(context, caller, {
         event: "budget.set",
@@ -37,6 +37,8 @@ export const set = operation({
       });
       return standingOf(context, budget);
     });
+    await resumeTasks(context);
+    return standing;
   },
 });
 
@@ -57,16 +59,24 @@ export const remove = operation({
   name: "budgets.delete",
   input: z.object({ id: z.string() }),
   output: z.object({ id: z.string() }),
-  run(context, { id }) {
+  async run(context, { id }) {
     const { store, env, caller } = context;
     refuseInAgentShell(env, "delete a budget");
-    return store.durably(() => {
+    const deleted = store.durably(() => {
       const input = deleteBudget(store, id);
       appendAudit(context, caller, { event: "budget.deleted", subject_type: "budget", subject: input.name, input });
       return { id: input.name };
     });
+    await resumeTasks(context);
+    return deleted;
   },
 });
+
+/** A trigger has made them due, but where no gateway runs they also need a process. */
+async function resumeTasks(context: OperationContext): Promise<void> {
+  if (!context.store.get("SELECT 1 FROM executions WHERE status = 'waiting' AND task_id IS NOT NULL")) return;
+  (await import("../../features/routines/tasks/runner.ts")).adoptStrandedTasks(context);
+}
 
 function standingOf(services: Services, budget: Budget): z.infer<typeof Standing> {
   const resets_at = periodOf(budget.interval, services.clock.now())?.end.toISOString() ?? null;

@@ -12,7 +12,8 @@ export function reserverFor(services: Services, run: RunContext & Payer): (reque
   return async (request) => {
     const message = run.runPolicy && capReached(services.store, run.sessionId, run.runPolicy);
     if (message) return { outcome: "refused", message };
-    if (services.store.get("SELECT 1 FROM budgets")) {
+    // A run that is resumed may have a question open about a budget that has been deleted.
+    if (run.isResumed || services.store.get("SELECT 1 FROM budgets")) {
       guard ??= import("./guard.ts").then(({ BudgetGuard }) => new BudgetGuard(services, run));
       return (await guard).reserve(request);
     }

@@ -40,7 +40,9 @@ export function apiModel(choice: ApiChoice, format: WireFormat): Model {
       throw new ModelError("transient", `${choice.provider} ended its reply before it was complete.`);
 
     const mayBeSilent = format.mayEndSilently && turns.at(-1)?.role === "tool";
-    if (isSilent(outcome) && !mayBeSilent) throw new ModelError("transient", `${choice.provider} sent an empty reply.`);
+    // The model is up, and each further probe would be billed.
+    if (isSilent(outcome) && !mayBeSilent)
+      throw new ModelError("transient", `${choice.provider} sent an empty reply.`, { mayPass: false });
     return outcome;
   }
 

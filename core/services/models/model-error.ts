@@ -27,6 +27,9 @@ interface Details {
   /** The way out. */
   advice?: string;
   retryAfter?: RetryAfter;
+  status?: number;
+  /** Where its reason alone would say otherwise. */
+  mayPass?: boolean;
 }
 
 /** A failed model request. `summary` is one sentence, short enough for a notice. */
@@ -42,4 +45,12 @@ export class ModelError extends PalyraError {
     this.summary = summary;
     this.details = details;
   }
+
+  /** Whether the same request may be answered later, with nothing changed on this side. */
+  get mayPass(): boolean {
+    return this.details.mayPass ?? ["transient", "unresponsive", "quota"].includes(this.reason);
+  }
 }
+
+/** The run's model has failed, and so has each of its fallbacks. */
+export class NoModelAnswered extends PalyraError {}

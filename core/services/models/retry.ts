@@ -9,31 +9,36 @@ const PAUSES: Partial<Record<FailureReason, number[]>> = {
 
 const LONGEST_WAIT_MS = 5 * 60_000;
 
+export interface RetryLimits {
+  attempts: number;
+  longestWaitMs: number;
+}
+
 interface RetryOptions {
   clock: Clock;
   signal: AbortSignal;
   /** Called before each wait, with a sentence for the user. */
   onRetry: (notice: string) => Promise<void>;
-  /** Tighter limits, for when another model could answer. */
-  hurry?: { attempts: number; longestWaitMs: number };
+  /** Tighter limits, for when another model could answer, or the run can wait in another way. */
+  limits?: RetryLimits;
 }
 
 /** Repeats `attempt` while it fails in a way that may pass. */
 export async function withRetries<T>(attempt: () => Promise<T>, options: RetryOptions): Promise<T> {
-  const { clock, signal, onRetry, hurry } = options;
+  const { clock, signal, onRetry, limits } = options;
   for (let attempts = 1; ; attempts++) {
     try {
       return await attempt();
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof ModelError)) throw error;
-      const pauses = PAUSES[error.reason]?.slice(0, hurry && hurry.attempts - 1);
+      const pauses = PAUSES[error.reason]?.slice(0, limits && limits.attempts - 1);
       if (!pauses?.length) throw error;
       const pause = pauses[attempts - 1];
       if (pause === undefined) throw givingUp(error, `Gave up after ${attempts} attempts.`);
 
       const wait = requestedWait(error, clock) ?? pause * 1000;
-      if (wait > (hurry?.longestWaitMs ?? LONGEST_WAIT_MS))
+      if (wait > (limits?.longestWaitMs ?? LONGEST_WAIT_MS))
         throw givingUp(error, `It asks for a wait of ${duration(wait)}, so Palyra stopped.`);
       await onRetry(`${error.summary} Retrying in ${duration(wait)}, attempt ${attempts + 1} of ${pauses.length + 1}.`);
       await clock.sleep(wait, signal);
@@ -50,7 +55,7 @@ function givingUp({ reason, summary, details }: ModelError, why: string): ModelE
   return new ModelError(reason, `${summary} ${why}`, { ...details, advice: details.advice ?? "Try again later." });
 }
 
-function duration(ms: number): string {
+export function duration(ms: number): string {
   const seconds = ms / 1000;
   if (seconds < 120) return `${Number(seconds.toFixed(1))} s`;
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;

@@ -9,7 +9,7 @@ import { Checkpoint, doubtOptions, Rewind, RewindRequest } from "../../schema/wo
 import { assertReach } from "./access.ts";
 import { Binding, bindSession, findBound, latestSession, Name, resetSession } from "./binding.ts";
 import { deleteSession } from "./delete.ts";
-import { firstSeq, lastSeq } from "./journal.ts";
+import { firstSeq, lastSeq, readEvents } from "./journal.ts";
 import { recoverRuns } from "./runs/ownership.ts";
 import { searchSessions } from "./search.ts";
 import { findSession, getSession, labelSession, listSessions } from "./sessions.ts";
@@ -21,15 +21,18 @@ export const open = operation({
   reach: { cwd: "folder", additional_directories: "folder", id: "session" },
   input: Binding,
   /** Watch from `start` to replay the conversation, and from `end` to see only what comes next. */
-  output: Session.extend({ start: Cursor, end: Cursor }),
+  output: Session.extend({ start: Cursor, end: Cursor, was_interrupted: z.boolean() }),
   async run(context, binding) {
     // A key or a label may name a session that has a root outside a gateway's workspaces.
     await assertReach(context, { roots: "folder" }, { roots: findBound(context, binding)?.additional_directories });
     const session = bindSession(context, binding);
+    const end = lastSeq(context.store, session.id);
+    const [last] = readEvents(context.store, session.id, end - 1);
     return {
       ...session,
       start: { seq: firstSeq(context.store, session.id), offset: 0 },
-      end: { seq: lastSeq(context.store, session.id), offset: 0 },
+      end: { seq: end, offset: 0 },
+      was_interrupted: last?.type === "run.finished" && last.status === "interrupted",
     };
   },
 });

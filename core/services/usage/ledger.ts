@@ -4,6 +4,7 @@ import type { Services } from "../../platform/services.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { RunRef } from "../../schema/events.ts";
 import type { TokenCounts } from "../../schema/model.ts";
+import type { Wait } from "../../schema/wait.ts";
 
 /** Why a request was made. `reply` is a step of the conversation itself. */
 export type Purpose = "reply" | "compaction" | "subagent";
@@ -22,6 +23,8 @@ export interface Reservation {
 export type Clearance =
   | { outcome: "granted"; warnings: string[] }
   | { outcome: "refused"; message: string }
+  /** Only for a run that can be parked. */
+  | { outcome: "waiting"; wait: Wait }
   | { outcome: "needs_price" };
 
 /** What a request has used. While it is `running`, a later charge replaces this one. */

@@ -92,7 +92,7 @@ unpriced = { context_window = 2000 }`;
     const [commands] = await until(() => client.updates("available_commands_update")[1] && client.updates());
     assert.deepEqual(
       commands.availableCommands.map(({ name }) => name),
-      ["undo", "redo", "patch", "compact", "init", "task", "verify", "review"],
+      ["undo", "redo", "patch", "compact", "init", "task", "verify", "continue", "review"],
     );
     assert.equal(client.frames[1].result.sessionId, client.sessionId);
     await client.prompt("Fix it");

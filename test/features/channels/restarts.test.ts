@@ -26,7 +26,7 @@ describe("a gateway that restarts", () => {
       assert.deepEqual(server.requests.map(promptOf), ["One", "Two"]);
       const [half, queued, cut, second, ...more] = texts();
       assert.deepEqual([half, second, more], ["Half an answer", "Second answer.", []]);
-      assert.match(`${queued} ${cut}`, /when the run ends.*interrupted/is);
+      assert.match(`${queued} ${cut}`, /when the run ends.*interrupted.*!continue/is);
     });
   }
 

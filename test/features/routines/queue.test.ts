@@ -8,8 +8,7 @@ import { hookHome, hubSigned, post } from "./sender.ts";
 const HOUR = 3_600_000;
 const done = { text: "Done." };
 const refusal = { status: 400, error: "No." };
-/** It asks for so long a wait that the run fails at once. */
-const rateLimit = { status: 429, error: "Slow down.", headers: { "retry-after": "86400" } };
+const refusedKey = { status: 401, error: "Wrong key." };
 
 const upTo = (count) => Array.from({ length: count }, (_, index) => index + 1);
 const times = (count, value) => Array(count).fill(value);
@@ -56,7 +55,7 @@ describe("a burst of webhooks", () => {
   it("wait while a rate limit has the routine paused, and all run once it is enabled", async () => {
     const fields = { triggers: ["webhook"], concurrency: "queue-all" };
     const { send, server, executions, cli, id } = await hookHome(fields, { plain: true });
-    server.script(...times(3, rateLimit));
+    server.script(...times(3, refusedKey));
     await Promise.all(upTo(50).map((ticket) => send({ ticket })));
     const paused = await untilOver(executions, 3);
     assert.deepEqual(statusesOf(paused), [...times(3, "failed"), ...times(47, "pending")]);
@@ -112,7 +111,7 @@ describe("a routine's queue", () => {
   it("is emptied by enable --skip-waiting, and rerun then runs one with its own payload", async () => {
     const { server, emit, tick, json, cli, executions, statuses } = await queueHome();
     await emit(1, 2, 3, 4, 5);
-    server.script(...times(3, rateLimit));
+    server.script(...times(3, refusedKey));
     await tick();
     assert.equal((await json(["routines", "enable", "job", "--skip-waiting"])).waiting, 0);
     assert.deepEqual(await statuses(), [...times(3, "failed"), "skipped", "skipped"]);
@@ -150,11 +149,11 @@ describe("a routine's queue", () => {
   });
 });
 
-describe("an event whose model gave no answer", () => {
+describe("an event whose key was refused", () => {
   it("runs again when another execution completes", async () => {
     const { server, emit, tick } = await queueHome();
     await emit(1, 2, 3);
-    server.script(rateLimit, rateLimit, ...times(3, done));
+    server.script(refusedKey, refusedKey, ...times(3, done));
     await tick();
     assert.deepEqual(ticketsIn(server.requests), [1, 2, 3, 1, 2]);
   });
@@ -162,7 +161,7 @@ describe("an event whose model gave no answer", () => {
   it("is not repeated if the request was refused, the run had made a call, or a person has rerun it", async () => {
     const { server, own, emit, tick, enable, ended, executions, statuses } = await queueHome();
     await emit(1, 2, 3);
-    server.script(refusal, call("read_file", { path: "a.txt" }), rateLimit, rateLimit, done);
+    server.script(refusal, call("read_file", { path: "a.txt" }), refusedKey, refusedKey, done);
     await tick();
     await ended((await own.call("executions.rerun", { id: (await executions())[2].id })).id);
     await enable();
@@ -173,7 +172,7 @@ describe("an event whose model gave no answer", () => {
   it("is given up after five more attempts", async () => {
     const { server, emit, tick, enable, statuses } = await queueHome();
     await emit(1);
-    server.script(...times(6, rateLimit));
+    server.script(...times(6, refusedKey));
     for (const _ of upTo(8)) await tick().then(() => enable());
     assert.deepEqual(await statuses(), times(6, "failed"));
   });

@@ -178,7 +178,9 @@ describe("a routine's run", () => {
     assert.deepEqual([server.requests.length, usage.cost_usd], [10, 0.1]);
 
     await own.call("budgets.set", { name: "nights", routine: "job", hard: 0.12 });
-    assert.match((await runNow()).reason, /The budget "nights" has reached its hard limit/);
+    await own.call("routines.run_now", { id: "job" });
+    const { reason } = await until(async () => (await own.call("executions.list", { status: "waiting" })).items[0]);
+    assert.match(reason, /The budget "nights" has reached its hard limit/);
     assert.deepEqual(
       (await own.call("usage.report", { by: "routine" })).items.map((group) => group.id),
       [id],

@@ -74,6 +74,27 @@ describe("retries", () => {
     });
   }
 
+  const usedUp = (prefix, suffix, reset) => ({
+    [`${prefix}remaining${suffix}`]: "0",
+    [`${prefix}reset${suffix}`]: reset,
+  });
+  for (const [vendor, reply, wait] of [
+    ["Anthropic", { headers: usedUp("anthropic-ratelimit-tokens-", "", "2030-01-01T00:00:40Z") }, 40_000],
+    ["Anthropic's spend limit", { error: "You will regain access on 2030-01-01 at 00:02 UTC." }, 120_000],
+    [
+      "OpenAI",
+      { headers: { ...usedUp("x-ratelimit-", "-tokens", "1m2.5s"), "x-ratelimit-reset-requests": "4m" } },
+      62_500,
+    ],
+    ["OpenAI's message", { error: "Please try again in 820ms." }, 820],
+    ["Gemini", { error: { message: "Quota.", code: { retryDelay: "37s" } } }, 37_000],
+    ["OpenRouter", { error: { message: "No.", code: { "X-RateLimit-Reset": `${NOW + 9000}` } } }, 9000],
+  ] as const) {
+    it(`waits for the reset of ${vendor}`, async () => {
+      assert.deepEqual((await retried("chat", [{ status: 429, ...reply }, { text: "ok" }])).sleeps, [wait]);
+    });
+  }
+
   for (const [format, status, error, reason, message, headers] of [
     ["chat", 429, "Slow down.", "transient", /asks for a wait of 24 h, so Palyra stopped/, { "retry-after": "86400" }],
     ["chat", 429, { code: "insufficient_quota", message: "Pay." }, "quota", /quota or credit at openai is spent/],

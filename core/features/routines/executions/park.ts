@@ -51,7 +51,8 @@ function resumeTime({ store }: Services, row: ExecutionRow, wait: Wait, claimedA
   const wasDecidedMeanwhile = asked.some(
     ({ id, decided_at }) => decided_at !== null && (id === wait.approval_id || decided_at > claimedAt),
   );
-  if (wasDecidedMeanwhile) return AT_ONCE;
+  const hasBudgetChanged = wait.budget !== undefined && row.resume_at === AT_ONCE;
+  if (wasDecidedMeanwhile || hasBudgetChanged) return AT_ONCE;
   const expiries = asked.flatMap(({ status, expires_at }) => (status === "pending" && expires_at) || []);
   return [...expiries, ...(wait.until ? [wait.until] : [])].sort()[0] ?? null;
 }

@@ -20,7 +20,7 @@ const LIMITS = {
   refusal: "The model declined to answer.",
 };
 
-/** A rate limit or an outage, a refused key, and a spent quota or budget. */
+/** What no wait would fix, but the user may: an untrusted certificate, a refused key, a missing model or price. */
 const MODEL_UNAVAILABLE: ErrorKind[] = ["connectivity", "auth", "precondition"];
 
 export interface RunResult {

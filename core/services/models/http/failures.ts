@@ -1,9 +1,10 @@
-import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import type { IncomingMessage } from "node:http";
 import { errorCode } from "../../../base/errors.ts";
 import type { HttpRoute } from "../../../base/http/request.ts";
 import { startOf } from "../../../base/text.ts";
-import { type FailureReason, ModelError, type RetryAfter } from "../model-error.ts";
+import { type FailureReason, ModelError } from "../model-error.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { resetIn, retryAfterIn } from "./retry-after.ts";
 
 const DETAIL_LENGTH = 500;
 const PROXY_LOGIN = "Put USER:PASSWORD@ in the proxy's address.";
@@ -34,7 +35,10 @@ export function apiFailure(target: Endpoint, body: unknown, response?: IncomingM
   const [reason, summary, advice] = diagnose(target, status, text);
   const final = reason === "transient" && headers["x-should-retry"] === "false";
   const detail = /^\s*</.test(text) ? undefined : quotable(messageIn(body) ?? text, target);
-  return new ModelError(final ? "unavailable" : reason, summary, { advice, detail, retryAfter: retryAfter(headers) });
+  const isLimit = status === 429 || reason === "quota";
+  const retryAfter = retryAfterIn(headers) ?? (isLimit ? resetIn(headers, text) : undefined);
+  const mayPass = isLimit || undefined;
+  return new ModelError(final ? "unavailable" : reason, summary, { advice, detail, retryAfter, status, mayPass });
 }
 
 function diagnose(target: Endpoint, status: number | undefined, text: string): [FailureReason, string, string?] {
@@ -103,15 +107,6 @@ function quotable(text: string, { key = "", choice }: Endpoint): string {
   return line.length > DETAIL_LENGTH ? `${startOf(line, DETAIL_LENGTH)}…` : line;
 }
 
-function retryAfter(headers: IncomingHttpHeaders): RetryAfter | undefined {
-  const ms = Number.parseFloat(String(headers["retry-after-ms"]));
-  if (ms >= 0) return { ms };
-  const value = headers["retry-after"] ?? "";
-  if (/^\d+(\.\d+)?$/.test(value)) return { ms: Number(value) * 1000 };
-  const at = /[a-z]/i.test(value) ? Date.parse(value) : Number.NaN;
-  return Number.isNaN(at) ? undefined : { at };
-}
-
 export function connectFailure(target: Endpoint, route: HttpRoute, error: Error): ModelError {
   const code = errorCode(error) ?? error.message;
   const summary = cannotReach(target, route, code);
@@ -129,7 +124,7 @@ export function connectFailure(target: Endpoint, route: HttpRoute, error: Error)
 
 export function connectTimeout(target: Endpoint, route: HttpRoute, seconds: number): ModelError {
   const summary = cannotReach(target, route, `no connection in ${seconds} s`);
-  return new ModelError("unavailable", summary, { advice: connectAdvice(route) });
+  return new ModelError("unavailable", summary, { advice: connectAdvice(route), mayPass: true });
 }
 
 export function proxyRefusal(target: Endpoint, route: HttpRoute, status: number): ModelError {

@@ -81,7 +81,7 @@ function terminalFields(change: CallChange): Fields[] {
   const _meta = { terminal_exit: { terminal_id, exit_code: change.exit_code ?? null, signal: null } };
   if (status === "completed") return [{ content, status, _meta }];
   // The terminal shows the output already. The result's last line says how the command ended.
-  const ending = status === "denied" ? result : result.slice(result.lastIndexOf("\n") + 1);
+  const ending = status === "denied" || status === "unanswered" ? result : result.slice(result.lastIndexOf("\n") + 1);
   return [print(ending), { content, status: "failed", _meta }];
 }
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Page } from "../../core/base/page.ts";
-import { oneLine } from "../../core/base/text.ts";
+import { count, oneLine } from "../../core/base/text.ts";
 import type { GlobalOptions } from "./options.ts";
 
 const MAX_CELL_LENGTH = 80;
@@ -71,4 +71,19 @@ export function relativeTime(time: string): string {
   const seconds = (Date.parse(time) - Date.now()) / 1000;
   const [unit, size] = UNIT_SECONDS.find(([, unitSize]) => Math.abs(seconds) >= unitSize) ?? ["second", 1];
   return new Intl.RelativeTimeFormat("en", { numeric: "auto" }).format(Math.trunc(seconds / size), unit);
+}
+
+/** "7 hours". */
+export function spanSince(time: string): string {
+  const seconds = Math.max(1, (Date.now() - Date.parse(time)) / 1000);
+  const [unit, size] = UNIT_SECONDS.find(([, unitSize]) => seconds >= unitSize) ?? ["second", 1];
+  return count(Math.trunc(seconds / size), unit);
+}
+
+/** "at 05:43", with the day unless that is today. Unlike a relative time, it stays true on the screen. */
+export function clockTime(time: string): string {
+  const date = new Date(time);
+  const at = `at ${date.toLocaleTimeString("en-GB", { hour: "2-digit", minute: "2-digit" })}`;
+  if (date.toDateString() === new Date().toDateString()) return at;
+  return `on ${date.toLocaleDateString("en-GB", { weekday: "short", day: "numeric", month: "short" }).replace(",", "")} ${at}`;
 }

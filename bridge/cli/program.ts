@@ -21,7 +21,7 @@ import { addRunCommands } from "./commands/runs.ts";
 import { addSessionCommands } from "./commands/sessions.ts";
 import { addSetupCommands } from "./commands/setup.ts";
 import { addStoreCommands } from "./commands/store.ts";
-import { addTaskCommands } from "./commands/tasks.ts";
+import { addStatusCommand, addTaskCommands } from "./commands/tasks.ts";
 import { addUsageCommands } from "./commands/usage.ts";
 import { EXIT_CODES, exitWhenOutputFails, reportFailure } from "./exit.ts";
 import { example } from "./options.ts";
@@ -32,6 +32,7 @@ const COMMAND_GROUPS = [
   addAcpCommand,
   addAgentCommands,
   addTaskCommands,
+  addStatusCommand,
   addSessionCommands,
   addRunCommands,
   addPatchCommands,

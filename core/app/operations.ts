@@ -29,6 +29,7 @@ const modules = {
   secrets: () => import("../features/routines/secret-operations.ts"),
   sessions: () => import("../services/sessions/operations.ts"),
   skills: () => import("../features/routines/skill-operations.ts"),
+  status: () => import("../features/routines/overview-operations.ts"),
   store: () => import("../platform/store/operations.ts"),
   tasks: () => import("../features/routines/tasks/operations.ts"),
   trust: () => import("../services/settings/trust-operations.ts"),

@@ -130,6 +130,19 @@ export function withAdvice(cause: string, advice: string): string {
   return `${cause}\nNothing was done. ${advice}`.trimEnd();
 }
 
+const UNANSWERED = "Nobody answered";
+
+/** Why a call did not run whose approval has expired. `what` is a word such as "call". */
+export function describeUnanswered({ reason }: Pick<ApprovalAnswer, "reason">, what: string): string {
+  if (!reason || reason.startsWith(UNANSWERED)) return `${UNANSWERED} in time, and this ${what} needs an approval.`;
+  return `${UNANSWERED}, and this ${what} needs an approval.\nReason: ${reason}`;
+}
+
+/** The journal has the status `denied` for any call that was not allowed, so only its text tells these apart. */
+export function isUnanswered({ status, output }: { status: string; output: string }): boolean {
+  return status === "denied" && output.startsWith(UNANSWERED);
+}
+
 /** A denial as the user reads it. */
 export function withoutAdvice(denial: string): string {
   return denial.replace(/\nNothing was done\..*$/, "");

@@ -4,7 +4,7 @@ const ENDINGS: Record<RunOutcome["status"], string> = {
   done: "Done.",
   failed: "The run failed.",
   cancelled: "The run was cancelled.",
-  blocked: "The run is blocked: it needed an approval that nobody gave.",
+  blocked: "The run is blocked: it needed an approval, and nobody answered.",
   interrupted: "The run was interrupted: its process ended before it finished.",
 };
 

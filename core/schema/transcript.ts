@@ -1,6 +1,12 @@
 import { endOf, startOf } from "../base/text.ts";
 import type { SubagentKind } from "./action.ts";
-import { type ApprovalAnswer, type ApprovalRequest, withoutAdvice, withoutSandboxHint } from "./approval.ts";
+import {
+  type ApprovalAnswer,
+  type ApprovalRequest,
+  describeUnanswered,
+  withoutAdvice,
+  withoutSandboxHint,
+} from "./approval.ts";
 import { describeCompaction } from "./compaction.ts";
 import {
   type Cursor,
@@ -19,10 +25,23 @@ import { describeOutcome } from "./run-outcome.ts";
 const SUBAGENT_NAME_LENGTH = 36;
 const REWOUND = { files: "files were", conversation: "conversation was", both: "conversation and the files were" };
 
-/** `pending`: a call has not started. `waiting`: it needs an approval. `discarded`: a reply was requested again. */
+/**
+ * `pending`: a call has not started. `waiting`: it needs an approval. `unanswered`: that approval has expired.
+ * `discarded`: a reply was requested again.
+ */
 export type Status =
   | ("pending" | "waiting" | "running")
-  | ("completed" | "failed" | "denied" | "blocked" | "cancelled" | "interrupted" | "discarded" | "queued");
+  | (
+      | "completed"
+      | "failed"
+      | "denied"
+      | "unanswered"
+      | "blocked"
+      | "cancelled"
+      | "interrupted"
+      | "discarded"
+      | "queued"
+    );
 
 interface Common {
   /** Unique in the session, and the same live and in a replay. */
@@ -291,6 +310,11 @@ function updateCall(call: CallItem | undefined, input: Input): CallItem | undefi
   if (input.type === "tool.finished") {
     call.status = input.status;
     call.result = input.status === "denied" ? withoutAdvice(input.output) : withoutSandboxHint(input.output);
+    if (input.status === "denied" && call.answer?.decision === "expired") {
+      call.status = "unanswered";
+      // Older sessions have it stored as a denial.
+      call.result = describeUnanswered(call.answer, call.proposal.action?.type === "connect" ? "connection" : "call");
+    }
     if (input.status !== "completed") call.problem = describeProblem(call, input);
   }
   return call;

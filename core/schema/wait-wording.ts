@@ -12,18 +12,27 @@ const STATES: Record<Wait["kind"], string> = {
 
 /** A few words, for a column. */
 export function stateOfWait(wait: Wait): string {
-  const isSettled = (wait.kind === "approval" || wait.kind === "answer") && !wait.approval_id;
-  return STATES[isSettled ? "restart" : wait.kind];
+  return STATES[wait.kind];
 }
 
 /** The command with which a person ends the wait. One that ends by itself has none. */
 export function commandFor({ kind, approval_id }: Pick<Wait, "kind" | "approval_id">): string | undefined {
   if (approval_id) return `palyra approvals decide ${approval_id.slice(0, 8)} --decision allow`;
-  return kind === "budget" ? "palyra usage budgets list" : undefined;
+  return kind === "budget" ? "palyra budgets list" : undefined;
 }
 
 /** Since when it waits, and what happens if nobody acts. `show` puts a time into words. */
 export function describeWaitTimes({ since, until, approval_id }: Wait, show: (time: string) => string): string {
   const end = until && `${approval_id ? "The request expires" : "It is tried again"} ${show(until)}.`;
-  return [`It began to wait ${show(since)}.`, end].filter(Boolean).join(" ");
+  return [`The wait began ${show(since)}.`, end].filter(Boolean).join(" ");
+}
+
+/** The status of an approval, a call or an action, as a person reads it. */
+export function describeStatus(status: string): string {
+  return status === "expired" || status === "unanswered" ? "nobody answered" : status.replace("_", " ");
+}
+
+/** A delivery's kind of destination, marked where the message is no result. */
+export function destinationOf({ type, about }: { type: string; about: string }): string {
+  return about === "wait" ? `${type} (that it waits)` : type;
 }

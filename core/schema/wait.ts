@@ -2,7 +2,7 @@ import * as z from "zod";
 
 /** What a parked run waits for. */
 export const Wait = z.object({
-  /** `answer`: to a question of the model's. `restart`: nothing but a scheduler, as its process has ended. */
+  /** `answer`: to a question of the model's. `restart`: nothing but a scheduler, as its process has ended or its request is settled. */
   kind: z.enum(["approval", "answer", "model", "budget", "restart"]),
   /** One or two sentences for the user. */
   reason: z.string(),

@@ -104,7 +104,7 @@ export class Board extends EventEmitter<{ changed: [] }> {
   #pause(): number {
     const executions = this.#state?.entries.flatMap(({ history }) => history) ?? [];
     const isBusy = [...executions, ...(this.#state?.tasks ?? [])].some(
-      ({ status }) => status === "pending" || status === "running",
+      ({ status, wait }) => status === "pending" || status === "running" || wait?.kind === "restart",
     );
     if (isBusy && this.#isWatched) return PAUSES_MS.watchedAndBusy;
     return isBusy || this.#isWatched ? PAUSES_MS.watchedOrBusy : PAUSES_MS.idle;

@@ -7,10 +7,12 @@ import type { CommandRecord } from "../../core/schema/records/execution.ts";
 import type { Task } from "../../core/schema/records/task.ts";
 import { stateOf } from "../../core/schema/records/task-wording.ts";
 import { conclusionOf, describeVerification } from "../../core/schema/verification-wording.ts";
+import { describeStatus, destinationOf } from "../../core/schema/wait-wording.ts";
+import type { Wait } from "../../core/schema/wait.ts";
 import { visible } from "../approvals/wording.ts";
 import { toChanges } from "../chat/tool-item.ts";
 import type { FileChange } from "../protocol.ts";
-import { actionsOn, isVerified, moment, outcomeOf, type TaskAction } from "./wording.ts";
+import { actionsOn, isVerified, moment, outcomeOf, timesOf, type TaskAction } from "./wording.ts";
 
 /** HTML that `html` made. Anything else that is put into a page is text. */
 export class Markup {
@@ -65,7 +67,7 @@ export function reviewPage(review: Review, obstacles: string[], style: Style): s
   const cost = typeof usage?.cost_usd === "number" && formatUsd(usage.cost_usd);
   const [state, detail] = task ? [stateOf(task), task.activity] : [outcomeOf(review), trigger_reason];
   const facts = [state, moment(due_at), detail, cost, review.workspace].filter(Boolean).join(" · ");
-  const isReasonNew = reason !== trigger_reason && reason !== conclusionOf(verification);
+  const isReasonNew = !review.wait && reason !== trigger_reason && reason !== conclusionOf(verification);
   const held = review.patch?.status === "waiting" && review.held_reason;
   const changes = toChanges(review.diff.map(withoutCrlf), review.workspace);
   const body = html`
@@ -75,7 +77,8 @@ export function reviewPage(review: Review, obstacles: string[], style: Style): s
       <nav>${task ? taskButtonsOf(task) : buttonsOf(review)}</nav>
     </header>
     ${section("Verification", verificationOf(review))}
-    ${task?.approvals.map(({ summary: asked }) => html`<p class="text trouble">It waits in the Approvals view: ${asked}</p>`)}
+    ${review.wait && html`<p class="text trouble">${describeWait(review.wait)} ${timesOf(review)}</p>`}
+    ${task?.approvals.filter((asked) => asked.id !== review.wait?.approval_id).map(({ summary: asked }) => html`<p class="text trouble">It waits in the Approvals view: ${asked}</p>`)}
     ${held && html`<p class="text trouble">Held: ${held}</p>`}
     ${isReasonNew && html`<p class="text ${isFailure(review) && "trouble"}">${reason}</p>`}
     ${obstacles.length > 0 && conflictsOf(obstacles, task ? "Redo" : "Continue in Chat")}
@@ -92,7 +95,7 @@ export function reviewPage(review: Review, obstacles: string[], style: Style): s
     )}
     ${section(
       "Deliveries",
-      review.deliveries.map(({ type, status, error }) => outcome(type, status, error)),
+      review.deliveries.map((delivery) => outcome(destinationOf(delivery), delivery.status, delivery.error)),
     )}
   `;
   return page(body, style);
@@ -160,8 +163,12 @@ function conflictsOf(obstacles: string[], remedy: string): Markup {
   </div>`;
 }
 
+function describeWait({ reason, approval_id }: Wait): string {
+  return approval_id ? `${reason.replace(/^It waits for an \w+:/, "It waits in the Approvals view:")}\n` : reason;
+}
+
 function commandOf({ command, status, exit_code, output }: CommandRecord): Markup {
-  const ending = exit_code ? `exit ${exit_code}` : status;
+  const ending = exit_code ? `exit ${exit_code}` : describeStatus(status);
   return html`<details>
     <summary>
       <code>${command}</code> <span class="${status === "completed" ? "quiet" : "failed"}">${ending}</span>
@@ -199,7 +206,7 @@ function changeOf(subject: string, { id, label, operation, remark, added, remove
 }
 
 function outcome(type: string, status: string, ...details: (string | null)[]): Markup {
-  return paragraph([`${type}: ${status.replace("_", " ")}.`, ...details].filter(Boolean).join(" "));
+  return paragraph([`${type}: ${describeStatus(status)}.`, ...details].filter(Boolean).join(" "));
 }
 
 function paragraph(text: string): Markup {

@@ -5,11 +5,21 @@ import type { Execution } from "../../core/schema/records/execution.ts";
 import type { Task } from "../../core/schema/records/task.ts";
 import { stateOf } from "../../core/schema/records/task-wording.ts";
 import { describeCheckChanges } from "../../core/schema/verification-wording.ts";
+import { stateOfWait } from "../../core/schema/wait-wording.ts";
 import { visible } from "../approvals/wording.ts";
 import { withoutIcons } from "../editor/messages.ts";
 import { rootName } from "../editor/roots.ts";
 import type { BoardEntry, BoardState } from "./board.ts";
-import { actionsOn, awaitsReview, isUndelivered, isVerified, moment, outcomeOf, troublesOf } from "./wording.ts";
+import {
+  actionsOn,
+  awaitsReview,
+  isUndelivered,
+  isVerified,
+  moment,
+  outcomeOf,
+  timesOf,
+  troublesOf,
+} from "./wording.ts";
 
 /** What a command acts on: a row of the view, or a link of the review page. */
 export interface RowTarget {
@@ -29,6 +39,7 @@ const ICONS: Record<Execution["status"], ThemeIcon> = {
   pending: new ThemeIcon("clock"),
   delayed: new ThemeIcon("clock"),
   running: new ThemeIcon("loading~spin"),
+  waiting: new ThemeIcon("debug-pause"),
   completed: new ThemeIcon("pass", new ThemeColor("testing.iconPassed")),
   failed: new ThemeIcon("error", new ThemeColor("list.errorForeground")),
   blocked: WARNING,
@@ -92,7 +103,7 @@ function taskRow(task: Task): Row {
     // The state comes first, since a narrow view cuts off the end of a long title.
     label: stateOf(task),
     description: plain([title, rootName(workspace)].filter(Boolean).join(" · ")),
-    tooltip: paragraphs(...describeCheckChanges(verification), activity, held_reason ?? reason, prompt),
+    tooltip: paragraphs(...describeCheckChanges(verification), activity, held_reason ?? reason, timesOf(task), prompt),
     iconPath: iconOf(task),
     contextValue: actionsOn(task)
       .map((action) => `task:${action}`)
@@ -116,10 +127,12 @@ function routineRow(entry: BoardEntry): Row {
   const { id, name, enabled, description, next_runs, instructions } = routine;
   const troubles = troublesOf(entry);
   const isRunning = history.some(({ status }) => status === "running");
+  const wait = history.find((execution) => execution.wait)?.wait;
   const next = next_runs[0] ? `next ${moment(next_runs[0])}` : description;
   const words = [
     rootName(routine.workspace),
     isRunning && "running",
+    wait && stateOfWait(wait),
     ...troubles.map(({ word }) => word),
     enabled ? next : !routine.paused_reason && "disabled",
   ];
@@ -150,7 +163,7 @@ function executionRow(execution: Execution): Row {
     subject: id,
     label: moment(due_at),
     description: outcomeOf(execution),
-    tooltip: paragraphs(reason, summary),
+    tooltip: paragraphs(reason, timesOf(execution), summary),
     iconPath: status === "completed" && isUndelivered(execution) ? WARNING : ICONS[status],
     contextValue: ["execution", ...abilities].filter(Boolean).join(" "),
     command: { command: "palyra.routines.review", title: "Review", arguments: [{ subject: id }] },

@@ -2,6 +2,7 @@ import { isFailure, isOver } from "../../core/schema/execution-status.ts";
 import type { Execution } from "../../core/schema/records/execution.ts";
 import type { Task } from "../../core/schema/records/task.ts";
 import { stateOf } from "../../core/schema/records/task-wording.ts";
+import { describeWaitTimes, stateOfWait } from "../../core/schema/wait-wording.ts";
 import type { Caller } from "../agent/connection.ts";
 import { failureOf } from "../agent/failure.ts";
 import type { BoardEntry } from "./board.ts";
@@ -23,10 +24,15 @@ export function moment(time: string): string {
 }
 
 export function outcomeOf(execution: Execution): string {
-  const { status, patch } = execution;
+  const { status, patch, wait } = execution;
+  if (wait) return stateOfWait(wait);
   const outcome = status === "completed" && patch ? [] : [status];
   const ofPatch = patch && (patch.status === "waiting" ? "to review" : patch.status);
   return [...outcome, ofPatch, isUndelivered(execution) && "undelivered"].filter(Boolean).join(" · ");
+}
+
+export function timesOf({ wait }: Pick<Execution, "wait">): string | null {
+  return wait && describeWaitTimes(wait, (time) => `on ${moment(time)}`);
 }
 
 /** What the user must hear of a routine, in a word and in full. A skipped slot does not hide the failure before it. */

@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { count, excerpt } from "../../../core/base/text.ts";
 import type { RunRecord } from "../../../core/schema/records/session.ts";
+import { stateOfWait } from "../../../core/schema/wait-wording.ts";
 import { withGateway } from "../connect.ts";
 import {
   example,
@@ -19,7 +20,7 @@ const COLUMNS: Columns<RunRecord> = {
   ID: (run) => shortId(run.id),
   SESSION: (run) => shortId(run.session_id),
   STARTED: (run) => relativeTime(run.started_at),
-  STATUS: (run) => run.status,
+  STATUS: (run) => (run.wait ? stateOfWait(run.wait) : run.status),
   MODEL: (run) => run.model,
   PROMPT: (run) => run.title,
 };
@@ -38,7 +39,7 @@ export function addRunCommands(program: Command): void {
 
   withPageOptions(subcommand(runs, "list", "list runs, the latest first", "--status running"))
     .option("--session <session>", "only those of the session with this id, key or label")
-    .option("--status <status>", "running, done, failed, cancelled, blocked or interrupted")
+    .option("--status <status>", "running, waiting, done, failed, cancelled, blocked or interrupted")
     .option("--query <words>", "only those in which all these words were said")
     .option("--since <time>", "from this time, date or duration ago", parseTime)
     .action((options: PageOptions & { session?: string; status?: string }, command: Command) =>

@@ -1,11 +1,32 @@
 import type { Command } from "commander";
 import { lazily } from "../connect.ts";
-import { collect, example, parseAmount, parseDuration, subcommand, withId, withPageOptions } from "../options.ts";
+import {
+  collect,
+  example,
+  parseAmount,
+  parseDuration,
+  parseTime,
+  subcommand,
+  withId,
+  withPageOptions,
+} from "../options.ts";
 
 const tasks = (): Promise<typeof import("../tasks/tasks.ts")> => import("../tasks/tasks.ts");
 
 const TASK = "the task's id or an attempt's, or the start of it";
 const START = '"Fix the date parser" --verify "npm test"';
+
+export function addStatusCommand(program: Command): void {
+  subcommand(
+    program,
+    "status",
+    "show what waits for you, what failed, what is ready to land, and the cost",
+    "--since 3d",
+  )
+    .option("--since <time>", "for the cost and routines' failures: a time, a date or a duration ago (1d)", parseTime)
+    .option("--limit <count>", "how many to list of each kind (5)", parseAmount)
+    .action(lazily(() => import("../status.ts"), "status"));
+}
 
 export function addTaskCommands(program: Command): void {
   const group = program
@@ -26,7 +47,7 @@ export function addTaskCommands(program: Command): void {
     .option("--attempts <count>", "run this many at once, and prefer the best", parseAmount)
     .option("--mode <mode>", "auto (the default), accept-edits, ask, plan or full-access")
     .option("--timeout <duration>", "for each attempt (1h)", parseDuration)
-    .option("--approval-wait <duration>", "how long an approval stays open (10m)", parseDuration)
+    .option("--approval-wait <duration>", "how long an approval stays open (3d)", parseDuration)
     .option("--cwd <folder>", "if not the current folder")
     .action(lazily(tasks, "start"));
   withPageOptions(subcommand(group, "list", "list this project's tasks, the latest first", "--watch"))
@@ -38,6 +59,7 @@ export function addTaskCommands(program: Command): void {
     .argument("[ids...]", "the tasks' ids")
     .option("--id <id>", "the same, as a flag (repeatable)", collect)
     .option("--timeout <duration>", "stop waiting after this long", parseDuration)
+    .option("--until-waiting", "stop once each has ended or waits, as for an approval or a rate limit")
     .action(lazily(tasks, "wait"));
   onTask("review", "show a task's proof, commands and patch").action(lazily(tasks, "review"));
   subcommand(group, "land", "check tasks together on this checkout, and apply those that pass as one patch", "--commit")

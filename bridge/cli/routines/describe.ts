@@ -3,12 +3,15 @@ import type { OutputOf } from "../../../core/app/operations.ts";
 import { describeSpan } from "../../../core/base/clock.ts";
 import { count, formatUsd, oneLine, printable } from "../../../core/base/text.ts";
 import type { RoutineStatus } from "../../../core/features/routines/index.ts";
+import { isWorkOver } from "../../../core/schema/execution-status.ts";
 import type { CommandRecord, Execution } from "../../../core/schema/records/execution.ts";
 import { describeStep } from "../../../core/schema/records/step-wording.ts";
 import { formatAmount } from "../../../core/schema/records/usage.ts";
 import { describeVerification } from "../../../core/schema/verification-wording.ts";
+import { describeStatus as wordsFor, destinationOf } from "../../../core/schema/wait-wording.ts";
+import { describeWait } from "../describe-wait.ts";
 import { renderDiff } from "../diff.ts";
-import { type Columns, type Field, fields, relativeTime, shortId, table } from "../output.ts";
+import { type Columns, type Field, fields, relativeTime, shortId, spanSince, table } from "../output.ts";
 
 const FAILED_OUTPUT_LINES = 5;
 
@@ -28,9 +31,12 @@ export const EXECUTION_COLUMNS: Columns<Execution> = {
   ROUTINE: ({ routine_name }) => oneLine(routine_name, 30),
   DUE: ({ due_at }) => relativeTime(due_at),
   STATUS: ({ status, deliveries }) => (deliveries.some(({ error }) => error) ? `${status}, undelivered` : status),
-  PATCH: ({ patch }) => patch?.status ?? "",
+  PATCH: (execution) => (isWorkOver(execution) ? (execution.patch?.status ?? "") : ""),
   CHECKS: ({ verification: { status } }) => (status === "none" ? "" : status),
-  RESULT: ({ status, summary, reason }) => (status === "completed" && summary ? summary : reason),
+  RESULT: ({ status, summary, reason, wait }) => {
+    if (wait) return `For ${spanSince(wait.since)}. ${reason}`;
+    return status === "completed" && summary ? summary : reason;
+  },
 };
 
 export function describeSaved(saved: OutputOf<"routines.upsert">): string {
@@ -86,7 +92,10 @@ export function describeStatus(status: OutputOf<"routines.status">): string {
     ["Scheduler", status.scheduler_running ? "running" : "not running. Start one with palyra gateway install."],
     ["Routines", paused > 0 ? `${routines}, of which ${paused} paused after failures` : String(routines)],
     ["Next run", next_run && relativeTime(next_run)],
-    ["Executions", `${running} running, ${waiting} waiting`],
+    [
+      "Executions",
+      `${running} running, ${waiting} waiting${status.parked > 0 ? ". To see what for: palyra status" : ""}`,
+    ],
     ["To review", patches_to_review > 0 && `${patches_to_review}. See palyra routines logs --waiting.`],
     ["Undelivered", undelivered > 0 && `${undelivered}. See palyra routines logs.`],
   ]);
@@ -95,7 +104,10 @@ export function describeStatus(status: OutputOf<"routines.status">): string {
 export function describeExecution(execution: Execution): string {
   const { id, status, patch } = execution;
   if (status === "skipped") return `${accountOf(execution)}\n\nTo run it: palyra routines rerun ${shortId(id)}`;
-  const next = patch?.status === "waiting" ? `\n\nTo see its patch: palyra routines review ${shortId(id)}` : "";
+  const next =
+    isWorkOver(execution) && patch?.status === "waiting"
+      ? `\n\nTo see its patch: palyra routines review ${shortId(id)}`
+      : "";
   return accountOf(execution) + next;
 }
 
@@ -106,7 +118,7 @@ export function describeCommands(commands: CommandRecord[]): string {
       .split("\n")
       .slice(-FAILED_OUTPUT_LINES)
       .map((line) => `  ${line}`);
-    return [`$ ${command}  [${exit_code ? `exit ${exit_code}` : status}]`, ...end].join("\n");
+    return [`$ ${command}  [${exit_code ? `exit ${exit_code}` : wordsFor(status)}]`, ...end].join("\n");
   });
   return printable(described.join("\n"));
 }
@@ -118,7 +130,7 @@ export function describeReview(review: OutputOf<"executions.review">): string {
     accountOf(review),
     describeCommands(review.commands),
     renderDiff(review.diff, review.workspace, process.stdout),
-    review.patch?.status === "waiting" && `Next, one of:\n${choices}`,
+    isWorkOver(review) && review.patch?.status === "waiting" && `Next, one of:\n${choices}`,
   ]
     .filter(Boolean)
     .join("\n\n");
@@ -139,21 +151,29 @@ export function describeTimes(times: string[], timeZone: string): string {
 
 function accountOf(execution: Execution): string {
   const { id, routine_name, status, reason, trigger_reason, patch, usage, actions, deliveries, summary } = execution;
+  const { wait } = execution;
   const cost = usage?.cost_usd === null ? "price unknown" : formatUsd(usage?.cost_usd ?? 0);
   const checks = describeVerification(execution.verification);
   const described = fields([
-    ["Reason", reason !== trigger_reason && !checks.includes(reason) && reason],
+    [
+      "Reason",
+      wait
+        ? describeWait(wait).replaceAll("\n  ", "\n")
+        : reason !== trigger_reason && !checks.includes(reason) && reason,
+    ],
     ["Trigger", `${trigger_reason} (${relativeTime(execution.due_at)})`],
     ["Starts", status === "delayed" && relativeTime(execution.start_at)],
     ["Verdict", execution.noteworthy === false && "not noteworthy"],
-    ["Patch", patch && `${count(patch.files, "file")}, ${patch.status}`],
+    ["Patch", patch && `${count(patch.files, "file")}, ${isWorkOver(execution) ? patch.status : "so far"}`],
     ["Usage", usage && `${formatAmount("tokens", usage.input_tokens + usage.output_tokens)}, ${cost}`],
     [
       "Actions",
-      actions.map((one) => `${one.type}: ${one.status}. ${one.detail ?? ""} ${one.url ?? ""}`.trim()).join("\n"),
+      actions
+        .map((one) => `${one.type}: ${wordsFor(one.status)}. ${one.detail ?? ""} ${one.url ?? ""}`.trim())
+        .join("\n"),
     ],
     ["Steps", execution.steps.map(describeStep).join("\n")],
-    ["Sent to", deliveries.map((one) => `${one.type}: ${one.status}. ${one.error ?? ""}`.trim()).join("\n")],
+    ["Sent to", deliveries.map((one) => `${destinationOf(one)}: ${one.status}. ${one.error ?? ""}`.trim()).join("\n")],
     ["Notes", execution.notes.join("\n")],
     ["Clone", execution.clone],
   ]);

@@ -94,7 +94,7 @@ export function withRoutineFlags(command: Command): Command {
     .option("--max-usd <amount>", "for each run (5)", parseAmount)
     .option("--max-tokens <count>", "for each run (5m)", parseAmount)
     .option("--timeout <duration>", "for each run (1h)", parseDuration)
-    .option("--approval-wait <duration>", "how long an approval stays open (10m)", parseDuration)
+    .option("--approval-wait <duration>", "how long an approval stays open (3d)", parseDuration)
 
     .optionsGroup("Afterwards:")
     .option("--action <json>", "an action, or its bare type (repeatable)", collect)
@@ -112,7 +112,9 @@ export function withPayloadFlags(command: Command): Command {
 }
 
 export function withWaitFlag(command: Command): Command {
-  return command.option("--no-wait", "leave it to the gateway, and return at once");
+  return command
+    .option("--no-wait", "leave it to the gateway, and return at once")
+    .option("--until-waiting", "return once it has ended or waits, as for an approval or a rate limit");
 }
 
 function parseMilliseconds(typed: string): number {

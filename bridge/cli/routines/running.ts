@@ -1,13 +1,14 @@
 import { resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import type { Gateway } from "../../../core/app/gateway.ts";
 import type { OutputOf } from "../../../core/app/operations.ts";
+import { pause } from "../../../core/base/clock.ts";
 import { PalyraError } from "../../../core/base/errors.ts";
 import { count, oneLine } from "../../../core/base/text.ts";
 import { isOver } from "../../../core/schema/execution-status.ts";
 import type { Execution } from "../../../core/schema/records/execution.ts";
 import { onTermination } from "../../signals.ts";
+import { describeRequest, describeWait, identityOf, isAtRest } from "../describe-wait.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { givenId, idOf, type PageOptions } from "../options.ts";
 import { printPage, printResult, shortId } from "../output.ts";
@@ -17,6 +18,8 @@ import { parseJson, readJson } from "./change.ts";
 import { describeExecution, describeReview, EXECUTION_COLUMNS } from "./describe.ts";
 
 const POLL_MS = 100;
+/** A wait may last for days. */
+const WAITING_POLL_MS = 500;
 const NO_SCHEDULER = "No scheduler is running. It waits for palyra routines tick, or palyra gateway install.";
 const EXITS: Partial<Record<Execution["status"], number>> = {
   failed: EXIT_CODES.internal,
@@ -93,8 +96,7 @@ export async function discard(gateway: Gateway, command: Command): Promise<void>
 }
 
 export async function cancel(gateway: Gateway, command: Command): Promise<void> {
-  const asked = await gateway.call("executions.cancel", { id: idOf(command) });
-  printResult(command, await untilOver(gateway, asked, new AbortController().signal), describeExecution);
+  printResult(command, await stop(gateway, idOf(command)), describeExecution);
 }
 
 export async function toChat(gateway: Gateway, command: Command): Promise<void> {
@@ -109,39 +111,53 @@ async function follow(
   start: () => Promise<OutputOf<"routines.run_now">>,
   exits = EXITS,
 ): Promise<void> {
-  const { wait } = command.opts<{ wait: boolean }>();
-  if (!wait && !(await gateway.call("routines.status", {})).scheduler_running) {
+  const { wait, untilWaiting } = command.opts<{ wait: boolean; untilWaiting?: boolean }>();
+  const isRunHere = !(await gateway.call("routines.status", {})).scheduler_running;
+  if (!wait && isRunHere) {
     throw new PalyraError("precondition", "No gateway is running to leave it to. Run it without --no-wait.");
   }
   const interrupted = new AbortController();
   onTermination(() => interrupted.abort());
+  let isCtrlC = false;
+  process.once("SIGINT", () => (isCtrlC = true));
   const started = await start();
-  const ended = wait ? await untilOver(gateway, started, interrupted.signal) : started;
+  let ended = wait ? await untilOver(gateway, started, interrupted.signal, untilWaiting ? isAtRest : isOver) : started;
+  // After any other signal, as when the machine shuts down, the next scheduler resumes it.
+  if (isCtrlC && isRunHere && !started.duplicate && !isOver(ended)) ended = await stop(gateway, ended.id);
   const again = started.duplicate ? "An event with that key came before, so nothing new was started.\n" : "";
   printResult(command, { ...ended, duplicate: started.duplicate }, () => again + describeExecution(ended));
-  if (ended.status === "delayed") await warnUnlessScheduled(gateway);
-  process.exitCode = interrupted.signal.aborted ? EXIT_CODES.internal : exits[ended.status];
+  if (ended.status === "delayed" || ended.status === "waiting") await warnUnlessScheduled(gateway);
+  if (interrupted.signal.aborted) process.exitCode = EXIT_CODES.internal;
+  else process.exitCode = wait && ended.status === "waiting" ? EXIT_CODES.precondition : exits[ended.status];
 }
 
-async function untilOver(gateway: Gateway, started: Execution, signal: AbortSignal): Promise<Execution> {
+async function stop(gateway: Gateway, id: string): Promise<Execution> {
+  return untilOver(gateway, await gateway.call("executions.cancel", { id }), new AbortController().signal);
+}
+
+async function untilOver(
+  gateway: Gateway,
+  started: Execution,
+  signal: AbortSignal,
+  isEnough: (execution: Execution) => boolean = isOver,
+): Promise<Execution> {
   const told = new Set<string>();
-  const tell = (text: string): void => {
-    if (!told.has(text)) process.stderr.write(`${text}\n`);
-    told.add(text);
+  const tell = (text: string, key = text): void => {
+    if (!told.has(key)) process.stderr.write(`${text}\n`);
+    told.add(key);
   };
   if (process.stderr.isTTY) tell(`Waiting for execution ${shortId(started.id)}…`);
   const isTried = ({ attempts, error, status }: Execution["deliveries"][number]): boolean =>
     status !== "pending" || (attempts > 0 && error !== null);
   for (let now = started; ; now = await gateway.call("executions.show", { id: now.id })) {
     const isForLater = now.status === "delayed" || now.held;
-    if ((isOver(now) && now.deliveries.every(isTried)) || isForLater || signal.aborted) return now;
-    const { items } = await gateway.call("approvals.list", { pending: true });
-    for (const { id, summary } of items.filter(({ run_id }) => run_id === now.run_id)) {
-      tell(
-        `It waits for an approval: ${oneLine(summary, 200)}\n  palyra approvals decide ${shortId(id)} --decision allow`,
-      );
+    if ((isEnough(now) && now.deliveries.every(isTried)) || isForLater || signal.aborted) return now;
+    if (now.wait && isAtRest(now)) tell(describeWait(now.wait), now.wait.approval_id ?? identityOf(now.wait));
+    else {
+      const { items } = await gateway.call("approvals.list", { pending: true });
+      for (const asked of items.filter(({ run_id }) => run_id === now.run_id)) tell(describeRequest(asked), asked.id);
     }
-    await sleep(POLL_MS);
+    await pause(now.wait && isAtRest(now) ? WAITING_POLL_MS : POLL_MS, signal);
   }
 }
 

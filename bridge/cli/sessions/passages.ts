@@ -6,8 +6,9 @@ import type { StoredEvent } from "../../../core/schema/events.ts";
 import type { FilePreview } from "../../../core/schema/file-preview.ts";
 import type { Session } from "../../../core/schema/records/session.ts";
 import { byParent, type CallItem, isOpen, isShownByDiff, type Item, toItems } from "../../../core/schema/transcript.ts";
+import { commandFor, describeStatus, describeWaitTimes } from "../../../core/schema/wait-wording.ts";
 import { renderDiff } from "../diff.ts";
-import { facts, relativeTime } from "../output.ts";
+import { clockTime, facts, relativeTime } from "../output.ts";
 
 const SUMMARY_LENGTH = 200;
 
@@ -56,7 +57,10 @@ export function toMarkdown(session: Session, events: StoredEvent[]): string {
         return [fenced(passage.text, "text")];
       case "result": {
         const { status, result } = passage.call;
-        return [...(status === "completed" ? [] : [`*Not completed: ${status}.*`]), fenced(result, "text")];
+        return [
+          ...(status === "completed" ? [] : [`*Not completed: ${describeStatus(status)}.*`]),
+          fenced(result, "text"),
+        ];
       }
     }
   };
@@ -104,6 +108,7 @@ function headingOf(call: CallItem): Passage[] {
 
 /** A command's output ends with its exit code. Any other failure starts with its cause. */
 function describeFailure({ status, result, output }: CallItem): string {
+  if (status === "unanswered") return oneLine(result, SUMMARY_LENGTH);
   const lines = result.trim().split("\n");
   return oneLine(`${status}: ${lines.at(output ? -1 : 0)}`, SUMMARY_LENGTH);
 }
@@ -130,6 +135,9 @@ export function describeRun(run: OutputOf<"runs.inspect">): string {
     Run: run.id,
     Session: run.session_id,
     Status: run.limit ? `${run.status} (${run.limit})` : run.status,
+    Waits: run.wait?.reason ?? null,
+    Since: run.wait && describeWaitTimes(run.wait, clockTime),
+    Next: (run.wait && commandFor(run.wait)) ?? null,
     Quarantine: run.quarantine,
     Worker: run.worker,
     Model: run.model,

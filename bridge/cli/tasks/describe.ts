@@ -1,13 +1,14 @@
 import type { OutputOf } from "../../../core/app/operations.ts";
 import type { Page } from "../../../core/base/page.ts";
 import { count, formatUsd, oneLine, printable, startOf } from "../../../core/base/text.ts";
-import { isOver } from "../../../core/schema/execution-status.ts";
+import { isOver, isWorkComplete, isWorkOver } from "../../../core/schema/execution-status.ts";
 import { describeStep } from "../../../core/schema/records/step-wording.ts";
 import type { Attempt, Task } from "../../../core/schema/records/task.ts";
 import { stateOf } from "../../../core/schema/records/task-wording.ts";
 import { conclusionOf, describeVerification } from "../../../core/schema/verification-wording.ts";
+import { describeRequest, describeWait, identityOf } from "../describe-wait.ts";
 import { renderDiff } from "../diff.ts";
-import { type Columns, fields, relativeTime, shortId, table } from "../output.ts";
+import { type Columns, fields, relativeTime, shortId, spanSince, table } from "../output.ts";
 import { describeCommands } from "../routines/describe.ts";
 
 const TITLE_LENGTH = 44;
@@ -45,11 +46,12 @@ export function describeList(
     TASK: ({ title }) => oneLine(title, TITLE_LENGTH),
     "": (task) =>
       task.activity ??
+      (task.wait && `for ${spanSince(task.wait.since)}`) ??
       (task.patch?.status === "applied" ? "" : ((task.held_reason ?? task.reason)?.split("\n")[0] ?? "")),
   });
   const verified = items.filter((task) => stateOf(task) === "verified").length;
   const hints = [
-    ...items.flatMap(describeApprovals),
+    ...items.flatMap((task) => [...waitsOf(task).values()].map((text) => withId(task, text))),
     ...(verified > 0 ? [`${verified} verified. To land: palyra tasks land`] : []),
     ...(next ? [`There is more: add --after ${next}`] : []),
   ];
@@ -61,15 +63,20 @@ export function lineOf(task: Task): string {
   return `${shortId(task.id)} ${stateOf(task)}: ${oneLine(task.title, TITLE_LENGTH)}`;
 }
 
-export function describeApprovals({ id, approvals }: Task): string[] {
-  return approvals.map(
-    (approval) =>
-      `${shortId(id)} waits for an approval: ${oneLine(approval.summary, 200)}\n  palyra approvals decide ${shortId(approval.id)} --decision allow`,
-  );
+/** Each thing that the task waits for, by a key that stays the same while it does. */
+export function waitsOf({ wait, approvals }: Task): Map<string, string> {
+  const others = approvals.filter(({ id }) => id !== wait?.approval_id);
+  const waits = new Map(others.map((approval) => [approval.id, describeRequest(approval)]));
+  return wait ? waits.set(wait.approval_id ?? identityOf(wait), describeWait(wait)) : waits;
+}
+
+/** For a place where other tasks are spoken of too. */
+export function withId({ id }: Task, text: string): string {
+  return text.startsWith("It ") ? shortId(id) + text.slice(2) : `${shortId(id)}: ${text}`;
 }
 
 export function describeTask(task: Task): string {
-  return sections(accountOf(task), describeApprovals(task).join("\n"), nextSteps(task, ["review"]));
+  return sections(accountOf(task), nextSteps(task, ["review"]));
 }
 
 export function describeReview(review: OutputOf<"tasks.review">): string {
@@ -81,11 +88,11 @@ export function describeReview(review: OutputOf<"tasks.review">): string {
 function accountOf(task: Task): string {
   const { id, title, reason, held_reason, patch, attempts, verification, verify } = task;
   const described = fields([
-    ["Reason", reason !== conclusionOf(verification) && reason],
+    ["Reason", !task.wait && reason !== conclusionOf(verification) && reason],
     ["Held", patch?.status === "waiting" && held_reason],
     ["Now", task.activity],
     ["Checks", verification.runs.length === 0 && (verify.join("\n") || NO_CHECKS)],
-    ["Patch", patch && `${count(patch.files, "file")}, ${patch.status}`],
+    ["Patch", patch && `${count(patch.files, "file")}, ${isWorkOver(task) ? patch.status : "so far"}`],
     ["Steps", task.steps.map(describeStep).join("\n")],
     ["Started", `${relativeTime(task.due_at)}, in ${task.workspace}`],
     ["Cost", costOf(attempts)],
@@ -94,18 +101,15 @@ function accountOf(task: Task): string {
   const others = attempts.length > 1 && table(attempts, ATTEMPT_COLUMNS);
   const heading = `${title}: ${stateOf(task)} (${shortId(id)})`;
   const proof = describeVerification(verification).join("\n");
-  return printable(sections(heading, proof, described, others, task.summary));
+  return printable(sections(heading, [...waitsOf(task).values()].join("\n"), proof, described, others, task.summary));
 }
 
 function nextSteps(task: Task, first: string[]): string | false {
-  if (!isOver(task) || task.patch?.status !== "waiting") return false;
+  if (!isWorkOver(task) || task.patch?.status !== "waiting") return false;
   const id = shortId(task.id);
-  const main = task.held_reason
-    ? [`redo ${id}`, `apply ${id} --markers`]
-    : task.status === "completed"
-      ? [`land ${id}`]
-      : [];
-  const steps = [...first.map((verb) => `${verb} ${id}`), ...main, `continue ${id} "FEEDBACK"`, `discard ${id}`];
+  const main = task.held_reason ? [`redo ${id}`, `apply ${id} --markers`] : isWorkComplete(task) ? [`land ${id}`] : [];
+  const last = isOver(task) ? [`continue ${id} "FEEDBACK"`, `discard ${id}`] : [`cancel ${id}`];
+  const steps = [...first.map((verb) => `${verb} ${id}`), ...main, ...last];
   return `Next, one of:\n${steps.map((step) => `  palyra tasks ${step}`).join("\n")}`;
 }
 

@@ -5,17 +5,20 @@ import type { Gateway } from "../../../core/app/gateway.ts";
 import { pause } from "../../../core/base/clock.ts";
 import { PalyraError } from "../../../core/base/errors.ts";
 import type { Page } from "../../../core/base/page.ts";
-import { isOver } from "../../../core/schema/execution-status.ts";
+import { isOver, isWorkOver } from "../../../core/schema/execution-status.ts";
 import type { Task } from "../../../core/schema/records/task.ts";
 import { onTermination } from "../../signals.ts";
+import { isAtRest } from "../describe-wait.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { givenId, idOf, type GlobalOptions, type PageOptions } from "../options.ts";
 import { printResult, shortId } from "../output.ts";
 import { describeResult } from "../patches.ts";
 import { readPrompt } from "../read-input.ts";
-import { describeApprovals, describeList, describeReview, describeStart, describeTask, lineOf } from "./describe.ts";
+import { describeList, describeReview, describeStart, describeTask, lineOf, waitsOf, withId } from "./describe.ts";
 
 const POLL_MS = 250;
+/** A wait may last for days. */
+const WAITING_POLL_MS = 1000;
 const EXITS: Partial<Record<Task["status"], number>> = {
   failed: EXIT_CODES.internal,
   interrupted: EXIT_CODES.internal,
@@ -85,12 +88,17 @@ export async function show(gateway: Gateway, command: Command): Promise<void> {
 
 /** One id gives that task, and anything else a list. The exit code is that of the first task that did not complete. */
 export async function wait(gateway: Gateway, command: Command): Promise<void> {
-  const { id = [], timeout } = command.opts<{ id?: string[]; timeout?: number }>();
+  const {
+    id = [],
+    timeout,
+    untilWaiting,
+  } = command.opts<{ id?: string[]; timeout?: number; untilWaiting?: boolean }>();
   const given = [...command.args, ...id];
   const page = await untilOver(
     reader(gateway, given.length > 0 ? given : await openTasks(gateway)),
     progressPrinter(),
     timeout,
+    untilWaiting ? isAtRest : isOver,
   );
   const [first] = page.items;
   if (first && given.length === 1) printResult(command, first, describeTask);
@@ -182,12 +190,15 @@ async function untilOver(
   read: () => Promise<Page<Task>>,
   onLook: (page: Page<Task>) => void,
   timeoutMs = Infinity,
+  isEnough: (task: Task) => boolean = isOver,
 ): Promise<Page<Task>> {
   const stopped = new AbortController();
   onTermination(() => stopped.abort());
-  for (const deadline = Date.now() + timeoutMs; ; await pause(POLL_MS, stopped.signal)) {
+  let pauseMs = POLL_MS;
+  for (const deadline = Date.now() + timeoutMs; ; await pause(pauseMs, stopped.signal)) {
     const page = await read();
-    if (page.items.every(isOver) || stopped.signal.aborted || Date.now() >= deadline) return page;
+    pauseMs = page.items.every(isAtRest) ? WAITING_POLL_MS : POLL_MS;
+    if (page.items.every(isEnough) || stopped.signal.aborted || Date.now() >= deadline) return page;
     onLook(page);
   }
 }
@@ -198,9 +209,12 @@ function progressPrinter(): (page: Page<Task>) => void {
   return ({ items }) => {
     const isLive = (task: Task): boolean => !isOver(task) || told.has(task.id);
     for (const task of items.filter(isLive)) {
-      const lines = [lineOf(task), ...describeApprovals(task)];
-      for (const line of lines.filter((one) => !told.has(one))) process.stderr.write(`${line}\n`);
-      for (const text of [task.id, ...lines]) told.add(text);
+      const waits = [...waitsOf(task)].map(([key, text]) => [task.id + key, withId(task, text)] as const);
+      for (const [key, text] of [[lineOf(task), lineOf(task)] as const, ...waits]) {
+        if (!told.has(key)) process.stderr.write(`${text}\n`);
+        told.add(key);
+      }
+      told.add(task.id);
     }
   };
 }
@@ -235,7 +249,7 @@ async function openTasks(gateway: Gateway): Promise<string[]> {
 
 async function latestToReview(gateway: Gateway): Promise<string> {
   const { items } = await gateway.call("tasks.list", { cwd: process.cwd(), limit: 1000 });
-  const latest = items.find((task) => isOver(task) && task.patch?.status === "waiting");
+  const latest = items.find((task) => isWorkOver(task) && task.patch?.status === "waiting");
   if (latest) return latest.id;
   throw new PalyraError("not_found", 'No task waits for a review. "palyra tasks list" shows them all.');
 }

@@ -87,7 +87,20 @@ function ExecutionTable({ items }: { items: Execution[] }): JSX.Element {
       </thead>
       <tbody>
         {items.map(
-          ({ id, status, routine_name, summary, reason, patch, workspace, trigger, due_at, usage, deliveries }) => (
+          ({
+            id,
+            status,
+            routine_name,
+            summary,
+            reason,
+            wait,
+            patch,
+            workspace,
+            trigger,
+            due_at,
+            usage,
+            deliveries,
+          }) => (
             <tr key={id}>
               <td>
                 <span class={`status ${status}`}>{status}</span>
@@ -98,8 +111,11 @@ function ExecutionTable({ items }: { items: Execution[] }): JSX.Element {
               <td>
                 <a href={`#execution=${id}`}>{routine_name}</a>
               </td>
-              <td class="wide">{status === "completed" && summary ? summary : reason}</td>
-              <td class={patch?.status}>{patch?.status}</td>
+              <td class="wide">
+                {wait && `Since ${moment(wait.since)}. `}
+                {status === "completed" && summary ? summary : reason}
+              </td>
+              <td class={patch?.status}>{!wait && patch?.status}</td>
               <td title={workspace}>{folderOf(workspace)}</td>
               <td>{trigger}</td>
               <td>{moment(due_at)}</td>

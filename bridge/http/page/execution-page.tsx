@@ -1,11 +1,14 @@
 import type { ComponentChild, JSX } from "preact";
+import { isWorkOver } from "../../../core/schema/execution-status.ts";
 import type { FilePreview } from "../../../core/schema/file-preview.ts";
 import type { ActionRecord, CommandRecord, DeliveryRecord, Execution } from "../../../core/schema/records/execution.ts";
 import type { Verification } from "../../../core/schema/verification.ts";
 import { conclusionOf, describeVerification } from "../../../core/schema/verification-wording.ts";
+import { describeStatus, destinationOf } from "../../../core/schema/wait-wording.ts";
 import { useCall } from "./api.ts";
 import { cost, duration, moment } from "./format.ts";
 import { Diff } from "./tool-call.tsx";
+import { WaitNote } from "./wait.tsx";
 
 const REFRESH_MS = 3000;
 
@@ -33,12 +36,13 @@ export function ExecutionPage({ id }: { id: string }): JSX.Element {
         <a href={`#view=executions&routine=${review.routine_id}`}>The routine's executions</a>
       </p>
       {alert}
+      <WaitNote wait={review.wait} />
       <VerificationSection verification={review.verification} />
-      {reason !== trigger_reason && reason !== conclusionOf(review.verification) && (
+      {!review.wait && reason !== trigger_reason && reason !== conclusionOf(review.verification) && (
         <p class={`text ${status}`}>{reason}</p>
       )}
       <Work review={review} seeAlso="routines review" />
-      {patch?.status === "waiting" && (
+      {isWorkOver(review) && patch?.status === "waiting" && (
         <p class="quiet">
           Apply it in the editor, or with <code>palyra routines apply {review.id.slice(0, 8)}</code>
         </p>
@@ -68,7 +72,7 @@ export function VerificationSection({ verification }: { verification: Verificati
 }
 
 interface WorkProps {
-  review: Pick<Review, "summary" | "notes" | "commands" | "patch" | "diff" | "workspace">;
+  review: Pick<Review, "status" | "work_status" | "summary" | "notes" | "commands" | "patch" | "diff" | "workspace">;
   /** The command that shows a long diff whole. */
   seeAlso: string;
 }
@@ -92,7 +96,7 @@ export function Work({ review, seeAlso }: WorkProps): JSX.Element {
         ))}
       />
       <Section
-        title={`Patch: ${patch?.status}`}
+        title={`Patch: ${isWorkOver(review) ? patch?.status : "so far"}`}
         parts={review.diff.map((file) => (
           <Diff key={file.id} file={file} root={review.workspace} seeAlso={seeAlso} />
         ))}
@@ -115,7 +119,8 @@ function Command({ command, status, exit_code, output }: CommandRecord): JSX.Ele
   return (
     <details class="call" open={status !== "completed"}>
       <summary>
-        <span class={`status ${status}`}>{exit_code ? `exit ${exit_code}` : status}</span> <code>{command}</code>
+        <span class={`status ${status}`}>{exit_code ? `exit ${exit_code}` : describeStatus(status)}</span>{" "}
+        <code>{command}</code>
       </summary>
       <pre>{output.trim() || "No output."}</pre>
     </details>
@@ -127,7 +132,7 @@ function Action({ type, status, detail, url }: ActionRecord): JSX.Element {
   const isWeb = url !== null && /^https?:\/\//.test(url);
   return (
     <p class="text">
-      <span class={`status ${status}`}>{status.replace("_", " ")}</span> <strong>{type}</strong> {detail}{" "}
+      <span class={`status ${status}`}>{describeStatus(status)}</span> <strong>{type}</strong> {detail}{" "}
       {isWeb ? (
         <a href={url} rel="noreferrer">
           {url}
@@ -139,12 +144,12 @@ function Action({ type, status, detail, url }: ActionRecord): JSX.Element {
   );
 }
 
-function Delivery({ type, status, attempts, next_at, error }: DeliveryRecord): JSX.Element {
+function Delivery({ type, about, status, attempts, next_at, error }: DeliveryRecord): JSX.Element {
   const retry = status === "pending" && attempts > 0 && next_at && `Attempt ${attempts + 1} is due ${moment(next_at)}.`;
   return (
     <p class="text">
-      <span class={`status ${status}`}>{status}</span> <strong>{type}</strong> <span class="failed">{error}</span>{" "}
-      {retry}
+      <span class={`status ${status}`}>{status}</span> <strong>{destinationOf({ type, about })}</strong>{" "}
+      <span class="failed">{error}</span> {retry}
     </p>
   );
 }

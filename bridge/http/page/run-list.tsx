@@ -8,7 +8,7 @@ import { filteringAt, Pages } from "./pages.tsx";
 const PAGE_SIZE = 100;
 const REFRESH_MS = 2000;
 const HOUR_MS = 3_600_000;
-const STATUSES: RunRecord["status"][] = ["running", "done", "failed", "blocked", "cancelled", "interrupted"];
+const STATUSES: RunRecord["status"][] = ["running", "waiting", "done", "failed", "blocked", "cancelled", "interrupted"];
 const SPANS = { "1": "Last day", "7": "Last week", "30": "Last month" };
 
 export function RunList({ place }: { place: URLSearchParams }): JSX.Element {

@@ -7,6 +7,7 @@ import { byParent, type CallItem, type Item, toItems, TranscriptReducer } from "
 import { call, type Loaded, watch } from "./api.ts";
 import { compact, cost, duration, moment } from "./format.ts";
 import { ToolCall } from "./tool-call.tsx";
+import { WaitNote } from "./wait.tsx";
 
 const RETRY_MS = 2000;
 
@@ -33,6 +34,7 @@ export function RunPage({ id }: { id: string }): JSX.Element {
         <a href={`#session=${run.session_id}`}>The session's runs</a>
       </p>
       {alert}
+      <WaitNote wait={run.wait} />
       <Timeline events={events} />
       <Transcript events={events} streaming={run.streaming ?? []} root={run.cwd} />
     </>
@@ -59,14 +61,14 @@ function useLiveRun(id: string): Loaded<LiveRun> {
 async function follow(id: string, show: (run: LiveRun) => void, signal: AbortSignal): Promise<void> {
   const run = await call<LiveRun>("runs.inspect", { id }, signal);
   show(run);
-  if (run.status !== "running") return;
+  if (run.status !== "running" && run.status !== "waiting") return;
 
   const events = [...run.events];
   let streaming: Delta[] = [];
   const ended = new AbortController();
   const after = { seq: events.at(-1)?.seq ?? 0, offset: 0 };
   for await (const updates of watch(run.session_id, after, AbortSignal.any([signal, ended.signal]))) {
-    if (updates.some(({ type }) => type === "run.finished")) break;
+    if (updates.some(({ type }) => type === "run.finished" || type === "run.parked" || type === "run.resumed")) break;
     for (const update of updates) {
       if (update.type === "delta") joinDelta(streaming, update);
       else {
@@ -133,7 +135,7 @@ function drawPart({ channel, text }: ReplyPart, index: number): JSX.Element {
   );
 }
 
-const LABELS = { model: "Model", tools: "Tools", approvals: "Waiting for approval", other: "Other" };
+const LABELS = { model: "Model", tools: "Tools", approvals: "Waiting for approval", parked: "Waiting", other: "Other" };
 type Activity = keyof typeof LABELS;
 
 interface Span {
@@ -194,6 +196,7 @@ function spansOf(events: StoredEvent[]): Span[] {
 /** What the time before `event` went to. Where work overlaps, a question counts first, and then the tools. */
 function activityBefore(event: StoredEvent, open: CallItem[]): Pick<Span, "activity" | "title"> {
   if (open.some(({ status }) => status === "waiting")) return { activity: "approvals", title: LABELS.approvals };
+  if (event.type === "run.resumed") return { activity: "parked", title: LABELS.parked };
   const tools = open.filter(({ status, subagent }) => status === "running" && !subagent);
   if (tools.length > 0) return { activity: "tools", title: tools.map(({ text }) => text).join(", ") };
   const activity = event.type === "assistant.message" || event.type === "compaction.finished" ? "model" : "other";

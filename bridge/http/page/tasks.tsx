@@ -10,6 +10,7 @@ import { useCall } from "./api.ts";
 import { Section, VerificationSection, Work } from "./execution-page.tsx";
 import { cost, folderOf, moment } from "./format.ts";
 import { Pages } from "./pages.tsx";
+import { WaitNote } from "./wait.tsx";
 
 const PAGE_SIZE = 100;
 const REFRESH_MS = 2000;
@@ -58,7 +59,10 @@ function TaskTable({ items }: { items: Task[] }): JSX.Element {
               <State of={task} />
             </td>
             <td class="wide">
-              <a href={`#task=${task.id}`}>{task.title}</a> <span class="quiet">{task.activity}</span>
+              <a href={`#task=${task.id}`}>{task.title}</a>{" "}
+              <span class="quiet">
+                {task.wait ? `Since ${moment(task.wait.since)}. ${task.wait.reason}` : task.activity}
+              </span>
             </td>
             <td class="number">{task.patch?.files}</td>
             <td title={task.workspace}>{folderOf(task.workspace)}</td>
@@ -88,9 +92,10 @@ export function TaskPage({ id }: { id: string }): JSX.Element {
         {task.run_id && <a href={`#run=${task.run_id}`}>Its run</a>}
       </p>
       {alert}
+      <WaitNote wait={task.wait} />
       <VerificationSection verification={verification} />
       {isWaiting && held_reason && <p class="text warning">Held: {held_reason}</p>}
-      {reason && reason !== conclusionOf(verification) && (
+      {!task.wait && reason && reason !== conclusionOf(verification) && (
         <p class={isFailure(task) ? "text failed" : "text"}>{reason}</p>
       )}
       <Section title="Prompt" parts={prompt === title ? [] : [<p class="text">{prompt}</p>]} />
@@ -119,5 +124,5 @@ export function TaskPage({ id }: { id: string }): JSX.Element {
 
 function State({ of }: { of: Task | Attempt }): JSX.Element {
   const state = stateOf(of);
-  return <span class={`status ${STATE_CLASSES[state] ?? state}`}>{state}</span>;
+  return <span class={`status ${of.status === "waiting" ? "waiting" : (STATE_CLASSES[state] ?? state)}`}>{state}</span>;
 }

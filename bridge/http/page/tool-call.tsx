@@ -3,6 +3,7 @@ import { messageToUser } from "../../../core/schema/action.ts";
 import type { ApprovalAnswer } from "../../../core/schema/approval.ts";
 import { diffLines, type FilePreview } from "../../../core/schema/file-preview.ts";
 import type { CallItem } from "../../../core/schema/transcript.ts";
+import { describeStatus } from "../../../core/schema/wait-wording.ts";
 
 const MAX_DIFF_LINES = 2000;
 
@@ -16,7 +17,7 @@ export function ToolCall({ call, root }: { call: CallItem; root: string }): JSX.
   return (
     <details class="call" open={isNotable}>
       <summary>
-        <span class={`status ${status}`}>{status}</span> <code>{thread ? `↳ ${title}` : title}</code>
+        <span class={`status ${status}`}>{describeStatus(status)}</span> <code>{thread ? `↳ ${title}` : title}</code>
       </summary>
       {action?.type === "edit"
         ? action.files.map((file) => <Diff key={file.id} file={file} root={root} seeAlso="runs inspect" />)
@@ -35,6 +36,7 @@ export function ToolCall({ call, root }: { call: CallItem; root: string }): JSX.
 }
 
 function describe({ decision, scope, principal, surface, reason }: ApprovalAnswer): string {
+  if (decision === "expired") return "Nobody answered.";
   return `Decision: ${decision} (${scope}), by ${principal} on ${surface}. ${reason ?? ""}`;
 }
 

@@ -1,3 +1,4 @@
+import { isUnanswered } from "../../schema/approval.ts";
 import type { RunOutcome } from "../../schema/events.ts";
 import { callAsUser } from "../loop/call-tool.ts";
 import type { Run } from "../loop/run.ts";
@@ -8,6 +9,7 @@ export async function runPatchCommand(run: Run, patch: string): Promise<RunOutco
   if (!patch.trim()) return refuseCommand(run, "Nothing was done: put a patch after /patch.");
   const { status, output } = await callAsUser(run, applyPatch, { patch });
   if (status === "completed") return { status: "done" };
+  if (isUnanswered({ status, output })) return { status: "blocked" };
   if (status === "denied") return { status: "blocked", error: { kind: "denied", message: "The patch was denied." } };
   return { status: "failed", error: { kind: "precondition", message: output } };
 }

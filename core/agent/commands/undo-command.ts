@@ -4,6 +4,7 @@ import { displayPath, realLocation } from "../../base/paths.ts";
 import { excerpt, someOf } from "../../base/text.ts";
 import { resolveId, type Store } from "../../platform/store/store.ts";
 import { asTitle } from "../../schema/action.ts";
+import { isUnanswered } from "../../schema/approval.ts";
 import type { RunOutcome, StoredEvent } from "../../schema/events.ts";
 import { modeInForce } from "../../schema/modes.ts";
 import type { SlashCommand } from "../../schema/slash-commands.ts";
@@ -117,6 +118,7 @@ async function undoPart(
     const summary = summarizeGit(plan.git);
     const label = summary ? asTitle(`${excerpt(plan.title, 60)} (${summary})`) : plan.title;
     const { status, output } = await apply(run, workspace, name, plan, label, questionForGit(run, plan));
+    if (isUnanswered({ status, output })) return { status: "blocked" };
     if (status === "denied")
       return { status: "blocked", error: { kind: "denied", message: `The ${name} was denied.` } };
     if (status !== "completed") return { status: "failed", error: { kind: "precondition", message: output } };

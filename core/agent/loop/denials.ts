@@ -31,7 +31,7 @@ export function blockUnanswered(events: readonly StoredEvent[], isRoutine: boole
   const wayOut = isRoutine
     ? `Give the routine ${allowFlags(hosts)}`
     : `For a routine, use ${allowFlags(hosts)}. Otherwise run: ${commands}`;
-  const message = `The run is blocked, as nobody allowed a connection to ${someOf(hosts)}. ${wayOut}`;
+  const message = `The run is blocked, as nobody answered about a connection to ${someOf(hosts)}. ${wayOut}`;
   return { status: "blocked", error: { kind: "denied", message } };
 }
 

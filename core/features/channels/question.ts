@@ -49,6 +49,7 @@ export function choicesIn(approval: Approval): Choice[] {
 }
 
 export function endingOf({ status, principal, surface, scope, reason }: Approval): string {
+  if (status === "expired") return reason?.startsWith("Nobody") ? reason : `Nobody answered. ${reason ?? ""}`.trim();
   if (status !== "allowed" && status !== "denied") return `Closed as ${status}. ${reason ?? ""}`.trim();
   const [verb, lasting] = [status === "allowed" ? "Allowed" : "Denied", scope === "once" ? "" : `, scope ${scope}`];
   return `${verb} by ${principal} (${surface})${lasting}.`;

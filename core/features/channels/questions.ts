@@ -18,7 +18,7 @@ interface Row {
 }
 
 /** Posts an approval, unless it is settled or posted there already. `reader` is whose direct chat that is. */
-function ask(services: Services, id: string, channel: string, to: Recipient, reader: string | null): void {
+export function ask(services: Services, id: string, channel: string, to: Recipient, reader: string | null): void {
   const { store } = services;
   const approval = findApproval(store, id);
   if (approval?.status !== "pending") return;

@@ -4,6 +4,7 @@ import type { Block, Post } from "../../schema/chat-platform.ts";
 import type { Update } from "../../schema/events.ts";
 import { asTypedInChat, OFFER_TO_CONTINUE } from "../../schema/slash-commands.ts";
 import { type CallItem, type NoteItem, threadMark, TranscriptReducer } from "../../schema/transcript.ts";
+import { describeStatus } from "../../schema/wait-wording.ts";
 import { blocksOf } from "../channels/blocks.ts";
 
 const MOST_STEPS_SHOWN = 8;
@@ -84,7 +85,7 @@ export class ChatReply {
     const { text, steps, notices } = this.#current;
     const hasWords = text.trim() !== "" || notices.length > 0;
     // "Done." would be untrue below a step that was denied, as that of an `!undo` may be.
-    const speaksForItself = steps.length > 0 ? steps.at(-1)?.status === "denied" : hasWords;
+    const speaksForItself = steps.length > 0 ? ["denied", "unanswered"].includes(steps.at(-1)?.status ?? "") : hasWords;
     if (speaksForItself && outcome.status === "completed") return;
     if (hasWords) this.#isClosed = true;
     const offer = outcome.status === "interrupted" ? ` ${OFFER_TO_CONTINUE}` : "";
@@ -113,7 +114,7 @@ function postOf({ text, notices, steps }: Passage): Post {
   const hidden = steps.length - MOST_STEPS_SHOWN;
   const shown = steps.slice(-MOST_STEPS_SHOWN).map((step) => {
     const line = oneLine(`${threadMark(step) || "• "}${step.text}`, STEP_LENGTH);
-    return step.problem === undefined ? line : `${line} (${step.status})`;
+    return step.problem === undefined ? line : `${line} (${describeStatus(step.status)})`;
   });
   const lines = [...notices, ...(hidden > 0 ? [`… ${hidden} earlier`] : []), ...shown];
   const blocks = blocksOf(text);

@@ -88,6 +88,6 @@ export function eventOf(channel: Channel, heard: IncomingMessage): TriggerEvent 
       addressed: [String(isForTheBot(channel, heard))],
     },
     payload: { channel: channel.id, ...place, sender, text, ...(hasAttachment && { has_unread_attachment: true }) },
-    chat: { channel: channel.id, place },
+    chat: { channel: channel.id, place, from: { inGroup: heard.inGroup, sender } },
   };
 }

@@ -8,9 +8,12 @@ const MAX_ATTEMPTS = 12;
 /** A chat's posts are left to its channel, which keeps them in order. */
 const DUE = "FROM outbox WHERE next_at <= ? AND channel IS NULL";
 
+/** Begins the id of a message which says that an execution waits. */
+export const NOTICE_PREFIX = "wait_";
+
 /** SQL for the deliveries of routines' results, with the columns that a listing shows. A condition on the execution's id follows. */
-export const DELIVERIES = `SELECT id, destination ->> 'type' AS type, status, attempts, next_at, error
-  FROM outbox WHERE execution_id`;
+export const DELIVERIES = `SELECT id, destination ->> 'type' AS type, status, attempts, next_at, error,
+  iif(id GLOB '${NOTICE_PREFIX}*', 'wait', 'result') AS about FROM outbox WHERE execution_id`;
 
 /** A row of the outbox, as it was before this attempt. */
 export interface Delivery {
@@ -35,6 +38,17 @@ export function addDelivery(
 /** Makes a chat's post the delivery of an execution's result. `obstacle` says why it must wait. */
 export function attachToExecution(store: Store, id: string, executionId: string, obstacle?: string): void {
   store.run("UPDATE outbox SET execution_id = ?, error = ? WHERE id = ?", executionId, obstacle ?? null, id);
+}
+
+export function hasDelivery(store: Store, id: string): boolean {
+  return store.get("SELECT 1 FROM outbox WHERE id = ?", id) !== undefined;
+}
+
+/** Drops the unsent notices of waits that are over, which would arrive after the result. Those that begin with `kept` stay. */
+export function withdrawNotices(store: Store, executionId: string, kept = "none"): void {
+  const sql = `DELETE FROM outbox WHERE execution_id = ? AND status = 'pending' AND id GLOB '${NOTICE_PREFIX}*'
+    AND id NOT GLOB ? || '*'`;
+  store.run(sql, executionId, kept);
 }
 
 export function hasDueDeliveries({ store, clock }: Services): boolean {

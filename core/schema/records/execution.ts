@@ -7,7 +7,7 @@ import { Wait } from "../wait.ts";
 export const ActionRecord = z.object({
   type: z.string(),
   /** `unknown`: it was begun, and nothing says how it ended. Such an action is never repeated. */
-  status: z.enum(["awaiting_approval", "started", "done", "skipped", "denied", "failed", "unknown"]),
+  status: z.enum(["awaiting_approval", "started", "done", "skipped", "denied", "unanswered", "failed", "unknown"]),
   detail: z.string().nullable(),
   url: z.string().nullable(),
 });
@@ -24,6 +24,8 @@ export type StepRecord = z.infer<typeof StepRecord>;
 export const DeliveryRecord = z.object({
   id: z.string(),
   type: z.string(),
+  /** What the message tells: that the execution waits, or how it ended. */
+  about: z.enum(["wait", "result"]),
   status: z.enum(["pending", "delivered", "failed"]),
   attempts: z.number(),
   next_at: z.string().nullable(),
@@ -81,7 +83,7 @@ export type Execution = z.infer<typeof Execution>;
 
 export const CommandRecord = z.object({
   command: z.string(),
-  status: z.enum(["completed", "failed", "denied", "interrupted"]),
+  status: z.enum(["completed", "failed", "denied", "unanswered", "interrupted"]),
   exit_code: z.number().nullable(),
   /** Its end. */
   output: z.string(),

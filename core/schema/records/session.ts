@@ -3,6 +3,7 @@ import { Failure } from "../../base/errors.ts";
 import { RunOutcome } from "../events.ts";
 import { Mode } from "../modes.ts";
 import { EFFORTS } from "../settings/providers.ts";
+import { Wait } from "../wait.ts";
 
 export const Session = z.object({
   id: z.string(),
@@ -45,6 +46,8 @@ export const RunRecord = z.object({
   session_id: z.string(),
   cwd: z.string(),
   status: z.enum(RUN_STATUSES),
+  /** Set while its status is `waiting`. */
+  wait: Wait.nullable(),
   /** The mode that it started in. */
   mode: Mode,
   model: z.string(),

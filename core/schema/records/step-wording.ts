@@ -8,6 +8,7 @@ const STATES: Record<StepRecord["status"], string> = {
   done: "done",
   skipped: "not done",
   denied: "not done",
+  unanswered: "not done",
   failed: "failed",
   unknown: "outcome unknown",
 };

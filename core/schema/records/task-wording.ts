@@ -1,4 +1,5 @@
 import { isOver } from "../execution-status.ts";
+import { stateOfWait } from "../wait-wording.ts";
 import type { Attempt, Task } from "./task.ts";
 
 const BY_VERIFICATION = {
@@ -10,9 +11,10 @@ const BY_VERIFICATION = {
 
 /** One or two words for how a task stands, from what matters most to its user. */
 export function stateOf(task: Pick<Attempt, "status" | "patch" | "verification"> & Partial<Task>): string {
-  const { status, patch, verification, approvals = [], held_reason, reason } = task;
+  const { status, patch, verification, approvals = [], held_reason, reason, wait } = task;
+  if (wait) return stateOfWait(wait);
   if (approvals.length > 0) return "needs approval";
-  if (!isOver(task)) return status === "running" ? "running" : "queued";
+  if (!isOver(task)) return status === "running" || status === "waiting" ? status : "queued";
   if (patch?.status === "applied") return "landed";
   if (patch?.status === "discarded") return "discarded";
   if (held_reason) return "held";

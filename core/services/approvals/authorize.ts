@@ -1,6 +1,12 @@
 import type { Services } from "../../platform/services.ts";
 import type { Action } from "../../schema/action.ts";
-import { type ApprovalAnswer, type Authorization, type EffectiveMode, withAdvice } from "../../schema/approval.ts";
+import {
+  type ApprovalAnswer,
+  type Authorization,
+  describeUnanswered,
+  type EffectiveMode,
+  withAdvice,
+} from "../../schema/approval.ts";
 import { projectFolder } from "../../schema/run-policy.ts";
 import type { PolicyRule } from "../policy/policy.ts";
 import { projectSettings } from "../settings/project.ts";
@@ -86,6 +92,7 @@ function changesNothing({ needs }: Evaluation): boolean {
 }
 
 function denial({ decision, reason }: ApprovalAnswer, what: string): string {
+  if (decision === "expired") return withAdvice(describeUnanswered({ reason }, what), ADVICE);
   const cause =
     decision === "deny" ? `The user denied this ${what}.` : `This ${what} was denied, as it needs an approval.`;
   return withAdvice(reason ? `${cause}\nReason: ${reason}` : cause, ADVICE);

@@ -126,6 +126,15 @@ export function waitFor({ id, plan, summary, requested_at, expires_at }: Approva
   return { kind, reason, since: requested_at, until: expires_at ?? undefined, approval_id: id };
 }
 
+/** Once its approval is decided or has expired, parked work needs only a scheduler. */
+export function currentWait(store: Store, wait: Wait): Wait {
+  const { since, approval_id } = wait;
+  const answer = approval_id && readResolution(store, approval_id);
+  if (!answer) return wait;
+  const news = answer.decision === "expired" ? "Nobody answered in time." : "It has its answer.";
+  return { kind: "restart", since, reason: `${news} It goes on at the next tick.` };
+}
+
 /** Those that a person was asked during the runs of a session, or after them, the oldest first. */
 export function askedInSession(store: Store, sessionId: string): Approval[] {
   const sql = `SELECT * FROM approvals WHERE revision IS NOT NULL

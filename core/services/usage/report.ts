@@ -33,6 +33,12 @@ export function totalsBetween(
   return store.get(`SELECT ${TOTALS} FROM ledger WHERE ${inRange(caller)}`, since, until ?? null) as Totals;
 }
 
+/** What tasks and routines have cost, as far as prices are known. */
+export function unattendedCostSince({ store, caller }: OperationContext, since: string): number {
+  const sql = `SELECT ${TOTALS} FROM ledger WHERE routine_id IS NOT NULL AND ${inRange(caller)}`;
+  return (store.get(sql, since, null) as Totals).known_cost_usd;
+}
+
 export function totalsOfRun(store: Store, runId: string): Totals {
   return store.get(`SELECT ${TOTALS} FROM ledger WHERE run_id = ?`, runId) as Totals;
 }

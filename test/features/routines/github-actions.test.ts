@@ -188,7 +188,7 @@ describe("an action that needs an approval", () => {
       }
       assert.equal(outcomeOf(await attempt("deny")), "blocked denied");
       await user.create({ approval_wait_ms: 1 });
-      assert.match((await attempt()).reason, /Nobody approved it in time/);
+      assert.match((await attempt()).reason, /Nobody answered in time/);
       await user.create({ approval_wait_ms: 600_000 });
       assert.equal(outcomeOf(await attempt("allow")), "completed done");
       assert.deepEqual(effects(user), [done]);

@@ -6,6 +6,7 @@ import { oneLine, printable } from "../../../../core/base/text.ts";
 import { messageToUser } from "../../../../core/schema/action.ts";
 import type { Approval } from "../../../../core/schema/approval.ts";
 import { describeRules } from "../../../../core/schema/choices.ts";
+import { describeStatus } from "../../../../core/schema/wait-wording.ts";
 import { renderDiff } from "../../diff.ts";
 import { idOf, type PageOptions } from "../../options.ts";
 import { type Columns, facts, printPage, printResult, relativeTime, shortId } from "../../output.ts";
@@ -16,7 +17,7 @@ const SUMMARY_LENGTH = 120;
 const COLUMNS: Columns<Approval> = {
   ID: (approval) => shortId(approval.id),
   REQUESTED: (approval) => relativeTime(approval.requested_at),
-  STATUS: (approval) => approval.status,
+  STATUS: (approval) => describeStatus(approval.status),
   BY: decider,
   FOLDER: (approval) => approval.cwd,
   WHAT: (approval) => approval.summary,
@@ -54,14 +55,14 @@ export async function decide(gateway: Gateway, command: Command): Promise<void> 
   });
 }
 
-function decider({ principal, surface }: Approval): string {
-  return principal === null ? "" : `${principal} (${surface})`;
+function decider({ status, principal, surface }: Approval): string {
+  return principal === null || status === "expired" ? "" : `${principal} (${surface})`;
 }
 
 function headline(approval: Approval): string {
-  const { id, status, summary, cwd, principal } = approval;
-  const ending = principal === null ? cwd && `in ${cwd}` : `by ${decider(approval)}`;
-  return `${shortId(id)}  ${status.padEnd(7)}  ${oneLine(summary, SUMMARY_LENGTH)}  ${printable(ending)}`.trimEnd();
+  const { id, status, summary, cwd } = approval;
+  const ending = decider(approval) ? `by ${decider(approval)}` : cwd && `in ${cwd}`;
+  return `${shortId(id)}  ${describeStatus(status).padEnd(7)}  ${oneLine(summary, SUMMARY_LENGTH)}  ${printable(ending)}`.trimEnd();
 }
 
 function describe(approval: Approval): string {
@@ -69,7 +70,7 @@ function describe(approval: Approval): string {
   const isPending = status === "pending";
   const fields = {
     Approval: id,
-    Status: isPending ? status : `${status} by ${decider(approval)}, scope ${approval.scope}`,
+    Status: decider(approval) ? `${status} by ${decider(approval)}, scope ${approval.scope}` : describeStatus(status),
     Type: `${approval.subject_type} (${approval.tool})`,
     Folder: cwd,
     Session: approval.session_id,

@@ -29,6 +29,8 @@ import { type ActionState, logAction, loggedAction, OUTCOME_UNKNOWN } from "./lo
 
 type Log = (state: Omit<ActionState, "type">) => void;
 
+const UNANSWERED = "Nobody answered in time.";
+
 /** One at a time. One that fails or is denied ends the execution, since a later one may rest on it. */
 export async function performActions(job: Job, verdict: Verdict): Promise<void> {
   const { id, services, routine, signal } = job;
@@ -64,7 +66,7 @@ export async function performActions(job: Job, verdict: Verdict): Promise<void> 
 async function goOnAfter(stage: Stage, action: RoutineAction, { type, status, detail }: ActionState): Promise<void> {
   if (type !== action.type)
     throw new PalyraError("precondition", "The routine's actions were changed while it waited.");
-  if (status === "denied") throw notAllowed(action, detail ?? "");
+  if (status === "denied" || status === "unanswered") throw notAllowed(action, detail ?? "");
   if (status !== "done" && status !== "skipped") throw failure(action, detail ?? "");
   if (type === "handoff") await verifyAgain(stage);
 }
@@ -92,7 +94,7 @@ async function perform(stage: Stage, action: RoutineAction, position: number, lo
     log({ status: "awaiting_approval", detail: step.summary });
     const refusal = await ask(stage, step.summary, step.detail ?? "", position);
     if (refusal) {
-      log({ status: "denied", detail: refusal });
+      log({ status: refusal === UNANSWERED ? "unanswered" : "denied", detail: refusal });
       throw notAllowed(action, refusal);
     }
   }
@@ -143,7 +145,7 @@ async function ask(
   const waits = { approvalWaitMs: routine.approval_wait_ms, canPark, signal };
   const { decision, principal, reason } = await askOnce(services, request, waits);
   if (decision === "allow") return undefined;
-  return decision === "deny" ? `Denied by ${principal}. ${reason ?? ""}`.trim() : "Nobody approved it in time.";
+  return decision === "deny" ? `Denied by ${principal}. ${reason ?? ""}`.trim() : UNANSWERED;
 }
 
 /** In a fresh clone, since the run may have edited the very script that the command calls. */

@@ -22,7 +22,8 @@ export function postWebhook(
   message: Message,
 ): Promise<void> {
   const now = new Date(services.clock.now());
-  const body = JSON.stringify({ type: `execution.${message.status}`, timestamp: message.finished_at, data: message });
+  const timestamp = message.wait?.since ?? message.finished_at;
+  const body = JSON.stringify({ type: `execution.${message.status}`, timestamp, data: message });
   return post(services, to, body, {
     "webhook-id": id,
     "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),

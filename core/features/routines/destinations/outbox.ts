@@ -8,23 +8,27 @@ import type { Verification } from "../../../schema/verification.ts";
 import { isDue } from "../actions/action.ts";
 import type { Routine } from "../routine.ts";
 import { postToChat } from "./chat.ts";
+import type { Destination } from "./destination.ts";
 
 /** What a destination is told. */
 export type Message = Omit<Execution, "deliveries" | "clone">;
 
 /** Queues the result for each destination that it is due at. Call it in the transaction that ends the execution. */
 export function post(services: Services, { destinations }: Routine, execution: Execution): void {
-  const { deliveries: _, clone: __, ...told } = execution;
-  const message = { ...told, verification: withoutOutput(told.verification) };
   for (const destination of destinations) {
-    if (!isFailure(execution) && !isDue(destination, execution.noteworthy ?? true)) continue;
-    if (destination.type === "channel") {
-      postToChat(services, randomUUID(), destination, message);
-      continue;
-    }
-    const text = JSON.stringify(redactor(services)<Message>(message));
-    addDelivery(services, { id: randomUUID(), destination: JSON.stringify(destination), message: text }, execution.id);
+    if (isFailure(execution) || isDue(destination, execution.noteworthy ?? true))
+      queueMessage(services, randomUUID(), destination, messageOf(execution));
   }
+}
+
+export function queueMessage(services: Services, id: string, destination: Destination, message: Message): void {
+  if (destination.type === "channel") return postToChat(services, id, destination, message);
+  const text = JSON.stringify(redactor(services)<Message>(message));
+  addDelivery(services, { id, destination: JSON.stringify(destination), message: text }, message.id);
+}
+
+export function messageOf({ deliveries: _, clone: __, ...told }: Execution): Message {
+  return { ...told, verification: withoutOutput(told.verification) };
 }
 
 /** What a command printed stays on this machine. */

@@ -1,6 +1,8 @@
 import { count, excerpt } from "../../../base/text.ts";
 import { NOT_VERIFIED } from "../../../schema/verification.ts";
 import { conclusionOf, describeCheckChanges } from "../../../schema/verification-wording.ts";
+import { commandFor, describeWaitTimes } from "../../../schema/wait-wording.ts";
+import type { Wait } from "../../../schema/wait.ts";
 import type { Message } from "./outbox.ts";
 
 type Queued = Omit<Message, "verification"> & Partial<Message>;
@@ -12,6 +14,14 @@ export function headlineOf({ routine_name, status, summary, reason }: Message): 
 
 /** Plain text, for a person. */
 export function bodyOf(message: Message): string {
+  const { wait, work_status } = message;
+  if (!wait) return describeResult(message);
+  // Where only outward steps remain, the result is what the user decides them by.
+  const result = work_status && describeResult({ ...message, status: work_status, reason: "" });
+  return [describeWait(message, wait), result].filter(Boolean).join("\n\n");
+}
+
+function describeResult(message: Message): string {
   // One that an older Palyra has queued has no verification.
   const { id, status, reason, summary, notes, patch, actions, verification = NOT_VERIFIED } = message as Queued;
   const isNews = status === "completed" && verification.runs.length > 0;
@@ -24,4 +34,12 @@ export function bodyOf(message: Message): string {
   return [checks.join("\n"), status !== "completed" && reason, summary, notes.join("\n"), done.join("\n"), review]
     .filter(Boolean)
     .join("\n\n");
+}
+
+function describeWait({ id, trigger }: Message, wait: Wait): string {
+  const command = commandFor(wait);
+  const cancel = `palyra ${trigger === "task" ? "tasks" : "routines"} cancel ${id.slice(0, 8)}`;
+  const inUtc = (time: string): string => `at ${time.slice(0, 16).replace("T", " ")} UTC`;
+  const steps = [command ? `To let it go on: ${command}` : "It goes on by itself.", `To stop it: ${cancel}`];
+  return [excerpt(wait.reason, 1000), describeWaitTimes(wait, inUtc), steps.join("\n")].join("\n\n");
 }

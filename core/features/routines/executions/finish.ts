@@ -1,4 +1,5 @@
 import { backoff, timestamp } from "../../../base/clock.ts";
+import { withdrawNotices } from "../../../platform/outbox/outbox.ts";
 import type { Services } from "../../../platform/services.ts";
 import { emitSystemEvent } from "../../../platform/system-events.ts";
 import type { Wait } from "../../../schema/wait.ts";
@@ -62,6 +63,8 @@ export function finishExecution(services: Services, id: string, wanted: Executio
       : (taken?.quarantine ?? retry(services, routine, row, ending) ?? conclude(services, routine, row, ending));
     const reason = [ending.reason, followUp].filter(Boolean).join(" ") || null;
     updateRow(store, id, { status: ending.status, reason, owner: null, wait: null, finished_at: timestamp(clock) });
+    if (ending.wasStopped) updateRow(store, id, { stop: reason });
+    withdrawNotices(store, id);
     if (ending.status === "completed") resumeQueue(services, routine);
     else releaseNext(store, routine.id);
     if (!ending.wasStopped) post(services, routine, getExecution(store, id));

@@ -26,7 +26,7 @@ import { recoverExecutions } from "./execute.ts";
 import { asData } from "./prompt.ts";
 import { findExecution, getExecution, listExecutions, toExecution } from "./records.ts";
 import { commandsOf } from "./result.ts";
-import { eventOf, type ExecutionRow, updateRow } from "./rows.ts";
+import { eventOf, type ExecutionRow, notOverError, updateRow } from "./rows.ts";
 import { stopExecution } from "./stop.ts";
 
 /** A remote caller finds only the executions of the gateway's workspaces. */
@@ -178,7 +178,7 @@ export const cancel = operation({
 /** An ordinary session in the user's own checkout, which holds the execution's conversation. There is one for each. */
 function continueInChat(context: OperationContext, row: ExecutionRow): Session {
   const { store } = context;
-  if (!isOver(row)) throw new PalyraError("precondition", `That execution is ${row.status}. Wait for it to end.`);
+  if (!isOver(row)) throw notOverError(row);
   const { workspace: cwd, session_id } = row;
   if (session_id === null) throw new PalyraError("precondition", "That execution has no conversation to go on from.");
   const source = getSession(store, session_id);

@@ -4,6 +4,7 @@ import type { Services } from "../../../platform/services.ts";
 import type { Wait } from "../../../schema/wait.ts";
 import { askedInSession } from "../../../services/inbox/inbox.ts";
 import { hasUnknownAction } from "../actions/log.ts";
+import { announceWait } from "../destinations/wait-notice.ts";
 import { releaseNext } from "./queue.ts";
 import { addNote, borrowerOf, type ExecutionRow, updateRow } from "./rows.ts";
 
@@ -23,6 +24,7 @@ export function park(services: Services, row: ExecutionRow, wait: Wait, claimedA
     resume_at,
   });
   releaseNext(store, row.routine_id);
+  announceWait(services, row, wait);
 }
 
 /** Parks an execution whose process has ended. Returns false if it cannot go on, with a note if that needs words. */

@@ -10,6 +10,7 @@ import type { Status } from "../../../schema/execution-status.ts";
 import type { ActionRecord, DeliveryRecord, Execution } from "../../../schema/records/execution.ts";
 import { RunRecord } from "../../../schema/records/session.ts";
 import { NOT_VERIFIED, type Verification } from "../../../schema/verification.ts";
+import { currentWait } from "../../../services/inbox/inbox.ts";
 import { totalsOfRun, totalsOfSession } from "../../../services/usage/report.ts";
 import { stepRecords } from "../steps/rows.ts";
 import { isHeld, whyUnstarted } from "./queue.ts";
@@ -57,7 +58,9 @@ export const Summary = z.object({
   routines: z.number(),
   paused: z.number(),
   running: z.number(),
+  /** Those that are queued, and those that are parked. */
   waiting: z.number(),
+  parked: z.number(),
   patches_to_review: z.number(),
   /** Those that have failed at least once, and are not delivered. */
   undelivered: z.number(),
@@ -72,6 +75,7 @@ export function summarise({ store, caller }: OperationContext): z.infer<typeof S
     (SELECT count(*) ${executions} AND status = 'running') AS running,
     (SELECT count(*) ${executions} AND (${UNSTARTED} OR status = 'waiting')) +
       (SELECT count(*) ${executions} AND awaits_model) AS waiting,
+    (SELECT count(*) ${executions} AND status = 'waiting') AS parked,
     (SELECT count(*) ${executions} AND ${TO_REVIEW}) AS patches_to_review,
     (SELECT count(error) FROM (${DELIVERIES} IN (SELECT id ${executions})) WHERE status <> 'delivered') AS undelivered,
     (SELECT min(next_at) FROM triggers WHERE type = 'cron' AND routine_id IN (SELECT id ${routines})) AS next_run`;
@@ -82,6 +86,8 @@ export function toExecution(store: Store, row: ExecutionRow): Execution {
   const { id, routine_id, workspace, status, attempt, due_at, start_at, started_at, finished_at } = row;
   const { session_id, run_id, clone, base_commit, summary, patch_status } = row;
   const event = eventOf(row);
+  const stored = waitOf(row);
+  const wait = stored && currentWait(store, stored);
   const patchId = patch_status === "applied" ? row.patch_id : null;
   const routine = store.get("SELECT definition ->> 'name' AS name FROM routines WHERE id = ?", routine_id) as {
     name: string;
@@ -96,8 +102,8 @@ export function toExecution(store: Store, row: ExecutionRow): Execution {
     routine_name: routine.name,
     workspace,
     status,
-    reason: whyUnstarted(store, row) ?? row.reason ?? event.reason,
-    wait: waitOf(row),
+    reason: whyUnstarted(store, row) ?? wait?.reason ?? row.reason ?? event.reason,
+    wait,
     held: isHeld(store, row),
     trigger: event.type,
     trigger_reason: event.reason,

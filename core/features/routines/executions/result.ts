@@ -30,7 +30,7 @@ export interface RunResult {
   warnings: string[];
 }
 
-type Call = EventOf<"tool.proposed"> & { result?: EventOf<"tool.finished"> };
+type Call = EventOf<"tool.proposed"> & { result?: EventOf<"tool.finished">; wasUnanswered?: boolean };
 
 /** Stores the run's summary and patch, however it ended. */
 export async function collectResult(services: Services, id: string): Promise<RunResult | undefined> {
@@ -70,11 +70,16 @@ function resultOf(store: Store, sessionId: string): RunResult {
 /** The setup, and then what the model ran or tried to. */
 export function commandsOf(store: Store, { setup, session_id }: ExecutionRow): CommandRecord[] {
   const calls = session_id === null ? [] : callsIn(readEvents(store, session_id, 0));
-  const commands = calls.flatMap(({ action, result }): CommandRecord | [] => {
+  const commands = calls.flatMap(({ action, result, wasUnanswered }): CommandRecord | [] => {
     if (action?.type !== "command" || !result) return [];
     const { status, exit_code = null, output } = result;
     if (status === "queued") return [];
-    return { command: action.command, status, exit_code, output: endOf(output, KEPT_OUTPUT_LENGTH) };
+    return {
+      command: action.command,
+      status: wasUnanswered ? "unanswered" : status,
+      exit_code,
+      output: endOf(output, KEPT_OUTPUT_LENGTH),
+    };
   });
   return setup === null ? commands : [JSON.parse(setup) as CommandRecord, ...commands];
 }
@@ -83,9 +88,10 @@ function callsIn(journal: StoredEvent[]): Call[] {
   const calls: Call[] = [];
   for (const event of journal) {
     if (event.type === "tool.proposed") calls.push({ ...event });
-    if (event.type !== "tool.finished") continue;
+    if (event.type !== "tool.finished" && event.type !== "approval.resolved") continue;
     const call = calls.findLast(({ call_id }) => call_id === event.call_id);
-    if (call) call.result = event;
+    if (call && event.type === "tool.finished") call.result = event;
+    if (call && event.type === "approval.resolved") call.wasUnanswered = event.decision === "expired";
   }
   return calls;
 }
@@ -113,7 +119,6 @@ function endingOf(journal: StoredEvent[]): ExecutionOutcome {
   const isWithheld = (name: string): boolean => ROUTINE_TOOLS.includes(name) && !offered.includes(name);
   const refused = calls.filter(({ name, result }) => result?.status === "denied" || isWithheld(name));
   if (refused.length > 0 || status === "blocked") {
-    const titles = [...new Set(refused.map(({ title }) => excerpt(title, 80)))];
     const hosts = hostsOf(refused);
     const needsMore = hosts.length === 0 || refused.some(({ action }) => action?.type !== "connect");
     const wayOut = [
@@ -123,7 +128,15 @@ function endingOf(journal: StoredEvent[]): ExecutionOutcome {
     ]
       .filter(Boolean)
       .join(" ");
-    return { status: "blocked", reason: `It was denied: ${someOf(titles) || "an approval"}. ${wayOut}` };
+    return { status: "blocked", reason: `${describeRefused(refused)} ${wayOut}` };
   }
   return limit ? { status: "failed", reason: LIMITS[limit], isFinal: true } : { status: "completed" };
+}
+
+function describeRefused(refused: Call[]): string {
+  const titlesOf = (calls: Call[]): string => someOf([...new Set(calls.map(({ title }) => excerpt(title, 80)))]);
+  const denied = titlesOf(refused.filter(({ wasUnanswered }) => !wasUnanswered));
+  const unanswered = titlesOf(refused.filter(({ wasUnanswered }) => wasUnanswered));
+  const sentences = [denied && `It was denied: ${denied}.`, unanswered && `Nobody answered: ${unanswered}.`];
+  return sentences.filter(Boolean).join(" ") || "It needed an approval, and did not get it.";
 }

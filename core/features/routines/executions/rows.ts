@@ -1,3 +1,4 @@
+import { PalyraError } from "../../../base/errors.ts";
 import { DELIVERIES } from "../../../platform/outbox/outbox.ts";
 import type { SqlValue, Store } from "../../../platform/store/store.ts";
 import type { Status } from "../../../schema/execution-status.ts";
@@ -96,6 +97,17 @@ export function eventOf({ event }: ExecutionRow): TriggerEvent {
 
 export function waitOf({ wait }: ExecutionRow): Wait | null {
   return wait === null ? null : (JSON.parse(wait) as Wait);
+}
+
+/** For what can be done only with an execution that has ended. */
+export function notOverError(row: ExecutionRow): PalyraError {
+  const [noun, group] = row.task_id ? ["task", "tasks"] : ["execution", "routines"];
+  const id = (row.task_id ?? row.id).slice(0, 8);
+  const wayOut =
+    row.status === "waiting"
+      ? `See why with palyra ${group} ${row.task_id ? "show" : "review"} ${id}, or stop it first with palyra ${group} cancel ${id}, which keeps its changes.`
+      : `Wait for it ${row.task_id ? "with palyra tasks wait" : "to end"}.`;
+  return new PalyraError("precondition", `That ${noun} is ${row.status}. ${wayOut}`);
 }
 
 /** What works in the clone of a task that has no run of its own. */

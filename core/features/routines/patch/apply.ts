@@ -19,7 +19,7 @@ import { toPreviews, toTouchedFiles } from "../../../services/workspace/plan/pre
 import { openWorkspace } from "../../../services/workspace/recovery.ts";
 import { type Change, kindOf, type Version } from "../../../services/workspace/version.ts";
 import type { Workspace } from "../../../services/workspace/workspace.ts";
-import { type ExecutionRow, getRow, TO_REVIEW, updateRow } from "../executions/rows.ts";
+import { type ExecutionRow, getRow, notOverError, TO_REVIEW, updateRow } from "../executions/rows.ts";
 import { getRoutine } from "../routines.ts";
 import { STEPS_REMAIN } from "../steps/rows.ts";
 import { loadFiles } from "./capture.ts";
@@ -165,7 +165,7 @@ export function titleOf(store: Store, row: ExecutionRow): string {
 
 export function assertUnsettled(row: ExecutionRow): void {
   const subject = row.task_id ? "That task" : "That execution";
-  if (!isWorkOver(row)) throw new PalyraError("precondition", `${subject} is ${row.status}. Wait for it to end.`);
+  if (!isWorkOver(row)) throw notOverError(row);
   if (!row.patch_status) throw new PalyraError("precondition", `${subject} changed no file, so it has no patch.`);
   // One that was only found in the checkout has no patch to undo, and may have left the checkout since.
   if (row.patch_status === "applied" && row.patch_id !== null)

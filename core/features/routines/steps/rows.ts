@@ -72,7 +72,7 @@ export function stepRecords(store: Store, executionId: string): StepRecord[] {
 
 export function refusalOf({ decision, principal, reason }: ApprovalAnswer): Omit<ActionState, "type"> {
   if (decision === "deny") return { status: "denied", detail: `Denied by ${principal}. ${reason ?? ""}`.trim() };
-  return { status: "skipped", detail: reason ?? undefined };
+  return { status: decision === "expired" ? "unanswered" : "skipped", detail: reason ?? undefined };
 }
 
 export function isOpen({ status }: Step): boolean {

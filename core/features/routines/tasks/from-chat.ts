@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { NewTask } from "../../../agent/tools/propose-tasks.ts";
+import { UNIT_MS } from "../../../base/clock.ts";
 import { toFailure, validate } from "../../../base/errors.ts";
 import { count, formatUsd, oneLine } from "../../../base/text.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
@@ -7,6 +8,8 @@ import type { Mode } from "../../../schema/modes.ts";
 import type { RunContext } from "../../../schema/run-policy.ts";
 import { stateOf } from "../../../schema/records/task-wording.ts";
 import type { TriggerEvent } from "../../../schema/trigger.ts";
+import { commandFor } from "../../../schema/wait-wording.ts";
+import type { Wait } from "../../../schema/wait.ts";
 import { getSession } from "../../../services/sessions/sessions.ts";
 import { adviceOnChecks } from "../../../services/settings/project-checks.ts";
 import { openMessages } from "../../channels/log.ts";
@@ -21,6 +24,7 @@ import { findNamed, listTasks, toTask } from "./tasks.ts";
 const MOST_PROPOSED = 20;
 const MOST_LISTED = 20;
 const TITLE_LENGTH = 60;
+const REASON_LENGTH = 200;
 
 const Proposed = z
   .array(TaskRequest.pick({ prompt: true, verify: true }))
@@ -97,10 +101,21 @@ export async function listForChat(context: OperationContext, { cwd }: RunContext
   const { items, next } = listTasks(context, { cwd, limit: MOST_LISTED });
   if (items.length === 0) return "This project has no tasks. Send /task and what to do, to start one.";
   return [
-    ...items.map((task) => `${task.id.slice(0, 8)}  ${stateOf(task)}: ${oneLine(task.title, TITLE_LENGTH)}`),
+    ...items.flatMap((task) => [
+      `${task.id.slice(0, 8)}  ${stateOf(task)}: ${oneLine(task.title, TITLE_LENGTH)}`,
+      task.wait && describeWait(task.wait, context.clock.now()),
+    ]),
     next && "For the earlier ones: palyra tasks list",
     items.some((task) => stateOf(task) === "verified") && "To take those that are verified: palyra tasks land",
   ]
     .filter(Boolean)
     .join("\n");
+}
+
+/** A chat's reader may be in any time zone. */
+function describeWait(wait: Wait, now: number): string {
+  const minutes = Math.max(1, Math.round((now - Date.parse(wait.since)) / UNIT_MS.minute));
+  const span = minutes < 120 ? count(minutes, "minute") : count(Math.round(minutes / 60), "hour");
+  const command = commandFor(wait);
+  return `  For ${span}. ${oneLine(wait.reason, REASON_LENGTH)}${command ? `\n  ${command}` : ""}`;
 }

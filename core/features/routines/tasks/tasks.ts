@@ -5,12 +5,12 @@ import type { OperationContext } from "../../../platform/operation.ts";
 import { projectWithinReach } from "../../../platform/remote-scope.ts";
 import type { Services } from "../../../platform/services.ts";
 import { resolveId, type Store } from "../../../platform/store/store.ts";
-import { isOver, isWorkComplete, isWorkOver } from "../../../schema/execution-status.ts";
+import { isOver, isWorkComplete, isWorkOver, type Status } from "../../../schema/execution-status.ts";
 import { type Attempt, Task } from "../../../schema/records/task.ts";
 import { askedInSession } from "../../../services/inbox/inbox.ts";
 import { lastRunEvent } from "../../../services/sessions/journal.ts";
 import { toExecution, verificationOf } from "../executions/records.ts";
-import { borrowerOf, eventOf, type ExecutionRow } from "../executions/rows.ts";
+import { borrowerOf, eventOf, type ExecutionRow, notOverError } from "../executions/rows.ts";
 import { previewPatch } from "../patch/apply.ts";
 import { getRoutine } from "../routines.ts";
 import { STEPS_REMAIN } from "../steps/rows.ts";
@@ -43,7 +43,7 @@ export function findNamed({ store, caller }: OperationContext, typed: string): N
 export function findTask(context: OperationContext, typed: string): ExecutionRow {
   const { attempts } = findNamed(context, typed);
   const live = attempts.find((row) => !isWorkOver(row));
-  if (live) throw new PalyraError("precondition", `That task is ${live.status}. Wait for it with palyra tasks wait.`);
+  if (live) throw notOverError(live);
   return preferred(context, attempts);
 }
 
@@ -62,6 +62,13 @@ export function verifiedTasks(context: OperationContext, cwd: string): Execution
     .filter((row) => isWorkComplete(row) && row.patch_status === "waiting")
     .filter((row) => verificationOf(row).status === "verified")
     .reverse();
+}
+
+/** The preferred attempt of each task that is over, and has a patch that waits or has `failed`, an SQL condition. */
+export function unsettledTasks(context: OperationContext, failed: string): ExecutionRow[] {
+  const having = `NOT max(finished_at IS NULL AND work_status IS NULL) AND NOT max(patch_status IS 'applied')
+    AND (max(patch_status IS 'waiting') OR max(${failed}) AND NOT max(patch_status IS 'discarded'))`;
+  return tasksOf(context, { having }).map(({ attempts }) => preferred(context, attempts));
 }
 
 export interface TaskFilter {
@@ -132,13 +139,15 @@ export function toTask(services: Services, { id, attempts }: Named): Task {
   const { store } = services;
   const live = attempts.filter((row) => !isOver(row));
   const working = live.filter((one) => !isWorkOver(one));
-  const row = working.find(({ status }) => status === "running") ?? working[0] ?? preferred(services, attempts);
+  const having = (wanted: Status): ExecutionRow | undefined => working.find(({ status }) => status === wanted);
+  const row = having("running") ?? having("waiting") ?? working[0] ?? preferred(services, attempts);
   const { name: title, instructions: prompt, model, verify } = getRoutine(store, row.routine_id);
+  const execution = toExecution(store, row);
   return Task.parse({
-    ...toExecution(store, row),
+    ...execution,
     id,
     status: isOver(row) ? (live[0] ?? row).status : row.status,
-    reason: row.reason,
+    reason: execution.wait?.reason ?? row.reason,
     execution_id: row.id,
     title,
     prompt,

@@ -5,10 +5,12 @@ import { allOf, type Filter, resolveId, type Store } from "../../../platform/sto
 import type { EventOf } from "../../../schema/events.ts";
 import { RunRecord, RunUsage } from "../../../schema/records/session.ts";
 import { titleOf } from "../../../schema/run-request.ts";
+import { currentWait } from "../../inbox/inbox.ts";
 import { lastModelOfRun, totalsOfRun } from "../../usage/report.ts";
+import { lastRunEvent } from "../journal.ts";
 import { wordsOf } from "../search.ts";
 
-type Row = Omit<RunRecord, "model" | "title" | "limit" | "error" | "usage">;
+type Row = Omit<RunRecord, "wait" | "model" | "title" | "limit" | "error" | "usage">;
 
 const SELECT = `SELECT id, session_id, (SELECT cwd FROM sessions WHERE sessions.id = session_id) AS cwd,
   status, mode, started_at, finished_at, worker_name AS worker, quarantine
@@ -66,8 +68,10 @@ function toRecord(store: Store, row: Row): RunRecord {
     return JSON.parse(store.get<{ data: string }>(sql, row.id, type)?.data ?? "null") as EventOf<Type> | null;
   };
   const finished = first("run.finished");
+  const parked = row.status === "waiting" ? lastRunEvent(store, row.id, ["run.parked"]) : undefined;
   return {
     ...row,
+    wait: parked?.type === "run.parked" ? currentWait(store, parked.wait) : null,
     model: lastModelOfRun(store, row.id) ?? first("run.started")?.model ?? "",
     title: titleOf(first("user.message")?.prompt ?? []),
     limit: finished?.limit ?? null,

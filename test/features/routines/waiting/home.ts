@@ -8,6 +8,7 @@ export async function waitingHome(options?) {
   const latest = async () => (await user.executions()).at(-1);
   return {
     ...user,
+    spawn: user.start,
     pending,
     latest,
     /** Runs a new routine, by default in the mode ask, until it waits or has ended. */

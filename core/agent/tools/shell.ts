@@ -11,6 +11,7 @@ import { ConnectionGate } from "../../services/sandbox/connections.ts";
 import type { CommandProcess } from "../../services/sandbox/sandbox.ts";
 import { NEVER_STARTED } from "../../services/sessions/history.ts";
 import { copyDependencies, withClonePaths } from "../../services/workspace/clones/dependencies.ts";
+import { NO_PUSH } from "../../services/workspace/clones/git.ts";
 import { maskerOf } from "../../services/workspace/workspace.ts";
 import { reportOn, sandboxHint, waitForStart } from "./background.ts";
 import { CommandOutput } from "./command-output.ts";
@@ -18,6 +19,9 @@ import { type Execution, tool, type ToolContext, type ToolResult } from "./tool.
 
 /** Linux takes at most 128 KiB in one argument. */
 const MAX_COMMAND_BYTES = 120_000;
+
+const PUSH_HINT =
+  "This clone cannot push. If you were asked to, run git push as a command of its own with outside_sandbox, so that the user can approve it.";
 
 type Launch = (signal: AbortSignal) => Promise<CommandProcess>;
 
@@ -110,6 +114,8 @@ async function runToEnd(
   if (exit.stopped && context.signal.aborted) problem = "Interrupted before it finished.";
   else if (exit.stopped) problem = `Timed out after ${timeoutSeconds} s. Raise timeout_seconds if it needs longer.`;
   else if (problem && execution.authorization.sandboxed) problem = `${problem} ${sandboxHint(notices)}`.trim();
+  if (problem && execution.authorization.sandboxed && context.runPolicy && output.forModel().includes(NO_PUSH))
+    problem = `${describeExit(exit)} ${PUSH_HINT}`;
   const remarks = [...notices, ...(problem ? [problem] : [])].map((remark) => `[${remark}]`);
   return {
     output: [output.forModel().trimEnd() || "(no output)", ...remarks].join("\n"),

@@ -38,6 +38,7 @@ export class Player {
     authorize: async (proposal) => {
       this.#append({ type: "tool.proposed", ...proposal, approval_required: false });
       const result = this.#nextResult();
+      if (result?.status === "queued") return { allowed: false, status: "queued", message: result.output };
       return result?.status === "denied"
         ? { allowed: false, message: result.output }
         : { allowed: true, read_only: true };

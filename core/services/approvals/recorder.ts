@@ -140,7 +140,8 @@ function requestOf({ sessionId, runId, cwd }: RunContext, proposal: Planned, dec
   return { call_id, subject_type, summary, cause, offers, ...origin, ...canonicalCall(proposal), plan };
 }
 
-function storeDecision(
+/** Records what the policy has decided by itself. */
+export function storeDecision(
   services: Services,
   request: Request,
   { outcome, reason, mode, rules, sandboxed }: RecordedDecision,

@@ -153,6 +153,10 @@ export function getApproval(store: Store, id: string): Approval {
   return approval;
 }
 
+export function getRequest(store: Store, id: string): Request {
+  return JSON.parse((store.get("SELECT request FROM approvals WHERE id = ?", id) as Row).request) as Request;
+}
+
 /** The latest first. */
 export function listApprovals(
   { store, caller }: OperationContext,

@@ -1,11 +1,12 @@
 import { count, excerpt } from "../../../base/text.ts";
+import { describeStep } from "../../../schema/records/step-wording.ts";
 import { NOT_VERIFIED } from "../../../schema/verification.ts";
 import { conclusionOf, describeCheckChanges } from "../../../schema/verification-wording.ts";
 import { commandFor, describeWaitTimes } from "../../../schema/wait-wording.ts";
 import type { Wait } from "../../../schema/wait.ts";
 import type { Message } from "./outbox.ts";
 
-type Queued = Omit<Message, "verification"> & Partial<Message>;
+type Queued = Omit<Message, "verification" | "steps"> & Partial<Message>;
 
 export function headlineOf({ routine_name, status, summary, reason }: Message): string {
   const gist = status === "completed" ? (summary?.split("\n", 1)[0] ?? "") : reason;
@@ -22,8 +23,18 @@ export function bodyOf(message: Message): string {
 }
 
 function describeResult(message: Message): string {
-  // One that an older Palyra has queued has no verification.
-  const { id, status, reason, summary, notes, patch, actions, verification = NOT_VERIFIED } = message as Queued;
+  // One that an older Palyra has queued has no verification and no steps.
+  const {
+    id,
+    status,
+    reason,
+    summary,
+    notes,
+    patch,
+    actions,
+    steps = [],
+    verification = NOT_VERIFIED,
+  } = message as Queued;
   const isNews = status === "completed" && verification.runs.length > 0;
   const checks = [...describeCheckChanges(verification), ...(isNews ? [conclusionOf(verification)] : [])];
   const done = actions.map(({ type, status: state, detail, url }) =>
@@ -31,7 +42,14 @@ function describeResult(message: Message): string {
   );
   const changed = patch ? `Its patch changes ${count(patch.files, "file")}.` : "It changed no file.";
   const review = `${changed} To see more: palyra ${message.trigger === "task" ? "tasks" : "routines"} review ${id.slice(0, 8)}`;
-  return [checks.join("\n"), status !== "completed" && reason, summary, notes.join("\n"), done.join("\n"), review]
+  return [
+    checks.join("\n"),
+    status !== "completed" && reason,
+    summary,
+    notes.join("\n"),
+    [...steps.map(describeStep), ...done].join("\n"),
+    review,
+  ]
     .filter(Boolean)
     .join("\n\n");
 }

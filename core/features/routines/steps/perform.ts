@@ -9,13 +9,14 @@ import type { Action } from "../../../schema/action.ts";
 import type { Mode } from "../../../schema/modes.ts";
 import { Parked } from "../../../schema/wait.ts";
 import { evaluate } from "../../../services/approvals/evaluate.ts";
-import { closeExpired, getApproval, readResolution, waitFor } from "../../../services/inbox/inbox.ts";
+import { storeDecision } from "../../../services/approvals/recorder.ts";
+import { closeExpired, getApproval, getRequest, readResolution, waitFor } from "../../../services/inbox/inbox.ts";
 import { getSession } from "../../../services/sessions/sessions.ts";
 import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
 import { type ActionState, OUTCOME_UNKNOWN } from "../actions/log.ts";
 import type { ExecutionOutcome } from "../executions/finish.ts";
 import type { Job } from "../executions/job.ts";
-import { getRow } from "../executions/rows.ts";
+import { addNote, getRow } from "../executions/rows.ts";
 import { runPolicyOf } from "../executions/run-policy.ts";
 import { type BoundCommand, isOpen, logStep, refusalOf, type Step, stepsOf, withdrawStep } from "./rows.ts";
 
@@ -34,7 +35,9 @@ export async function mayActAfterSteps(job: Job): Promise<boolean> {
   const steps = await performSteps(job);
   const commands = steps.filter(({ command }) => command);
   if (commands.some(isOpen)) parkForSteps(job, steps);
-  return commands.every(({ status }) => status === "done");
+  if (commands.every(({ status }) => status === "done")) return true;
+  addNote(job.services.store, job.id, "The routine's actions were left out, since an outward step was not done.");
+  return false;
 }
 
 /** Parks the execution until every step is decided. `ending` is how the rest of its work has ended. */
@@ -89,8 +92,11 @@ function lacksItsPush({ position, command }: Step, steps: Step[]): boolean {
 async function perform(job: Job, step: Step): Promise<Result> {
   const { id, services } = job;
   const { action, command } = step;
-  const { outcome, reason } = await evaluateAgain(job, step);
-  if (outcome === "deny") return { status: "denied", detail: reason };
+  const evaluation = await evaluateAgain(job, step);
+  if (evaluation.outcome === "deny") {
+    storeDecision(services, getRequest(services.store, step.approval_id), evaluation);
+    return { status: "denied", detail: evaluation.reason };
+  }
   job.signal.throwIfAborted();
   logStep(services, id, step, { status: "started" });
   try {
@@ -123,8 +129,9 @@ async function runCommand(job: Job, command: BoundCommand): Promise<Result> {
   const { services, routine } = job;
   const context = { services, signal: AbortSignal.any([job.signal, timeoutSignal(routine.timeout_ms)]) };
   const [program = "", ...args] = await withLogin(job, command);
-  const env = { ...(await cloneEnvironment(context)), GIT_TERMINAL_PROMPT: "0", GH_PROMPT_DISABLED: "1" };
-  // The user's own settings could add tags or submodules to what was shown.
+  // The user's own settings could choose another repository than was shown, or add tags or submodules.
+  const { GH_REPO: _, ...own } = await cloneEnvironment(context);
+  const env = { ...own, GIT_TERMINAL_PROMPT: "0", GH_PROMPT_DISABLED: "1" };
   const exactly = ["push.followTags=false", "push.recurseSubmodules=no", "core.hooksPath=/dev/null"];
   const settings = program === "git" ? exactly.flatMap((setting) => ["-c", setting]) : [];
   const options = { cwd: command.folder, env, signal: context.signal };

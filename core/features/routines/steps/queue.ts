@@ -3,12 +3,13 @@ import { isDeepStrictEqual } from "node:util";
 import { PalyraError } from "../../../base/errors.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Action } from "../../../schema/action.ts";
+import type { ApprovalAnswer } from "../../../schema/approval.ts";
 import type { RunContext } from "../../../schema/run-policy.ts";
 import type { Queued } from "../../../services/approvals/recorder.ts";
-import { openApproval, type Request } from "../../../services/inbox/inbox.ts";
+import { openApproval, readResolution, type Request } from "../../../services/inbox/inbox.ts";
 import type { ExecutionRow } from "../executions/rows.ts";
 import type { Binding } from "./bind.ts";
-import { addStep, stepsOf } from "./rows.ts";
+import { addStep, refusalOf, stepsOf } from "./rows.ts";
 
 const NOT_YET = `This has NOT happened yet. Palyra does it after this run and its checks, if the user allows it. \
 Go on without its result, do not repeat it or try another way, and say in your summary that it is queued, not done.`;
@@ -33,10 +34,10 @@ export async function queueStep(services: Services, run: RunContext, request: Re
 
   const command = binding?.command;
   return store.durably(() => {
-    const isQueued = stepsOf(store, row.id).some((step) =>
+    const same = stepsOf(store, row.id).find((step) =>
       command ? isDeepStrictEqual(step.command?.words, command.words) : isDeepStrictEqual(step.action, action),
     );
-    if (isQueued) return { status: "queued", message: `It is queued already, and is done at most once. ${NOT_YET}` };
+    if (same) return queuedAgain(readResolution(store, same.approval_id));
     const question = {
       ...request,
       ...(binding ? questionOn(request, binding) : { cause: `${request.cause} ${WHEN}` }),
@@ -46,6 +47,12 @@ export async function queueStep(services: Services, run: RunContext, request: Re
     const message = ["Queued for the user's approval.", binding?.effect, NOT_YET].filter(Boolean).join(" ");
     return { status: "queued", message };
   });
+}
+
+function queuedAgain(answer: ApprovalAnswer | undefined): Queued {
+  if (answer && answer.decision !== "allow")
+    return { status: "failed", message: `It was queued before, and will not be done. ${refusalOf(answer).detail}` };
+  return { status: "queued", message: `It is queued already, and is done at most once. ${NOT_YET}` };
 }
 
 async function bind(

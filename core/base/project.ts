@@ -2,6 +2,9 @@ import { existsSync, realpathSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join, posix, win32 } from "node:path";
 import { PalyraError } from "./errors.ts";
 
+/** The address for pushes of a clone's remotes. */
+export const NO_PUSH = "a-routine-does-not-push";
+
 /** One name for a folder however it is spelled. `findProject` gives the repository whose rules and notes hold there. */
 export function projectOf(cwd: string): string {
   if (!isAbsolute(cwd)) throw new PalyraError("invalid", `The working folder must be an absolute path, not "${cwd}".`);

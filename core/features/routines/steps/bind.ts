@@ -5,7 +5,7 @@ import { PalyraError } from "../../../base/errors.ts";
 import { hideInAddress } from "../../../base/masking/url-passwords.ts";
 import { contains, realLocation } from "../../../base/paths.ts";
 import { shellProgram } from "../../../base/processes/shell-program.ts";
-import { repositoryOf } from "../../../base/project.ts";
+import { NO_PUSH, repositoryOf } from "../../../base/project.ts";
 import { count, excerpt, someOf } from "../../../base/text.ts";
 import { loadMasker } from "../../../platform/secrets/load-masker.ts";
 import type { RunContext } from "../../../schema/run-policy.ts";
@@ -15,14 +15,7 @@ import { hasFlag, parseArguments, valuesOf } from "../../../services/shell/flags
 import { allKnown } from "../../../services/shell/part.ts";
 import { quote } from "../../../services/shell/patterns.ts";
 import { clonesFolder, removeFolder } from "../../../services/workspace/clones/folders.ts";
-import {
-  askGit,
-  cloneRepository,
-  git,
-  type GitContext,
-  NO_PUSH,
-  originOf,
-} from "../../../services/workspace/clones/git.ts";
+import { askGit, cloneRepository, git, type GitContext, originOf } from "../../../services/workspace/clones/git.ts";
 import type { BoundCommand, Step } from "./rows.ts";
 
 // Turns a command into one whose effect is fixed: commits for branch names, addresses for remotes, and text for files.

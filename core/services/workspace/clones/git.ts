@@ -4,6 +4,7 @@ import { PalyraError } from "../../../base/errors.ts";
 import { hideInAddress } from "../../../base/masking/url-passwords.ts";
 import { runProgram } from "../../../base/processes/child.ts";
 import { NOT_FOUND } from "../../../base/processes/windows.ts";
+import { NO_PUSH } from "../../../base/project.ts";
 import { endOf, someOf } from "../../../base/text.ts";
 import { commandEnvironment, withoutRepository } from "../../../platform/environment.ts";
 import type { Services } from "../../../platform/services.ts";
@@ -48,9 +49,6 @@ const CARRIED_SETTINGS = String.raw`remote\.origin\.(url|promisor|partialclonefi
 const CARRIED_FILES = ["info/sparse-checkout", "info/exclude"];
 /** With these, git judges the copied files as it does the user's own. */
 const CHECKOUT_SETTINGS = String.raw`core\.(autocrlf|eol|filemode|excludesfile)|index\.sparse|user\.(name|email)`;
-
-/** The address for pushes of a clone's remotes. */
-export const NO_PUSH = "a-routine-does-not-push";
 
 type Setting = [key: string, value: string];
 

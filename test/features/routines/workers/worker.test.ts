@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
+import { adapters } from "../../../../bridge/protocol-adapters.ts";
 import { GatewayHost } from "../../../../core/app/daemon/gateway-host.ts";
 import { WorkerHost } from "../../../../core/app/daemon/worker-host.ts";
 import { afterTest } from "../../../support/cleanup.ts";
 import { palyraHome } from "../../../support/home.ts";
 import { toolResults } from "../../../support/tool-results.ts";
 import { until } from "../../../support/until.ts";
+import { chatMock } from "../../channels/mocks/index.ts";
 import { call, edit, git, routineHome, write } from "../home.ts";
 
 const CALLER = { principal: "pool", access: "worker", surface: "gateway", remote: true };
@@ -17,7 +19,7 @@ async function withWorkers(options?) {
   const user = await routineHome(options);
   const tickets = new Set();
   const faults = [];
-  const host = new GatewayHost(user.env);
+  const host = new GatewayHost(user.env, undefined, options?.adapters);
   await host.useQueue({
     namespace: "palyra",
     name: "runs",
@@ -51,6 +53,7 @@ async function withWorkers(options?) {
 
   return {
     ...user,
+    host,
     send,
     worker,
     dispatch: async () => (await user.own.call("routines.run_now", { id: "job" })).id,
@@ -92,6 +95,25 @@ describe("a worker, with no network between it and its gateway", () => {
     assert.equal((await own.call("runs.inspect", { id: run_id })).worker, "far");
     await own.call("executions.apply", { id });
     assert.equal(project.read("a.txt"), "two\n");
+  });
+
+  it("queues a message, which the gateway sends once it is allowed", async () => {
+    const { server, own, json, host, create, worker, dispatch, nextTicket, ended } = await withWorkers({ adapters });
+    const mock = await chatMock("telegram");
+    const flags = ["--provider", "telegram", "--api-url", mock.url, "--allow-from", mock.users.ann.id];
+    await json(["channels", "add", ...flags], { stdin: mock.token });
+    host.startChats(assert.ifError);
+    await until(async () => (await own.call("channels.list", {})).items[0].status === "connected");
+    await create({ tools: ["send_message", "edit_file"] });
+    server.script(call("send_message", { text: "All green." }), edit("a.txt", "one", "two"), done);
+    const id = await dispatch();
+    await (await worker("far")).take(await nextTicket());
+
+    const { approval_id } = await until(async () => (await own.call("executions.show", { id })).wait);
+    await own.call("approvals.decide", { id: approval_id, decision: "allow" });
+    const { status, patch, steps } = await ended(id);
+    assert.deepEqual([status, patch.files, steps[0].status], ["completed", 1, "done"]);
+    assert.equal(mock.messages(mock.directOf(mock.users.ann)).filter(({ text }) => text === "All green.").length, 1);
   });
 
   it("runs the checks itself, with its setup's results, and gives a failure back to the model", async () => {

@@ -32,7 +32,8 @@ export function registerCommands(parts: Parts): Disposable[] {
     allowRegistries: () => allowRegistries(chat),
     restart: () => agent.restart(),
     showLog: () => log.show(),
-    "approvals.allow": (id?: string) => id && inbox.answer(id, "allow-once"),
+    "approvals.allow": (id?: string) =>
+      id && (inbox.get(id)?.approval.plan.type === "question" ? review(parts, id) : inbox.answer(id, "allow-once")),
     "approvals.deny": (id?: string) => id && inbox.answer(id, "reject-once"),
     "approvals.review": (id?: string) => review(parts, id),
     "review.acceptHunk": (bar?: CommentThread) => diffs.markHunk("accepted", bar),

@@ -3,8 +3,12 @@ import type { Access, Caller } from "../schema/caller.ts";
 import type { ProtocolAdapters } from "../schema/protocol-adapters.ts";
 import type { Services } from "./services.ts";
 
-export interface OperationContext extends Services {
+/** All that is needed to act in somebody's name. */
+export interface CallerContext extends Services {
   caller: Caller;
+}
+
+export interface OperationContext extends CallerContext {
   adapters?: ProtocolAdapters;
   // Not the class, which would bring the whole engine into the type check of the viewer's page.
   scheduler(): Promise<{ tick(): Promise<string[]>; adopt(id: string): void; runTasks(runner: string): Promise<void> }>;

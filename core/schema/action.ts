@@ -100,3 +100,11 @@ export function messageToUser(action: Action | undefined): string | undefined {
   const options = action.options.map((option, index) => `${index + 1}. ${option.replace(/\s+/g, " ")}`);
   return `${action.question}\n\n${options.join("\n")}`.trimEnd();
 }
+
+export type Question = Extract<Action, { type: "question" }>;
+
+/** An option's number stands for that option, unless the number is an option itself. */
+export function chosenAnswer({ options }: Question, typed: string): string {
+  if (options.includes(typed)) return typed;
+  return options[Number(/^#?(\d)[.)]?$/.exec(typed)?.[1]) - 1] ?? typed;
+}

@@ -17,7 +17,7 @@ export const Answer = z.object({
   /** `timeboxed` where there is a `ttl_ms`, and otherwise `once`. */
   scope: Scope.optional(),
   ttl_ms: Ttl.optional(),
-  /** The model is told the reason for a denial. */
+  /** The model is told the reason for a denial. With an allow, it is the answer to a question. */
   reason: z.string().trim().max(10_000).optional(),
   /** Allows only these files and hunks of an edit, by their ids in its plan. */
   keep: z.array(z.string().trim()).min(1, "keeps nothing; deny the edit instead").optional(),

@@ -109,6 +109,8 @@ export type Authorization =
       allowed: true;
       /** The ids of the files and hunks of an edit to apply, where the decision keeps only some. */
       keep?: string[];
+      /** Of a question: what the user wrote. */
+      answer?: string;
       /** The command is known to change no file. */
       read_only?: boolean;
       /** The command is allowed only inside the sandbox. */

@@ -52,6 +52,8 @@ export interface IncomingMessage {
   inGroup: boolean;
   /** It names the bot, or replies to it. */
   mentioned: boolean;
+  /** The message that it replies to, by the id that `send` gives. */
+  repliesTo?: string;
   /** As it was typed, less the mention of the bot. */
   text: string;
   hasAttachment: boolean;

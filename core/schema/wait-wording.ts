@@ -17,6 +17,7 @@ export function stateOfWait(wait: Wait): string {
 
 /** The command with which a person ends the wait. One that ends by itself has none. */
 export function commandFor({ kind, approval_id }: Pick<Wait, "kind" | "approval_id">): string | undefined {
+  if (approval_id && kind === "answer") return `palyra approvals answer ${approval_id.slice(0, 8)} "YOUR ANSWER"`;
   if (approval_id) return `palyra approvals decide ${approval_id.slice(0, 8)} --decision allow`;
   return kind === "budget" ? "palyra budgets list" : undefined;
 }

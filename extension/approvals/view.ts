@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import {
+  type CancellationToken,
   CancellationTokenSource,
   Disposable,
   EventEmitter,
@@ -13,6 +14,7 @@ import {
   workspace,
 } from "vscode";
 import { startOf } from "../../core/base/text.ts";
+import type { Question } from "../../core/schema/action.ts";
 import { reporting, withoutIcons, withoutLinks } from "../editor/messages.ts";
 import type { Inbox, Waiting } from "./inbox.ts";
 import { askerOf, plainSentence, subjectOf, visible } from "./wording.ts";
@@ -21,6 +23,7 @@ const ICONS: Record<string, string | undefined> = {
   command: "terminal",
   edit: "edit",
   pairing: "plug",
+  question: "question",
   read: "file",
   routine: "calendar",
 };
@@ -141,6 +144,7 @@ export async function askInQuickPick(inbox: Inbox, waiting: Waiting): Promise<vo
   };
   inbox.on("ended", onEnded);
   try {
+    if (approval.plan.type === "question") return await askForAnswer(inbox, waiting, approval.plan, withdrawn.token);
     const answers = [
       // The list covers the top of the document that has all of it.
       { id: "allow-once", label: "Allow once", detail: withoutIcons(visible(subjectOf(approval))) },
@@ -163,4 +167,26 @@ export async function askInQuickPick(inbox: Inbox, waiting: Waiting): Promise<vo
     inbox.off("ended", onEnded);
     withdrawn.dispose();
   }
+}
+
+/** The options may all be wrong, so there is always room for the user's own words. */
+async function askForAnswer(
+  inbox: Inbox,
+  waiting: Waiting,
+  { question, options }: Question,
+  withdrawn: CancellationToken,
+): Promise<void> {
+  const { id } = waiting.approval;
+  const [title, prompt] = [askerOf(waiting), visible(question)];
+  const items: { label: string; option?: string; declines?: boolean }[] = [
+    ...options.map((option, index) => ({ label: withoutIcons(`${index + 1}. ${visible(option)}`), option })),
+    { label: "Answer in your own words…" },
+    { label: "Decline to answer", declines: true },
+  ];
+  const picked = await window.showQuickPick(items, { title, placeHolder: prompt, ignoreFocusOut: true }, withdrawn);
+  if (!picked) return;
+  if (picked.declines) return inbox.answer(id, "reject-once");
+  const input = { title, prompt: withoutLinks(prompt), ignoreFocusOut: true };
+  const text = picked.option ?? (await window.showInputBox(input, withdrawn));
+  if (text?.trim()) await inbox.answer(id, "allow-once", text);
 }

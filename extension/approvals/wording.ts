@@ -1,4 +1,5 @@
 import { nameOf } from "../../core/base/http/address.ts";
+import { messageToUser } from "../../core/schema/action.ts";
 import type { Approval } from "../../core/schema/approval.ts";
 import { splitCodeSpans } from "../code-spans.ts";
 
@@ -14,6 +15,7 @@ export function subjectOf({ plan, summary }: Approval): string {
 /** The same, as a document. What a routine would do, or a device offers, may be too long for any box. */
 export function accountOf(approval: Approval): string {
   const { plan, cause } = approval;
+  if (plan.type === "question") return wrapped(messageToUser(plan) ?? "");
   const more = plan.type === "routine" ? plan.detail : (plan.type === "pairing" || plan.type === "verify") && cause;
   return more ? `${subjectOf(approval)}\n\n${wrapped(more)}` : subjectOf(approval);
 }

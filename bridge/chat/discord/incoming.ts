@@ -44,6 +44,7 @@ export function toIncomingMessage(
     fromBot: Boolean(author.bot || author.system || message.webhook_id),
     inGroup: message.guild_id !== undefined,
     mentioned: ownRole !== undefined || mentions.some(({ id }) => id === bot.id) || repliedTo?.author.id === bot.id,
+    ...(repliedTo?.author.id === bot.id && { repliesTo: repliedTo.id }),
     text: trimMessage(text),
     hasAttachment: [message.attachments, message.sticker_items, message.message_snapshots].some((list) => list?.length),
   };

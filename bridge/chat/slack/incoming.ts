@@ -50,6 +50,7 @@ export function toIncomingMessage(payload: unknown, bot: Person): IncomingMessag
     fromBot: Boolean(event.bot_id) || senderId === "USLACKBOT",
     inGroup,
     mentioned: text !== event.text || event.parent_user_id === bot.id,
+    ...(event.parent_user_id === bot.id && { repliesTo: event.thread_ts }),
     text: trimMessage(asTyped(text)),
     hasAttachment: event.files.length > 0 || event.attachments.some(({ is_share }) => is_share),
   };

@@ -41,6 +41,7 @@ export function toIncomingMessage(message: Message, bot: Person): IncomingMessag
     fromBot: from.is_bot || sender_chat !== undefined,
     inGroup: chat.type !== "private",
     mentioned: text !== typed || repliesToBot,
+    ...(repliesToBot && { repliesTo: String(repliedTo?.message_id) }),
     text: trimMessage(text),
     hasAttachment,
   };

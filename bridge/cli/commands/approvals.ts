@@ -30,10 +30,21 @@ function addInboxCommands(approvals: Command): void {
     .description("allow or deny a pending approval")
     .requiredOption("--decision <decision>", "allow or deny")
     .option("--scope <scope>", "once (the default), session, timeboxed or always")
-    .option("--reason <text>", "for the audit; the model is told the reason for a denial")
+    .option(
+      "--reason <text>",
+      "for the audit; the model is told the reason for a denial, or this answer to its question",
+    )
     .option("--keep <ids...>", "allow only these files or hunks of an edit")
     .addHelpText("after", example("palyra approvals decide 3f2a --decision allow --ttl 15m"))
     .action(lazily(load, "decide"));
+
+  addAnswerCommand(approvals, "the question's id, or that of the task or execution that asks");
+}
+
+export function addAnswerCommand(group: Command, whoseId: string): void {
+  withId(subcommand(group, "answer", "answer a question of the model's", '3f2a "Use Postgres"'), whoseId)
+    .argument("[answer...]", "in your own words, or an option's number")
+    .action(lazily(() => import("./approvals/inbox.ts"), "answer"));
 }
 
 function addRuleCommands(approvals: Command): void {

@@ -10,6 +10,7 @@ import {
   withId,
   withPageOptions,
 } from "../options.ts";
+import { addAnswerCommand } from "./approvals.ts";
 
 const tasks = (): Promise<typeof import("../tasks/tasks.ts")> => import("../tasks/tasks.ts");
 
@@ -77,6 +78,7 @@ export function addTaskCommands(program: Command): void {
     .option("--dry-run", "show what would change")
     .option("--markers", "leave conflicts in the files, to be resolved")
     .action(lazily(tasks, "apply"));
+  addAnswerCommand(group, TASK);
   withFeedback(
     onTask("continue", "give feedback for another round in the same copy", '"Handle leap years too"'),
   ).action(lazily(tasks, "proceed"));

@@ -8,6 +8,7 @@ import type { Page } from "../../../core/base/page.ts";
 import { isOver, isWorkOver } from "../../../core/schema/execution-status.ts";
 import type { Task } from "../../../core/schema/records/task.ts";
 import { onTermination } from "../../signals.ts";
+import { describeAnswered } from "../commands/approvals/inbox.ts";
 import { isAtRest } from "../describe-wait.ts";
 import { EXIT_CODES } from "../exit.ts";
 import { givenId, idOf, type GlobalOptions, type PageOptions } from "../options.ts";
@@ -122,7 +123,8 @@ export async function apply(gateway: Gateway, command: Command): Promise<void> {
 export async function proceed(gateway: Gateway, command: Command): Promise<void> {
   const { feedback, ...input } = roundOf(command);
   if (feedback === undefined) throw new PalyraError("invalid", "Say what the model is to do next, after the id.");
-  printResult(command, await gateway.call("tasks.continue", { ...input, feedback }), describeStart);
+  const task = await gateway.call("tasks.continue", { ...input, feedback });
+  printResult(command, task, () => (task.answered ? describeAnswered(task.answered) : describeStart(task)));
 }
 
 export async function redo(gateway: Gateway, command: Command): Promise<void> {

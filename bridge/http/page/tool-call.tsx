@@ -3,7 +3,7 @@ import { messageToUser } from "../../../core/schema/action.ts";
 import type { ApprovalAnswer } from "../../../core/schema/approval.ts";
 import { diffLines, type FilePreview } from "../../../core/schema/file-preview.ts";
 import type { CallItem } from "../../../core/schema/transcript.ts";
-import { describeStatus } from "../../../core/schema/wait-wording.ts";
+import { commandFor, describeStatus } from "../../../core/schema/wait-wording.ts";
 
 const MAX_DIFF_LINES = 2000;
 
@@ -14,6 +14,7 @@ export function ToolCall({ call, root }: { call: CallItem; root: string }): JSX.
   const output = call.result || call.output;
   const isNotable = status !== "completed" || action?.type === "edit" || asked !== undefined;
   const said = messageToUser(action) ?? (action?.type === "command" ? undefined : JSON.stringify(input, null, 2));
+  const kind = action?.type === "question" ? "answer" : "approval";
   return (
     <details class="call" open={isNotable}>
       <summary>
@@ -26,7 +27,7 @@ export function ToolCall({ call, root }: { call: CallItem; root: string }): JSX.
         <p class="approval">
           {asked.cause}{" "}
           <strong>
-            {answer ? describe(answer) : `Answer with: palyra approvals decide ${asked.approval_id.slice(0, 8)}`}
+            {answer ? describe(answer) : `Answer with: ${commandFor({ kind, approval_id: asked.approval_id })}`}
           </strong>
         </p>
       )}

@@ -84,7 +84,8 @@ export class Player {
         if (!proposal?.action)
           throw status === "completed" ? new AlreadyApplied(output) : new PalyraError("invalid", output);
         const { title, action } = proposal;
-        const result = { output, exitCode, failed: status !== "completed", endsRun: action.type === "question" };
+        const endsRun = action.type === "question" && !proposal.approval_required;
+        const result = { output, exitCode, failed: status !== "completed", endsRun };
         return { title, action, execute: async () => result };
       },
     };

@@ -1,6 +1,8 @@
 import { nameOf } from "../../base/http/address.ts";
 import { excerpt, printable, startOf } from "../../base/text.ts";
+import { chosenAnswer, messageToUser, type Question } from "../../schema/action.ts";
 import type { Approval } from "../../schema/approval.ts";
+import type { Answer } from "../../schema/approval-answer.ts";
 import type { Block, Button, Post } from "../../schema/chat-platform.ts";
 import { type Choice, type ChoiceId, choicesFor, describeRules } from "../../schema/choices.ts";
 import { diffHeading, diffLines } from "../../schema/file-preview.ts";
@@ -9,6 +11,9 @@ import { withoutArguments } from "../../services/policy/call-permissions.ts";
 /** About eight messages on Discord. */
 const MAX_DETAIL_LENGTH = 16_000;
 const MAX_CAUSE_LENGTH = 1000;
+/** A post has at most five buttons, and one declines. */
+const MAX_OPTION_BUTTONS = 4;
+const MAX_LABEL_LENGTH = 39;
 
 const BUTTONS: Record<ChoiceId, Omit<Button, "value">> = {
   "allow-once": { label: "Allow once", style: "primary" },
@@ -20,7 +25,8 @@ const BUTTONS: Record<ChoiceId, Omit<Button, "value">> = {
 
 /** An approval as a chat shows it: with buttons while it is pending, and afterwards with how it ended. */
 export function questionOf(approval: Approval, asker: string): Post {
-  const { id, status, cause, offers } = approval;
+  const { id, status, cause, offers, plan } = approval;
+  if (plan.type === "question") return modelsQuestion(approval, plan, asker);
   const detail = detailOf(approval);
   const heading = [
     `${asker} asks: ${requestOf(approval)}`,
@@ -42,13 +48,41 @@ export function questionOf(approval: Approval, asker: string): Post {
   };
 }
 
+/** Options that get no button can still be chosen by their numbers. */
+function modelsQuestion(approval: Approval, question: Question, asker: string): Post {
+  const { id, status } = approval;
+  const asked = plain(`${asker} asks:`, messageToUser(question) ?? "");
+  if (status !== "pending") return { blocks: [asked, plain(endingOf(approval))] };
+  const options = question.options.slice(0, MAX_OPTION_BUTTONS).map((option, index) => ({
+    label: printable(excerpt(`${index + 1}. ${option}`, MAX_LABEL_LENGTH)),
+    value: `${id}:option-${index}`,
+  }));
+  return {
+    blocks: [asked, plain(`Reply to this message, or write: !answer ${id.slice(0, 8)} YOUR ANSWER`)],
+    buttons: [...options, { label: "Decline", style: "danger", value: `${id}:reject-once` }],
+  };
+}
+
+/** The decision that a button stands for, by the end of its value. */
+export function decisionOf(approval: Approval, button: string): Omit<Answer, "id"> | undefined {
+  const { plan } = approval;
+  const option = plan.type === "question" && plan.options.find((_, index) => button === `option-${index}`);
+  if (option) return { decision: "allow", reason: option };
+  const choice = choicesIn(approval).find(({ id }) => id === button);
+  return choice && { decision: choice.decision, scope: choice.scope };
+}
+
 /** The end of a command could do anything, so one that is cut cannot be allowed here. A diff can be undone. */
-export function choicesIn(approval: Approval): Choice[] {
+function choicesIn(approval: Approval): Choice[] {
   const isUnseen = approval.plan.type !== "edit" && isCut(detailOf(approval));
   return choicesFor(approval.offers).filter(({ decision }) => decision === "deny" || !isUnseen);
 }
 
-export function endingOf({ status, principal, surface, scope, reason }: Approval): string {
+export function endingOf({ status, principal, surface, scope, reason, plan }: Approval): string {
+  if (plan.type === "question" && status === "denied") return `Declined by ${principal} (${surface}).`;
+  if (plan.type === "question" && status === "allowed") {
+    return `Answered by ${principal} (${surface}): ${excerpt(chosenAnswer(plan, reason ?? ""), MAX_CAUSE_LENGTH)}`;
+  }
   if (status === "expired") return reason?.startsWith("Nobody") ? reason : `Nobody answered. ${reason ?? ""}`.trim();
   if (status !== "allowed" && status !== "denied") return `Closed as ${status}. ${reason ?? ""}`.trim();
   const [verb, lasting] = [status === "allowed" ? "Allowed" : "Denied", scope === "once" ? "" : `, scope ${scope}`];

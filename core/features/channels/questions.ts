@@ -60,6 +60,27 @@ export function askAboutTasks(services: Services): void {
   }
 }
 
+/** The model's questions that were posted where `heard` was written, each with the platform's ids of its messages. */
+export function questionsPostedAt(
+  store: Store,
+  channel: string,
+  { place, sender, inGroup }: IncomingMessage,
+): { approval: Approval; messageIds: string[] }[] {
+  const sql = `SELECT id, progress FROM outbox WHERE channel = ?1 AND id GLOB '* *' AND progress IS NOT NULL
+    AND (destination ->> 'conversation' = ?2 OR destination ->> 'user' = ?3) ORDER BY seq`;
+  const posts = store.all<{ id: string; progress: string }>(
+    sql,
+    channel,
+    place.conversation,
+    inGroup ? null : sender.id,
+  );
+  return posts.flatMap(({ id, progress }) => {
+    const approval = findApproval(store, id.split(" ")[0] ?? "");
+    if (approval?.plan.type !== "question") return [];
+    return { approval, messageIds: (JSON.parse(progress) as { id: string }[]).map((sent) => sent.id) };
+  });
+}
+
 export function isAskedOn(store: Store, channel: string, approvalId: string): boolean {
   const sql = "SELECT 1 FROM channel_questions WHERE channel = ? AND approval_id = ?";
   return store.get(sql, channel, approvalId) !== undefined;

@@ -11,7 +11,7 @@ import { isLogged, log } from "../channels/log.ts";
 import { OutboxSender } from "../channels/outbox-sender.ts";
 import type { FeatureEngine } from "../engine.ts";
 import { catchUp } from "./missed.ts";
-import { choicesIn, endingOf } from "../channels/question.ts";
+import { decisionOf, endingOf } from "../channels/question.ts";
 import { isAskedOn } from "../channels/questions.ts";
 import { receive } from "./receive.ts";
 import { callerOf } from "./start.ts";
@@ -167,14 +167,13 @@ function decideBy(engine: FeatureEngine, channel: Channel, { sender, value }: Bu
     throw new PalyraError("denied", "You may not answer approvals here.");
   }
   // A client can send any value, so it must name a button that this channel was really given.
-  const [id = "", choiceId] = value.split(":");
+  const [id = "", button = ""] = value.split(":");
   const approval = findApproval(store, id);
   if (approval && approval.status !== "pending")
     throw new PalyraError("precondition", `Too late. ${endingOf(approval)}`);
-  const choice = approval && isAskedOn(store, channel.id, id) && choicesIn(approval).find((one) => one.id === choiceId);
+  const choice = approval && isAskedOn(store, channel.id, id) && decisionOf(approval, button);
   if (!choice) throw new PalyraError("not_found", "That button no longer stands for anything.");
 
-  const { decision, scope } = choice;
-  const { status } = decideApproval(engine.contextOf(callerOf(channel, sender)), { id, decision, scope });
+  const { status, scope } = decideApproval(engine.contextOf(callerOf(channel, sender)), { id, ...choice });
   return `The approval ${id.slice(0, 8)} was ${status}, scope ${scope}.`;
 }

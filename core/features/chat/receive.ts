@@ -1,3 +1,4 @@
+import { PalyraError } from "../../base/errors.ts";
 import { count } from "../../base/text.ts";
 import type { Services } from "../../platform/services.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
@@ -7,6 +8,7 @@ import type { Channel } from "../channels/channel.ts";
 import { closeMessage, isLogged, keyOf, log, type MessageOutcome, openMessagesAt } from "../channels/log.ts";
 import { queueText } from "../channels/outbox.ts";
 import { enqueue } from "../routines/executions/enqueue.ts";
+import { takeAnswer } from "./answer.ts";
 import { decide, eventOf, isForTheBot, refusalOf } from "./router.ts";
 
 const MOST_QUEUED = 20;
@@ -37,6 +39,8 @@ export function receive(services: Services, channel: Channel, heard: IncomingMes
 }
 
 function handle(services: Services, channel: Channel, heard: IncomingMessage): Handling & { reason: string } {
+  const answered = refusalOf(channel, heard) ? undefined : handleAnswer(services, channel, heard);
+  if (answered) return answered;
   const decision = decide(services, channel, heard);
   const { outcome, reason } = decision;
   if (outcome === "ignored") return { outcome, reason };
@@ -47,6 +51,22 @@ function handle(services: Services, channel: Channel, heard: IncomingMessage): H
   }
   if (outcome === "run" || decision.command === "new") return { reason, ...admit(services, channel, heard) };
   return { outcome, reason, answer: decision.command === "stop" ? stop(services, channel, heard) : HELP };
+}
+
+function handleAnswer(
+  services: Services,
+  channel: Channel,
+  heard: IncomingMessage,
+): (Handling & { reason: string }) | undefined {
+  try {
+    const question = takeAnswer(services, channel, heard);
+    if (!question) return undefined;
+    const answer = `The model gets your answer.${heard.hasAttachment ? ` ${TEXT_ONLY}` : ""}`;
+    return { outcome: "decided", reason: `It answers the question ${question.id.slice(0, 8)}.`, answer };
+  } catch (error) {
+    if (!(error instanceof PalyraError) || error.kind === "internal") throw error;
+    return { outcome: "refused", reason: error.message, answer: error.message };
+  }
 }
 
 function admit({ store }: Services, channel: Channel, { place, hasAttachment }: IncomingMessage): Handling {

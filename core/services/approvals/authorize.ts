@@ -14,6 +14,8 @@ import { effectiveModeOf, evaluate, type Evaluation, reevaluate } from "./evalua
 import type { ApprovalRecorder, Planned } from "./recorder.ts";
 
 const ADVICE = "Do not try to get the same effect another way; go on without it, or say what you need.";
+const NO_ANSWER_ADVICE =
+  "Do not ask again. Take the safest choice and say what you assumed, or stop and say what you need to know.";
 
 export async function currentMode(services: Services, recorder: ApprovalRecorder): Promise<EffectiveMode> {
   const policyContext = await recorder.policyContext();
@@ -61,6 +63,7 @@ async function decide(
       message: `Nothing ran. ${answer.reason} Look again before you repeat it.`,
     };
   }
+  if (action.type === "question") return replyOf(answer);
   if (answer.decision !== "allow")
     return { allowed: false, message: denial(answer, action.type === "connect" ? "connection" : "call") };
 
@@ -71,6 +74,13 @@ async function decide(
   if (outcome !== "deny") return toAuthorization({ ...evaluation, deniedReads, pathRules }, answer.keep ?? undefined);
   await recorder.recordDenial(proposal, latest);
   return toAuthorization(latest);
+}
+
+function replyOf({ decision, reason }: ApprovalAnswer): Authorization {
+  if (decision === "allow") return { allowed: true, answer: reason ?? "" };
+  const declined = `The user declined to answer.${reason ? `\nReason: ${reason}` : ""}`;
+  const cause = decision === "deny" ? declined : "Nobody is there to answer.";
+  return { allowed: false, message: withAdvice(cause, NO_ANSWER_ADVICE) };
 }
 
 /** The sandbox shows an approved command the secrets that its approval named. */

@@ -1,6 +1,6 @@
 import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { PalyraError } from "../../base/errors.ts";
-import type { OperationContext } from "../../platform/operation.ts";
+import type { CallerContext } from "../../platform/operation.ts";
 import type { Services } from "../../platform/services.ts";
 import { resolveId } from "../../platform/store/store.ts";
 import { type Approval, Effect } from "../../schema/approval.ts";
@@ -18,7 +18,7 @@ export function closeAbandoned(services: Services): void {
   closeExpired(services);
 }
 
-export function decideApproval(context: OperationContext, answer: Answer): Approval {
+export function decideApproval(context: CallerContext, answer: Answer): Approval {
   const { store, env, caller } = context;
   const { decision, ttl_ms: ttlMs, keep = null } = answer;
   refuseInAgentShell(env, "decide an approval");
@@ -32,6 +32,10 @@ export function decideApproval(context: OperationContext, answer: Answer): Appro
     const resolution = { decision, scope, reason: answer.reason || null, principal, surface, keep };
     if (!resolveApproval(context, approval, resolution)) throw tooLate(approval);
     // What these throw takes the decision back.
+    if (approval.plan.type === "question" && decision === "allow" && !answer.reason) {
+      const wayOut = `palyra approvals answer ${id.slice(0, 8)} "YOUR ANSWER"`;
+      throw new PalyraError("invalid", `This is a question, so it needs an answer in words: ${wayOut}`);
+    }
     if (keep) assertKeepable(approval, decision, keep);
     if (approval.plan.type === "exit_plan" && decision === "allow") {
       switchMode(context, approval.session_id, approval.plan.mode);

@@ -45,6 +45,10 @@ export async function evaluate(services: Services, policyContext: PolicyContext,
   if (action.type === "exit_plan") return { ...evaluation, ...rulingOnPlanExit(evaluation.mode) };
   if (action.type === "routine") return { ...evaluation, ...rulingOnRoutine(evaluation.mode, action.detail) };
   if (action.type === "verify") return { ...evaluation, ...rulingOnChecks(evaluation.mode, action.doubt) };
+  // In a chat the next prompt answers it. Elsewhere no mode or rule can stand in for a person.
+  if (action.type === "question" && policyContext.runPolicy) {
+    return { ...evaluation, outcome: "ask", reason: "The model needs your answer to go on." };
+  }
   if (action.type === "edit" && action.doubt && evaluation.outcome !== "deny") {
     return { ...evaluation, outcome: "ask", reason: action.doubt, rules: [], offers: { allow: [], deny: [] } };
   }

@@ -67,6 +67,24 @@ export const decide = operation({
   },
 });
 
+/** Answers the model's question. */
+export const answer = operation({
+  name: "approvals.answer",
+  access: "approver",
+  reach: {},
+  input: z.object({
+    id: z.string().describe("The question's id, or that of the task or execution that asks"),
+    text: Answer.shape.reason.unwrap().min(1, "is empty").describe("The answer, or an option's number"),
+  }),
+  output: Approval,
+  async run(context, { id, text }) {
+    const { answerQuestion } = await import("../../features/routines/executions/answer.ts");
+    const approval = answerQuestion(context, id, text);
+    (await import("../../features/routines/tasks/runner.ts")).adoptStrandedTasks(context);
+    return approval;
+  },
+});
+
 export const rulesList = operation({
   name: "approvals.rules.list",
   access: "viewer",

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { timestamp } from "../../base/clock.ts";
 import { type Page, toPage } from "../../base/page.ts";
 import { findProject, foldersOf, namesOf, outerFoldersOf, type ProjectFolder } from "../../base/project-folders.ts";
-import type { OperationContext } from "../../platform/operation.ts";
+import type { CallerContext } from "../../platform/operation.ts";
 import { isWithinReach, projectWithinReach } from "../../platform/remote-scope.ts";
 import type { Services } from "../../platform/services.ts";
 import { resolveId } from "../../platform/store/store.ts";
@@ -55,7 +55,7 @@ export function rulesInForce({ store, clock }: Services, cwd: string, sessionId?
 }
 
 export function listRules(
-  { store, clock, caller }: OperationContext,
+  { store, clock, caller }: CallerContext,
   { cwd, limit, after = 0 }: { cwd?: string; limit: number; after?: number },
 ): Page<Rule> {
   const project = cwd ? findProject(cwd) : undefined;
@@ -72,7 +72,7 @@ export function listRules(
 }
 
 /** A rule that is there already is replaced, so that one revocation ends it. */
-export function saveRule(context: OperationContext, wanted: NewRule): Rule {
+export function saveRule(context: CallerContext, wanted: NewRule): Rule {
   const { store, clock, caller } = context;
   const { effect, kind, scope } = wanted;
   const { project, pattern } = placeRule(context, wanted);
@@ -101,14 +101,14 @@ export function saveRule(context: OperationContext, wanted: NewRule): Rule {
 }
 
 /** A rule is the whole project's, unless it is for one session, or a gateway shares only a part of the project. */
-function placeRule({ store, caller }: OperationContext, rule: NewRule): Pick<Rule, "project" | "pattern"> {
+function placeRule({ store, caller }: CallerContext, rule: NewRule): Pick<Rule, "project" | "pattern"> {
   const { root, folder } = findProject(rule.cwd);
   return rule.scope === "session" || !isWithinReach(store, caller, root.main)
     ? { project: folder.here, pattern: rule.pattern }
     : { project: root.main, pattern: patternAtRoot(rule, root, folder.here) };
 }
 
-export function revokeRule(context: OperationContext, typedId: string): Rule {
+export function revokeRule(context: CallerContext, typedId: string): Rule {
   const { store } = context;
   return store.durably(() => {
     const id = resolveId(store, "rules", "rule", typedId);
@@ -118,7 +118,7 @@ export function revokeRule(context: OperationContext, typedId: string): Rule {
   });
 }
 
-function auditRule(context: OperationContext, event: "rule.added" | "rule.revoked", rule: Rule): void {
+function auditRule(context: CallerContext, event: "rule.added" | "rule.revoked", rule: Rule): void {
   const { effect, scope, session_id } = rule;
   const subject = `${effect} ${describeRules([rule])}`;
   appendAudit(context, context.caller, { event, subject, input: rule, scope, session_id });

@@ -8,6 +8,7 @@ import type { OperationContext } from "../../platform/operation.ts";
 import { approvalWithinReach } from "../../platform/remote-scope.ts";
 import type { Services } from "../../platform/services.ts";
 import { allOf, type Store } from "../../platform/store/store.ts";
+import { asTitle } from "../../schema/action.ts";
 import { type Approval, type ApprovalAnswer, Decision, DecisionWord, SubjectType } from "../../schema/approval.ts";
 import { FilePreview } from "../../schema/file-preview.ts";
 import type { Wait } from "../../schema/wait.ts";
@@ -15,6 +16,8 @@ import { type Actor, appendAudit, type AuditEntry } from "../audit/log.ts";
 
 /** The topic of `Store.changes` on which every request and answer is announced. */
 export const INBOX = "approvals";
+/** SQL for the ids of all approvals. Callers may add a WHERE clause. */
+export const ALL_APPROVALS = "SELECT id FROM approvals";
 /** SQL for the ids of the approvals that wait for an answer. Callers may add conditions. */
 export const PENDING_APPROVALS = "SELECT id FROM approvals WHERE resolution IS NULL";
 
@@ -122,7 +125,7 @@ export function readResolution(store: Store, id: string): ApprovalAnswer | undef
 /** What a parked run or execution says of an approval that it waits for. */
 export function waitFor({ id, plan, summary, requested_at, expires_at }: Approval): Wait {
   const kind = plan.type === "question" ? "answer" : "approval";
-  const reason = `It waits for an ${kind}: ${summary}`;
+  const reason = `It waits for an ${kind}: ${plan.type === "question" ? asTitle(plan.question) : summary}`;
   return { kind, reason, since: requested_at, until: expires_at ?? undefined, approval_id: id };
 }
 

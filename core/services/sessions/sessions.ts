@@ -4,7 +4,7 @@ import { timestamp } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { type Page, toPage } from "../../base/page.ts";
 import { originalOf } from "../../base/project-folders.ts";
-import type { OperationContext } from "../../platform/operation.ts";
+import type { CallerContext, OperationContext } from "../../platform/operation.ts";
 import { rootsWithinReach } from "../../platform/remote-scope.ts";
 import type { Services } from "../../platform/services.ts";
 import { resolveId, type SqlValue, type Store } from "../../platform/store/store.ts";
@@ -179,7 +179,7 @@ export function assertOffered(services: Services, mode: Mode): void {
 }
 
 /** It applies from the session's next decision on, also in a run that another process owns. */
-export function switchMode(context: OperationContext, sessionId: string, mode: Mode): void {
+export function switchMode(context: CallerContext, sessionId: string, mode: Mode): void {
   const { store, env, caller } = context;
   assertOffered(context, mode);
   store.transaction(() => {

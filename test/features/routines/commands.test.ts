@@ -204,7 +204,7 @@ describe("the commands for routines", () => {
     const { describeOperation, listOperations } = await import("../../../core/app/describe.ts");
     for (const { id } of await listOperations()) assert.equal((await describeOperation(id)).id, id);
     const skills = (await json(["skill", "list"])).items.map(({ id, kind }) => `${kind} ${id}`);
-    assert.ok(skills.includes("tool shell") && skills.includes("skill tidy") && !skills.includes("tool ask_user"));
+    assert.ok(skills.includes("tool shell") && skills.includes("skill tidy") && !skills.includes("tool propose_tasks"));
   });
 
   it("are refused in the agent's own shell", async () => {

@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import type { Gateway } from "../../../../core/app/gateway.ts";
+import { PalyraError } from "../../../../core/base/errors.ts";
 import { nameOf } from "../../../../core/base/http/address.ts";
 import { displayPath } from "../../../../core/base/paths.ts";
 import { oneLine, printable } from "../../../../core/base/text.ts";
-import { messageToUser } from "../../../../core/schema/action.ts";
+import { chosenAnswer, messageToUser } from "../../../../core/schema/action.ts";
 import type { Approval } from "../../../../core/schema/approval.ts";
 import { describeRules } from "../../../../core/schema/choices.ts";
 import { describeStatus } from "../../../../core/schema/wait-wording.ts";
@@ -55,6 +56,18 @@ export async function decide(gateway: Gateway, command: Command): Promise<void> 
   });
 }
 
+export async function answer(gateway: Gateway, command: Command): Promise<void> {
+  const { id: flagged } = command.opts<{ id?: string }>();
+  const [id = idOf(command), ...words] = flagged === undefined ? command.args : [flagged, ...command.args];
+  if (words.length === 0) throw new PalyraError("invalid", "Give your answer, or an option's number, after the id.");
+  printResult(command, await gateway.call("approvals.answer", { id, text: words.join(" ") }), describeAnswered);
+}
+
+export function describeAnswered({ plan, reason }: Approval): string {
+  if (plan.type !== "question") return "";
+  return `Answered "${oneLine(plan.question, SUMMARY_LENGTH)}" with: ${printable(chosenAnswer(plan, reason ?? ""))}`;
+}
+
 function decider({ status, principal, surface }: Approval): string {
   return principal === null || status === "expired" ? "" : `${principal} (${surface})`;
 }
@@ -80,7 +93,9 @@ function describe(approval: Approval): string {
     Cause: cause !== reason && cause,
     Reason: reason,
     Kept: keep?.join(", "),
-    "Allow rule": isPending && (describeRules(offers.allow) || "none: it can only be allowed once"),
+    "To answer": isPending && plan.type === "question" && `palyra approvals answer ${shortId(id)} "YOUR ANSWER"`,
+    "Allow rule":
+      isPending && plan.type !== "question" && (describeRules(offers.allow) || "none: it can only be allowed once"),
     "Deny rule": isPending && describeRules(offers.deny),
   };
   const heading = printable(facts(fields));

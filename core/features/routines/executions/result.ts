@@ -118,6 +118,13 @@ function endingOf(journal: StoredEvent[]): ExecutionOutcome {
   const offered = journal.find((event) => event.type === "session.prefix")?.tools.map(({ name }) => name) ?? [];
   const isWithheld = (name: string): boolean => ROUTINE_TOOLS.includes(name) && !offered.includes(name);
   const refused = calls.filter(({ name, result }) => result?.status === "denied" || isWithheld(name));
+  // The model asks only where it has no safe choice, so what it did without the answer cannot pass for the job.
+  const unanswered = refused.flatMap(({ action }) =>
+    action?.type === "question" ? excerpt(action.question, 200) : [],
+  );
+  if (unanswered.length > 0 && unanswered.length === refused.length) {
+    return { status: "blocked", reason: `It got no answer to its question: ${someOf([...new Set(unanswered)])}` };
+  }
   if (refused.length > 0 || status === "blocked") {
     const hosts = hostsOf(refused);
     const needsMore = hosts.length === 0 || refused.some(({ action }) => action?.type !== "connect");

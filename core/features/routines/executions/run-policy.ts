@@ -10,7 +10,7 @@ import { type Definition, type Routine, toRule } from "../routine.ts";
 import { matches } from "../triggers/event.ts";
 
 /** These need somebody to talk to. */
-const CHAT_TOOLS = ["ask_user", "exit_plan_mode", "propose_routine", "propose_tasks"];
+const CHAT_TOOLS = ["exit_plan_mode", "propose_routine", "propose_tasks"];
 const DEFAULT_TOOLS = [...builtInTools.map(({ name }) => name), "delegate"].filter(
   (name) => !CHAT_TOOLS.includes(name),
 );

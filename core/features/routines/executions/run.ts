@@ -68,7 +68,12 @@ async function runIn(
 export async function assignmentOf({ services, routine, event }: Job): Promise<Assignment> {
   const { tools, skills } = await resolveTools(services, routine);
   const prompt = promptOf(routine.instructions, event);
-  return { prompt, briefing: briefingOf(routine, event, skills), tools, runPolicy: runPolicyOf(routine, tools) };
+  return {
+    prompt,
+    briefing: briefingOf(routine, event, { tools, skills }),
+    tools,
+    runPolicy: runPolicyOf(routine, tools),
+  };
 }
 
 export function openSession(

@@ -3,6 +3,7 @@ import { refuseInAgentShell } from "../../../base/agent-shell.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import { pageInput, pageOf } from "../../../base/page.ts";
 import { operation, type OperationContext } from "../../../platform/operation.ts";
+import { Approval } from "../../../schema/approval.ts";
 import { isOver } from "../../../schema/execution-status.ts";
 import { FilePreview } from "../../../schema/file-preview.ts";
 import { CommandRecord } from "../../../schema/records/execution.ts";
@@ -16,7 +17,7 @@ import { borrowerOf, updateRow } from "../executions/rows.ts";
 import { stopExecution } from "../executions/stop.ts";
 import { discardPatch } from "../patch/apply.ts";
 import { Definition } from "../routine.ts";
-import { continueTask, redoTask } from "./rounds.ts";
+import { answerTask, continueTask, redoTask } from "./rounds.ts";
 import { adoptStrandedTasks } from "./runner.ts";
 import { startTask, TaskRequest } from "./start.ts";
 import { findEndedTask, findNamed, listTasks, toTask } from "./tasks.ts";
@@ -139,15 +140,17 @@ export const cancel = operation({
   },
 });
 
-/** Another round in the same clone and conversation. */
+/** Another round in the same clone and conversation. For a task that waits for an answer, `feedback` is that. */
 export const proceed = operation({
   name: "tasks.continue",
   access: "operator",
   reach: {},
   input: named.extend({ feedback: Text, ...Amendment.shape }),
-  output: Task,
+  output: Task.extend({ answered: Approval.optional().describe("The question that the feedback has answered") }),
   async run(context, { id, feedback, ...change }) {
     await recoverExecutions(context);
+    const answered = answerTask(context, findNamed(context, id), feedback, change);
+    if (answered) return { ...taskNamed(context, id), answered };
     const row = findEndedTask(context, id);
     await continueTask(context, row, feedback, change);
     return taskNamed(context, row.task_id ?? id);

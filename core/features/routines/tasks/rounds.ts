@@ -3,11 +3,13 @@ import { existsSync } from "node:fs";
 import { refuseInAgentShell } from "../../../base/agent-shell.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
+import type { Approval } from "../../../schema/approval.ts";
 import { isOver } from "../../../schema/execution-status.ts";
 import { commit } from "../../../services/workspace/commit/commit.ts";
 import { withWorkspaceLock } from "../../../services/workspace/commit/lock.ts";
 import { openWorkspace } from "../../../services/workspace/recovery.ts";
 import { prepareClone } from "../clone/command.ts";
+import { answerQuestion, openQuestionsOf } from "../executions/answer.ts";
 import type { Job } from "../executions/job.ts";
 import { eventOf, type ExecutionRow, getRow, updateRow } from "../executions/rows.ts";
 import { runRound, runSession } from "../executions/run.ts";
@@ -16,8 +18,9 @@ import { loadFiles } from "../patch/capture.ts";
 import type { Definition } from "../routine.ts";
 import { getRoutine, writeTask } from "../routines.ts";
 import { definitionOf } from "../save.ts";
-import { queueTask } from "./runner.ts";
+import { adoptStrandedTasks, queueTask } from "./runner.ts";
 import { addAttempt } from "./start.ts";
+import type { Named } from "./tasks.ts";
 
 // Further work on a task that has ended: another round in its clone, or a new attempt on the folder as it is now.
 
@@ -42,6 +45,25 @@ export async function continueTask(
     updateRow(store, row.id, { status: "pending", feedback, verification: null, held_reason: null, stop: null });
     queueTask(context, row.id, { restarts: 0, worked_ms: 0, failures_returned: 0, work_status: null });
   });
+}
+
+/** Returns nothing if the task waits for no answer. */
+export function answerTask(
+  context: OperationContext,
+  { id, attempts }: Named,
+  text: string,
+  change: Amendment,
+): Approval | undefined {
+  const { store, caller } = context;
+  if (openQuestionsOf(context, id).length === 0) return undefined;
+  const question = store.durably(() => {
+    const answered = answerQuestion(context, id, text);
+    const row = attempts.find(({ run_id }) => run_id === answered.run_id);
+    if (row) writeTask(context, row.routine_id, amended(context, row, change), caller.principal);
+    return answered;
+  });
+  adoptStrandedTasks(context);
+  return question;
 }
 
 export function redoTask(

@@ -16,7 +16,14 @@ import { admitSteering, discardInputs, hasInput } from "./inputs.ts";
 
 const LAST_OUTPUT_LENGTH = 20_000;
 /** A subagent goes on from its own events, an edit's patch is applied or rolled back, and the others change nothing. */
-const RESUMABLE_ACTIONS = new Set<Action["type"] | undefined>(["delegate", "edit", "read", "lookup", "plan"]);
+const RESUMABLE_ACTIONS = new Set<Action["type"] | undefined>([
+  "delegate",
+  "edit",
+  "read",
+  "lookup",
+  "plan",
+  "question",
+]);
 
 /**
  * Ends a run from what its journal holds, closing whatever it left open. That makes it the same for the owner after

@@ -126,8 +126,8 @@ export class BudgetGuard {
     } catch (error) {
       if (!(error instanceof Parked)) throw error;
       this.#open = question;
-      const until = [error.wait.until, kind === "hard" ? turnOf(services, budget) : undefined].sort()[0];
-      return { ...error.wait, until, budget: name };
+      const ends = [error.wait.until, kind === "hard" ? turnOf(services, budget) : undefined];
+      return { ...error.wait, until: ends.filter((time) => time !== undefined).sort()[0], budget: name };
     }
   }
 

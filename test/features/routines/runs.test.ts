@@ -179,8 +179,8 @@ describe("a routine's run", () => {
 
     await own.call("budgets.set", { name: "nights", routine: "job", hard: 0.12 });
     await own.call("routines.run_now", { id: "job" });
-    const { reason } = await until(async () => (await own.call("executions.list", { status: "waiting" })).items[0]);
-    assert.match(reason, /The budget "nights" has reached its hard limit/);
+    const parked = await until(async () => (await own.call("executions.list", { status: "waiting" })).items[0]);
+    assert.match(parked.reason, /The budget "nights" has reached its hard limit/);
     assert.deepEqual(
       (await own.call("usage.report", { by: "routine" })).items.map((group) => group.id),
       [id],

@@ -49,6 +49,7 @@ const PARTS = {
 rmSync("dist", { recursive: true, force: true });
 const [cli, viewer] = await Promise.all([buildCli(), buildViewer()]);
 assertNoImports(cli.metafile.outputs["dist/program.js"]);
+escapeToAscii("dist/program.js");
 for (const protos of ["@grpc/reflection/build/proto", "grpc-health-check/proto"]) {
   cpSync(join("node_modules", protos), "dist/proto", { recursive: true });
 }
@@ -98,12 +99,31 @@ function patchLibraries({ onLoad }) {
   );
   // Without MessageChannel the ACP SDK uses setImmediate. With it, Node loads all of undici: 40 ms and 9 MiB.
   patch(/@agentclientprotocol.*jsonrpc\.js$/, (code) => `const MessageChannel = undefined;\n${code}`);
+  patch(/@agentclientprotocol.*zod\.gen\.js$/, withLazySchemas);
+}
+
+/** The ACP SDK builds 200 schemas as it loads, and a session needs a few. This builds each on first use. */
+function withLazySchemas(code) {
+  const names = new Set(Array.from(code.matchAll(/^export const (z\w+) =/gm), ([, name]) => name));
+  const lazy = code.replace(/^export const (z\w+) = ([^]*?);$(?=\n(?:\/[/*]|export ))/gm, (_, name, schema) => {
+    const built = schema.replace(/\bz[A-Z]\w*/g, (other) => (names.has(other) ? `get_${other}()` : other));
+    return `let built_${name}; function get_${name}() { return built_${name} ??= ${built}; }
+      export const ${name} = /* @__PURE__ */ z.lazy(get_${name});`;
+  });
+  if (lazy.match(/^let built_/gm)?.length !== names.size) throw new Error("The ACP SDK's schemas have a new form.");
+  return lazy;
 }
 
 /** `bridge/code-cache.ts` loads it. The proxy agent's optional `kerberos` is never installed beside it. */
 function assertNoImports({ imports }) {
   const found = imports.find(({ kind, path }) => kind === "dynamic-import" && path !== "kerberos");
   if (found) throw new Error(`program.js cannot import() ${found.path}. Do that in one of the PARTS.`);
+}
+
+/** esbuild leaves the letters of regular expressions as they are, and one of those would double the source in memory. */
+function escapeToAscii(file) {
+  const escape = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  writeFileSync(file, readFileSync(file, "utf8").replace(/[\u0080-\uffff]/g, escape));
 }
 
 function buildViewer() {

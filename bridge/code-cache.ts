@@ -44,7 +44,9 @@ export function requireWarm(file: string, cacheFolder: string): unknown {
   // Not named by its edition, so that an update's cache replaces the one before.
   const cacheFile = join(cacheFolder, `palyra-${crc32(`${file} ${process.versions.v8} ${process.arch}`)}`);
   const cachedData = ifIntact(readOwn(cacheFile), edition);
-  const source = `(function (exports, require, module, __filename, __dirname) {${readFileSync(file, "utf8")}\n})`;
+  // Joined as bytes, since Node keeps a long string that it decodes outside the heap. A copy there would bring on a full collection.
+  const opening = Buffer.from("(function (exports, require, module, __filename, __dirname) {");
+  const source = Buffer.concat([opening, readFileSync(file), Buffer.from("\n})")]).toString();
   const script = new Script(source, { filename: file, cachedData });
 
   let savedBytes = cachedData && !script.cachedDataRejected ? cachedData.length : 0;

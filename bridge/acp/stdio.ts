@@ -20,8 +20,9 @@ export function claimStdio(): Stream {
   // The SDK would close the connection at a line that is too long, without a word.
   const input = ReadableStream.from(oneATurn(linesWithinLimit(process.stdin, refuse)));
   const { readable } = ndJsonStream(new WritableStream({ write: send }), input, { maxMessageBytes: MAX_LINE_BYTES });
-  // The SDK's own would pass each frame through a second stream, which is a fifth of a replay's time.
-  return { readable, writable: new WritableStream({ write: (message) => send(`${JSON.stringify(message)}\n`) }) };
+  // The SDK only takes a writer for each message. With a real stream, that is a third of all that a replay allocates.
+  const writer = { write: (message: AnyMessage) => send(`${JSON.stringify(message)}\n`), releaseLock() {} };
+  return { readable, writable: { getWriter: () => writer } as unknown as Stream["writable"] };
 }
 
 /** Answers under the request's own id where its start shows one, so that the client does not wait for ever. */

@@ -1,4 +1,3 @@
-import { readdirSync } from "node:fs";
 import { realLocation } from "../../base/paths.ts";
 import { guardChecksFolder } from "../../base/state-paths.ts";
 import type { StoredEvent } from "../../schema/events.ts";
@@ -6,7 +5,7 @@ import { summarizeGit } from "../../schema/workspace/git-change.ts";
 import { describeFiles } from "../../schema/workspace/wording.ts";
 import { removeAbandonedScratch } from "../../services/verify/scratch.ts";
 import type { Warning } from "../../services/workspace/checkpoints/checkpoint.ts";
-import { systemMessage, unlessUnreadable } from "../../services/workspace/disk.ts";
+import { namesIn, systemMessage } from "../../services/workspace/disk.ts";
 import { filesChangedBy, undosOfRuns } from "../../services/workspace/history/queries.ts";
 import { gitChangesOf } from "../../services/workspace/history/records.ts";
 import { recoverWorkspace, takeRollbackNotices } from "../../services/workspace/recovery.ts";
@@ -29,7 +28,7 @@ export async function recoverForRun(run: Run): Promise<void> {
 }
 
 async function recoverGuardChecks({ workspace: { services }, log }: Run): Promise<void> {
-  const pending = unlessUnreadable(() => readdirSync(guardChecksFolder(services.paths))) ?? [];
+  const pending = namesIn(guardChecksFolder(services.paths));
   const abandoned = pending.filter((name) => !services.owners.isAlive(name.split(".")[0] || name));
   if (abandoned.length === 0) return;
   const { finishGuardChecks } = await import("../../services/sandbox/guards/guards.ts");

@@ -1,10 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { sha256 } from "../../base/sha256.ts";
 import type { Services } from "../../platform/services.ts";
 import { clonesFolder, removeFolder } from "../workspace/clones/folders.ts";
-import { unlessUnreadable } from "../workspace/disk.ts";
+import { namesIn } from "../workspace/disk.ts";
 
 /** A new place for the copies of a run's checks. Its name says which process owns it. */
 export function scratchFolderOf(services: Services): string {
@@ -14,7 +13,7 @@ export function scratchFolderOf(services: Services): string {
 /** Removes the copies of processes that were killed. What cannot be removed now is tried again the next time. */
 export async function removeAbandonedScratch(services: Services): Promise<void> {
   const parent = clonesFolder(services);
-  const abandoned = (unlessUnreadable(() => readdirSync(parent)) ?? []).filter((name) => {
+  const abandoned = namesIn(parent).filter((name) => {
     const [prefix, owner] = name.split(".");
     return prefix === prefixOf(services) && owner && !services.owners.isAlive(owner);
   });

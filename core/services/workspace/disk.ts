@@ -1,4 +1,4 @@
-import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, type Stats } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { errorCode, PalyraError, toFailure } from "../../base/errors.ts";
 import { nameIn } from "../../base/paths.ts";
@@ -96,6 +96,11 @@ export function unlessUnreadable<Result>(read: () => Result): Result | null {
     if (errorCode(error) === undefined) throw error;
     return null;
   }
+}
+
+/** The names in a folder that usually does not exist. It looks first, since an exception costs far more. */
+export function namesIn(folder: string): string[] {
+  return (existsSync(folder) && unlessUnreadable(() => readdirSync(folder))) || [];
 }
 
 /** `top` and all that is below it, each folder before what is in it. It follows no link. */

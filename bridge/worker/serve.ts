@@ -25,7 +25,7 @@ export interface WorkerFlags extends QueueOptions {
   gatewayCa?: string;
   name?: string;
   maxConcurrentRuns: number;
-  poisonMaxRetries: number;
+  poisonMaxRetries?: number;
   /** Milliseconds. */
   drain: number;
 }
@@ -97,7 +97,7 @@ async function work(
   );
   onTermination(() => signalled.abort());
   onStart(welcome.queue);
-  void worker.sweep().catch(faultLog("sweep.failed"));
+  void keepSweeping(worker, welcome, left.signal);
 
   let refusal: unknown;
   void stayListed(worker, welcome, signalled.signal, left.signal).catch((error: unknown) => {
@@ -125,6 +125,14 @@ async function stayListed(worker: Worker, first: Welcome, draining: AbortSignal,
     if (!isDeepStrictEqual(queue, first.queue)) {
       throw new PalyraError("precondition", "The gateway has moved to another queue. Start this worker again.");
     }
+  }
+}
+
+async function keepSweeping(worker: Worker, { lease_ms }: Welcome, left: AbortSignal): Promise<void> {
+  const onFault = faultLog("sweep.failed");
+  while (!left.aborted) {
+    await worker.sweep(left).catch((error: unknown) => left.aborted || onFault(error));
+    await pause(2 * lease_ms, left);
   }
 }
 

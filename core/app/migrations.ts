@@ -10,7 +10,7 @@ import {
   stepColumns,
   taskColumns,
 } from "../features/routines/tables.ts";
-import { workerTables } from "../features/routines/workers/tables.ts";
+import { workerResumeTables, workerTables } from "../features/routines/workers/tables.ts";
 import type { Migration } from "../platform/store/migrate.ts";
 import { storeTables } from "../platform/store/tables.ts";
 import { approvalTables } from "../services/inbox/tables.ts";
@@ -56,6 +56,7 @@ export const migrations: Migration[] = [
       parkedRunColumns,
       parkingColumns,
       stepColumns,
+      workerResumeTables,
     ].join(""),
     minCompatible: 6,
   },

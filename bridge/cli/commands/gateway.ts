@@ -206,7 +206,11 @@ export function addWorkerCommand(program: Command): void {
   withQueueOptions(program.command("worker"), "the gateway's Valkey or Redis (PALYRA_QUEUE)")
     .description("run a gateway's routines on this machine, until stopped")
     .option("--max-concurrent-runs <count>", "how many at a time", countFrom(1), 4)
-    .option("--poison-max-retries <count>", "how often a run that is cut off is retried", countFrom(0), 3)
+    .option(
+      "--poison-max-retries <count>",
+      "how often a run that is cut off is resumed; by default routines.max_restarts",
+      countFrom(0),
+    )
     .option("--name <name>", "what gateway status calls it; by default its host and process")
     .addOption(drain.argParser((typed) => Math.min(parseDuration(typed), DAY_MS)).default(3_600_000, "1h"))
     .addHelpText("after", example("palyra worker --gateway https://build-1:7443 --queue valkey://build-1"))

@@ -66,13 +66,12 @@ export function addRunCommands(program: Command): void {
       }),
   );
 
-  withPageOptions(
-    subcommand(runs, "list-quarantined", "list the runs that a worker lost, and that were not retried"),
-  ).action((options: PageOptions, command: Command) =>
-    withGateway(command, async (gateway) => {
-      const page = await gateway.call("runs.list", { ...options, quarantined: true });
-      printPage(command, page, QUARANTINE_COLUMNS, "No run is quarantined.", REASON_LENGTH);
-    }),
+  withPageOptions(subcommand(runs, "list-quarantined", "list the runs that were cut off too often on workers")).action(
+    (options: PageOptions, command: Command) =>
+      withGateway(command, async (gateway) => {
+        const page = await gateway.call("runs.list", { ...options, quarantined: true });
+        printPage(command, page, QUARANTINE_COLUMNS, "No run is quarantined.", REASON_LENGTH);
+      }),
   );
 
   withId(subcommand(runs, "requeue", "run a quarantined run over, from the same commit", "3f2a")).action(

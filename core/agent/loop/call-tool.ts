@@ -114,7 +114,7 @@ async function propose(run: Run, call: ToolCall): Promise<Decided> {
   };
   let plan: ToolPlan;
   try {
-    proposal.input = parseArguments(call);
+    proposal.input = parseArguments(run, call);
     await provideNamedPath(run, proposal.input);
     plan = await planCall(run, call);
     if (!run.calledByUser) assertNoMask(plan.action);
@@ -170,9 +170,10 @@ async function decide(run: Run, planned: Planned, plan: ToolPlan): Promise<Decid
   return () => checkpointCall(run, plan, authorization, start);
 }
 
-function parseArguments(call: ToolCall): unknown {
+function parseArguments({ host }: Run, call: ToolCall): unknown {
   try {
-    return JSON.parse(call.arguments.trim() || "{}");
+    const input: unknown = JSON.parse(call.arguments.trim() || "{}");
+    return host.moved ? host.moved.toLocalInput(input) : input;
   } catch (error) {
     const cause = `The arguments are not valid JSON (${toFailure(error).message}), so nothing ran.`;
     throw new PalyraError("invalid", `${cause} If they were cut off, do the work in smaller calls.`);
@@ -182,7 +183,7 @@ function parseArguments(call: ToolCall): unknown {
 export async function planCall(run: Run, call: ToolCall): Promise<ToolPlan> {
   const { name } = call;
   const tool = run.tools.find((candidate) => candidate.name === name);
-  if (tool) return tool.plan(parseArguments(call), run);
+  if (tool) return tool.plan(parseArguments(run, call), run);
   const names = run.tools.map((candidate) => candidate.name).join(", ");
   throw new PalyraError("invalid", `There is no tool "${name}". The tools are ${names}.`);
 }

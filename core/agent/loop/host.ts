@@ -41,6 +41,17 @@ export interface RunHost extends MemoryApi, RoutineApi, TaskApi, ChatApi, NodeAp
   closeInputs(): Promise<void>;
   /** Clones the workspace as it is now. Absent on a worker, which has no store in which unmerged changes could wait. */
   openClone?(work: { title: string; task: string }, temporaryFolder: string): Promise<SubagentClone>;
+  /** Set if the run has gone on in a clone at another path than the one that the journal and the model know. */
+  moved?: MovedClone;
+}
+
+export interface MovedClone {
+  /** What the model must know of that. */
+  note: string | undefined;
+  /** With the paths that the journal has. The host does this itself to all that it stores. */
+  toStored<Value>(value: Value): Value;
+  /** A call's input, with this machine's paths. */
+  toLocalInput(input: unknown): unknown;
 }
 
 /** A subagent's own copy of the workspace. It is recorded as a task, so that a crash loses none of its changes. */

@@ -30,7 +30,7 @@ export const list = operation({
     /** Words that were all said in the run. */
     query: z.string().max(1000).optional(),
     since: z.iso.datetime().optional(),
-    /** Only those that a worker lost, and that were not retried. */
+    /** Only those that were cut off too often on workers. */
     quarantined: z.boolean().optional(),
     ...pageInput,
   }),

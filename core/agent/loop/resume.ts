@@ -1,3 +1,4 @@
+import { isInside } from "../../base/paths.ts";
 import type { StoredEvent } from "../../schema/events.ts";
 import type { Reply, ToolCall } from "../../schema/model.ts";
 import type { Wait } from "../../schema/wait.ts";
@@ -29,12 +30,16 @@ export async function findPlace(run: Run): Promise<{ stepsTaken: number; step?: 
 }
 
 /** What became of an edit that was under way when its process ended. Undefined if it had no effect, and so can be carried out. */
-export function outcomeOfCutEdit({ resumed, workspace }: Run, callId: string): Outcome | undefined {
+export function outcomeOfCutEdit({ resumed, workspace, host }: Run, callId: string): Outcome | undefined {
   const call = resumed?.get(callId);
-  const patch =
-    call?.status === "running" && patchOfCall(workspace.services.store, workspace.origin?.runId ?? "", callId);
-  if (!patch) return undefined;
-  if (patch.result === null) return { status: "interrupted", output: OUTCOME_UNKNOWN };
+  if (call?.status !== "running") return undefined;
+  const { root, services, origin } = workspace;
+  // What it did to an earlier clone has not come along. What it did outside that clone cannot be known.
+  const patch = patchOfCall(services.store, origin?.runId ?? "", callId, host.moved && root);
+  const { action } = call.proposal;
+  const mayHaveActed = host.moved && action?.type === "edit" && action.files.some(({ path }) => !isInside(root, path));
+  if (!patch && !mayHaveActed) return undefined;
+  if (!patch?.result) return { status: "interrupted", output: OUTCOME_UNKNOWN };
   const { output, edited } = JSON.parse(patch.result) as Outcome;
   return { status: "completed", output, edited };
 }

@@ -74,12 +74,17 @@ export async function appendContext(run: Run): Promise<void> {
 
   await reportSandbox(run);
 
-  const told = { ...prefix.facts };
+  const { moved } = run.host;
+  const asStored = (facts: Facts): Facts => moved?.toStored(facts) ?? facts;
+  const told = asStored({ ...prefix.facts });
   for (const event of history) if (event.type === "context" && event.topic) told[event.topic] = event.text;
-  for (const [topic, text] of Object.entries({
-    ...(await currentFacts(run, unread)),
-    mode: await modeFact(run, effectiveMode),
-  })) {
+  for (const [topic, text] of Object.entries(
+    asStored({
+      ...(await currentFacts(run, unread)),
+      mode: await modeFact(run, effectiveMode),
+      ...(moved?.note && { clone: moved.note }),
+    }),
+  )) {
     if (told[topic] !== text) await log.append({ type: "context", topic, text });
   }
   const prompts = newPrompts(unread);

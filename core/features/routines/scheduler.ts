@@ -204,8 +204,6 @@ export class Scheduler {
     this.#running.set(abort, getRow(this.#services.store, id).task_id !== null);
     try {
       await this.#finish(id, await execute(this.#engine, id, abort, perform).catch(endingFor));
-      // It may have been taken back from its worker.
-      if (perform) this.#announceOffers([id]);
     } finally {
       this.#running.delete(abort);
       this.#wake.abort();

@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
-import { chmodSync, existsSync, readdirSync } from "node:fs";
-import { delimiter } from "node:path";
+import { existsSync, readdirSync } from "node:fs";
 import { call, edit, routineHome, write } from "../../features/routines/home.ts";
-import { folder } from "../../support/folder.ts";
 import { until } from "../../support/until.ts";
+import { withoutSandbox } from "../../support/without-sandbox.ts";
 
 const CHECK = "sh check.sh";
 const FILES = {
@@ -25,12 +24,6 @@ async function verifyHome({ files = {}, config = "", ...options } = {}) {
       existsSync(user.clones) ? readdirSync(user.clones).filter((name) => name.startsWith("checks-")) : [],
     lastSaid: () => JSON.stringify(user.server.requests.at(-1).messages.at(-1)),
   };
-}
-
-function withoutSandbox() {
-  const bin = folder({ bwrap: "#!/bin/sh\nexit 1\n" });
-  chmodSync(bin.path("bwrap"), 0o755);
-  return { PATH: `${bin.root}${delimiter}${process.env.PATH}` };
 }
 
 describe("agent run --verify", () => {

@@ -3,21 +3,13 @@ import { timestamp } from "../../../base/clock.ts";
 import { projectOf } from "../../../base/project.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
+import { waitOfRun } from "../../../services/sessions/runs/ownership.ts";
 import type { Concurrency, QuietHours, Routine } from "../routine.ts";
 import { liveRoutine } from "../routines.ts";
 import { nextMatch } from "../schedule/schedule.ts";
 import { type Ahead, aheadOf, hasParked, releaseNext, skip } from "./queue.ts";
-import {
-  askToStop,
-  eventOf,
-  type ExecutionRow,
-  getRow,
-  IS_SLOT,
-  isSlot,
-  isUnstarted,
-  updateRow,
-  UNSTARTED,
-} from "./rows.ts";
+import { eventOf, type ExecutionRow, getRow, IS_SLOT, isSlot, isUnstarted, updateRow, UNSTARTED } from "./rows.ts";
+import { stopExecution } from "./stop.ts";
 
 const STARTED = "routine_id = ? AND status IN ('running', 'waiting', 'completed', 'failed', 'blocked', 'interrupted')";
 
@@ -46,7 +38,7 @@ export type Lane = { isTask: false; runner?: undefined } | { isTask: true; runne
 export function dueExecutions({ store, clock }: Services, room: Capacity, lane: Lane = { isTask: false }): string[] {
   const inLane = `(task_id IS NOT NULL) = ?2 AND runner IS ?3`;
   const parked = `SELECT id FROM executions INDEXED BY parked_executions WHERE status = 'waiting' AND resume_at <= ?1
-    AND ${inLane} AND NOT ${DUE.none} ORDER BY resume_at LIMIT 50`;
+    AND ${inLane} AND NOT ${DUE.none} AND ${DUE[room]} ORDER BY resume_at LIMIT 50`;
   const unstarted = `SELECT id FROM executions WHERE ${UNSTARTED} AND NOT queued AND start_at <= ?1
     AND ${inLane} AND ${DUE[room]} ORDER BY start_at, seq LIMIT 50`;
   return (room === "none" ? [unstarted] : [parked, unstarted])
@@ -89,8 +81,19 @@ export function claim(services: Services, id: string, room: Capacity = "here"): 
 function claimParked({ store, owners, clock }: Services, row: ExecutionRow, room: Capacity): Outcome {
   const isDue = row.resume_at !== null && row.resume_at <= timestamp(clock);
   if (!isDue || room === "none" || aheadOf(store, row.routine_id, row.id)?.status === "running") return "left";
-  updateRow(store, row.id, { status: "running", owner: owners.self(), reason: null, wait: null, resume_at: null });
+  if (room === "queue" && isForWorkers(store, row)) {
+    if (aheadOf(store, row.routine_id, row.id)) return "left";
+    updateRow(store, row.id, { reason: "It waits for a worker, to go on.", ticket: randomUUID() });
+    return "offered";
+  }
+  const resumed = { status: "running", reason: null, wait: null, resume_at: null, ticket: null } as const;
+  updateRow(store, row.id, { ...resumed, owner: owners.self() });
   return "claimed";
+}
+
+/** Not one whose clone is on this machine, or that has only its actions left. */
+function isForWorkers(store: Store, { cwd, feedback, run_id }: ExecutionRow): boolean {
+  return cwd === null && feedback === null && (run_id === null || waitOfRun(store, run_id) !== undefined);
 }
 
 /** The slots that pass while an execution is parked become one run, which starts after it. */
@@ -196,8 +199,7 @@ function meetRunning(services: Services, routine: Routine, row: ExecutionRow, ah
   const reason = `Execution ${row.id.slice(0, 8)} replaced it.`;
   for (const other of rivals) skip(services, other.id, reason);
   if (policyFor(routine, getRow(store, ahead.id)) !== policy) return "queued";
-  if (ahead.status === "running") askToStop(store, ahead.id, reason);
-  else skip(services, ahead.id, reason);
+  stopExecution(services, getRow(store, ahead.id), reason);
   return "queued";
 }
 

@@ -12,6 +12,7 @@ import { settleWaitingPatches } from "../patch/apply.ts";
 import { getRoutine } from "../routines.ts";
 import { finishSteps, mayActAfterSteps } from "../steps/perform.ts";
 import { stepsOf } from "../steps/rows.ts";
+import { ranOnWorker } from "../workers/claims.ts";
 import { type ExecutionOutcome, finishExecution, type Parking, stoppedBy } from "./finish.ts";
 import { endingFor, ExecutionAborted, type Executor, type Job } from "./job.ts";
 import { collectResult } from "./result.ts";
@@ -20,8 +21,10 @@ import { resumeRun, runSession } from "./run.ts";
 import { endingAfterChecks, verifyInRounds, withProjectChecks } from "./verify.ts";
 
 /** Each step stores its result, so an execution that is resumed comes back to the step that it was in. */
-const runHere: Executor = async (job) => {
-  const { feedback, run_id } = getRow(job.services.store, job.id);
+const runHere: Executor = async (job, halt) => {
+  const row = getRow(job.services.store, job.id);
+  const { feedback, run_id } = row;
+  if (ranOnWorker(row)) return (await import("../workers/resume-here.ts")).resumeHere(job, halt);
   if (feedback !== null) await (await import("../tasks/rounds.ts")).runFeedback(job, feedback);
   else if (run_id !== null) await resumeRun(job);
   else await runSession(job, await prepareClone(job, { isForRun: true }));

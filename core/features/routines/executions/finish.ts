@@ -11,7 +11,7 @@ import type { Routine } from "../routine.ts";
 import { getRoutine } from "../routines.ts";
 import { closeSteps } from "../steps/rows.ts";
 import { setEnabled } from "../triggers/arm.ts";
-import { takeBack } from "../workers/claims.ts";
+import { closeClaim, quarantine } from "../workers/claims.ts";
 import { enqueue } from "./enqueue.ts";
 import { park, parkForRestart } from "./park.ts";
 import { releaseNext, resumeQueue } from "./queue.ts";
@@ -48,11 +48,12 @@ export function finishExecution(services: Services, id: string, wanted: Executio
     if (row.status !== "running" && row.status !== "waiting") return;
     const isUnfinished = wanted.status === "waiting" || wanted.status === "interrupted";
     const ending = isUnfinished && row.stop !== null ? stoppedBy(row.stop) : wanted;
+    const workersLimit = closeClaim(store, id);
     if (ending.status === "waiting") return park(services, row, ending.wait, ending.claimedAt);
     const isCutOff = ending.status === "interrupted" && !ending.wasStopped;
-    const taken = isCutOff ? takeBack(store, row, ending.reason ?? "") : undefined;
-    if (taken === "queued") closeSteps(services, id, "Its execution starts over.");
-    if (taken === "queued" || (isCutOff && !taken && parkForRestart(services, row, ending.reason ?? ""))) return;
+    if (isCutOff && parkForRestart(services, row, ending.reason ?? "", workersLimit)) return;
+    const quarantined =
+      isCutOff && !hasBegunActions(store, id) ? quarantine(store, row, ending.reason ?? "") : undefined;
 
     const routine = getRoutine(store, row.routine_id);
     closeParkedRun(services, row, ending);
@@ -60,9 +61,16 @@ export function finishExecution(services: Services, id: string, wanted: Executio
     closeActions(services, row);
     const followUp = ending.wasStopped
       ? undefined
-      : (taken?.quarantine ?? retry(services, routine, row, ending) ?? conclude(services, routine, row, ending));
+      : (quarantined ?? retry(services, routine, row, ending) ?? conclude(services, routine, row, ending));
     const reason = [ending.reason, followUp].filter(Boolean).join(" ") || null;
-    updateRow(store, id, { status: ending.status, reason, owner: null, wait: null, finished_at: timestamp(clock) });
+    updateRow(store, id, {
+      status: ending.status,
+      reason,
+      owner: null,
+      wait: null,
+      ticket: null,
+      finished_at: timestamp(clock),
+    });
     if (ending.wasStopped) updateRow(store, id, { stop: reason });
     withdrawNotices(store, id);
     if (ending.status === "completed") resumeQueue(services, routine);

@@ -28,13 +28,13 @@ export function park(services: Services, row: ExecutionRow, wait: Wait, claimedA
 }
 
 /** Parks an execution whose process has ended. Returns false if it cannot go on, with a note if that needs words. */
-export function parkForRestart(services: Services, row: ExecutionRow, cause: string): boolean {
+export function parkForRestart(services: Services, row: ExecutionRow, cause: string, workersLimit?: number): boolean {
   const { store, clock } = services;
   const lacksBase = row.task_id !== null && row.base === null;
   if (borrowerOf(row) || lacksBase || hasUnknownAction(store, row.id)) return false;
-  const limit = services.settings().routines.max_restarts;
+  const limit = workersLimit ?? services.settings().routines.max_restarts;
   if (row.restarts >= limit) {
-    if (limit > 0)
+    if (limit > 0 && workersLimit === undefined)
       addNote(
         store,
         row.id,

@@ -3,7 +3,17 @@ import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import type { Routine } from "../routine.ts";
 import { enqueue } from "./enqueue.ts";
-import { eventOf, type ExecutionRow, getRow, IS_SLOT, isSlot, isUnstarted, updateRow, UNSTARTED } from "./rows.ts";
+import {
+  eventOf,
+  type ExecutionRow,
+  getRow,
+  IS_OFFERED,
+  IS_SLOT,
+  isSlot,
+  isUnstarted,
+  updateRow,
+  UNSTARTED,
+} from "./rows.ts";
 
 export type Ahead = Pick<ExecutionRow, "id" | "status">;
 
@@ -11,7 +21,7 @@ export type Ahead = Pick<ExecutionRow, "id" | "status">;
 export function aheadOf(store: Store, routineId: string, exceptId = ""): Ahead | undefined {
   const others = "SELECT id, status FROM executions";
   const sql = `${others} WHERE routine_id = ?1 AND status = 'running' UNION ALL
-    ${others} INDEXED BY offered_executions WHERE routine_id = ?1 AND ticket IS NOT NULL AND status = 'pending' AND id <> ?2`;
+    ${others} INDEXED BY offered_executions WHERE routine_id = ?1 AND ${IS_OFFERED} AND id <> ?2`;
   return store.get(sql, routineId, exceptId);
 }
 

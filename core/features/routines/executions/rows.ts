@@ -16,6 +16,9 @@ export const TO_REVIEW =
 /** An SQL condition. */
 export const UNSTARTED = "status IN ('pending', 'delayed')";
 
+/** An SQL condition: it is in the queue, for a worker to start or to resume. */
+export const IS_OFFERED = "ticket IS NOT NULL AND status IN ('pending', 'waiting')";
+
 /** An SQL condition: see `isSlot`. */
 export const IS_SLOT = "(NOT by_hand AND event ->> 'type' = 'cron')";
 

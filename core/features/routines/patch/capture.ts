@@ -135,9 +135,13 @@ export function storePatch(store: Store, id: string, { files, left }: FoundPatch
     if (!isKnown) updateRow(store, id, { verification: JSON.stringify(unchecked(files)) });
     saveFiles(store, id, files);
     updateRow(store, id, { patch_status: files.length > 0 ? "waiting" : null, patch_id: null, held_reason: null });
-    if (left.length === 0) return;
-    addNote(store, id, `Ignored, too large or unreadable, and so not in the patch: ${someOf(left)}.`);
+    noteLeftOut(store, id, left);
   });
+}
+
+export function noteLeftOut(store: Store, id: string, left: string[]): void {
+  if (left.length > 0)
+    addNote(store, id, `Ignored, too large or unreadable, and so not in the patch: ${someOf(left)}.`);
 }
 
 /** Whether two patches to one base leave the same files. */

@@ -1,7 +1,8 @@
-import { randomUUID } from "node:crypto";
-import { count, excerpt } from "../../../base/text.ts";
+import type { Failure } from "../../../base/errors.ts";
+import { count } from "../../../base/text.ts";
 import type { Store } from "../../../platform/store/store.ts";
-import { type ExecutionRow, updateRow } from "../executions/rows.ts";
+import type { RunOutcome } from "../../../schema/events.ts";
+import type { ExecutionRow } from "../executions/rows.ts";
 
 export interface Claim {
   ticket: string;
@@ -11,9 +12,25 @@ export interface Claim {
   max_retries: number;
 }
 
-interface Row extends Claim {
-  run_id: string | null;
-  effect: string | null;
+/** What the next worker needs to go on with a run, beyond its journal and its patch. */
+export interface Progress {
+  /** The id of the clone that the run last worked in. */
+  clone?: string;
+  /** The id of the worker that has that clone, unless it has lost its lease. */
+  holder?: string;
+  /** How often the present offer was kept from another worker, for the holder's sake. */
+  passes?: number;
+  /** How often the run has gone on in a new clone, and what the model is told of the last time. */
+  moves?: number;
+  note?: string;
+  /** What the run has changed in its clone that no patch can hold. */
+  left?: string[];
+  /** Why the stored patch is behind the journal, while it is. */
+  problem?: string;
+  /** How the model's round ended, while its checks are due. */
+  round?: RunOutcome;
+  /** What went wrong before or after the run. */
+  failure?: Failure;
 }
 
 export function recordClaim(store: Store, { ticket, execution_id, worker_id, worker_name, max_retries }: Claim): void {
@@ -22,57 +39,44 @@ export function recordClaim(store: Store, { ticket, execution_id, worker_id, wor
   store.run(sql, ticket, execution_id, worker_id, worker_name, max_retries);
 }
 
+/** A run belongs to the last claim that has worked on it. Call it inside a transaction. */
 export function recordRun(store: Store, ticket: string, runId: string): void {
+  store.run("UPDATE worker_claims SET run_id = NULL WHERE run_id = ?", runId);
   store.run("UPDATE worker_claims SET run_id = ? WHERE ticket = ?", runId, ticket);
 }
 
-export function recordEffect(store: Store, ticket: string, title: string): void {
-  store.run("UPDATE worker_claims SET effect = ? WHERE ticket = ? AND effect IS NULL", excerpt(title, 120), ticket);
+/** Returns how often the execution may be resumed, if a worker had it. */
+export function closeClaim(store: Store, executionId: string): number | undefined {
+  const sql = "UPDATE worker_claims SET open = false WHERE execution_id = ? AND open RETURNING max_retries";
+  return store.get<Pick<Claim, "max_retries">>(sql, executionId)?.max_retries;
 }
 
-export function closeClaim(store: Store, ticket: string): void {
-  store.run("UPDATE worker_claims SET open = false WHERE ticket = ?", ticket);
+/** For an execution that is not resumed again. Returns what to tell the user, if its run was a worker's. */
+export function quarantine(store: Store, { run_id, restarts }: ExecutionRow, cause: string): string | undefined {
+  const why = `It has been cut off ${count(restarts + 1, "time")}, which is too often.`;
+  const sql = "UPDATE worker_claims SET quarantine = ? WHERE run_id = ?";
+  if (run_id === null || store.run(sql, `${cause} ${why}`, run_id) === 0) return undefined;
+  return `${why} Its run is quarantined. To run it again all the same: palyra runs requeue ${run_id.slice(0, 8)}`;
 }
 
-/**
- * For an execution that was interrupted. If that cut off a worker's run, the execution goes back to the queue with its
- * commit, or else the run is quarantined, and `quarantine` says so.
- */
-export function takeBack(
-  store: Store,
-  row: ExecutionRow,
-  cause: string,
-): "queued" | { quarantine: string } | undefined {
-  const claim = store.get<Row>("SELECT * FROM worker_claims WHERE execution_id = ? AND open", row.id);
-  if (!claim) return undefined;
-  closeClaim(store, claim.ticket);
-  const objection = claim.run_id === null ? undefined : objectionTo(store, claim);
-  if (objection) {
-    store.run("UPDATE worker_claims SET quarantine = ? WHERE ticket = ?", `${cause} ${objection}`, claim.ticket);
-    const wayOut = `To run it again all the same: palyra runs requeue ${claim.run_id?.slice(0, 8)}`;
-    return { quarantine: `${objection} Its run is quarantined. ${wayOut}` };
-  }
-
-  store.run("DELETE FROM execution_files WHERE execution_id = ?", row.id);
-  const blank = { session_id: null, run_id: null, summary: null, noteworthy: null, patch_status: null, setup: null };
-  const waiting = { status: "pending", owner: null, started_at: null, ticket: randomUUID() } as const;
-  const earlier = claim.run_id === null ? [] : [`Run ${claim.run_id.slice(0, 8)} was cut off, and retried. ${cause}`];
-  const notes = JSON.stringify([...(JSON.parse(row.notes) as string[]), ...earlier]);
-  updateRow(store, row.id, {
-    ...blank,
-    ...waiting,
-    verification: null,
-    failures_returned: 0,
-    worked_ms: 0,
-    notes,
-    reason: `${cause} It waits for a worker again.`,
-  });
-  return "queued";
+/** It has a run, and no clone on this machine. */
+export function ranOnWorker({ run_id, cwd }: ExecutionRow): boolean {
+  return run_id !== null && cwd === null;
 }
 
-function objectionTo(store: Store, { execution_id, effect, max_retries }: Row): string | undefined {
-  if (effect !== null) return `It had started "${effect}", which may have taken effect outside its clone.`;
-  const sql = "SELECT count(run_id) AS runs FROM worker_claims WHERE execution_id = ?";
-  const { runs } = store.get(sql, execution_id) as { runs: number };
-  return runs > max_retries ? `It has been cut off ${count(runs, "time")}, which is too often.` : undefined;
+export function progressOf(store: Store, executionId: string): Progress {
+  const row = store.get<{ data: string }>("SELECT data FROM worker_progress WHERE execution_id = ?", executionId);
+  return JSON.parse(row?.data ?? "{}") as Progress;
+}
+
+export function saveProgress(store: Store, executionId: string, change: Progress): void {
+  const data = JSON.stringify({ ...progressOf(store, executionId), ...change });
+  store.run("INSERT OR REPLACE INTO worker_progress (execution_id, data) VALUES (?, ?)", executionId, data);
+}
+
+/** Those of the clones with these ids in which a run may still go on. */
+export function wantedClones(store: Store, ids: string[]): string[] {
+  const sql = `SELECT data ->> 'clone' AS id FROM executions JOIN worker_progress ON execution_id = executions.id
+    WHERE status IN ('running', 'waiting') AND data ->> 'clone' IN (SELECT value FROM json_each(?))`;
+  return store.all<{ id: string }>(sql, JSON.stringify(ids)).map(({ id }) => id);
 }

@@ -10,7 +10,9 @@ import { NoteScope } from "../../../schema/note.ts";
 import { CommandRecord } from "../../../schema/records/execution.ts";
 import { Verification } from "../../../schema/verification.ts";
 import type { Settings } from "../../../schema/settings/settings.ts";
+import { Wait } from "../../../schema/wait.ts";
 import { type Queued, RecordedDecision } from "../../../services/approvals/recorder.ts";
+import type { Progress } from "./claims.ts";
 
 // What a worker and its gateway say to each other. Within one number it only grows.
 export const PROTOCOL = 3;
@@ -43,7 +45,10 @@ export const WORKER_CALLS = {
   /** Asked before a claim, so that a worker takes no execution that it could only fail. */
   requirements: Nothing,
   decline: z.object({ name: Name, reason: z.string() }),
-  claim: z.object({ name: Name, max_retries: z.int().min(0) }),
+  /** Without `max_retries`, the gateway's `routines.max_restarts` holds. */
+  claim: z.object({ name: Name, max_retries: z.int().min(0).optional() }),
+  /** The ids of the clones that it holds for runs that it does not have now. */
+  wanted: z.object({ clones: z.array(Name) }),
 };
 
 /** Its calls about a run that it has claimed, in the order in which they come. */
@@ -51,13 +56,17 @@ export const RUN_CALLS = {
   /** Always open, as a sign of life. */
   wait: Nothing,
   brief: Nothing,
+  parcel: Nothing,
   start: z.object({ cwd: z.string(), model: Name, routing: Routing.optional(), notice: z.string().optional() }),
   read: z.object({ part: z.enum(["bundle", "files"]), offset: z.int().min(0) }),
   setup: CommandRecord,
+  /** A piece of the stored patch, for a new clone. */
+  stored: z.object({ index: z.int().min(0) }),
+  /** The run works in this clone from now on. `conflicts` are those of the stored patch with it. */
+  ready: z.object({ clone: Name, conflicts: z.array(z.string()) }),
 
   history: z.object({ after: z.int().min(0) }),
-  /** `effect` is the title of a call that is about to reach beyond the clone. */
-  append: z.object({ ordinal: z.int().min(1), event: SessionEvent, effect: z.string().optional() }),
+  append: z.object({ ordinal: z.int().min(1), event: SessionEvent }),
   stream: z.object({ deltas: z.array(PlacedDelta) }),
   terms: Nothing,
   file: Filing,
@@ -85,18 +94,25 @@ export const RUN_CALLS = {
   nodes: Nothing,
   invokeNode: z.object({ device: z.string(), capability: z.string(), input: z.record(z.string(), z.unknown()) }),
 
+  /** The model has ended a round, and the checks are next. */
+  roundEnded: RunOutcome,
   askAboutChecks: z.object({ commands: z.array(z.string()), cause: z.string() }),
-  /** After each round. `can_continue` says that the model has come to its end by itself. */
+  /** Of the stored patch. `can_continue` says that the model has come to its end by itself. */
   checked: z.object({ verification: Verification, can_continue: z.boolean() }),
 
   /** A large file comes in several, whose contents are joined. */
   change: z.object({ path: PathInWorkspace, before: Side, after: Side }),
+  /** Puts the changes that have come since the last time in the stored patch, all at once. */
+  save: z.object({
+    dropped: z.array(z.string()),
+    left: z.array(z.string()),
+    /** Why no patch can be taken of the clone as it is now. */
+    problem: z.string().optional(),
+    /** Of the call that made the changes. An edit with no result is carried out again in a new clone, so both are stored or neither. */
+    result: SessionEvent.refine(({ type }) => type === "tool.finished").optional(),
+  }),
   finish: z.object({
-    outcome: RunOutcome,
-    /** It comes with a patch, even an empty one. */
-    left: z.array(z.string()).optional(),
-    /** The patch is the one that was last `checked`. */
-    is_checked: z.boolean().optional(),
+    outcome: z.union([RunOutcome, z.object({ status: z.literal("waiting"), wait: Wait })]),
     /** What went wrong before or after the run. */
     failure: Failure.optional(),
     /** Where the worker keeps the clone, if that holds changes that the patch lacks. */
@@ -120,18 +136,35 @@ interface Answers {
   requirements: { model?: string } | undefined;
   /** False for a job that stands for nothing any more. */
   claim: boolean;
+  /** Those in which a run may still go on. */
+  wanted: string[];
   /** How the run is to end, if it is to. */
   wait: "cancelled" | "interrupted" | undefined;
   brief: JobSpec;
+  parcel: WorkspaceBundle;
   start: RunRef;
   /** Base64, and empty at the end. */
   read: string;
+  /** Undefined at the end. */
+  stored: InputOf<"change"> | undefined;
+  /** What the model must know of the run's clones. */
+  ready: string | undefined;
   terms: PolicySnapshot;
   file: ApprovalAnswer | Queued | undefined;
   /** Why not, unless they may run with no sandbox. */
   askAboutChecks: string | undefined;
   /** Whether the failure is now in the journal, for another round. */
   checked: boolean;
+}
+
+/** The answer to any call that must wait. */
+export interface ParkedAnswer {
+  parked: Wait;
+}
+
+/** Whether a run that a worker has left in this way may be resumed. */
+export function mayGoOn({ status }: InputOf<"finish">["outcome"]): boolean {
+  return status === "waiting" || status === "interrupted";
 }
 
 export interface Request {
@@ -192,6 +225,7 @@ export interface WorkspaceBundle {
 }
 
 export interface JobSpec {
+  executionId: string;
   routine: { id: string; mode: Mode; setup: string | null; verify: string[]; max_usd: number; max_tokens: number };
   prompt: Prompt;
   briefing: string;
@@ -202,7 +236,18 @@ export interface JobSpec {
   hasApprover: boolean;
   settings: Pick<Settings, (typeof SHARED_SETTINGS)[number]>;
   settingsNotice?: string;
-  parcel: WorkspaceBundle;
+  resumed?: Resumption;
+}
+
+/** Where a parked run stands. */
+export interface Resumption extends Pick<Progress, "clone" | "problem" | "round"> {
+  /** The workspace's folder, as the journal names it. */
+  cwd: string;
+  /** Of the stored patch's files, by path. */
+  digests: [string, string][];
+  /** Of the stored patch, if that has been checked. */
+  verification?: Verification;
+  hasExpiredApproval: boolean;
 }
 
 /** What a call is judged by, as of now. The rules that are saved, and the routine's own, are among the settings'. */

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { runningListener } from "../../../platform/gateway-listener.ts";
 import type { Services } from "../../../platform/services.ts";
 import { QUARANTINED_RUNS } from "../../../services/sessions/runs/records.ts";
+import { IS_OFFERED } from "../executions/rows.ts";
 
 const QueueLink = z.object({
   /** Without its login. */
@@ -40,7 +41,7 @@ export function poolStatusOf(services: Services): z.infer<typeof PoolStatus> {
   const { store, clock } = services;
   const link = queueLinkOf(services);
   if (!link) return { queue: null, workers: [] };
-  const counts = `SELECT (SELECT count(*) FROM executions WHERE ticket IS NOT NULL AND status = 'pending') AS depth,
+  const counts = `SELECT (SELECT count(*) FROM executions WHERE ${IS_OFFERED}) AS depth,
     (SELECT count(*) ${QUARANTINED_RUNS}) AS quarantined`;
   const workers = `SELECT *, iif(draining, 'draining', 'serving') AS status, capacity AS max_concurrent_runs,
       (SELECT count(*) FROM worker_claims JOIN executions ON executions.id = execution_id

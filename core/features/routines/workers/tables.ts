@@ -37,3 +37,14 @@ CREATE TABLE workers (
 
 ALTER TABLE gateway_listener ADD COLUMN queue TEXT;
 `;
+
+export const workerResumeTables = `
+ALTER TABLE worker_claims DROP COLUMN effect;
+-- On the gateway: a Progress, as JSON.
+CREATE TABLE worker_progress (
+  execution_id TEXT PRIMARY KEY REFERENCES executions (id) ON DELETE CASCADE,
+  data TEXT NOT NULL
+) STRICT;
+-- On a worker: its clones. One has no owner while its run is parked, and no layout until it is ready.
+CREATE TABLE worker_clones (id TEXT PRIMARY KEY, execution_id TEXT NOT NULL, owner TEXT, layout TEXT) STRICT;
+`;

@@ -106,10 +106,15 @@ export function patchesOfRuns(store: Store, runIds: string[]): PatchRecord[] {
 }
 
 /** The patch that a call has made, unless that was rolled back. Only one that was applied whole has a `result`. */
-export function patchOfCall(store: Store, runId: string, callId: string): { result: string | null } | undefined {
+export function patchOfCall(
+  store: Store,
+  runId: string,
+  callId: string,
+  root?: string,
+): { result: string | null } | undefined {
   const sql = `SELECT iif(status = 'writing', NULL, call_result) AS result FROM patches
-    WHERE run_id = ? AND call_id = ? AND status <> 'rolled_back'`;
-  return store.get(sql, runId, callId);
+    WHERE run_id = ? AND call_id = ? AND root = coalesce(?, root) AND status <> 'rolled_back'`;
+  return store.get(sql, runId, callId, root ?? null);
 }
 
 /** The latest first. */

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
 import { adapters } from "../../../../bridge/protocol-adapters.ts";
 import { GatewayHost } from "../../../../core/app/daemon/gateway-host.ts";
 import { WorkerHost } from "../../../../core/app/daemon/worker-host.ts";
 import { afterTest } from "../../../support/cleanup.ts";
 import { palyraHome } from "../../../support/home.ts";
+import { withoutSandbox } from "../../../support/without-sandbox.ts";
 import { toolResults } from "../../../support/tool-results.ts";
 import { until } from "../../../support/until.ts";
 import { chatMock } from "../../channels/mocks/index.ts";
@@ -12,6 +14,7 @@ import { call, edit, git, routineHome, write } from "../home.ts";
 const CALLER = { principal: "pool", access: "worker", surface: "gateway", remote: true };
 const shell = (command) => call("shell", { command });
 const done = { text: "Done." };
+const ignoring = { "a.txt": "one\n", ".gitignore": "*.out\n" };
 const overTheWire = (value) => (value === undefined ? value : JSON.parse(JSON.stringify(value)));
 
 /** A gateway that hands its routines to workers, all in this process. A set stands in for the queue's server. */
@@ -20,6 +23,8 @@ async function withWorkers(options?) {
   const tickets = new Set();
   const faults = [];
   const host = new GatewayHost(user.env, undefined, options?.adapters);
+  let stopped;
+  const stopGateway = () => (stopped ??= host.drain(0).then(() => host.close()));
   await host.useQueue({
     namespace: "palyra",
     name: "runs",
@@ -30,8 +35,7 @@ async function withWorkers(options?) {
   host.announce({ grpc_url: "memory:", http_url: "memory:", certificate_file: null, version: "1" });
   await host.startScheduler((error) => faults.push(error));
   afterTest(async () => {
-    await host.drain(0);
-    await host.close();
+    await stopGateway();
     assert.deepEqual(faults, []);
   });
   await user.create();
@@ -40,15 +44,16 @@ async function withWorkers(options?) {
 
   /** A worker on a machine of its own, with the same model. */
   async function worker(name, { transport = send } = {}) {
-    const { home, env } = await palyraHome({ format: null, env: user.server.env });
-    const clones = `routines.clones_folder = ${JSON.stringify(home.path("clones"))}`;
-    home.write("config/config.toml", `${clones}\n${user.server.config}`);
+    const { home, env } = await palyraHome({ format: null, env: { ...options?.env, ...user.server.env } });
+    const setting = `routines.clones_folder = ${JSON.stringify(home.path("clones"))}`;
+    home.write("config/config.toml", `${setting}\n${user.server.config}`);
     const machine = new WorkerHost(env);
-    const options = { name, version: "1", maxConcurrentRuns: 1, poisonMaxRetries: 3, log: () => {} };
-    const made = machine.createWorker(transport, options);
+    const flags = { name, version: "1", maxConcurrentRuns: 1, log: () => {} };
+    const made = machine.createWorker(transport, flags);
     afterTest(() => made.drain(0).then(() => machine.close()));
     await made.greet(new AbortController().signal);
-    return made;
+    const clones = () => readdirSync(home.path(`clones/${readdirSync(home.path("clones")).at(-1)}`));
+    return Object.assign(made, { clones });
   }
 
   return {
@@ -56,6 +61,11 @@ async function withWorkers(options?) {
     host,
     send,
     worker,
+    stopGateway,
+    async allow() {
+      const { id } = await until(async () => (await user.own.call("approvals.list", { pending: true })).items[0]);
+      await user.own.call("approvals.decide", { id, decision: "allow" });
+    },
     dispatch: async () => (await user.own.call("routines.run_now", { id: "job" })).id,
     /** Removes the next ticket from the queue. */
     nextTicket: async () => {
@@ -160,15 +170,95 @@ describe("a worker, with no network between it and its gateway", () => {
     assert.equal(project.read("b.txt"), "b\n");
   });
 
-  it("asks through the gateway's inbox", async () => {
-    const { server, own, worker, dispatch, nextTicket, ended } = await withWorkers();
-    server.script(shell("touch made && echo touched"), done);
+  it("frees its slot while a call waits, and is given the run back since it has the clone", async () => {
+    const { server, own, worker, dispatch, nextTicket, ended, allow } = await withWorkers({ files: ignoring });
+    server.script(write("b.txt", "b\n"), write("cache.out", "kept"), shell("cat cache.out | tee made"), done);
     const id = await dispatch();
-    void (await worker("far")).take(await nextTicket());
-    const approval = await until(async () => (await own.call("approvals.list", { pending: true })).items[0]);
-    await own.call("approvals.decide", { id: approval.id, decision: "allow" });
+    const [first, other] = [await worker("first"), await worker("other")];
+    await first.take(await nextTicket());
+    const parked = await until(async () => {
+      const execution = await own.call("executions.show", { id });
+      return execution.status === "waiting" && execution;
+    });
+    assert.deepEqual([parked.wait.kind, parked.patch.files, first.running], ["approval", 1, 0]);
+    await first.sweep(new AbortController().signal);
+    await allow();
+    await other.take(await nextTicket());
+    await first.take(await nextTicket());
 
-    assert.deepEqual([(await ended(id)).status, toolResults(server)], ["completed", ["touched"]]);
+    const { status, run_id, patch } = await ended(id);
+    assert.deepEqual([status, run_id, patch.files, toolResults(server)[2]], ["completed", parked.run_id, 2, "kept"]);
+  });
+
+  it("goes on with another's run, under the paths that the model and the approved plan have", async () => {
+    const made = await withWorkers({ files: { ...ignoring, "gone.txt": "x", "AGENTS.md": "Be brief." } });
+    const { server, project, own, worker, dispatch, nextTicket, ended, allow } = made;
+    const root = () => /Workspace root: (.*?)\\n/.exec(JSON.stringify(server.requests[0].body))[1];
+    server.script(
+      call("read_file", { path: "a.txt" }),
+      write("cache.out", "lost"),
+      call("apply_patch", {
+        patch: "*** Begin Patch\n*** Delete File: gone.txt\n*** Add File: b/c.txt\n+c\n*** End Patch",
+      }),
+      () => shell(`touch made; pwd; cat ${root()}/b/c.txt; ls cache.out gone.txt 2>/dev/null | wc -l`),
+      () => write(`${root()}/a.txt`, "two\n"),
+      done,
+    );
+    const id = await dispatch();
+    const first = await worker("first");
+    await first.take(await nextTicket());
+    await first.leave();
+    await allow();
+    await (await worker("second")).take(await nextTicket());
+
+    const { status, notes } = await ended(id);
+    assert.equal(status, "completed");
+    const [output, told] = toolResults(server)[3].split("\n\n<context>");
+    assert.deepEqual(output.split(/\s+/), [root(), "c", "0"]);
+    assert.match(told, /new copy of the workspace.*such as cache\.out; your commits/);
+    assert.deepEqual(notes, [
+      "It went on in a new clone, on the worker second. These were in no patch, and did not come along: cache.out.",
+    ]);
+    const [before, after] = [server.requests[3].body.messages, server.requests[5].body.messages];
+    assert.deepEqual(after.slice(0, before.length), before);
+    await own.call("executions.apply", { id });
+    assert.equal(git(project.root, "status", "--short"), "M a.txt\n D gone.txt\n?? b/\n?? made");
+
+    assert.equal(first.clones().length, 1);
+    await first.sweep(new AbortController().signal);
+    assert.deepEqual(first.clones(), []);
+  });
+
+  it("has its run resumed by a tick once the queue is gone, from the folder as it was", async () => {
+    const made = await withWorkers({ plain: true });
+    const { server, project, own, worker, dispatch, nextTicket, ended, allow, stopGateway, tick } = made;
+    server.script(edit("a.txt", "one", "two"), shell("cat *.txt | tee made"), done);
+    const id = await dispatch();
+    await (await worker("first")).take(await nextTicket());
+    await stopGateway();
+    project.write("later.txt", "later\n");
+    await allow();
+    await tick();
+
+    assert.deepEqual([(await ended(id)).status, toolResults(server)[1].split("\n")[0]], ["completed", "two"]);
+    await own.call("executions.apply", { id });
+    assert.deepEqual([project.read("a.txt"), project.read("made")], ["two\n", "two\n"]);
+  });
+
+  it("waits for the approval of its checks, and does not ask the model again", async function () {
+    if (process.platform !== "linux") this.skip();
+    const made = await withWorkers({ env: withoutSandbox() });
+    const { server, create, worker, dispatch, nextTicket, ended, allow } = made;
+    await create({ verify: ["test -f b.txt"] });
+    server.script(write("b.txt", "b\n"), done);
+    const id = await dispatch();
+    const first = await worker("first");
+    await first.take(await nextTicket());
+    await first.leave();
+    await allow();
+    await (await worker("second")).take(await nextTicket());
+    const { status, verification } = await ended(id);
+    assert.deepEqual([status, verification.status, server.requests.length], ["completed", "verified", 2]);
   });
 
   it("leaves a ticket that another worker holds, and can write nothing to its run", async () => {
@@ -185,21 +275,26 @@ describe("a worker, with no network between it and its gateway", () => {
     assert.deepEqual([first.running, second.running, server.requests.length], [1, 0, 1]);
   });
 
-  it("has its run retried by another if it is stopped", async () => {
-    const { server, own, worker, dispatch, nextTicket, ended } = await withWorkers();
-    server.script(write("lost.txt", "x"), { hang: true }, done);
+  it("has its run resumed by another if it is stopped, and has sent each change once", async () => {
+    const { server, own, send, worker, dispatch, nextTicket, ended } = await withWorkers();
+    server.script(write("b.txt", "b"), write("c.txt", "c"), { hang: true }, edit("b.txt", "b", "B"), done);
     const id = await dispatch();
-    const first = await worker("first");
+    const sent = [];
+    const transport = (request) => {
+      const { name, input } = request;
+      if (name === "change" || input.result) sent.push(input.path ?? "result");
+      return send(request);
+    };
+    const first = await worker("first", { transport });
     void first.take(await nextTicket());
-    await until(() => server.requests.length === 2);
+    await until(() => server.requests.length === 3);
     await first.drain(0);
-    await (await worker("second")).take(await nextTicket());
+    await first.leave();
+    await (await worker("second", { transport })).take(await nextTicket());
 
-    const { status, patch, notes, run_id } = await ended(id);
-    assert.deepEqual(
-      [status, patch, (await own.call("runs.inspect", { id: run_id })).worker],
-      ["completed", null, "second"],
-    );
-    assert.match(notes[0], /was cut off, and retried\. The worker first was stopped/);
+    const { status, patch } = await ended(id);
+    const { items } = await own.call("runs.list", {});
+    assert.deepEqual([status, patch.files, items.map(({ worker }) => worker)], ["completed", 2, ["second"]]);
+    assert.deepEqual(sent, ["b.txt", "result", "c.txt", "result", "b.txt", "result"]);
   });
 });

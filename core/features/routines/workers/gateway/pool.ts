@@ -1,12 +1,14 @@
+import { randomUUID } from "node:crypto";
 import { pause, timestamp } from "../../../../base/clock.ts";
 import { PalyraError, toFailure, unlessItFails, validate } from "../../../../base/errors.ts";
 import type { Services } from "../../../../platform/services.ts";
 import type { Caller } from "../../../../schema/caller.ts";
 import { identityOf, nameOf, type StoreBinding } from "../../../../services/settings/store-binding.ts";
 import { claim } from "../../executions/claim.ts";
+import { IS_OFFERED, updateRow } from "../../executions/rows.ts";
 import { getRoutine } from "../../routines.ts";
 import type { Scheduler } from "../../scheduler.ts";
-import { recordClaim } from "../claims.ts";
+import { progressOf, recordClaim, saveProgress, wantedClones } from "../claims.ts";
 import {
   type AnswerTo,
   type Hello,
@@ -17,14 +19,17 @@ import {
   type Welcome,
   WORKER_CALLS,
 } from "../protocol.ts";
-import { leaseMsOf, type QueueLink } from "../status.ts";
+import { leaseMsOf, poolStatusOf, type QueueLink } from "../status.ts";
 import { notYours, WorkerLease } from "./lease.ts";
 import { modelOf, pruneBundles } from "./workspace-bundle.ts";
 
 const CHECK_MS = 1000;
 const PRUNE_MS = 600_000;
 const BATCH = 1000;
-const OFFERED = "FROM executions WHERE ticket IS NOT NULL AND status = 'pending'";
+const OFFERED = `FROM executions WHERE ${IS_OFFERED}`;
+/** So a worker that has the clone is waited for about a second. */
+const MAX_PASSES = 40;
+const PASS_MS = 25;
 
 /** The queue's server. It holds only tickets, and may lose them. */
 export interface TicketQueue extends QueueName {
@@ -71,6 +76,7 @@ export class WorkerPool {
     if (name === "requirements") return this.#requirementsOf(ticket);
     if (name === "decline") return this.#decline(ticket, validate(WORKER_CALLS.decline, input, name));
     if (name === "claim") return this.#claim(caller, request, validate(WORKER_CALLS.claim, input, name));
+    if (name === "wanted") return wantedClones(this.#services.store, validate(WORKER_CALLS.wanted, input, name).clones);
     if (name === "goodbye") {
       this.#welcomed.delete(worker_id);
       return markGone(this.#services, worker_id, caller);
@@ -102,7 +108,7 @@ export class WorkerPool {
 
   /** The execution goes on waiting, and the next refill offers it again. */
   #decline(ticket: string, { name, reason }: InputOf<"decline">): void {
-    const sql = "UPDATE executions SET reason = ?1 WHERE ticket = ?2 AND status = 'pending' AND reason IS NOT ?1";
+    const sql = `UPDATE executions SET reason = ?1 WHERE ticket = ?2 AND ${IS_OFFERED} AND reason IS NOT ?1`;
     this.#services.store.run(sql, `It waits for a worker that has its model. On ${name}: ${reason}`, ticket);
   }
 
@@ -117,8 +123,12 @@ export class WorkerPool {
     const { store } = services;
     const taken = store.transaction(() => {
       const execution_id = store.get<{ id: string }>(`SELECT id ${OFFERED} AND ticket = ?`, ticket)?.id;
-      if (!execution_id || claim(services, execution_id) !== "claimed") return undefined;
-      const claimed = { ticket, execution_id, worker_id, worker_name: name, max_retries };
+      if (!execution_id || this.#passOn(execution_id, worker_id)) return undefined;
+      if (claim(services, execution_id) !== "claimed") return undefined;
+      // Broken settings fail the execution once it is claimed.
+      const limit = max_retries ?? unlessItFails(() => services.settings().routines.max_restarts) ?? 0;
+      const claimed = { ticket, execution_id, worker_id, worker_name: name, max_retries: limit };
+      saveProgress(store, execution_id, { passes: 0 });
       recordClaim(store, claimed);
       return claimed;
     });
@@ -128,6 +138,20 @@ export class WorkerPool {
       this.#held.set(ticket, { workerLease, workerId: worker_id, principal });
       return workerLease.ended.finally(() => this.#held.delete(ticket));
     });
+    return true;
+  }
+
+  /** Offers an execution again if another worker has its clone and a free slot, as a new clone would lack its ignored files. */
+  #passOn(executionId: string, workerId: string): boolean {
+    const { store, clock } = this.#services;
+    const { holder = workerId, passes = 0 } = progressOf(store, executionId);
+    if (holder === workerId || passes >= MAX_PASSES) return false;
+    const worker = unlessItFails(() => poolStatusOf(this.#services))?.workers.find(({ id }) => id === holder);
+    if (worker?.status !== "serving" || worker.runs >= worker.max_concurrent_runs) return false;
+    const ticket = randomUUID();
+    updateRow(store, executionId, { ticket });
+    saveProgress(store, executionId, { passes: passes + 1 });
+    void this.#useQueue(() => pause(PASS_MS, this.#draining, clock).then(() => this.#queue.add([ticket])));
     return true;
   }
 

@@ -5,7 +5,6 @@ import type { SessionEvent } from "../../../../schema/events.ts";
 import type { RunContext, RunPolicy } from "../../../../schema/run-policy.ts";
 import { localRecorder } from "../../../../services/approvals/recorder.ts";
 import { queueStep } from "../../steps/queue.ts";
-import { recordEffect } from "../claims.ts";
 import type { AnswerTo, InputOf, RunCallName } from "../protocol.ts";
 import { policySnapshotOf } from "./workspace-bundle.ts";
 
@@ -13,20 +12,36 @@ export type Handlers<Names extends RunCallName> = {
   [Call in Names]: (input: InputOf<Call>) => AnswerTo<Call> | Promise<AnswerTo<Call>>;
 };
 
-type LeaseCall = "wait" | "brief" | "start" | "read" | "setup" | "askAboutChecks" | "checked" | "change" | "finish";
+type LeaseCall =
+  | "wait"
+  | "brief"
+  | "parcel"
+  | "start"
+  | "read"
+  | "setup"
+  | "stored"
+  | "ready"
+  | "roundEnded"
+  | "askAboutChecks"
+  | "checked"
+  | "change"
+  | "save"
+  | "finish";
 export type LeaseCalls = Handlers<LeaseCall>;
 export type HostCalls = Handlers<Exclude<RunCallName, LeaseCall>>;
 
 /** Only the gateway knows when these have happened. */
-const OWN_EVENTS: SessionEvent["type"][] = ["run.started", "run.finished", "approval.requested", "approval.resolved"];
+const OWN_EVENTS: SessionEvent["type"][] = [
+  "run.started",
+  "run.parked",
+  "run.resumed",
+  "run.finished",
+  "approval.requested",
+  "approval.resolved",
+];
 
 /** The very host that a local run has, for a loop that is on a worker. */
-export function hostCalls(
-  services: Services,
-  host: RunHost,
-  run: RunContext & { runPolicy: RunPolicy },
-  ticket: string,
-): HostCalls {
+export function hostCalls(services: Services, host: RunHost, run: RunContext & { runPolicy: RunPolicy }): HostCalls {
   const recorder = localRecorder(services, run, (request) => queueStep(services, run, request));
   const hostFor = (tool: string): RunHost => {
     if (run.runPolicy.permits(tool)) return host;
@@ -34,10 +49,8 @@ export function hostCalls(
   };
   return {
     history: ({ after }) => host.history(after),
-    append({ ordinal, event, effect }) {
+    append({ ordinal, event }) {
       if (OWN_EVENTS.includes(event.type)) throw new PalyraError("denied", `A worker cannot append ${event.type}.`);
-      // First, so that the intent's own fsync covers it.
-      if (effect !== undefined) recordEffect(services.store, ticket, effect);
       return host.append(ordinal, event);
     },
     stream: ({ deltas }) => host.stream(deltas),

@@ -8,8 +8,10 @@ import { realLocation } from "../../../../base/paths.ts";
 import { assertFolder, projectOf } from "../../../../base/project.ts";
 import { sha256 } from "../../../../base/sha256.ts";
 import type { Services } from "../../../../platform/services.ts";
+import { isOver } from "../../../../schema/execution-status.ts";
 import type { RunPolicy } from "../../../../schema/run-policy.ts";
 import { rulesInForce } from "../../../../services/approvals/rules.ts";
+import { hasExpiredApproval } from "../../../../services/inbox/inbox.ts";
 import { getSession } from "../../../../services/sessions/sessions.ts";
 import { projectSettings } from "../../../../services/settings/project.ts";
 import {
@@ -26,12 +28,18 @@ import { clonesFolder, removeFolder } from "../../../../services/workspace/clone
 import { cloneRepository, commitOf, git } from "../../../../services/workspace/clones/git.ts";
 import { cloneContextOf, revisionOf, storedBaseOf } from "../../clone/clone.ts";
 import type { Job } from "../../executions/job.ts";
+import { verificationOf } from "../../executions/records.ts";
+import { type ExecutionRow, findRow, getRow } from "../../executions/rows.ts";
 import type { Assignment } from "../../executions/run.ts";
+import { loadFiles } from "../../patch/capture.ts";
 import type { Routine } from "../../routine.ts";
+import { progressOf } from "../claims.ts";
+import { digestsOf } from "../patch-pieces.ts";
 import {
   type InputOf,
   type JobSpec,
   type PolicySnapshot,
+  type Resumption,
   SHARED_SETTINGS,
   STAGED_PATCH,
   type WorkspaceBundle,
@@ -56,6 +64,10 @@ export function bundlesFolder(services: Services): string {
   return join(clonesFolder(services), "parcels");
 }
 
+export function filesPartOf(services: Services, executionId: string): string {
+  return join(bundlesFolder(services), `${executionId}.tar`);
+}
+
 /** Packs what a worker needs in the place of a clone. It only reads the user's checkout, and works in `scratch`. */
 export async function pack(job: Job, scratch: string): Promise<Packed> {
   const { workspace, copy } = job.routine;
@@ -72,14 +84,17 @@ export async function pack(job: Job, scratch: string): Promise<Packed> {
     : { commit: null, shallow: "", bundle: undefined };
 
   const hasFiles = !repository || copy.length > 0;
-  if (hasFiles) {
+  // These are not in git, and a later clone of the execution must get them as the first did.
+  const files = filesPartOf(job.services, job.id);
+  if (hasFiles && !existsSync(files)) {
     mkdirSync(join(sides.clone, sides.folder), { recursive: true, mode: 0o700 });
     await (repository ? copyWanted(cloneContextOf(job), sides, copy) : copyAll(job, sides));
     await tar(job, scratch, ["-cf", "files.tar", "-C", "files", "."]);
+    renameSync(join(scratch, "files.tar"), files);
   }
   return {
     parcel: { name: basename(checkout), folder: sides.folder.replaceAll("\\", "/"), ...history, hasFiles },
-    parts: { bundle, files: hasFiles ? join(scratch, "files.tar") : undefined },
+    parts: { bundle, files: hasFiles ? files : undefined },
   };
 }
 
@@ -156,15 +171,18 @@ export async function pruneBundles(services: Services): Promise<void> {
   for (const name of existsSync(folder) ? await readdir(folder) : []) {
     const made = await stat(join(folder, name)).catch(() => undefined);
     const keptMs = name.endsWith(".bundle") ? 2 * REUSE_MS : LEFT_OVER_MS;
-    if (made && made.mtimeMs < services.clock.now() - keptMs) await removeFolder(join(folder, name));
+    const execution = findRow(services.store, basename(name, ".tar"));
+    const isStale = execution ? isOver(execution) : made && made.mtimeMs < services.clock.now() - keptMs;
+    if (isStale) await removeFolder(join(folder, name));
   }
 }
 
-export function jobSpecOf({ services, routine }: Job, assignment: Assignment, parcel: WorkspaceBundle): JobSpec {
+export function jobSpecOf({ id: executionId, services, routine }: Job, assignment: Assignment): JobSpec {
   const { id, mode, setup, verify, max_usd, max_tokens } = routine;
   const { prompt, briefing, tools, runPolicy } = assignment;
   const { settings, notice } = projectSettings(services, runPolicy.project);
   return {
+    executionId,
     routine: { id, mode, setup, verify, max_usd, max_tokens },
     prompt,
     briefing,
@@ -174,7 +192,22 @@ export function jobSpecOf({ services, routine }: Job, assignment: Assignment, pa
     hasApprover: routine.approval_wait_ms > 0,
     settings: Object.fromEntries(SHARED_SETTINGS.map((key) => [key, settings[key]])) as JobSpec["settings"],
     settingsNotice: notice,
-    parcel,
+    resumed: resumptionOf(services, getRow(services.store, executionId)),
+  };
+}
+
+function resumptionOf({ store }: Services, row: ExecutionRow): Resumption | undefined {
+  if (row.session_id === null || row.run_id === null) return undefined;
+  const { clone, problem, round } = progressOf(store, row.id);
+  const verification = verificationOf(row);
+  return {
+    cwd: getSession(store, row.session_id).cwd,
+    clone,
+    problem,
+    round,
+    digests: digestsOf(loadFiles(store, row.id)),
+    verification: verification.runs.length > 0 ? verification : undefined,
+    hasExpiredApproval: hasExpiredApproval(store, row.run_id),
   };
 }
 

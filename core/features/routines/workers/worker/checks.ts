@@ -1,4 +1,5 @@
 import { basename, dirname, join, relative } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { type Failure, toFailure } from "../../../../base/errors.ts";
 import { redactor } from "../../../../platform/secrets/redact.ts";
 import type { Services } from "../../../../platform/services.ts";
@@ -10,9 +11,10 @@ import type { CheckContext } from "../../../../services/verify/context.ts";
 import { examine } from "../../../../services/verify/verify.ts";
 import { type Base, keepSetup } from "../../../../services/workspace/clones/base.ts";
 import type { Change } from "../../../../services/workspace/version.ts";
-import { findPatch, isSamePatch } from "../../patch/capture.ts";
+import { digestsOf } from "../patch-pieces.ts";
 import type { JobSpec } from "../protocol.ts";
 import type { GatewayRpc } from "./gateway-rpc.ts";
+import type { StoredPatch } from "./stored-patch.ts";
 
 interface CheckedJob {
   services: Services;
@@ -20,6 +22,7 @@ interface CheckedJob {
   spec: JobSpec;
   clone: string;
   run: RunContext;
+  patch: StoredPatch;
 }
 
 /** A job's checks, which run where its setup and its programs are. The gateway keeps the receipts, and counts the rounds. */
@@ -29,13 +32,14 @@ export class WorkerChecks {
   readonly #job: CheckedJob;
   readonly #context: CheckContext;
   #settings: Settings;
-  #base: Base | undefined;
-  #latest: { patch: Change[]; verification: Verification } | undefined;
+  #latest: { digests: Map<string, string>; verification: Verification } | undefined;
 
   constructor(job: CheckedJob) {
     const { services, rpc, spec, clone, run } = job;
     this.#job = job;
     this.#settings = services.settings();
+    const { verification, digests } = spec.resumed ?? {};
+    this.#latest = verification && { digests: new Map(digests), verification };
     this.#context = {
       services: { ...services, settings: () => this.#settings },
       signal: run.signal,
@@ -47,41 +51,39 @@ export class WorkerChecks {
   }
 
   /** Keeps the clone as it is before the model runs. */
-  async keepBase(): Promise<void> {
-    const { clone, spec, run } = this.#job;
+  keepBase(commit: string | null): Promise<Base> {
+    const { clone, run } = this.#job;
     const folder = join(dirname(clone), ".base");
     // The user's checkout is on another machine, and the model's clone must not stand for it.
     const checkout = join(folder, basename(clone));
-    const { commit } = spec.parcel;
     const origin = { source: join(checkout, relative(clone, run.cwd)), checkout, commit, repositories: [] };
     const empty = { ...origin, folder, archive: "", dependencies: [] };
-    this.#base = await keepSetup(this.#context, empty, { root: clone, cwd: run.cwd, commit });
+    return keepSetup(this.#context, empty, { root: clone, cwd: run.cwd, commit });
   }
 
   /** Checks what a round has left. Returns whether the model has been given a failure to work on. */
-  async asksForRound({ status, limit }: RunOutcome): Promise<boolean> {
-    const { services, rpc, run } = this.#job;
+  async asksForRound(base: Base, outcome: RunOutcome): Promise<boolean> {
+    const { services, rpc, patch } = this.#job;
+    const { status, limit } = outcome;
     const can_continue = status === "done" && !limit;
     // A patch that cannot be taken is reported when it is handed in.
-    const found = await findPatch(services, run.cwd, run.runId).catch(() => undefined);
-    if (!this.#base || !found || (!can_continue && found.files.length === 0)) return false;
-    const verification = await this.#verify(this.#base, found.files).catch((error: unknown) => {
+    const found = await patch.update();
+    if (!("files" in found) || (!can_continue && found.files.length === 0)) return false;
+    await rpc("roundEnded", redactor(services)(outcome));
+    const verification = await this.#verify(base, found.files).catch((error: unknown) => {
       if (toFailure(error).kind !== "denied") throw error;
       this.denial = toFailure(error);
     });
     return verification ? rpc("checked", redactor(services)({ verification, can_continue })) : false;
   }
 
-  hasChecked(patch: Change[]): boolean {
-    return this.#latest !== undefined && isSamePatch(this.#latest.patch, patch);
-  }
-
   async #verify(base: Base, patch: Change[]): Promise<Verification> {
     const { rpc, spec } = this.#job;
-    if (this.#latest && this.hasChecked(patch)) return this.#latest.verification;
+    const digests = new Map(digestsOf(patch));
+    if (this.#latest && isDeepStrictEqual(this.#latest.digests, digests)) return this.#latest.verification;
     this.#settings = { ...this.#settings, approvals: (await rpc("terms", {})).approvals };
     const verification = await examine(this.#context, base, patch, spec.routine.verify, this.#latest?.verification);
-    this.#latest = { patch, verification };
+    this.#latest = { digests, verification };
     return verification;
   }
 }

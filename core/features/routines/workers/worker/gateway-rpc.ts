@@ -1,4 +1,5 @@
-import type { AnswerTo, CallName, InputOf, Request } from "../protocol.ts";
+import { Parked } from "../../../../schema/wait.ts";
+import type { AnswerTo, CallName, InputOf, ParkedAnswer, Request } from "../protocol.ts";
 
 /** A worker's way to its gateway. While that is out of reach it sends the request again, until `signal` aborts. */
 export type GatewayTransport = (request: Request, signal: AbortSignal) => Promise<unknown>;
@@ -10,7 +11,7 @@ export type GatewayRpc = <Call extends CallName>(
 ) => Promise<AnswerTo<Call>>;
 
 /** Their answers may be large, and the gateway need not keep them for a second try. */
-const READING: CallName[] = ["wait", "brief", "read", "history", "terms"];
+const READING: CallName[] = ["wait", "brief", "parcel", "read", "stored", "history", "terms"];
 
 /** The calls about one ticket. Each ends with its own signal, or else with `over`. */
 export function createRpc(
@@ -22,6 +23,9 @@ export function createRpc(
   let serial = 0;
   return async (name, input, signal = over) => {
     const request = { worker_id, ticket, serial: READING.includes(name) ? 0 : ++serial, name, input };
-    return (await transport(request, signal)) as AnswerTo<typeof name>;
+    const answer = await transport(request, signal);
+    const { parked } = (answer ?? {}) as Partial<ParkedAnswer>;
+    if (parked) throw new Parked(parked);
+    return answer as AnswerTo<typeof name>;
   };
 }

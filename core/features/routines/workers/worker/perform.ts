@@ -7,57 +7,83 @@ import { type RunModels, runStartOf, selectModels } from "../../../../agent/loop
 import { SessionServers } from "../../../../agent/mcp/sessions.ts";
 import { BackgroundCommands } from "../../../../agent/tools/background-commands.ts";
 import { outwardTools } from "../../../../agent/tools/outward.ts";
-import { toFailure, validate } from "../../../../base/errors.ts";
+import { PalyraError, validate } from "../../../../base/errors.ts";
 import { Mutex } from "../../../../base/mutex.ts";
-import { realLocation } from "../../../../base/paths.ts";
 import { outputFolderOf } from "../../../../base/state-paths.ts";
 import { redactor } from "../../../../platform/secrets/redact.ts";
 import type { Services } from "../../../../platform/services.ts";
 import type { RunOutcome } from "../../../../schema/events.ts";
 import { projectFolder, type RunContext } from "../../../../schema/run-policy.ts";
 import { Settings } from "../../../../schema/settings/settings.ts";
+import { Parked, throwIfParked } from "../../../../schema/wait.ts";
 import { Sandbox } from "../../../../services/sandbox/sandbox.ts";
 import { adoptDependency } from "../../../../services/workspace/clones/dependencies.ts";
-import { removeFolder } from "../../../../services/workspace/clones/folders.ts";
 import { askGit, checkOut, git, type GitContext } from "../../../../services/workspace/clones/git.ts";
-import type { Change, Version } from "../../../../services/workspace/version.ts";
 import { describeFailure, runRoutineCommand } from "../../clone/command.ts";
 import { runPolicyOf } from "../../executions/run-policy.ts";
-import { findPatch, forgetBaseline, takeBaseline } from "../../patch/capture.ts";
-import { type InputOf, type JobSpec, STAGED_PATCH, type WorkspaceBundle } from "../protocol.ts";
+import { takeBaseline } from "../../patch/capture.ts";
+import {
+  type InputOf,
+  type JobSpec,
+  mayGoOn,
+  type Resumption,
+  STAGED_PATCH,
+  type WorkspaceBundle,
+} from "../protocol.ts";
 import { tar } from "../tar.ts";
 import { WorkerChecks } from "./checks.ts";
 import type { GatewayRpc } from "./gateway-rpc.ts";
+import { type HeldClone, holdClone, type Layout, markReady, releaseClone, removeClone } from "./held-clones.ts";
 import { keepClone } from "./kept-clones.ts";
+import { MovedPaths } from "./moved-paths.ts";
 import { remoteHost } from "./remote-host.ts";
-
-const PIECE_BYTES = 1024 * 1024;
+import { StoredPatch } from "./stored-patch.ts";
 
 type Report = InputOf<"finish">;
 type NumberEvents = (host: RunHost) => RunHost;
 
-/** A job that the gateway has started for this worker. */
+/** A job that the gateway has started or resumed for this worker. */
 interface StartedJob {
   services: Services;
   rpc: GatewayRpc;
   spec: JobSpec;
   models: RunModels;
+  held: HeldClone;
+  /** What the clone is made from, or its layout if it is there already. */
+  source: WorkspaceBundle | Layout;
   clone: string;
   run: RunContext;
+  patch: StoredPatch;
+  moved?: MovedPaths;
 }
 
-/** Does a claimed run in `folder`, and uploads its patch. Returns how it ended. */
-export async function perform(own: Services, rpc: GatewayRpc, folder: string, abort: AbortController): Promise<Report> {
-  const job = await begin(own, rpc, folder, abort.signal).catch((error: unknown) => outcomeOf(error, abort.signal));
-  const report = "status" in job ? { outcome: job, failure: job.error } : await work(job, abort);
+/** Does a claimed run until it ends or must wait. Returns what the gateway was told of that. */
+export async function perform(own: Services, rpc: GatewayRpc, spec: JobSpec, abort: AbortController): Promise<Report> {
+  let held: HeldClone | undefined;
+  let report: Report;
+  try {
+    held = holdClone(own, spec.executionId, spec.resumed?.clone);
+    report = await work(await begin(own, rpc, spec, held, abort.signal), abort);
+  } catch (error) {
+    const outcome = outcomeOf(error, abort.signal);
+    report = { outcome, failure: outcome.error };
+  }
+  // First, since the run may be offered again at once.
+  if (held) releaseClone(own, held.id);
   const redacted = redactor(own)(report);
   await rpc("finish", redacted);
+  if (held && !mayGoOn(report.outcome)) await removeClone(own, held.id);
   return redacted;
 }
 
-/** The run starts before the clone is made, so that a setup that kills its worker counts against it too. */
-async function begin(own: Services, rpc: GatewayRpc, wanted: string, signal: AbortSignal): Promise<StartedJob> {
-  const spec = await rpc("brief", {}, signal);
+/** The run starts before the clone is made, so that one whose setup kills its worker can be quarantined too. */
+async function begin(
+  own: Services,
+  plainRpc: GatewayRpc,
+  spec: JobSpec,
+  held: HeldClone,
+  signal: AbortSignal,
+): Promise<StartedJob> {
   const shared = validate(Settings, spec.settings, "The gateway's settings");
   const given = Object.keys(spec.settings).map((key) => [key, shared[key as keyof Settings]] as const);
   // Nobody can undo anything in a clone that is gone when the run ends.
@@ -76,63 +102,75 @@ async function begin(own: Services, rpc: GatewayRpc, wanted: string, signal: Abo
     headless: true,
   });
 
-  mkdirSync(wanted, { recursive: true, mode: 0o700 });
-  const folder = realLocation(wanted);
-  const clone = join(folder, spec.parcel.name || "workspace");
-  const cwd = join(clone, spec.parcel.folder);
-  const ids = await rpc("start", { cwd, ...runStartOf(models) });
+  const { folder } = held;
+  const source = held.layout ?? (await plainRpc("parcel", {}, signal));
+  const clone = "root" in source ? source.root : join(folder, source.name || "workspace");
+  const cwd = "root" in source ? source.cwd : join(clone, source.folder);
+  const ids = await plainRpc("start", { cwd, ...runStartOf(models) });
+  const storedCwd = spec.resumed?.cwd ?? cwd;
+  const moved = storedCwd === cwd ? undefined : new MovedPaths(storedCwd.slice(0, folder.length - cwd.length), folder);
+  const rpc = moved?.wrap(plainRpc) ?? plainRpc;
   const outputFolder = outputFolderOf(services.paths, ids.sessionId);
   // The project's settings and rules come from the gateway. `folder` holds none, and the clone's do not count.
   const runPolicy = runPolicyOf({ ...spec.routine, workspace: folder, allow: [] }, spec.tools);
-  const run = { ...ids, cwd, others: [], outputFolder, runPolicy, questions: new Mutex(), signal };
-  return { services, rpc, spec, models, clone, run };
+  const run = { ...ids, cwd, others: [], outputFolder, runPolicy, canPark: true, questions: new Mutex(), signal };
+  const patch = new StoredPatch(services, rpc, run, spec.resumed?.digests);
+  return { services, rpc, spec, models, held, source, clone, run, patch, moved };
 }
 
 async function work(job: StartedJob, abort: AbortController): Promise<Report> {
-  const { services, spec, clone } = job;
-  const { runId, cwd, outputFolder } = job.run;
+  const { services, rpc, spec, held, source, clone, run, patch, moved } = job;
   const checks = spec.routine.verify.length > 0 ? new WorkerChecks(job) : undefined;
-  const outcome = await prepare(job, checks)
-    .then(() => runRounds(job, checks, abort))
-    .catch((error: unknown) => outcomeOf(error, abort.signal));
+  // If this fails, the stored patch stays as it is.
+  const { layout, conflicts } =
+    "root" in source ? { layout: source, conflicts: [] } : await prepare(job, source, checks);
+  markReady(services, held.id, layout);
+  const note = await rpc("ready", { clone: held.id, conflicts });
+  if (moved) moved.note = note;
+
+  const outcome = await runRounds(job, checks, layout, abort).catch((error: unknown): Report["outcome"] =>
+    error instanceof Parked && !abort.signal.aborted
+      ? { status: "waiting", wait: error.wait }
+      : outcomeOf(error, abort.signal),
+  );
+  // An edit may still lack its result, and the stored patch must not be ahead of the journal.
+  if (outcome.status === "interrupted") return { outcome };
+  const found = await patch.update();
+  if (outcome.status === "waiting") return { outcome };
+  // This throws if the run has failed only because its lease is gone. The clone must then stay where it is.
+  await rpc("terms", {});
   // The clone then has the only copy of something that the run made.
-  const keep = (): string => keepClone(services, clone, spec.routine.id, runId);
-  try {
-    // There is none if the run never got as far as a baseline.
-    const { files = [], left } = (await findPatch(services, cwd, runId)) ?? {};
-    await upload(job.rpc, files);
-    const ofChecks = { is_checked: checks?.hasChecked(files), failure: checks?.denial };
-    return { outcome, left, ...ofChecks, kept: left?.length ? keep() : undefined };
-  } catch (error) {
-    const { kind, message } = toFailure(error);
-    // The clone moves, and a note gives its new place.
-    return { outcome, failure: { kind, message: message.replace(` They are in ${cwd}.`, "") }, kept: keep() };
-  } finally {
-    forgetBaseline(services.store, cwd);
-    await removeFolder(outputFolder);
-  }
+  const keep = (): string => keepClone(services, clone, spec.routine.id, run.runId);
+  if (!("files" in found)) return { outcome, failure: found, kept: keep() };
+  return { outcome, failure: checks?.denial, kept: found.left.length > 0 ? keep() : undefined };
 }
 
+/** Makes the clone, with what the run has changed so far. */
 async function prepare(
-  { services, rpc, spec, clone, run: { cwd, signal } }: StartedJob,
+  { services, rpc, spec, clone, patch, run: { cwd, outputFolder, signal } }: StartedJob,
+  parcel: WorkspaceBundle,
   checks?: WorkerChecks,
-): Promise<void> {
+): Promise<{ layout: Layout; conflicts: string[] }> {
   const context = { services, signal };
-  const { parcel, routine } = spec;
+  const { routine, resumed } = spec;
+  if (resumed?.problem)
+    throw new PalyraError("precondition", `It cannot go on without the clone that it had. ${resumed.problem}`);
   await unpack(context, rpc, parcel, clone);
   if (routine.setup) {
     const setup = await runRoutineCommand(context, routine.setup, cwd);
     await rpc("setup", redactor(services)(setup));
     if (setup.status !== "completed") throw new Error(`The setup ${describeFailure(setup)}`);
   }
-  await checks?.keepBase();
+  const base = await checks?.keepBase(parcel.commit);
   const installed = parcel.whole?.installed.map((path) => posix.relative(parcel.folder, path));
   await takeBaseline(context, { cwd }, installed);
+  return { layout: { root: clone, cwd, outputFolder, base }, conflicts: await patch.restore() };
 }
 
 async function runRounds(
   job: StartedJob,
   checks: WorkerChecks | undefined,
+  { base }: Layout,
   abort: AbortController,
 ): Promise<RunOutcome> {
   // Each round's loop counts its events from 1, and the gateway takes an ordinal that it knows for a repeat.
@@ -141,24 +179,33 @@ async function runRounds(
     const start = appended;
     return { ...host, append: (ordinal, event) => host.append((appended = start + ordinal), event) };
   };
-  for (;;) {
-    const outcome = await runLoopIn(job, numbered, abort).catch((error: unknown) => outcomeOf(error, abort.signal));
-    if (abort.signal.aborted || !(await checks?.asksForRound(outcome))) return outcome;
+  const runRound = (resumed: Resumption | undefined): Promise<RunOutcome> =>
+    runLoopIn(job, resumed, numbered, abort).catch((error: unknown) => {
+      throwIfParked(error);
+      return outcomeOf(error, abort.signal);
+    });
+  for (let { resumed } = job.spec; ; resumed = undefined) {
+    const outcome = resumed?.round ?? (await runRound(resumed));
+    if (!checks || !base) return outcome;
+    abort.signal.throwIfAborted();
+    if (!(await checks.asksForRound(base, outcome))) return outcome;
   }
 }
 
 async function runLoopIn(
-  { services, rpc, spec, models, clone, run }: StartedJob,
+  job: StartedJob,
+  resumed: Resumption | undefined,
   numbered: NumberEvents,
   abort: AbortController,
 ): Promise<RunOutcome> {
+  const { services, spec, models, run } = job;
   const background = new BackgroundCommands(run.outputFolder);
   const sandbox = new Sandbox(run.sessionId);
   const servers = new SessionServers(services);
-  let hasExpired = false;
-  const context = { ...run, temporaryFolder: sandbox.temporaryFolder };
+  let hasExpired = resumed?.hasExpiredApproval ?? false;
+  const context = { ...run, isResumed: resumed !== undefined, temporaryFolder: sandbox.temporaryFolder };
   const supplied = {
-    host: numbered(remoteHost(services, rpc, context, clone, () => (hasExpired = true))),
+    host: numbered(remoteHost(job, context, () => (hasExpired = true))),
     models,
     isScripted: true,
     audience: spec.hasApprover ? ("approver" as const) : ("nobody" as const),
@@ -180,25 +227,8 @@ async function runLoopIn(
   });
 }
 
-/** Sends the patch, a file at a time. */
-async function upload(rpc: GatewayRpc, files: Change[]): Promise<void> {
-  const pieceOf = (side: Version | null, start: number): InputOf<"change">["before"] =>
-    side && { mode: side.mode, content: side.content.toString("base64", start, start + PIECE_BYTES) };
-  for (const { path, before, after } of files) {
-    const size = Math.max(1, before?.content.length ?? 0, after?.content.length ?? 0);
-    for (let start = 0; start < size; start += PIECE_BYTES) {
-      await rpc("change", { path, before: pieceOf(before, start), after: pieceOf(after, start) });
-    }
-  }
-}
-
 /** Makes the clone at `root` from what the gateway has packed. It has no remote, so nothing can be pushed from it. */
-export async function unpack(
-  context: GitContext,
-  rpc: GatewayRpc,
-  parcel: WorkspaceBundle,
-  root: string,
-): Promise<void> {
+async function unpack(context: GitContext, rpc: GatewayRpc, parcel: WorkspaceBundle, root: string): Promise<void> {
   const { commit, shallow, hasFiles, folder, whole } = parcel;
   const withPart = async (part: InputOf<"read">["part"], use: (file: string) => Promise<unknown>): Promise<void> => {
     const file = `${root}.${part}`;

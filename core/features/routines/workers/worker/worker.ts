@@ -1,18 +1,15 @@
 import { addAbortListener } from "node:events";
-import { existsSync, readdirSync } from "node:fs";
 import { hostname } from "node:os";
-import { join } from "node:path";
 import { Stop } from "../../../../agent/loop/execute-run.ts";
 import { PalyraError, toFailure } from "../../../../base/errors.ts";
-import { sha256 } from "../../../../base/sha256.ts";
 import { sharedAbort } from "../../../../base/tasks.ts";
 import { redactor } from "../../../../platform/secrets/redact.ts";
 import type { Services } from "../../../../platform/services.ts";
 import { chooseModel } from "../../../../services/models/choose.ts";
 import { assertBinding, identityOf, type StoreBinding } from "../../../../services/settings/store-binding.ts";
-import { clonesFolder, removeFolder } from "../../../../services/workspace/clones/folders.ts";
 import { type Hello, PROTOCOL, type Welcome } from "../protocol.ts";
 import { createRpc, type GatewayRpc, type GatewayTransport } from "./gateway-rpc.ts";
+import { idleClones, removeClone, removeUnlistedFolders } from "./held-clones.ts";
 import { pruneKeptClones } from "./kept-clones.ts";
 import { perform } from "./perform.ts";
 
@@ -26,7 +23,7 @@ export interface WorkerOptions {
   name?: string;
   namespace?: string;
   maxConcurrentRuns: number;
-  poisonMaxRetries: number;
+  poisonMaxRetries?: number;
   log: (level: "info" | "warn", event: string, fields: object) => void;
 }
 
@@ -37,12 +34,13 @@ export class Worker {
   readonly #services: Services;
   readonly #transport: GatewayTransport;
   readonly #options: WorkerOptions;
-  readonly #folder: string;
   readonly #identity: Partial<StoreBinding>;
   readonly #endOfClaims = sharedAbort();
   readonly #interrupting = sharedAbort();
   /** By ticket. */
   readonly #runs = new Map<string, Promise<void>>();
+  /** By execution: the end of its latest run here. */
+  readonly #latest = new Map<string, Promise<unknown>>();
   #isDraining = false;
   #leaseMs = 0;
 
@@ -54,8 +52,6 @@ export class Worker {
     this.#identity = identityOf(services);
     this.id = services.owners.self();
     this.name = options.name ?? `${hostname()}/${process.pid}`;
-    // Whether an owner lives can be told only within one state root.
-    this.#folder = join(clonesFolder(services), `workers-${sha256(services.paths.stateRoot).slice(0, 8)}`);
   }
 
   get running(): number {
@@ -72,21 +68,18 @@ export class Worker {
     return welcome;
   }
 
-  /** Why this worker cannot use that model, or its default one, if it cannot. */
   modelProblem(model?: string): string | undefined {
-    try {
-      return chooseModel(this.#services, model) ? undefined : "No model is set up. Run palyra setup.";
-    } catch (error) {
-      return redactor(this.#services)(toFailure(error).message);
-    }
+    return modelProblem(this.#services, model);
   }
 
-  /** Removes the clones of workers that were killed, and those that have been kept for long enough. */
-  async sweep(): Promise<void> {
-    await pruneKeptClones(this.#services);
-    for (const owner of existsSync(this.#folder) ? readdirSync(this.#folder) : []) {
-      if (!this.#services.owners.isAlive(owner)) await removeFolder(join(this.#folder, owner));
-    }
+  /** Removes the clones in which no run can go on any more, and those that have been kept for long enough. */
+  async sweep(signal: AbortSignal): Promise<void> {
+    const services = this.#services;
+    await pruneKeptClones(services);
+    await removeUnlistedFolders(services);
+    const clones = idleClones(services);
+    const wanted = clones.length > 0 ? await this.#createRpc("", signal)("wanted", { clones }) : [];
+    for (const id of clones) if (!wanted.includes(id)) await removeClone(services, id);
   }
 
   /** Does the job that the queue has delivered, if the gateway lets it. A second delivery joins the first. */
@@ -111,7 +104,6 @@ export class Worker {
 
   async leave(): Promise<void> {
     await this.#createRpc("", AbortSignal.timeout(FAREWELL_MS))("goodbye", {}).catch(() => {});
-    await removeFolder(join(this.#folder, this.id));
   }
 
   async #claimAndRun(ticket: string): Promise<void> {
@@ -119,7 +111,6 @@ export class Worker {
     const { log } = this.#options;
     const [abort, over] = [sharedAbort(), sharedAbort()];
     const rpc = this.#createRpc(ticket, over.signal);
-    const folder = join(this.#folder, this.id, ticket);
     const interrupting = addAbortListener(this.#interrupting.signal, () => {
       abort.abort(new Stop("interrupted"));
       setTimeout(() => over.abort(), FAREWELL_MS).unref();
@@ -127,15 +118,24 @@ export class Worker {
     try {
       if (!(await this.#claim(rpc))) return;
       log("info", "run.claimed", { ticket });
-      void this.#stayInTouch(rpc, abort, over);
-      const { outcome, failure } = await perform(this.#services, rpc, folder, abort);
-      log("info", "run.finished", { ticket, status: outcome.status, message: (failure ?? outcome.error)?.message });
+      void stayInTouch(rpc, this.#leaseMs, abort, over);
+      const { outcome, failure } = await this.#perform(rpc, abort);
+      const message = "wait" in outcome ? outcome.wait.reason : (failure ?? outcome.error)?.message;
+      log("info", "run.finished", { ticket, status: outcome.status, message });
     } finally {
       interrupting[Symbol.dispose]();
       over.abort();
-      await removeFolder(folder);
     }
     await pruneKeptClones(this.#services);
+  }
+
+  /** After a restart of the gateway, the run that it has cut off here may still be letting go of its clone. */
+  async #perform(rpc: GatewayRpc, abort: AbortController): ReturnType<typeof perform> {
+    const spec = await rpc("brief", {});
+    const earlier = this.#latest.get(spec.executionId);
+    const run = Promise.allSettled([earlier]).then(() => perform(this.#services, rpc, spec, abort));
+    this.#latest.set(spec.executionId, run);
+    return run.finally(() => this.#latest.get(spec.executionId) === run && this.#latest.delete(spec.executionId));
   }
 
   async #claim(rpc: GatewayRpc): Promise<boolean> {
@@ -153,26 +153,40 @@ export class Worker {
     }
   }
 
-  /** After a refusal, or a silence that the gateway would not bear either, the run is no longer this worker's. */
-  async #stayInTouch(rpc: GatewayRpc, abort: AbortController, over: AbortController): Promise<void> {
-    const silence = setTimeout(() => {
-      const lapse = new PalyraError("connectivity", "The gateway was out of reach until the lease had lapsed.");
-      abort.abort(lapse);
-      over.abort(lapse);
-    }, 2 * this.#leaseMs);
-    addAbortListener(over.signal, () => clearTimeout(silence));
-    try {
-      for (;;) {
-        const status = await rpc("wait", {});
-        silence.refresh();
-        if (status) return abort.abort(new Stop(status));
-      }
-    } catch (error) {
-      abort.abort(error);
-    }
-  }
-
   #createRpc(ticket: string, over: AbortSignal): GatewayRpc {
     return createRpc(this.#transport, this.id, ticket, over);
+  }
+}
+
+/** Why this machine cannot use that model, or its default one, if it cannot. */
+export function modelProblem(services: Services, model?: string): string | undefined {
+  try {
+    return chooseModel(services, model) ? undefined : "No model is set up. Run palyra setup.";
+  } catch (error) {
+    return redactor(services)(toFailure(error).message);
+  }
+}
+
+/** After a refusal, or a silence that the gateway would not bear either, the run is no longer this worker's. */
+export async function stayInTouch(
+  rpc: GatewayRpc,
+  leaseMs: number,
+  abort: AbortController,
+  over: AbortController,
+): Promise<void> {
+  const silence = setTimeout(() => {
+    const lapse = new PalyraError("connectivity", "The gateway was out of reach until the lease had lapsed.");
+    abort.abort(lapse);
+    over.abort(lapse);
+  }, 2 * leaseMs);
+  addAbortListener(over.signal, () => clearTimeout(silence));
+  try {
+    for (;;) {
+      const status = await rpc("wait", {});
+      silence.refresh();
+      if (status) return abort.abort(new Stop(status));
+    }
+  } catch (error) {
+    abort.abort(error);
   }
 }

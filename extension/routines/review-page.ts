@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import type { OutputOf } from "../../core/app/operations.ts";
 import { count, formatUsd } from "../../core/base/text.ts";
-import { isFailure, isOver } from "../../core/schema/execution-status.ts";
+import { isFailure, isOver, isWorkOver } from "../../core/schema/execution-status.ts";
 import type { FilePreview } from "../../core/schema/file-preview.ts";
 import type { CommandRecord } from "../../core/schema/records/execution.ts";
 import type { Task } from "../../core/schema/records/task.ts";
@@ -84,6 +84,10 @@ export function reviewPage(review: Review, obstacles: string[], style: Style): s
     ${obstacles.length > 0 && conflictsOf(obstacles, task ? "Redo" : "Continue in Chat")}
     ${section("Prompt", task && task.prompt !== task.title ? [paragraph(task.prompt)] : [])}
     ${section("Summary", summary ? [html`<p class="text">${summary}</p>`] : [])}
+    ${section(
+      "Outward steps",
+      review.steps.map(({ title, status, detail, url }) => outcome(title, status, detail, url)),
+    )}
     ${section("Notes", notes.map(paragraph))} ${section("Commands", commands.map(commandOf))}
     ${section(
       "Changes",
@@ -123,9 +127,10 @@ function buttonsOf(review: Review): (Markup | false)[] {
   const { id, patch, session_id } = review;
   const button = (action: (typeof ACTIONS)[number], label: string): Markup =>
     buttonTo(`routines.${action}`, id, label, action === "apply");
-  if (!isOver(review)) return [button("cancel", "Cancel")];
+  const apply = isWorkOver(review) && patch !== null && patch.status !== "applied" && button("apply", "Apply");
+  if (!isOver(review)) return [apply, button("cancel", "Cancel")];
   return [
-    patch !== null && patch.status !== "applied" && button("apply", "Apply"),
+    apply,
     patch?.status === "waiting" && button("discard", "Discard"),
     session_id !== null && button("continue", "Continue in Chat"),
   ];

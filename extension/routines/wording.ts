@@ -1,4 +1,4 @@
-import { isFailure, isOver } from "../../core/schema/execution-status.ts";
+import { isFailure, isOver, isWorkComplete, isWorkOver } from "../../core/schema/execution-status.ts";
 import type { Execution } from "../../core/schema/records/execution.ts";
 import type { Task } from "../../core/schema/records/task.ts";
 import { stateOf } from "../../core/schema/records/task-wording.ts";
@@ -59,18 +59,12 @@ export type TaskAction = "land" | "apply" | "continue" | "redo" | "discard" | "c
 
 /** What can be done with a task now. Its row's menu and its review offer the same. */
 export function actionsOn(task: Task): TaskAction[] {
-  const { status, patch } = task;
-  if (!isOver(task)) return ["cancel"];
-  if (patch?.status === "applied") return [];
+  const { patch } = task;
+  if (!isWorkOver(task) || patch?.status === "applied") return isOver(task) ? [] : ["cancel"];
   const isWaiting = patch?.status === "waiting";
-  const actions: (TaskAction | false)[] = [
-    isWaiting && status === "completed" && "land",
-    patch !== null && "apply",
-    "continue",
-    "redo",
-    isWaiting && "discard",
-  ];
-  return actions.filter((action) => action !== false);
+  const onPatch = [isWaiting && isWorkComplete(task) && "land", patch !== null && "apply"] as const;
+  const onTask = isOver(task) ? (["continue", "redo", isWaiting && "discard"] as const) : (["cancel"] as const);
+  return [...onPatch, ...onTask].filter((action) => action !== false);
 }
 
 /** What keeps a patch from being applied to the files as they are saved now. */

@@ -72,7 +72,10 @@ export function VerificationSection({ verification }: { verification: Verificati
 }
 
 interface WorkProps {
-  review: Pick<Review, "status" | "work_status" | "summary" | "notes" | "commands" | "patch" | "diff" | "workspace">;
+  review: Pick<
+    Review,
+    "status" | "work_status" | "summary" | "notes" | "steps" | "commands" | "patch" | "diff" | "workspace"
+  >;
   /** The command that shows a long diff whole. */
   seeAlso: string;
 }
@@ -87,6 +90,12 @@ export function Work({ review, seeAlso }: WorkProps): JSX.Element {
         title="Notes"
         parts={review.notes.map((note) => (
           <p class="text">{note}</p>
+        ))}
+      />
+      <Section
+        title="Outward steps"
+        parts={review.steps.map((step) => (
+          <Action {...step} type={step.title} />
         ))}
       />
       <Section
@@ -127,7 +136,7 @@ function Command({ command, status, exit_code, output }: CommandRecord): JSX.Ele
   );
 }
 
-function Action({ type, status, detail, url }: ActionRecord): JSX.Element {
+function Action({ type, status, detail, url }: Omit<ActionRecord, "status"> & { status: string }): JSX.Element {
   // Another server supplied the address.
   const isWeb = url !== null && /^https?:\/\//.test(url);
   return (

@@ -89,7 +89,7 @@ describe("an outward step", () => {
     await user.tick();
 
     const ended = await user.latest();
-    assert.equal(outcomeOf(ended), "blocked denied skipped denied skipped");
+    assert.equal(outcomeOf(ended), "blocked denied skipped denied unanswered");
     assert.match(ended.reason, /Its branch was not pushed\..*A rule denies.*-b Hello\. Nobody answered in time\.$/);
     assert.deepEqual([user.branches(), user.ghCalls()], [["main Start"], ""]);
   });

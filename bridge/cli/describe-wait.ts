@@ -1,4 +1,4 @@
-import { oneLine } from "../../core/base/text.ts";
+import { oneLine, printable } from "../../core/base/text.ts";
 import { isOver } from "../../core/schema/execution-status.ts";
 import type { Execution } from "../../core/schema/records/execution.ts";
 import type { Wait } from "../../core/schema/wait.ts";
@@ -9,7 +9,9 @@ const REASON_LENGTH = 300;
 
 /** What something waits for, since when, and the command that ends the wait. */
 export function describeWait(wait: Wait): string {
-  const details = [describeWaitTimes(wait, clockTime), commandFor(wait)].flatMap((line) => (line ? `  ${line}` : []));
+  const details = [describeWaitTimes(wait, clockTime), commandFor(wait)].flatMap((line) =>
+    line ? `  ${printable(line)}` : [],
+  );
   return [oneLine(wait.reason, REASON_LENGTH), ...details].join("\n");
 }
 
@@ -19,8 +21,9 @@ export function identityOf({ kind, since, approval_id }: Wait): string {
 }
 
 /** For a request that is open while its work goes on. */
-export function describeRequest({ id, summary }: { id: string; summary: string }): string {
-  return `It waits for an approval: ${oneLine(summary, REASON_LENGTH)}\n  ${commandFor({ kind: "approval", approval_id: id })}`;
+export function describeRequest({ id, summary }: { id: string; summary: string }, isQuestion = false): string {
+  const kind = isQuestion ? "answer" : "approval";
+  return `It waits for an ${kind}: ${oneLine(summary, REASON_LENGTH)}\n  ${commandFor({ kind, approval_id: id })}`;
 }
 
 /** It has ended, or waits for more than the next tick. */

@@ -45,7 +45,7 @@ function describeRequest(item: OverviewItem): string[] {
 function describeTimedWait(item: OverviewItem): string[] {
   const until = item.wait?.until;
   const next = until ? [`${INDENT}It is tried again ${clockTime(until)}.`] : [];
-  return [headingOf(item, `for ${spanSince(item.since)}`), ...wrap(item.reason ?? ""), ...next];
+  return [headingOf(item, `for ${spanSince(item.since)}`), ...detailsOf(item), ...next];
 }
 
 function headingOf({ id, title, workspace, cost_usd }: OverviewItem, note?: string): string {
@@ -55,7 +55,7 @@ function headingOf({ id, title, workspace, cost_usd }: OverviewItem, note?: stri
 }
 
 function detailsOf({ reason, state, command }: OverviewItem): string[] {
-  return [...wrap(reason ?? state), ...(command ? [INDENT + command] : [])];
+  return [...wrap(reason ?? state), ...(command ? [INDENT + oneLine(command, Infinity)] : [])];
 }
 
 function wrap(text: string): string[] {

@@ -313,7 +313,9 @@ function updateCall(call: CallItem | undefined, input: Input): CallItem | undefi
     if (input.status === "denied" && call.answer?.decision === "expired") {
       call.status = "unanswered";
       // Older sessions have it stored as a denial.
-      call.result = describeUnanswered(call.answer, call.proposal.action?.type === "connect" ? "connection" : "call");
+      const type = call.proposal.action?.type;
+      if (type !== "question")
+        call.result = describeUnanswered(call.answer, type === "connect" ? "connection" : "call");
     }
     if (input.status !== "completed") call.problem = describeProblem(call, input);
   }

@@ -11,15 +11,19 @@ const STATES: Record<Wait["kind"], string> = {
 };
 
 /** A few words, for a column. */
-export function stateOfWait(wait: Wait): string {
-  return STATES[wait.kind];
+export function stateOfWait({ kind }: Pick<Wait, "kind">): string {
+  return STATES[kind];
 }
 
 /** The command with which a person ends the wait. One that ends by itself has none. */
-export function commandFor({ kind, approval_id }: Pick<Wait, "kind" | "approval_id">): string | undefined {
+export function commandFor({
+  kind,
+  approval_id,
+  budget,
+}: Pick<Wait, "kind" | "approval_id" | "budget">): string | undefined {
   if (approval_id && kind === "answer") return `palyra approvals answer ${approval_id.slice(0, 8)} "YOUR ANSWER"`;
   if (approval_id) return `palyra approvals decide ${approval_id.slice(0, 8)} --decision allow`;
-  return kind === "budget" ? "palyra budgets list" : undefined;
+  return budget && `palyra budgets set ${budget} --hard N`;
 }
 
 /** Since when it waits, and what happens if nobody acts. `show` puts a time into words. */

@@ -155,7 +155,8 @@ async function untilOver(
     if (now.wait && isAtRest(now)) tell(describeWait(now.wait), now.wait.approval_id ?? identityOf(now.wait));
     else {
       const { items } = await gateway.call("approvals.list", { pending: true });
-      for (const asked of items.filter(({ run_id }) => run_id === now.run_id)) tell(describeRequest(asked), asked.id);
+      for (const asked of items.filter(({ run_id }) => run_id === now.run_id))
+        tell(describeRequest(asked, asked.plan.type === "question"), asked.id);
     }
     await pause(now.wait && isAtRest(now) ? WAITING_POLL_MS : POLL_MS, signal);
   }

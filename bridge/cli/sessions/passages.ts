@@ -87,6 +87,7 @@ function passagesOf(item: Item, inner: Passage[]): Passage[] {
     case "reply":
       return text.trim() && status !== "discarded" && !thread ? [{ type: "answer", text: text.trim() }] : [];
     case "call":
+      if (status === "waiting") return [...headingOf(item), ...inner, { type: "remark", text: "This waits for you." }];
       return [...headingOf(item), ...inner, ...(isOpen(item) ? [] : [{ type: "result" as const, call: item }])];
     case "subagent":
       return isOpen(item) ? inner : [...inner, { type: "remark", text: "The subagent's work ends here." }];
@@ -135,8 +136,8 @@ export function describeRun(run: OutputOf<"runs.inspect">): string {
     Run: run.id,
     Session: run.session_id,
     Status: run.limit ? `${run.status} (${run.limit})` : run.status,
-    Waits: run.wait?.reason ?? null,
-    Since: run.wait && describeWaitTimes(run.wait, clockTime),
+    Reason: run.wait?.reason ?? null,
+    When: run.wait && describeWaitTimes(run.wait, clockTime),
     Next: (run.wait && commandFor(run.wait)) ?? null,
     Quarantine: run.quarantine,
     Worker: run.worker,

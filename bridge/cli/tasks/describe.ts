@@ -66,7 +66,7 @@ export function lineOf(task: Task): string {
 /** Each thing that the task waits for, by a key that stays the same while it does. */
 export function waitsOf({ wait, approvals }: Task): Map<string, string> {
   const others = approvals.filter(({ id }) => id !== wait?.approval_id);
-  const waits = new Map(others.map((approval) => [approval.id, describeRequest(approval)]));
+  const waits = new Map(others.map((approval) => [approval.id, describeRequest(approval, approval.is_question)]));
   return wait ? waits.set(wait.approval_id ?? identityOf(wait), describeWait(wait)) : waits;
 }
 

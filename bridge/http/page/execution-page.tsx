@@ -105,7 +105,7 @@ export function Work({ review, seeAlso }: WorkProps): JSX.Element {
         ))}
       />
       <Section
-        title={`Patch: ${isWorkOver(review) ? patch?.status : "so far"}`}
+        title={isWorkOver(review) ? `Patch: ${patch?.status}` : "Changes so far"}
         parts={review.diff.map((file) => (
           <Diff key={file.id} file={file} root={review.workspace} seeAlso={seeAlso} />
         ))}

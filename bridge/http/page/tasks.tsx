@@ -60,9 +60,7 @@ function TaskTable({ items }: { items: Task[] }): JSX.Element {
             </td>
             <td class="wide">
               <a href={`#task=${task.id}`}>{task.title}</a>{" "}
-              <span class="quiet">
-                {task.wait ? `Since ${moment(task.wait.since)}. ${task.wait.reason}` : task.activity}
-              </span>
+              <span class="quiet">{task.wait ? `since ${moment(task.wait.since)}` : task.activity}</span>
             </td>
             <td class="number">{task.patch?.files}</td>
             <td title={task.workspace}>{folderOf(task.workspace)}</td>

@@ -9,15 +9,12 @@ export function WaitNote({ wait }: { wait: Wait | null }): JSX.Element | null {
   return (
     <section aria-label="Waiting">
       <p class="text waiting">{wait.reason}</p>
-      <p class="quiet">
-        {describeWaitTimes(wait, (time) => `on ${moment(time)}`)}
-        {command && (
-          <>
-            {" "}
-            To let it go on: <code>{command}</code>
-          </>
-        )}
-      </p>
+      <p class="quiet">{describeWaitTimes(wait, (time) => `on ${moment(time)}`)}</p>
+      {command && (
+        <p class="quiet">
+          To let it go on: <code>{command}</code>
+        </p>
+      )}
     </section>
   );
 }

@@ -4,6 +4,7 @@ import type { Mutex } from "../../base/mutex.ts";
 import { isLikelySecret } from "../../base/secret-files.ts";
 import { someOf } from "../../base/text.ts";
 import { withoutRepository } from "../../platform/environment.ts";
+import { isUnanswered } from "../../schema/approval.ts";
 import { diffLines } from "../../schema/file-preview.ts";
 import { Sandbox } from "../../services/sandbox/sandbox.ts";
 import { withWorkspaceLock } from "../../services/workspace/commit/lock.ts";
@@ -106,6 +107,7 @@ async function mergeBack(parent: Run, clone: SubagentClone, { title }: Delegatio
   const call = { id: newCallId(), name: merge.name, arguments: JSON.stringify({ subagent: title }) };
   const { status, output } = await callTool({ ...parent, tools: [merge] }, call);
   if (status === "completed") return { text: `Its changes are now in the workspace:\n${output}` };
-  const problem = status === "denied" ? "Merging them was denied." : "Merging them failed.";
+  const refusal = isUnanswered({ status, output }) ? "Nobody answered about merging them." : "Merging them was denied.";
+  const problem = status === "denied" ? refusal : "Merging them failed.";
   return { text: `None of its changes are in the workspace. ${output}`, problem };
 }

@@ -13,7 +13,7 @@ const BY_VERIFICATION = {
 export function stateOf(task: Pick<Attempt, "status" | "patch" | "verification"> & Partial<Task>): string {
   const { status, patch, verification, approvals = [], held_reason, reason, wait } = task;
   if (wait) return stateOfWait(wait);
-  if (approvals.length > 0) return "needs approval";
+  if (approvals[0]) return stateOfWait({ kind: approvals[0].is_question ? "answer" : "approval" });
   if (!isOver(task)) return status === "running" || status === "waiting" ? status : "queued";
   if (patch?.status === "applied") return "landed";
   if (patch?.status === "discarded") return "discarded";

@@ -39,7 +39,7 @@ export const Task = Execution.omit({
   /** What it is doing now, in a few words. */
   activity: z.string().nullable(),
   /** The approvals that it waits for. */
-  approvals: z.array(z.object({ id: z.string(), summary: z.string() })),
+  approvals: z.array(z.object({ id: z.string(), summary: z.string(), is_question: z.literal(true).optional() })),
   attempts: z.array(Attempt),
 });
 export type Task = z.infer<typeof Task>;

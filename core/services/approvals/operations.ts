@@ -2,7 +2,8 @@ import * as z from "zod";
 import { refuseInAgentShell } from "../../base/agent-shell.ts";
 import { pageInput, pageOf } from "../../base/page.ts";
 import { assertFolder } from "../../base/project.ts";
-import { operation } from "../../platform/operation.ts";
+import { runningListener } from "../../platform/gateway-listener.ts";
+import { operation, type OperationContext } from "../../platform/operation.ts";
 import { resolveId } from "../../platform/store/store.ts";
 import { Approval, Effect, RuleKind, RulePattern, SubjectType, SuggestedRules } from "../../schema/approval.ts";
 import { Answer, Ttl } from "../../schema/approval-answer.ts";
@@ -63,6 +64,7 @@ export const decide = operation({
     if (context.store.get("SELECT 1 FROM executions WHERE status = 'waiting' AND task_id IS NOT NULL")) {
       (await import("../../features/routines/tasks/runner.ts")).adoptStrandedTasks(context);
     }
+    warnUnlessScheduled(context, approval);
     return approval;
   },
 });
@@ -81,9 +83,17 @@ export const answer = operation({
     const { answerQuestion } = await import("../../features/routines/executions/answer.ts");
     const approval = answerQuestion(context, id, text);
     (await import("../../features/routines/tasks/runner.ts")).adoptStrandedTasks(context);
+    warnUnlessScheduled(context, approval);
     return approval;
   },
 });
+
+/** A task gets a background process, and a routine's execution does not. */
+function warnUnlessScheduled(context: OperationContext, { session_id }: Approval): void {
+  const sql = "SELECT 1 FROM executions WHERE session_id = ? AND status = 'waiting' AND task_id IS NULL";
+  if (!context.store.get(sql, session_id) || runningListener(context)?.status === "serving") return;
+  context.notify?.("No scheduler is running. Unless a run-now is following it, it goes on at palyra routines tick.");
+}
 
 export const rulesList = operation({
   name: "approvals.rules.list",

@@ -72,6 +72,6 @@ export function questionIn(call: CallItem): Question | undefined {
 function describeAnswer({ decision, principal, reason }: ApprovalAnswer): string {
   if (decision === "cancelled") return reason ?? "";
   const verb = decision === "allow" ? "Allowed" : "Denied";
-  const answer = decision === "expired" ? "Not allowed." : `${verb} by ${principal}.`;
+  const answer = decision === "expired" ? "Nobody answered." : `${verb} by ${principal}.`;
   return reason ? `${answer} ${reason}` : answer;
 }

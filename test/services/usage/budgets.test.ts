@@ -184,7 +184,7 @@ describe("a budget that asks", () => {
     assert.equal(code, 7);
     assert.match(
       stderr,
-      /by one request more in this run\n +Not allowed\. There is no terminal to ask on\.\n.*Over budget/,
+      /by one request more in this run\n +Nobody answered\. There is no terminal to ask on\.\n.*Over budget/,
     );
     assert.equal(server.requests.length, 0);
     const { items } = await gateway.call("approvals.list", { subject_type: "budget" });

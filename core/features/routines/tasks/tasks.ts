@@ -176,7 +176,9 @@ function toAttempt(store: Store, row: ExecutionRow, isPreferred: boolean): Attem
 /** Of all its rounds, since an outward step outlasts the run that queued it. */
 function approvalsOf(store: Store, { session_id }: ExecutionRow): Task["approvals"] {
   const asked = session_id === null ? [] : askedInSession(store, session_id);
-  return asked.flatMap(({ id, summary, status }) => (status === "pending" ? { id, summary } : []));
+  return asked
+    .filter(({ status }) => status === "pending")
+    .map(({ id, summary, plan }) => ({ id, summary, ...(plan.type === "question" && { is_question: true }) }));
 }
 
 function activityOf(store: Store, row: ExecutionRow): string | null {

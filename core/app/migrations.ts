@@ -13,7 +13,7 @@ import {
 import { workerResumeTables, workerTables } from "../features/routines/workers/tables.ts";
 import type { Migration } from "../platform/store/migrate.ts";
 import { storeTables } from "../platform/store/tables.ts";
-import { approvalTables } from "../services/inbox/tables.ts";
+import { approvalIndexes, approvalTables } from "../services/inbox/tables.ts";
 import { memoryTables } from "../services/memory/tables.ts";
 import { providerTables } from "../services/models/tables.ts";
 import { parkedRunColumns, runOriginColumns, runTables } from "../services/sessions/runs/tables.ts";
@@ -53,6 +53,7 @@ export const migrations: Migration[] = [
       landingColumns,
       patchOriginColumns,
       ledgerColumns,
+      approvalIndexes,
       parkedRunColumns,
       parkingColumns,
       stepColumns,

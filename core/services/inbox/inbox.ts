@@ -140,8 +140,7 @@ export function currentWait(store: Store, wait: Wait): Wait {
 
 /** Those that a person was asked during the runs of a session, or after them, the oldest first. */
 export function askedInSession(store: Store, sessionId: string): Approval[] {
-  const sql = `SELECT * FROM approvals WHERE revision IS NOT NULL
-    AND run_id IN (SELECT id FROM runs WHERE session_id = ?) ORDER BY seq`;
+  const sql = "SELECT * FROM approvals WHERE revision IS NOT NULL AND request ->> 'session_id' = ? ORDER BY seq";
   return store.all<Row>(sql, sessionId).map(decode);
 }
 

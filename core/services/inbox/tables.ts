@@ -46,3 +46,7 @@ CREATE TABLE trust (
   sha256 TEXT NOT NULL
 ) STRICT;
 `;
+
+export const approvalIndexes = `
+CREATE INDEX asked_by_session ON approvals (request ->> 'session_id', seq) WHERE revision IS NOT NULL;
+`;

@@ -210,7 +210,7 @@ describe("an action that needs an approval", () => {
     const { id } = await asked(user);
     pull.head.sha = "a".repeat(40);
     await user.own.call("approvals.decide", { id, decision: "allow" });
-    assert.match((await ending).reason, /Head branch was modified/);
+    assert.match((await ending).reason, /new commits that the run did not see/);
     assert.match((await run("pull_request", { ...event, again: true })).reason, /new commits that the run did not see/);
     assert.equal(pull.state, "open");
   });

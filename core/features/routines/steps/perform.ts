@@ -122,7 +122,8 @@ function evaluateAgain({ id, services, routine }: Job, { action }: Step): Return
 async function send({ services, signal }: Job, message: Action & { type: "send" }): Promise<Result> {
   const { SENT, sendAndWait } = await import("../../channels/send.ts");
   const detail = await sendAndWait(services, message, message.text, signal);
-  return { status: detail === SENT ? "done" : "unknown", detail };
+  // The outbox keeps trying, so a gateway that is down now is no failure.
+  return { status: "done", detail: detail === SENT ? detail : "Not delivered yet: it is in the channel's outbox." };
 }
 
 async function runCommand(job: Job, command: BoundCommand): Promise<Result> {

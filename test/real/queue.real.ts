@@ -45,7 +45,7 @@ describe("a queue", () => {
     assert.equal((await runs()).length, 3);
   });
 
-  it("outlasts its gateway: what waited still waits, and what ran is retried by the same worker", async () => {
+  it("outlasts its gateway: what waited still waits, and what ran is resumed by the same worker", async () => {
     const made = await farm();
     const { server, create, worker, dispatch, ended, asked, runs } = made;
     await Promise.all([create(), create({ name: "second" })]);
@@ -60,7 +60,7 @@ describe("a queue", () => {
     for (const id of ids) assert.equal((await ended(id)).status, "completed");
     assert.deepEqual(
       (await runs()).map(({ status }) => status),
-      ["interrupted", "done", "done"],
+      ["done", "done"],
     );
   });
 
@@ -83,7 +83,7 @@ describe("a queue", () => {
     assert.equal((await own.call("approvals.list", {})).items.length, 1);
   });
 
-  it("does not retry a run that was cancelled before its lease lapsed", async () => {
+  it("does not resume a run that was cancelled before its lease lapsed", async () => {
     const { server, url, token, create, worker, dispatch, execution, own, asked } = await farm({ leaseSeconds: 6 });
     await create();
     const dead = await worker();
@@ -241,8 +241,8 @@ describe("a worker's rights", () => {
 
 describe("workers under abuse", () => {
   it("end each execution once, and repeat no effect", async () => {
-    const { kill, restart, retried, quarantined } = await chaos({ count: 60, seed: 11, pauseMs: 700 });
-    assert.ok(kill > 0 && restart > 0 && retried + quarantined > 0, "No run was harmed, so nothing was shown.");
+    const { kill, restart, resumed } = await chaos({ count: 60, seed: 11, pauseMs: 700 });
+    assert.ok(kill > 0 && restart > 0 && resumed > 0, "No run was harmed, so nothing was shown.");
   });
 });
 

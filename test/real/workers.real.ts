@@ -80,7 +80,7 @@ describe("a routine on a worker", () => {
     assert.deepEqual([reason, summary, patch.files], ["Its run was cancelled.", "So far", 1]);
     await server.requests[1].closed;
     const clones = () => readdirSync(home.path(".cache/palyra/clones"), { recursive: true });
-    await until(() => clones().length === 2, "the clone to be removed");
+    await until(() => clones().length === 1, "the clone to be removed");
   });
 
   it("asks through the gateway's inbox, and obeys the gateway's rules, hooks and budgets", async () => {
@@ -361,25 +361,26 @@ describe("a worker that stops", () => {
     ["is killed", "1h", "SIGKILL", "lost its lease"],
     ["cannot drain in time", "0s", "SIGTERM", "was stopped"],
   ]) {
-    it(`has its run retried from the same commit if it ${String(how)}`, async () => {
-      const { server, project, create, worker, dispatch, ended, asked, runs } = await farm();
+    it(`has its run resumed by another, from the same commit, if it ${String(how)}`, async () => {
+      const { server, project, create, worker, dispatch, execution, ended, asked, runs } = await farm();
       await create();
       const first = await worker("--name", "first", "--drain", drain);
-      server.script(write("lost.txt", "x"), { text: "Half", hang: true }, call("read_file", { path: "a.txt" }), done);
+      server.script(write("b.txt", "b\n"), { text: "Half", hang: true }, shell("cat a.txt b.txt"), done);
       const id = await dispatch();
       await asked(2);
       project.write("a.txt", "later\n");
       git(project.root, "commit", "--quiet", "-am", "Later");
       await end(first, signal);
+      await until(async () => (await execution(id)).status === "waiting");
+      assert.match((await execution(id)).wait.reason, new RegExp(`^The worker first ${String(cause)}`));
       await worker("--name", "second");
       const { status, patch, notes } = await ended(id);
 
-      assert.deepEqual([status, patch], ["completed", null]);
-      assert.match(toolResults(server)[0], /one/);
-      assert.match(notes[0], new RegExp(`was cut off, and retried. The worker first ${String(cause)}`));
+      assert.deepEqual([status, patch.files, toolResults(server)[1]], ["completed", 1, "one\nb"]);
+      assert.deepEqual(notes, ["It went on in a new clone, on the worker second."]);
       assert.deepEqual(
         (await runs()).map((run) => `${run.worker} ${run.status}`),
-        ["first interrupted", "second done"],
+        ["second done"],
       );
     });
   }
@@ -403,10 +404,13 @@ describe("a worker that stops", () => {
     assert.match(orphan.log.join("\n"), /run\.lost.*out of reach/);
   });
 
-  it("has its run quarantined if that had started an effect, until somebody requeues it", async () => {
+  it("has its run quarantined if that is cut off too often, until somebody requeues it", async () => {
     const outside = folder();
     const files = { "deploy.sh": `echo x >> ${outside.path("deployed")}` };
-    const { server, create, worker, dispatch, ended, json, cli, status } = await farm({ files });
+    const { server, create, worker, dispatch, ended, json, cli, status } = await farm({
+      files,
+      config: "routines.max_restarts = 0",
+    });
     const first = await worker();
     await create({ allow: ["sh deploy.sh"], retry_max_attempts: 3, retry_backoff_ms: 0 });
     server.script(shell("sh deploy.sh"), { hang: true }, done);
@@ -416,7 +420,7 @@ describe("a worker that stops", () => {
     await end(first);
     const { status: ending, reason, run_id, base_commit } = await ended(id);
     assert.equal(ending, "interrupted");
-    assert.match(reason, /lost its lease\. It had started "sh deploy.sh".*palyra runs requeue/);
+    assert.match(reason, /lost its lease\. It has been cut off 1 time, .*palyra runs requeue/);
     assert.deepEqual(
       (await json(["runs", "list-quarantined"])).items.map((run) => run.id),
       [run_id],
@@ -447,16 +451,35 @@ describe("a worker that stops", () => {
     assert.equal(await collected(), 1);
   });
 
-  it("has its run retried after a command that the sandbox held", async () => {
-    const { server, create, worker, dispatch, ended, asked } = await farm();
-    await create({ mode: "auto" });
+  it("has a command that was cut off reported as unknown, and takes up its clone again when it is back", async () => {
+    const outside = folder();
+    const files = { "deploy.sh": `touch built.out; echo x >> ${outside.path("log")}; sleep 60`, ".gitignore": "*.out" };
+    const { server, create, worker, dispatch, ended, workerArgs } = await farm({ files });
+    await create({ allow: ["sh deploy.sh"] });
     const first = await worker();
-    server.script(shell("touch made"), { hang: true }, done);
+    server.script(shell("sh deploy.sh"), shell("ls built.out"), done);
+    const id = await dispatch();
+    await until(() => outside.has("log"));
+    await end(first);
+    await listening(first, workerArgs);
+
+    assert.deepEqual([(await ended(id)).status, outside.read("log")], ["completed", "x\n"]);
+    assert.match(toolResults(server).join("|"), /may or may not have taken effect.*\|built\.out$/s);
+  });
+
+  it("leaves its run waiting for the gateway, where a tick finds no model", async () => {
+    const made = await farm();
+    const { server, create, worker, dispatch, execution, ended, asked, tick, own } = made;
+    await create();
+    await worker();
+    server.script(write("b.txt", "b"), { hang: true }, done);
     const id = await dispatch();
     await asked(2);
-    await end(first);
-    await worker();
-    assert.equal((await ended(id)).status, "completed");
+    await end(made.served);
+    await tick();
+    assert.match((await execution(id)).reason, /^It waits for a gateway with workers, or for a model on this machine/);
+    await made.startGateway();
+    assert.deepEqual([(await ended(id)).status, (await own.call("runs.list", {})).items.length], ["completed", 1]);
   });
 
   it("is not killed for ever by one run: --poison-max-retries quarantines it", async () => {
@@ -473,7 +496,7 @@ describe("a worker that stops", () => {
     assert.match((await ended(id)).reason, /cut off 2 times.*quarantined/);
     assert.deepEqual(
       (await runs()).map(({ quarantine }) => quarantine !== null),
-      [false, true],
+      [true],
     );
   });
 
@@ -499,8 +522,8 @@ describe("a worker that stops", () => {
     await until(() => frozen.log.some((line) => line.includes("run.lost")));
     assert.deepEqual([await ended(id), await journal()], [before, events]);
     assert.deepEqual(
-      [before.summary, events.at(-1).status, outside.has("late")],
-      ["From the living.", "interrupted", false],
+      [before.summary, JSON.stringify(events).includes("From the dead."), outside.has("late")],
+      ["From the living.", false, false],
     );
   });
 });

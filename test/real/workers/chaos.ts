@@ -21,7 +21,7 @@ const LEASE_SECONDS = 3;
 export async function chaos({ count, seed, pauseMs }) {
   const { server, redis, own, create, worker, status } = await farm({
     leaseSeconds: LEASE_SECONDS,
-    config: "approvals.enable_full_access = true",
+    config: "approvals.enable_full_access = true\nroutines.max_restarts = 100",
   });
   const outside = folder({ effects: "" });
   const endings = await receiver();
@@ -60,24 +60,21 @@ export async function chaos({ count, seed, pauseMs }) {
   const runs = await everything(own, "runs.list");
   const effects = outside.read("effects").split("\n").filter(Boolean).map(Number);
   assert.equal(new Set(effects).size, effects.length, "An effect happened twice.");
+  let [resumed, unknown] = [0, 0];
   for (const [n, id] of ids.entries()) {
     const execution = await own.call("executions.show", { id });
     const { status: ending, run_id, patch, deliveries, reason } = execution;
     assert.ok(isOver(execution));
     assert.deepEqual([deliveries.length, [...endings.byExecution.get(id)]], [1, [ending]]);
-    const run = runs.find((one) => one.id === run_id);
-    if (run?.quarantine) assert.deepEqual([ending, run.status], ["interrupted", "interrupted"]);
-    else
-      assert.deepEqual(
-        [ending, run?.status, n % 2 ? effects.includes(n) : patch.files === 1],
-        ["completed", "done", true],
-        reason,
-      );
+    const { status: runStatus, events } = await own.call("runs.inspect", { id: run_id });
+    const wasCutOff = events.some(({ type, status }) => type === "tool.finished" && status === "interrupted");
+    const hasWorked = n % 2 ? wasCutOff || effects.includes(n) : patch?.files === 1;
+    assert.deepEqual([ending, runStatus, hasWorked], ["completed", "done", true], reason);
+    resumed += Number(events.some(({ type }) => type === "run.resumed"));
+    unknown += Number(wasCutOff);
   }
-  const quarantined = runs.filter(({ quarantine }) => quarantine).length;
-  const done = runs.filter((run) => run.status === "done").length;
-  assert.equal(done + quarantined, count, "An execution was run to its end twice.");
-  return { ...harms, completed: done, quarantined, retried: runs.length - count, effects: effects.length };
+  assert.equal(runs.length, count, "An execution had more than one run.");
+  return { ...harms, resumed, unknown, effects: effects.length };
 }
 
 function replyTo({ messages }, outside) {

@@ -18,6 +18,7 @@ import { updateRow } from "../executions/rows.ts";
 import { DEFAULTS, Definition } from "../routine.ts";
 import { getRoutine, writeTask } from "../routines.ts";
 import { checkDefinition } from "../save.ts";
+import { queueLinkOf } from "../workers/status.ts";
 import { queueTask, wakeRunner } from "./runner.ts";
 
 const TITLE_LENGTH = 80;
@@ -76,9 +77,9 @@ export async function startTask(
   return taskId;
 }
 
-/** Refuses now what would otherwise fail where nobody is looking. */
+/** Refuses now what would otherwise fail where nobody is looking. Workers have models of their own. */
 function assertModel(context: OperationContext, model: string | undefined): void {
-  if (nameOfChoice(context, model) !== undefined) return;
+  if (queueLinkOf(context) || nameOfChoice(context, model) !== undefined) return;
   throw new PalyraError("precondition", "No model is set up. Run palyra setup, or give --model.");
 }
 

@@ -59,6 +59,14 @@ export function quarantine(store: Store, { run_id, restarts }: ExecutionRow, cau
   return `${why} Its run is quarantined. To run it again all the same: palyra runs requeue ${run_id.slice(0, 8)}`;
 }
 
+/** How the reason of a wait starts that ends when a gateway with a queue is there. */
+export const AWAITS_WORKERS = "It waits for a gateway with workers, or for a model on this machine.";
+
+export function wakeForWorkers(store: Store): void {
+  const sql = "UPDATE executions SET resume_at = '' WHERE status = 'waiting' AND instr(wait ->> 'reason', ?) = 1";
+  store.run(sql, AWAITS_WORKERS);
+}
+
 /** It has a run, and no clone on this machine. */
 export function ranOnWorker({ run_id, cwd }: ExecutionRow): boolean {
   return run_id !== null && cwd === null;

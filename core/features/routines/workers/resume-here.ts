@@ -1,11 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { timestamp } from "../../../base/clock.ts";
 import { sharedAbort } from "../../../base/tasks.ts";
 import { Parked } from "../../../schema/wait.ts";
 import { waitOfRun } from "../../../services/sessions/runs/ownership.ts";
 import type { Executor } from "../executions/job.ts";
 import { getRow, updateRow } from "../executions/rows.ts";
-import { progressOf, recordClaim } from "./claims.ts";
+import { AWAITS_WORKERS, progressOf, recordClaim } from "./claims.ts";
 import { endingOf, WorkerLease } from "./gateway/lease.ts";
 import { modelOf } from "./gateway/workspace-bundle.ts";
 import { leaseMsOf } from "./status.ts";
@@ -19,7 +18,8 @@ const LOOK_AGAIN_MS = 30_000;
 export const resumeHere: Executor = async (job, halt) => {
   const { id, services, routine } = job;
   const { store, clock } = services;
-  if (!waitOfRun(store, getRow(store, id).run_id ?? "")) {
+  const wait = waitOfRun(store, getRow(store, id).run_id ?? "");
+  if (!wait) {
     const { failure } = progressOf(store, id);
     return failure && halt(endingOf(failure));
   }
@@ -27,9 +27,9 @@ export const resumeHere: Executor = async (job, halt) => {
   if (problem) {
     // A gateway that comes back must be free to offer it.
     updateRow(store, id, { runner: null });
-    const reason = `It waits for a gateway with workers, or for a model on this machine. ${problem}`;
+    const reason = `${AWAITS_WORKERS} ${problem}`;
     const until = new Date(clock.now() + LOOK_AGAIN_MS).toISOString();
-    throw new Parked({ kind: "model", reason, since: timestamp(clock), until });
+    throw new Parked({ kind: "model", reason, since: wait.since, until });
   }
 
   const worker = { worker_id: services.owners.self(), worker_name: "local" };

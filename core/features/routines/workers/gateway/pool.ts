@@ -8,7 +8,7 @@ import { claim } from "../../executions/claim.ts";
 import { IS_OFFERED, updateRow } from "../../executions/rows.ts";
 import { getRoutine } from "../../routines.ts";
 import type { Scheduler } from "../../scheduler.ts";
-import { progressOf, recordClaim, saveProgress, wantedClones } from "../claims.ts";
+import { progressOf, recordClaim, saveProgress, wakeForWorkers, wantedClones } from "../claims.ts";
 import {
   type AnswerTo,
   type Hello,
@@ -159,6 +159,7 @@ export class WorkerPool {
   async serve(): Promise<void> {
     const { clock } = this.#services;
     this.#report(null);
+    unlessItFails(() => wakeForWorkers(this.#services.store));
     for (let prunedAt = -Infinity; !this.#draining.aborted;) {
       await this.#useQueue(() => this.#refill());
       if (Math.abs(clock.now() - prunedAt) > PRUNE_MS) {

@@ -94,6 +94,11 @@ export function addNote(store: Store, id: string, note: string): void {
   store.run(`UPDATE executions SET notes = json_insert(notes, '$[#]', ?1) WHERE id = ?2 AND ${isNew}`, note, id);
 }
 
+export function removeNote(store: Store, id: string, note: string): void {
+  const others = "SELECT json_group_array(value) FROM json_each(notes) WHERE value <> ?";
+  store.run(`UPDATE executions SET notes = (${others}) WHERE id = ?`, note, id);
+}
+
 export function eventOf({ event }: ExecutionRow): TriggerEvent {
   return JSON.parse(event) as TriggerEvent;
 }

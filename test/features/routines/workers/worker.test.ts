@@ -9,7 +9,7 @@ import { withoutSandbox } from "../../../support/without-sandbox.ts";
 import { toolResults } from "../../../support/tool-results.ts";
 import { until } from "../../../support/until.ts";
 import { chatMock } from "../../channels/mocks/index.ts";
-import { call, edit, git, routineHome, write } from "../home.ts";
+import { call, clockAt, edit, git, routineHome, write } from "../home.ts";
 
 const CALLER = { principal: "pool", access: "worker", surface: "gateway", remote: true };
 const shell = (command) => call("shell", { command });
@@ -22,7 +22,7 @@ async function withWorkers(options?) {
   const user = await routineHome(options);
   const tickets = new Set();
   const faults = [];
-  const host = new GatewayHost(user.env, undefined, options?.adapters);
+  const host = new GatewayHost(user.env, options?.clock, options?.adapters);
   let stopped;
   const stopGateway = () => (stopped ??= host.drain(0).then(() => host.close()));
   await host.useQueue({
@@ -259,6 +259,28 @@ describe("a worker, with no network between it and its gateway", () => {
     await (await worker("second")).take(await nextTicket());
     const { status, verification } = await ended(id);
     assert.deepEqual([status, verification.status, server.requests.length], ["completed", "verified", 2]);
+  });
+
+  it("waits out a rate limit, and then a budget, with no slot", async () => {
+    const clock = clockAt();
+    const { server, own, worker, dispatch, nextTicket, ended } = await withWorkers({ clock });
+    await own.call("budgets.set", { name: "daily", metric: "tokens", hard: 1_000_000, action: "block" });
+    server.script(write("b.txt", "b"), { status: 429, error: "Slow down.", headers: { "retry-after": "600" } }, done);
+    const id = await dispatch();
+    const far = await worker("far");
+    const nextWait = async () => {
+      await far.take(await nextTicket());
+      return until(async () => (await own.call("executions.show", { id })).wait);
+    };
+    const limited = await nextWait();
+    await own.call("budgets.set", { name: "daily", hard: 1 });
+    clock.set(limited.until);
+    assert.deepEqual([limited.kind, (await nextWait()).kind], ["model", "budget"]);
+    await own.call("budgets.set", { name: "daily", hard: 1_000_000 });
+    await far.take(await nextTicket());
+
+    assert.equal((await ended(id)).status, "completed");
+    assert.deepEqual(server.requests[2].body, server.requests[1].body);
   });
 
   it("leaves a ticket that another worker holds, and can write nothing to its run", async () => {

@@ -17,7 +17,7 @@ import { removeFolder } from "../../../../services/workspace/clones/folders.ts";
 import type { ExecutionOutcome } from "../../executions/finish.ts";
 import type { Job } from "../../executions/job.ts";
 import { verificationOf } from "../../executions/records.ts";
-import { addNote, getRow, updateRow } from "../../executions/rows.ts";
+import { addNote, getRow, removeNote, updateRow } from "../../executions/rows.ts";
 import { type Assignment, assignmentOf, awaitRun, openSession } from "../../executions/run.ts";
 import { checkContextOf, countReturnedFailure, feedbackFor } from "../../executions/verify.ts";
 import { loadFiles, noteLeftOut, storePatch } from "../../patch/capture.ts";
@@ -29,6 +29,7 @@ import { bundlesFolder, filesPartOf, jobSpecOf, pack, type Packed, readPart } fr
 
 /** Far more than a worker ever has under way. */
 const REMEMBERED_CALLS = 1000;
+const PATCH_IS_BEHIND = "Its patch lacks the latest changes, which the worker could not hand in.";
 
 export function notYours(): PalyraError {
   return new PalyraError("not_found", "This worker does not hold that run. Its lease may have lapsed.");
@@ -172,6 +173,8 @@ export class WorkerLease {
     const { store } = services;
     const changed = this.#files.take();
     saveProgress(store, id, { left, problem });
+    if (problem) addNote(store, id, PATCH_IS_BEHIND);
+    else removeNote(store, id, PATCH_IS_BEHIND);
     if (result) appendEvent(services, this.#startedRun(), result);
     if (changed.length === 0 && dropped.length === 0) return;
     const replaced = new Set([...dropped, ...changed.map(({ path }) => path)]);
@@ -206,9 +209,12 @@ export class WorkerLease {
     if (mayGoOn(outcome)) return;
     const { left = [], problem } = progressOf(store, id);
     saveProgress(store, id, { failure });
-    // A part of the changes must not pass for all of them.
-    if (problem) storePatch(store, id, { files: [], left: [] });
-    else noteLeftOut(store, id, left);
+    noteLeftOut(store, id, left);
+    if (problem && kept) {
+      // The clone has all of the changes, and a part must not pass for them.
+      storePatch(store, id, { files: [], left: [] });
+      removeNote(store, id, PATCH_IS_BEHIND);
+    }
     if (kept) addNote(store, id, `The worker ${this.#claim.worker_name} keeps its clone in ${kept}.`);
   }
 

@@ -217,10 +217,27 @@ describe("a routine on a worker", () => {
     const id = await dispatch();
     const asking = await approval();
     assert.deepEqual([asking.subject_type, server.requests.length], ["budget", 1]);
-    await own.call("budgets.set", { name: "daily", hard: 1_000_000 });
     await own.call("approvals.decide", { id: asking.id, decision: "allow" });
+    await until(() => server.requests.length === 2);
+    // This ends the wait for the next question.
+    await own.call("budgets.set", { name: "daily", hard: 1_000_000 });
     assert.equal((await ended(id)).status, "completed");
     assert.match(toolResults(server)[0], /Looked\./);
+  });
+
+  it("waits for a budget and for a quota, and goes on when the model answers another", async () => {
+    const { server, create, worker, dispatch, ended, own } = await farm();
+    await own.call("budgets.set", { name: "daily", metric: "tokens", hard: 0 });
+    await create();
+    await worker();
+    server.script({ status: 402, error: "Pay." }, done, done);
+    const id = await dispatch();
+    const waitsFor = (kind) => until(async () => (await own.call("executions.show", { id })).wait?.kind === kind);
+    await waitsFor("budget");
+    await own.call("budgets.delete", { id: "daily" });
+    await waitsFor("model");
+    await ended(await dispatch());
+    assert.equal((await ended(id)).status, "completed");
   });
 
   it("runs explorers together, and keeps one's question open while the others report", async () => {

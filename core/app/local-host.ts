@@ -66,7 +66,8 @@ export function localHost(engine: FeatureEngine, run: RunContext): RunHost {
     closeInputs: async () => closeSteering(store, run.runId),
     async openClone(work, temporaryFolder) {
       const { openSubagentClone } = await import("../features/routines/tasks/subagent-clone.ts");
-      const clone = await openSubagentClone({ services, signal }, run.cwd, work);
+      const clone = await openSubagentClone({ services, signal }, run, work);
+      if (!clone) return undefined;
       const inClone = localHost(engine, { ...run, cwd: clone.cwd, temporaryFolder });
       // One guard serves the whole run, so that a budget asks and warns once.
       return { ...clone, host: { ...inClone, reserve } };

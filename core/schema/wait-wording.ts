@@ -20,10 +20,11 @@ export function commandFor({
   kind,
   approval_id,
   budget,
-}: Pick<Wait, "kind" | "approval_id" | "budget">): string | undefined {
+  command,
+}: Pick<Wait, "kind" | "approval_id" | "budget" | "command">): string | undefined {
   if (approval_id && kind === "answer") return `palyra approvals answer ${approval_id.slice(0, 8)} "YOUR ANSWER"`;
   if (approval_id) return `palyra approvals decide ${approval_id.slice(0, 8)} --decision allow`;
-  return budget && `palyra budgets set ${budget} --hard N`;
+  return budget ? `palyra budgets set ${budget} --hard N` : command;
 }
 
 /** Since when it waits, and what happens if nobody acts. `show` puts a time into words. */

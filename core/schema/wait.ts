@@ -10,6 +10,8 @@ export const Wait = z.object({
   /** When it goes on by itself, or when its approval expires. */
   until: z.string().optional(),
   approval_id: z.string().optional(),
+  /** What the user must run to end it, once they have done as `reason` says. */
+  command: z.string().optional(),
   /** It goes on early when one of these answers another run. */
   models: z.array(z.string()).optional(),
   /** It goes on early when this budget is changed or deleted. */
@@ -29,4 +31,15 @@ export class Parked extends Error {
 
 export function throwIfParked(error: unknown): void {
   if (error instanceof Parked) throw error;
+}
+
+/** For work beside which more can be done before the run is parked. The caller must then throw what this returns. */
+export async function catchParked(work: Promise<unknown>): Promise<Parked | undefined> {
+  try {
+    await work;
+    return undefined;
+  } catch (error) {
+    if (error instanceof Parked) return error;
+    throw error;
+  }
 }

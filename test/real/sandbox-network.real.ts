@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { createServer } from "node:http";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chatHome } from "../features/channels/chat.ts";
 import { call, routineHome } from "../features/routines/home.ts";
+import { waitingHome } from "../features/routines/waiting/home.ts";
 import { scriptCall, shell } from "../services/approvals/agent.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { palyraHome } from "../support/home.ts";
@@ -287,6 +290,28 @@ describe("the sandbox's network", () => {
       [(await statusOf("allowed")).status, ...toolResults(server)],
       ["completed", "from a.test\nfrom b.test"],
     );
+  });
+
+  it("asks about all of a command's hosts at once, and keeps the answers and $TMPDIR across waits", async () => {
+    const { env } = await upstreamProxy();
+    const { server, start, pending, decide } = await waitingHome({ env });
+    const keep = call("shell", { command: 'echo kept > "$TMPDIR/note"; echo "$TMPDIR"' });
+    const install = call("shell", { command: `cat "$TMPDIR/note"; ${get("a.test")}; ${get("b.test")}` });
+    server.script(keep, install, call("ask_user", { question: "Again?" }), install, { text: "Done." });
+    await start({ mode: "auto" });
+    assert.deepEqual(
+      (await pending()).map(({ input }) => input.host),
+      ["b.test", "a.test"],
+    );
+    assert.equal((await decide("deny")).status, "waiting");
+    assert.equal(server.requests.length, 2);
+    await decide("allow");
+    assert.equal((await decide("allow", { reason: "Yes" })).status, "blocked");
+
+    const [folder, first, , second] = toolResults(server);
+    assert.match(first, /b\.test was not allowed.*a\.test is now allowed/s);
+    assert.match(second, /^kept\nfrom a\.test\n.*b\.test\. The user was asked, and has not allowed it/s);
+    assert.equal(existsSync(dirname(folder)), false);
   });
 
   it("asks for a worker's run, and counts only a command that may reach a host as an effect", async () => {

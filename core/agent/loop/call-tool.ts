@@ -66,10 +66,14 @@ async function conclude(run: Run, callId: string, first: Attempt): Promise<Outco
     const attempt = await decide(run, proposal, last.merged);
     last = await attempt();
     outcome = await record(run, proposal.call_id, last);
-    await run.log.append({ type: "context", text: `The merged edit's result:\n${outcome.output}` });
+    await reportMergedEdit(run, outcome.output);
   }
   await askAboutHosts(run);
   return outcome;
+}
+
+export function reportMergedEdit({ log }: Run, output: string): Promise<void> {
+  return log.append({ type: "context", text: `The merged edit's result:\n${output}` });
 }
 
 async function record(run: Run, callId: string, attempted: Attempt): Promise<Outcome> {

@@ -11,12 +11,12 @@ type Result = Outcome & { call: ToolCall };
  * Carries out the calls of one reply, and gives their results in the order of the calls. They are decided in that
  * order too. Neighbours that only read run together, and so do neighbours that are subagents which write, each in a clone.
  * Any other call waits for those before it, and then runs alone,
- * so that it is planned against what they did.
+ * so that it is planned against what they did. `calls` lacks those of `wholeReply` that had ended before a resume.
  */
-export async function callTools(run: Run, calls: ToolCall[]): Promise<Result[]> {
+export async function callTools(run: Run, calls: ToolCall[], wholeReply = calls): Promise<Result[]> {
   const results: Promise<Result>[] = [];
   const running = new Set<Promise<Result>>();
-  const inClones = await writersAmong(run, calls);
+  const inClones = await writersAmong(run, wholeReply);
   const writersTurn = new Mutex();
   let wasInClone = false;
   try {

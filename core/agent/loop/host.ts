@@ -7,6 +7,7 @@ import type { Workspace } from "../../services/workspace/workspace.ts";
 import type { MemoryApi } from "../../schema/note.ts";
 import type { PolicyRule } from "../../services/policy/policy.ts";
 import type { Charge, Clearance, Reservation } from "../../services/usage/ledger.ts";
+import type { Delegation } from "../tools/delegate.ts";
 import type { RoutineApi } from "../tools/propose-routine.ts";
 import type { TaskApi } from "../tools/propose-tasks.ts";
 import type { ChatApi } from "../tools/send-message.ts";
@@ -39,8 +40,11 @@ export interface RunHost extends MemoryApi, RoutineApi, TaskApi, ChatApi, NodeAp
   admitInputs(): Promise<void>;
   /** Refuses further messages to their senders, unless one is waiting to be admitted. */
   closeInputs(): Promise<void>;
-  /** Clones the workspace as it is now. Absent on a worker, which has no store in which unmerged changes could wait. */
-  openClone?(work: { title: string; task: string }, temporaryFolder: string): Promise<SubagentClone>;
+  /**
+   * Gives a subagent the clone that it had before its run was parked, or else, unless it `hasBegun`, a new one.
+   * Absent on a worker, which has no store in which unmerged changes could wait.
+   */
+  openClone?(work: Delegation & { hasBegun: boolean }, temporaryFolder: string): Promise<SubagentClone | undefined>;
   /** Set if the run has gone on in a clone at another path than the one that the journal and the model know. */
   moved?: MovedClone;
 }
@@ -65,6 +69,8 @@ export interface SubagentClone {
   save(): Promise<{ diff: FilePreview[]; root: string; notes: string[] }>;
   /** The stored changes, fitted to the files that `workspace` has now. */
   merge(workspace: Workspace): Promise<{ plan: Plan; conflicts: { path: string }[] }>;
+  /** Keeps it for when the run is resumed. If that never happens, its changes wait as a task. */
+  hold(): Promise<void>;
   /** With a reason, its changes wait as a task. Without one, the parent has them. */
   close(whyKept?: string): Promise<void>;
 }

@@ -78,7 +78,7 @@ async function takeSteps(
   for (let unfinished = place.step; steps.left-- > 0; unfinished = undefined) {
     const { reply, calls } = unfinished ?? (await nextStep(run, brief));
     if (reply.stop === "refusal") return stop(run, "refusal");
-    const { awaitsUser } = await runCalls(run, calls, repeats);
+    const { awaitsUser } = await runCalls(run, { reply, calls }, repeats);
     const mayHoldTextCall = reply.calls.length === 0 && reply.stop !== "max_tokens";
     askedForCall = mayHoldTextCall && (await askForRealCall(run, askedForCall));
 
@@ -124,10 +124,10 @@ async function dispatch(run: Run, command: SlashCommand): Promise<RunOutcome> {
   }
 }
 
-async function runCalls(run: Run, calls: ToolCall[], guard: RepeatGuard): Promise<{ awaitsUser: boolean }> {
+async function runCalls(run: Run, { reply, calls }: Step, guard: RepeatGuard): Promise<{ awaitsUser: boolean }> {
   let repeats = Infinity;
   let awaitsUser = false;
-  for (const { call, output, endsRun = false } of await callTools(run, calls)) {
+  for (const { call, output, endsRun = false } of await callTools(run, calls, reply.calls)) {
     repeats = Math.min(repeats, guard.record(call, output));
     awaitsUser ||= endsRun;
   }

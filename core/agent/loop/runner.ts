@@ -42,6 +42,8 @@ interface StartOptions {
   runPolicy?: RunPolicy;
   /** The parked run to go on with. The prompt then only serves to choose the model. */
   resume?: string;
+  /** `$TMPDIR` for the run's sandbox, if that must outlive it. */
+  temporaryFolder?: string;
   /** Runs in the transaction that claims the run, so that a caller can start one exactly once. */
   onClaim?: (started: StartedRun) => void;
 }
@@ -75,7 +77,7 @@ export class Runner {
 
   async start(
     input: RunRequest,
-    { caller, editor, runPolicy, resume, onClaim }: StartOptions = {},
+    { caller, editor, runPolicy, resume, temporaryFolder, onClaim }: StartOptions = {},
   ): Promise<StartedRun> {
     const services = this.#services;
     const { store, paths } = services;
@@ -90,7 +92,7 @@ export class Runner {
     const scripted = request.scripted || request.headless;
     const canPark = runPolicy !== undefined;
     const work: Work = (run, abort) =>
-      this.#withPrograms(session.id, ({ background, sandbox }) => {
+      this.#withPrograms(session.id, temporaryFolder, ({ background, sandbox }) => {
         const context: RunContext = {
           ...run,
           cwd: session.cwd,
@@ -257,10 +259,14 @@ export class Runner {
   }
 
   /** Lends a run its session's programs, and keeps them afterwards only if one is still running. */
-  async #withPrograms(sessionId: string, use: (programs: SessionPrograms) => Promise<RunOutcome>): Promise<RunOutcome> {
+  async #withPrograms(
+    sessionId: string,
+    temporaryFolder: string | undefined,
+    use: (programs: SessionPrograms) => Promise<RunOutcome>,
+  ): Promise<RunOutcome> {
     const { background, sandbox } = this.#programs.get(sessionId) ?? {
       background: new BackgroundCommands(outputFolderOf(this.#services.paths, sessionId)),
-      sandbox: new Sandbox(sessionId),
+      sandbox: new Sandbox(sessionId, temporaryFolder),
     };
     this.#programs.set(sessionId, { background, sandbox });
     try {

@@ -1,6 +1,5 @@
 import { toFailure } from "../../base/errors.ts";
 import { answerOf, type RunOutcome, type StoredEvent } from "../../schema/events.ts";
-import { isOpen } from "../../schema/transcript.ts";
 import { throwIfParked } from "../../schema/wait.ts";
 import { bounded } from "../tools/command-output.ts";
 import { delegateTool, type Delegation } from "../tools/delegate.ts";
@@ -39,28 +38,33 @@ async function runSubagent(parent: Run, delegation: Delegation): Promise<ToolRes
   const log = parent.log.subagent(call_id);
   const earlier = parent.resumed?.get(call_id)?.subagent;
   if (!earlier) await parent.log.append({ type: "subagent.started", ...delegation });
-  const outcome = await runLoop({
-    ...parent,
-    log,
-    subagent: agent,
-    tools: parent.tools.filter(({ name }) =>
-      agent === "explore" ? READING_TOOLS.has(name) : !PARENTS_TOOLS.has(name),
-    ),
-    // What the user says meanwhile is for the parent.
-    host: { ...parent.host, admitInputs: async () => {}, closeInputs: async () => {} },
-  }).catch(async (error: unknown): Promise<RunOutcome> => {
-    parent.signal.throwIfAborted();
-    throwIfParked(error);
-    await log.abandonReply("cut");
-    return { status: "failed", error: toFailure(error) };
-  });
+  const ended = (earlier ? await log.journal() : [])
+    .filter((event) => event.type === "subagent.finished")
+    .findLast((event) => event.call_id === call_id);
+  const outcome = ended ?? (await runThread({ ...parent, log, subagent: agent }));
   const report = lastWords(await log.history());
-  if (!earlier || isOpen(earlier)) await parent.log.append({ type: "subagent.finished", call_id, ...outcome });
+  if (!ended) await parent.log.append({ type: "subagent.finished", call_id, ...outcome });
 
   const problem = problemOf(outcome, report);
   const remains = problem && agent !== "explore" ? " Whatever it had changed stays changed." : "";
   const output = [problem && problem + remains, report].filter(Boolean).join("\nIts last words:\n");
   return { output: await bounded(output, parent), failed: problem !== undefined };
+}
+
+function runThread(run: Run): Promise<RunOutcome> {
+  return runLoop({
+    ...run,
+    tools: run.tools.filter(({ name }) =>
+      run.subagent === "explore" ? READING_TOOLS.has(name) : !PARENTS_TOOLS.has(name),
+    ),
+    // What the user says meanwhile is for the parent.
+    host: { ...run.host, admitInputs: async () => {}, closeInputs: async () => {} },
+  }).catch(async (error: unknown): Promise<RunOutcome> => {
+    run.signal.throwIfAborted();
+    throwIfParked(error);
+    await run.log.abandonReply("cut");
+    return { status: "failed", error: toFailure(error) };
+  });
 }
 
 function lastWords(thread: StoredEvent[]): string {

@@ -73,6 +73,7 @@ export async function appendContext(run: Run): Promise<void> {
   }
 
   await reportSandbox(run);
+  if (run.runPolicy) await (await import("./stopped-programs.ts")).reportStoppedPrograms(run);
 
   const { moved } = run.host;
   const asStored = (facts: Facts): Facts => moved?.toStored(facts) ?? facts;

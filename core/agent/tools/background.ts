@@ -39,7 +39,7 @@ export const background = tool({
     const command = all.find((candidate) => candidate.id === id);
     if (!command) throw new PalyraError("not_found", `Give the id of a background command.\n${listOf(all, clock)}`);
     return {
-      title: asTitle(`${stop ? "Stop" : "Check on"} ${command.command}`),
+      title: titleOfCheck(command.command, stop),
       action,
       async execute(execution) {
         await (stop ? command.stop() : execution.waitFor(command.wait(wait_seconds * 1000, clock, signal)));
@@ -48,6 +48,10 @@ export const background = tool({
     };
   },
 });
+
+export function titleOfCheck(command: string, stops = false): string {
+  return asTitle(`${stops ? "Stop" : "Check on"} ${command}`);
+}
 
 /** A server is given time to listen, so that the next command reaches it and the user gets its address in this run. */
 export async function waitForStart(

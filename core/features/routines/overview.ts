@@ -86,10 +86,10 @@ function pausedRoutines({ store, caller }: OperationContext): Entry[] {
   });
 }
 
-/** Without those that wait for an open request. One that is `stuck` has no time at which it would go on. */
+/** Without subagents' clones, and those that wait for an open request. One that is `stuck` has no time at which it would go on. */
 function parkedWork({ store, caller }: OperationContext): { timed: Entry[]; stuck: Entry[] } {
   const sql = `SELECT id, resume_at FROM executions WHERE status = 'waiting' AND ${projectWithinReach(caller, "workspace")}
-    AND coalesce(wait ->> 'approval_id', '') NOT IN (${PENDING_APPROVALS}) ORDER BY resume_at, seq`;
+    AND lent_to_session IS NULL AND coalesce(wait ->> 'approval_id', '') NOT IN (${PENDING_APPROVALS}) ORDER BY resume_at, seq`;
   const rows = store.all<Pick<ExecutionRow, "id" | "resume_at">>(sql);
   const entries = (isTimed: boolean): Entry[] =>
     rows

@@ -15,6 +15,7 @@ import { type Capacity, claim, dueExecutions, type Lane } from "./executions/cla
 import { execute, endOrphans } from "./executions/execute.ts";
 import { type ExecutionOutcome, finishExecution, type Parking } from "./executions/finish.ts";
 import { endingFor, ExecutionAborted, type Executor } from "./executions/job.ts";
+import { runnableHere, wakeForModel } from "./executions/model.ts";
 import { getRow } from "./executions/rows.ts";
 import { removeDeadLandings } from "./landing/turns.ts";
 import { becomeRunner, leaveIfIdle, releaseStrandedTasks, trySandbox } from "./tasks/runner.ts";
@@ -73,6 +74,7 @@ export class Scheduler {
         if (Math.abs(clock.now() - prunedAt) > PRUNE_MS) {
           prunedAt = clock.now();
           this.#prune();
+          this.#wakeForModels();
         }
       } catch (error) {
         this.onFault(error);
@@ -90,6 +92,7 @@ export class Scheduler {
     for (let ids; (ids = fireSlots(services, now)); await setImmediate()) ids.forEach((id) => touched.add(id));
     this.#poll();
     this.#prune();
+    this.#wakeForModels();
     for (;;) {
       const ids = this.#advance();
       for (const id of ids) touched.add(id);
@@ -222,6 +225,10 @@ export class Scheduler {
         await this.#pause();
       }
     }
+  }
+
+  #wakeForModels(): void {
+    for (const { id } of runnableHere(this.#services)) wakeForModel(this.#services, id, null);
   }
 
   #poll(): void {

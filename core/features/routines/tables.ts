@@ -190,6 +190,18 @@ CREATE TRIGGER deleted_budgets_wake_executions AFTER DELETE ON budgets BEGIN
   UPDATE executions SET resume_at = '' WHERE status = 'waiting' AND wait ->> 'budget' = OLD.name;
   UPDATE executions SET resume_at = '' WHERE status = 'running';
 END;
+-- Of a subagent's clone: the session and the call that it was made for.
+ALTER TABLE executions ADD COLUMN lent_to_session TEXT;
+ALTER TABLE executions ADD COLUMN lent_to_call TEXT;
+CREATE INDEX lent_clones ON executions (lent_to_session) WHERE lent_to_session IS NOT NULL;
+-- Holds the $TMPDIR of its sandboxes until it has ended.
+ALTER TABLE executions ADD COLUMN temporary_folder TEXT;
+CREATE INDEX temporary_folders ON executions (status) WHERE temporary_folder IS NOT NULL;
+-- It waits for a process that has its model's key.
+ALTER TABLE executions ADD COLUMN lacks_model INTEGER NOT NULL DEFAULT false;
+CREATE INDEX executions_lacking_models ON executions (seq) WHERE lacks_model;
+-- A digest of the address at which a task reached its model.
+ALTER TABLE executions ADD COLUMN model_server TEXT;
 -- In the decision's own transaction, whichever process makes it.
 CREATE TRIGGER decisions_wake_executions AFTER UPDATE OF resolution ON approvals BEGIN
   UPDATE executions SET resume_at = '' WHERE session_id = NEW.request ->> 'session_id' AND status = 'waiting';

@@ -3,12 +3,13 @@ import * as z from "zod";
 import { timestamp } from "../../base/clock.ts";
 import { PalyraError } from "../../base/errors.ts";
 import { type Page, toPage } from "../../base/page.ts";
+import { excerpt } from "../../base/text.ts";
 import { runningListener } from "../../platform/gateway-listener.ts";
 import type { OperationContext } from "../../platform/operation.ts";
 import { approvalWithinReach } from "../../platform/remote-scope.ts";
 import type { Services } from "../../platform/services.ts";
 import { allOf, type Store } from "../../platform/store/store.ts";
-import { asTitle } from "../../schema/action.ts";
+import { messageToUser } from "../../schema/action.ts";
 import { type Approval, type ApprovalAnswer, Decision, DecisionWord, SubjectType } from "../../schema/approval.ts";
 import { FilePreview } from "../../schema/file-preview.ts";
 import type { Wait } from "../../schema/wait.ts";
@@ -21,6 +22,7 @@ export const ALL_APPROVALS = "SELECT id FROM approvals";
 /** SQL for the ids of the approvals that wait for an answer. Callers may add conditions. */
 export const PENDING_APPROVALS = "SELECT id FROM approvals WHERE resolution IS NULL";
 
+const QUESTION_LENGTH = 1000;
 const AGENT: Actor = { principal: "agent", surface: "core" };
 const STATUSES: Record<Decision, Approval["status"]> = {
   allow: "allowed",
@@ -125,7 +127,7 @@ export function readResolution(store: Store, id: string): ApprovalAnswer | undef
 /** What a parked run or execution says of an approval that it waits for. */
 export function waitFor({ id, plan, summary, requested_at, expires_at }: Approval): Wait {
   const kind = plan.type === "question" ? "answer" : "approval";
-  const reason = `It waits for an ${kind}: ${plan.type === "question" ? asTitle(plan.question) : summary}`;
+  const reason = `It waits for an ${kind}: ${plan.type === "question" ? excerpt(messageToUser(plan) ?? "", QUESTION_LENGTH) : summary}`;
   return { kind, reason, since: requested_at, until: expires_at ?? undefined, approval_id: id };
 }
 

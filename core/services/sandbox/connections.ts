@@ -45,6 +45,11 @@ export class Connections {
     if (!isAttended) this.#dropQuestions();
   }
 
+  /** For a run that has been resumed. */
+  restore(answers: Pick<LiveRun, "retries" | "denied">): void {
+    if (this.run) Object.assign(this.run, answers);
+  }
+
   endRun(): void {
     this.run = undefined;
     this.#waiting.length = 0;

@@ -24,15 +24,20 @@ import { provideCaches } from "./toolchains/caches.ts";
 import { redirectSettings } from "./toolchains/toolchains.ts";
 import { View, type ViewEntry } from "./view.ts";
 
-export async function openSandbox(services: Services, cwd: string, temporaryFolder: string): Promise<OpenSandbox> {
+export async function openSandbox(
+  services: Services,
+  cwd: string,
+  folder: string,
+  temporaryFolder: string,
+): Promise<OpenSandbox> {
   const env = withSafePath(await commandEnvironment(services.env, services.settings()), cwd);
   const open =
     process.platform === "darwin"
       ? (await import("./macos.ts")).openMacSandbox
       : (await import("./linux.ts")).openLinuxSandbox;
-  const folder = dirname(temporaryFolder);
   const privateFolder = join(folder, "private");
-  for (const each of [folder, privateFolder, temporaryFolder]) mkdirSync(each, { mode: 0o700 });
+  for (const each of [folder, privateFolder]) mkdirSync(each, { mode: 0o700 });
+  if (!lookAt(temporaryFolder)) mkdirSync(temporaryFolder, { mode: 0o700 });
   const proxy = new SandboxProxy();
   const closer = new AbortController();
   try {

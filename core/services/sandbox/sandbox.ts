@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { Destination } from "../../base/http/address.ts";
 import { realLocation } from "../../base/paths.ts";
 import type { Child } from "../../base/processes/child.ts";
+import { sha256 } from "../../base/sha256.ts";
 import type { Services } from "../../platform/services.ts";
 import type { Settings } from "../../schema/settings/settings.ts";
 import type { SavedGit } from "../../schema/workspace/git-change.ts";
@@ -50,16 +51,28 @@ export interface CommandProcess extends Child {
 
 /** A session's sandbox, whose commands share a network and a temporary folder. It starts when it is first used. */
 export class Sandbox {
-  /** `$TMPDIR` for its commands, at the same path on the host. It exists while the sandbox is open. */
+  /** `$TMPDIR` for its commands, at the same path on the host. It exists while the sandbox is open, unless it is kept. */
   readonly temporaryFolder: string;
   readonly connections = new Connections();
   /** The ports that Palyra has opened on the host for servers inside. */
   readonly #forwards = new Set<number>();
+  /** Removed with the sandbox, even if Palyra is killed. */
+  readonly #folder: string;
+  readonly #keptFolder: string | undefined;
   #opened: Promise<OpenSandbox> | undefined;
 
-  constructor(sessionId: string) {
+  /** A `keptFolder` serves as `$TMPDIR`, and outlives the sandbox. The folder that holds it must be the caller's own. */
+  constructor(sessionId: string, keptFolder?: string) {
     const name = createHmac("sha256", SALT).update(sessionId).digest("hex").slice(0, 12);
-    this.temporaryFolder = join(realLocation(tmpdir()), `palyra-${name}`, "tmp");
+    this.#folder = join(realLocation(tmpdir()), `palyra-${name}`);
+    this.#keptFolder = keptFolder;
+    this.temporaryFolder = keptFolder ?? join(this.#folder, "tmp");
+  }
+
+  /** For a subagent that works in a clone of its own. */
+  forSubagent(callId: string): Sandbox {
+    const kept = this.#keptFolder && `${this.#keptFolder}-${sha256(callId).slice(0, 8)}`;
+    return new Sandbox(`${this.#folder} ${callId}`, kept);
   }
 
   get isOpen(): boolean {
@@ -69,7 +82,7 @@ export class Sandbox {
   open(services: Services, cwd: string): Promise<OpenSandbox> {
     if (this.#opened) return this.#opened;
     const opened = import("./open-sandbox.ts").then(({ openSandbox }) =>
-      openSandbox(services, cwd, this.temporaryFolder),
+      openSandbox(services, cwd, this.#folder, this.temporaryFolder),
     );
     // After a failure, or if somebody kills it, the next command starts it again.
     const forget = (): void => {

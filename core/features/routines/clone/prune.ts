@@ -5,6 +5,7 @@ import { removeAbandonedScratch } from "../../../services/verify/scratch.ts";
 import { removeFolder } from "../../../services/workspace/clones/folders.ts";
 import { addNote, type ExecutionRow, updateRow } from "../executions/rows.ts";
 import { forgetBaseline } from "../patch/capture.ts";
+import { removeTemporaryFolders } from "./temporary-folder.ts";
 import { removeEndedClones } from "../workers/worker/held-clones.ts";
 
 const KEPT_PER_ROUTINE = 3;
@@ -17,6 +18,7 @@ const KEPT_PER_ROUTINE = 3;
 export async function pruneClones(services: Services): Promise<void> {
   const { store, clock } = services;
   await removeAbandonedScratch(services);
+  await removeTemporaryFolders(services);
   await removeEndedClones(services);
   const cutoff = new Date(clock.now() - services.settings().routines.keep_clones_days * DAY_MS).toISOString();
   const sql = `SELECT id, clone, cwd FROM (

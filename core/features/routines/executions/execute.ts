@@ -7,6 +7,7 @@ import type { FeatureEngine } from "../../engine.ts";
 import { asAutofix } from "../actions/autofix.ts";
 import { performActions } from "../actions/perform.ts";
 import { prepareClone } from "../clone/command.ts";
+import { removeTemporaryFolders } from "../clone/temporary-folder.ts";
 import { removeDeadLandings } from "../landing/turns.ts";
 import { settleWaitingPatches } from "../patch/apply.ts";
 import { getRoutine } from "../routines.ts";
@@ -82,6 +83,7 @@ export async function recoverExecutions(services: Services): Promise<void> {
   await endOrphans(services);
   await removeDeadLandings(services);
   await settleWaitingPatches(services);
+  await removeTemporaryFolders(services);
 }
 
 /** Once only outward steps remain, its patch is final and may have landed, so a resume comes back to the steps alone. */

@@ -13,7 +13,7 @@ import { closeSteps } from "../steps/rows.ts";
 import { setEnabled } from "../triggers/arm.ts";
 import { closeClaim, quarantine } from "../workers/claims.ts";
 import { enqueue } from "./enqueue.ts";
-import { park, parkForRestart } from "./park.ts";
+import { park, parkForRestart, releaseClones } from "./park.ts";
 import { releaseNext, resumeQueue } from "./queue.ts";
 import { getExecution, verificationOf } from "./records.ts";
 import { eventOf, type ExecutionRow, getRow, isSlot, updateRow } from "./rows.ts";
@@ -57,6 +57,7 @@ export function finishExecution(services: Services, id: string, wanted: Executio
 
     const routine = getRoutine(store, row.routine_id);
     closeParkedRun(services, row, ending);
+    releaseClones(services, row);
     closeSteps(services, id, whyWithdrawn(row, ending));
     closeActions(services, row);
     const followUp = ending.wasStopped

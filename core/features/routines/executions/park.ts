@@ -3,6 +3,7 @@ import { count } from "../../../base/text.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Wait } from "../../../schema/wait.ts";
 import { askedInSession } from "../../../services/inbox/inbox.ts";
+import { hasRunThatCanPark } from "../../../services/sessions/runs/ownership.ts";
 import { hasUnknownAction } from "../actions/log.ts";
 import { announceWait } from "../destinations/wait-notice.ts";
 import { releaseNext } from "./queue.ts";
@@ -31,6 +32,10 @@ export function park(services: Services, row: ExecutionRow, wait: Wait, claimedA
 export function parkForRestart(services: Services, row: ExecutionRow, cause: string, workersLimit?: number): boolean {
   const { store, clock } = services;
   const lacksBase = row.task_id !== null && row.base === null;
+  if (!lacksBase && row.lent_to_session !== null && hasRunThatCanPark(store, row.lent_to_session)) {
+    holdClone(services, row.id);
+    return true;
+  }
   if (borrowerOf(row) || lacksBase || hasUnknownAction(store, row.id)) return false;
   const limit = workersLimit ?? services.settings().routines.max_restarts;
   if (row.restarts >= limit) {
@@ -45,6 +50,32 @@ export function parkForRestart(services: Services, row: ExecutionRow, cause: str
   updateRow(store, row.id, { restarts: row.restarts + 1 });
   park(services, row, { kind: "restart", reason: `${cause} It goes on at the next tick.`, since: timestamp(clock) });
   return true;
+}
+
+/** A subagent's clone waits with its run. No scheduler resumes it: that run takes it back. */
+export function holdClone({ store, clock }: Services, id: string): void {
+  const reason = "It is a subagent's, and goes on with the task or routine that started it.";
+  const wait: Wait = { kind: "restart", reason, since: timestamp(clock) };
+  updateRow(store, id, { status: "waiting", owner: null, reason, wait: JSON.stringify(wait), resume_at: null });
+}
+
+/** For an execution that ends. What its subagents have not merged waits as tasks. */
+export function releaseClones({ store, clock }: Services, { id, session_id }: ExecutionRow): void {
+  const sql = "SELECT * FROM executions WHERE lent_to_session = ? AND status = 'waiting'";
+  for (const clone of store.all<ExecutionRow>(sql, session_id)) {
+    const reason = "Its run ended before its changes were merged.";
+    const patch_status = clone.patch_status ?? (clone.notes === "[]" ? "discarded" : null);
+    updateRow(store, clone.id, {
+      status: "interrupted",
+      reason,
+      wait: null,
+      patch_status,
+      finished_at: timestamp(clock),
+    });
+    if (patch_status === "waiting") {
+      addNote(store, id, `The changes of a subagent wait as a task. See palyra tasks review ${clone.id.slice(0, 8)}.`);
+    }
+  }
 }
 
 function resumeTime({ store }: Services, row: ExecutionRow, wait: Wait, claimedAt = ""): string | null {

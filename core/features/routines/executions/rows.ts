@@ -72,6 +72,11 @@ export interface ExecutionRow {
   worked_ms: number;
   failures_returned: number;
   submitted: string | null;
+  lent_to_session: string | null;
+  lent_to_call: string | null;
+  temporary_folder: string | null;
+  lacks_model: number;
+  model_server: string | null;
   work_status: "completed" | "blocked" | null;
   work_reason: string | null;
 }

@@ -7,7 +7,9 @@ import type { StartedRun } from "../../../schema/run-request.ts";
 import { Parked } from "../../../schema/wait.ts";
 import { waitOfRun } from "../../../services/sessions/runs/ownership.ts";
 import { createRoutineSession, labelSession, setClientPrompt } from "../../../services/sessions/sessions.ts";
+import { provideTemporaryFolder } from "../clone/temporary-folder.ts";
 import type { ExecutionAborted, Job } from "./job.ts";
+import { takeModel } from "./model.ts";
 import { briefingOf, noteOnCut, promptOf } from "./prompt.ts";
 import { addNote, getRow, updateRow } from "./rows.ts";
 import { resolveTools, runPolicyOf } from "./run-policy.ts";
@@ -54,14 +56,16 @@ async function runIn(
   { prompt, runPolicy }: Assignment,
   { resume, onStart }: { resume?: string; onStart?: () => void } = {},
 ): Promise<void> {
-  const { model, approval_wait_ms } = job.routine;
+  const { approval_wait_ms } = job.routine;
+  const model = takeModel(job);
   const runner = await job.engine.runner();
-  const request = { session_id, prompt, model: model ?? undefined, headless: true, approval_wait_ms };
+  const request = { session_id, prompt, model, headless: true, approval_wait_ms };
   const onClaim = ({ run_id }: StartedRun): void => {
     updateRow(job.services.store, job.id, { run_id, feedback: null });
     onStart?.();
   };
-  const { run_id } = await runner.start(request, { runPolicy, resume, onClaim });
+  const temporaryFolder = provideTemporaryFolder(job.services, job.id);
+  const { run_id } = await runner.start(request, { runPolicy, resume, temporaryFolder, onClaim });
   await awaitRun(job, runner, session_id, run_id);
 }
 

@@ -13,7 +13,7 @@ import { askGit } from "../../../services/workspace/clones/git.ts";
 import { pruneClones } from "../clone/prune.ts";
 import { enqueue } from "../executions/enqueue.ts";
 import { recoverExecutions } from "../executions/execute.ts";
-import { addNote, type Borrower, getRow, updateRow } from "../executions/rows.ts";
+import { addNote, type Borrower, type ExecutionRow, getRow, updateRow } from "../executions/rows.ts";
 import { capturePatch, forgetBaseline, takeBaseline } from "../patch/capture.ts";
 import { DEFAULTS, type Definition } from "../routine.ts";
 import { getRoutine, writeTask } from "../routines.ts";
@@ -35,6 +35,7 @@ export async function borrowClone(
   source: string,
   borrower: Borrower,
   { title, prompt }: { title: string; prompt: string },
+  lentTo?: Pick<ExecutionRow, "lent_to_session" | "lent_to_call">,
 ): Promise<BorrowedClone> {
   const { services } = context;
   const { store, owners, clock } = services;
@@ -56,7 +57,7 @@ export async function borrowClone(
     const event = { type: "task", name: borrower, reason: `Started for a ${borrower}` } as const;
     enqueue(services, getRoutine(store, id), event, { id, byHand: true });
     const owned = { status: "running", owner: owners.self(), started_at: timestamp(clock) } as const;
-    updateRow(store, id, { task_id: id, clone: folder, ...owned });
+    updateRow(store, id, { task_id: id, clone: folder, ...owned, ...lentTo });
   });
   try {
     const base = await captureBase(context, source, join(folder, ".base"));
@@ -97,7 +98,7 @@ export async function returnClone(
 }
 
 /** The folder goes first, so that a kill leaves a row by which the rest is found. */
-async function deleteTask({ store }: Services, id: string): Promise<void> {
+export async function deleteTask({ store }: Services, id: string): Promise<void> {
   const { clone, cwd } = getRow(store, id);
   // Without its baseline, a half-removed clone is never taken for a patch that deletes files.
   if (cwd) forgetBaseline(store, cwd);

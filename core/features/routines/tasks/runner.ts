@@ -6,6 +6,7 @@ import { sha256 } from "../../../base/sha256.ts";
 import { runningListener } from "../../../platform/gateway-listener.ts";
 import type { OperationContext } from "../../../platform/operation.ts";
 import type { Services } from "../../../platform/services.ts";
+import { runnableHere, wakeForModel } from "../executions/model.ts";
 import { type ExecutionRow, updateRow, UNSTARTED } from "../executions/rows.ts";
 
 // Where no gateway runs, tasks run in a background process, which outlives its terminal and leaves when it is idle.
@@ -31,6 +32,12 @@ export function queueTask(context: OperationContext, id: string, fields: Partial
 export function adoptStrandedTasks(context: OperationContext): void {
   const { store, caller, env, clock } = context;
   if (caller.access !== "local" || env.PALYRA_AGENT || !context.adapters) return;
+  for (const { id } of runnableHere(context).filter(({ task_id }) => task_id !== null)) {
+    // Even beside a gateway, which may be the process that lacks the key.
+    const key = keyOf(context);
+    wakeForModel(context, id, key);
+    wakeRunner(context, key);
+  }
   const sql = `SELECT id, runner FROM executions WHERE ${NEEDS_PROCESS} AND task_id IS NOT NULL`;
   for (const { id, runner } of store.all<Pick<ExecutionRow, "id" | "runner">>(sql, timestamp(clock))) {
     if (runner === null ? hasGateway(context) : isAlive(context, runner)) continue;
@@ -51,9 +58,8 @@ export function releaseStrandedTasks(services: Services): void {
 }
 
 /** Launches the background process for this environment, unless it or a gateway is there already. */
-export function wakeRunner(context: OperationContext): void {
+export function wakeRunner(context: OperationContext, key = runnerFor(context)): void {
   const { store, clock, paths, adapters } = context;
-  const key = runnerFor(context);
   if (key === null || !adapters) return;
   const sql = "INSERT OR REPLACE INTO task_runners (key, launched_at) VALUES (?, ?)";
   if (!store.transaction(() => !isAlive(context, key) && store.run(sql, key, clock.now()))) return;
@@ -100,9 +106,13 @@ export function leaveIfIdle({ store, clock }: Services, key: string): boolean {
   });
 }
 
-/** A task must get the keys, the PATH and the version of the command that started it, so each such set has its own process. */
 function runnerFor(context: OperationContext): string | null {
-  if (hasGateway(context) || !context.adapters) return null;
+  return hasGateway(context) ? null : keyOf(context);
+}
+
+/** A task must get the keys, the PATH and the version of the command that started it, so each such set has its own process. */
+function keyOf(context: OperationContext): string | null {
+  if (!context.adapters) return null;
   const variables = Object.entries(environmentOf(context)).filter(([name]) => !VOLATILE.has(name));
   return sha256(JSON.stringify([context.adapters.ownCommand, variables.sort(([a], [b]) => a.localeCompare(b))])).slice(
     0,

@@ -67,6 +67,11 @@ export function isBusy(store: Store, sessionId: string): boolean {
   );
 }
 
+export function hasRunThatCanPark(store: Store, sessionId: string): boolean {
+  const sql = "SELECT 1 FROM runs WHERE session_id = ? AND status IN ('running', 'waiting') AND can_park";
+  return store.get(sql, sessionId) !== undefined;
+}
+
 export function assertIdle(store: Store, sessionId: string): void {
   if (!isBusy(store, sessionId)) return;
   const message = "This session is busy: it already has a run in progress, perhaps in another window or process.";

@@ -5,7 +5,7 @@ export async function waitingHome(options?) {
   const user = await taskHome(options);
   const { own } = user;
   const pending = async () => (await own.call("approvals.list", { pending: true })).items;
-  const latest = async () => (await user.executions()).at(-1);
+  const latest = async () => (await user.executions()).findLast(({ session_id }) => session_id !== null);
   return {
     ...user,
     spawn: user.start,

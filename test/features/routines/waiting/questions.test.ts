@@ -12,7 +12,10 @@ describe("a question in an execution", () => {
     const user = await waitingHome();
     user.server.script(ask(), ask(["2", "4"]), DONE);
     const { id, wait } = await user.start({ mode: "auto" });
-    assert.deepEqual([wait.kind, wait.reason], ["answer", "It waits for an answer: Which database?"]);
+    assert.deepEqual(
+      [wait.kind, wait.reason],
+      ["answer", "It waits for an answer: Which database? 1. Postgres 2. SQLite"],
+    );
     await assert.rejects(user.decide("allow"), /needs an answer in words: palyra approvals answer \w{8} "YOUR ANSWER"/);
 
     await user.own.call("approvals.answer", { id: id.slice(0, 8), text: " 2. " });

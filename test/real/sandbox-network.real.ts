@@ -294,11 +294,19 @@ describe("the sandbox's network", () => {
 
   it("asks about all of a command's hosts at once, and keeps the answers and $TMPDIR across waits", async () => {
     const { env } = await upstreamProxy();
-    const { server, start, pending, decide } = await waitingHome({ env });
+    const { server, create, json, own, pending, latest } = await waitingHome({ env });
+    // Only a process of its own has the proxy's variables.
+    const decide = async (decision, more?) => {
+      await own.call("approvals.decide", { id: (await pending())[0].id, decision, ...more });
+      await json(["routines", "tick"]);
+      return latest();
+    };
     const keep = call("shell", { command: 'echo kept > "$TMPDIR/note"; echo "$TMPDIR"' });
     const install = call("shell", { command: `cat "$TMPDIR/note"; ${get("a.test")}; ${get("b.test")}` });
     server.script(keep, install, call("ask_user", { question: "Again?" }), install, { text: "Done." });
-    await start({ mode: "auto" });
+    const { workspace } = await create({ mode: "auto", triggers: [{ type: "hook", name: "go" }] });
+    await own.call("routines.emit", { name: "go", cwd: workspace });
+    await json(["routines", "tick"]);
     assert.deepEqual(
       (await pending()).map(({ input }) => input.host),
       ["b.test", "a.test"],

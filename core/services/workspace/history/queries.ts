@@ -108,12 +108,12 @@ export function patchesOfRuns(store: Store, runIds: string[]): PatchRecord[] {
 /** The patch that a call has made, unless that was rolled back. Only one that was applied whole has a `result`. */
 export function patchOfCall(
   store: Store,
-  runId: string,
+  runId: string | null,
   callId: string,
   root?: string,
 ): { result: string | null } | undefined {
   const sql = `SELECT iif(status = 'writing', NULL, call_result) AS result FROM patches
-    WHERE run_id = ? AND call_id = ? AND root = coalesce(?, root) AND status <> 'rolled_back'`;
+    WHERE run_id IS ? AND call_id = ? AND root = coalesce(?, root) AND status <> 'rolled_back'`;
   return store.get(sql, runId, callId, root ?? null);
 }
 

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { gatewayOf } from "../../../support/gateway.ts";
-import { call, write } from "../home.ts";
+import { call, edit, write } from "../home.ts";
 import { waitingHome } from "./home.ts";
 
 const DONE = { text: "Done." };
@@ -18,6 +20,20 @@ describe("a resumed execution", () => {
     assert.match(lastSaid(user), /background commands were stopped.*:\n- sleep 600\n<\/context>$/);
     await user.decide("allow", { reason: "Yes" });
     assert.equal(lastSaid(user), "Yes");
+  });
+
+  it("applies a merged edit that was allowed while it waited", async () => {
+    // It changes the file once, between an edit's plan and its writing.
+    const hook = "if [ -e race ]; then rm race; echo 6 >> a.txt; fi";
+    const config = `hooks.before_tool = [{ command = "${hook}" }]`;
+    const user = await waitingHome({ files: { "a.txt": "1\n2\n3\n4\n5\n" }, config });
+    user.server.script(edit("a.txt", "1", "one"), DONE);
+    const { cwd } = await user.start();
+    writeFileSync(join(cwd, "race"), "");
+    assert.equal((await user.decide("allow")).status, "waiting");
+    assert.equal((await user.decide("allow")).status, "completed");
+    assert.equal(readFileSync(join(cwd, "a.txt"), "utf8"), "one\n2\n3\n4\n5\n6\n");
+    assert.match(lastSaid(user), /The merged edit's result:\n.*a\.txt/);
   });
 
   it("waits for a process that has its model's key", async () => {

@@ -46,7 +46,7 @@ describe("subagents that write in clones, in an execution", () => {
     child.kill("SIGKILL");
     await child.exited;
 
-    await user.tick();
+    await user.json(["routines", "tick"]);
     const [{ id, status }] = await user.executions();
     assert.deepEqual([status, await user.added(id), await user.tasks()], ["completed", ["+one", "+five", "+b"], []]);
   });

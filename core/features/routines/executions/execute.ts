@@ -60,8 +60,11 @@ export async function execute(
 export async function endOrphans(services: Services): Promise<string[]> {
   const { store, owners } = services;
   const adopt = "UPDATE executions SET owner = ? WHERE id = ? AND owner = ? AND status = 'running'";
+  // Subagents' clones come first, as their run takes them back, and may remove them, once it is parked.
+  const running = `SELECT id, owner, lent_to_session IS NOT NULL AS is_lent FROM executions WHERE status = 'running'
+    ORDER BY is_lent DESC`;
   const orphans = store
-    .all<{ id: string; owner: string }>("SELECT id, owner FROM executions WHERE status = 'running'")
+    .all<{ id: string; owner: string; is_lent: number }>(running)
     .filter(({ id, owner }) => !owners.isAlive(owner) && store.run(adopt, owners.self(), id, owner) > 0);
   for (const { id } of orphans) {
     recoverRuns(services);
@@ -75,7 +78,7 @@ export async function endOrphans(services: Services): Promise<string[]> {
     const cutOff = { status: "interrupted", reason: "The process that ran it ended before it did." } as const;
     finishExecution(services, id, result?.ending.wasStopped ? result.ending : cutOff);
   }
-  return orphans.map(({ id }) => id);
+  return orphans.flatMap(({ id, is_lent }) => (is_lent ? [] : id));
 }
 
 /** Makes the executions' states true before they are shown or acted on. It reads checkouts, so a scheduler does without. */

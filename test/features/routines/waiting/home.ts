@@ -5,7 +5,8 @@ export async function waitingHome(options?) {
   const user = await taskHome(options);
   const { own } = user;
   const pending = async () => (await own.call("approvals.list", { pending: true })).items;
-  const latest = async () => (await user.executions()).findLast(({ session_id }) => session_id !== null);
+  const latest = async () =>
+    (await user.executions()).findLast(({ trigger_reason }) => !/for a subagent/.test(trigger_reason));
   return {
     ...user,
     spawn: user.start,

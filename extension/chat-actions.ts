@@ -55,7 +55,7 @@ function remediesOf({ chat }: Parts): Record<RemedyId, () => unknown> {
   return {
     setup: () => run("palyra.setUpModel"),
     key: () => run("palyra.setUpModel"),
-    continue: () => chat.send(textPrompt("Continue.")),
+    continue: () => chat.send(textPrompt("/continue")),
     retry: () => chat.send(chat.current?.lastPrompt ?? textPrompt("Continue.")),
     "new-session": () => run("palyra.newSession"),
     restart: () => run("palyra.restart"),

@@ -166,7 +166,9 @@ export class Session implements SessionRef {
     if (this.#connection.lost.aborted) return;
     const { kind, message } = failureOf(error);
     this.transcript.endMessage();
-    this.transcript.notice("error", message, remediesForError(kind));
+    // After a rate limit, trying again would only fail again.
+    const offered = message.includes("Send /continue") ? remedies("continue") : remediesForError(kind);
+    this.transcript.notice("error", message, offered);
   }
 }
 

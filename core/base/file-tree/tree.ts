@@ -51,7 +51,7 @@ export async function runRipgrep({ ripgrep, folder, rules, env, signal }: Tree, 
   const prefix = steps ? `./${steps}/` : "./";
   const targets = run.files?.map((file) => prefix + file) ?? [prefix];
   const args = [...COMMON_FLAGS, ...rules.flags, ...run.flags, "--", ...targets];
-  const child = startChild(ripgrep, args, { cwd: rules.cwd, env, signal });
+  const child = startChild(ripgrep, args, { cwd: rules.cwd, env, signal, isContained: true });
 
   let complaint = "";
   child.stderr

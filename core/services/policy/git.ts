@@ -188,7 +188,7 @@ function parseIndex(listed: string): IndexEntry[] {
 
 /** Empty where there is no git or no repository. It is for queries that only read settings, and must see them as they are. */
 async function askGit(cwd: string, args: string[], { env, signal }: GitContext): Promise<string> {
-  const git = startChild("git", args, { cwd, env, signal });
+  const git = startChild("git", args, { cwd, env, signal, isContained: true });
   git.stderr.resume();
   const [output] = await Promise.all([text(git.stdout), git.ended]).catch(() => [""]);
   return output ?? "";

@@ -6,13 +6,14 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { canAccess } from "../../base/disk.ts";
+import { canAccess, statOf } from "../../base/disk.ts";
 import { PalyraError } from "../../base/errors.ts";
 import type { Destination } from "../../base/http/address.ts";
 import { type Child, type ChildOptions, startChild } from "../../base/processes/child.ts";
 import { shellProgram } from "../../base/processes/shell-program.ts";
 import { mountable } from "../workspace/clones/dependencies.ts";
 import { Overlays } from "../workspace/clones/overlay.ts";
+import { stampOf } from "../workspace/disk.ts";
 import type { Backend, BackendOptions, Launch } from "./launch.ts";
 import { Mounts, TEMPORARY_FOLDERS } from "./mounts.ts";
 import { type Listener, listenersOf } from "./sockets.ts";
@@ -46,9 +47,23 @@ export async function openLinuxSandbox(options: BackendOptions): Promise<Backend
   const relay = ["-t", "600", `TCP-LISTEN:${PROXY_PORT},bind=127.0.0.1,fork,backlog=512`, "UNIX-CONNECT:proxy"];
   const args = [...isolation.split(" "), programs.socat, ...relay];
   const holder = startChild(programs.bwrap, args, { cwd: privateFolder, env, signal, scratch: folder });
-  const help = startChild(programs.bwrap, ["--help"], { cwd: "/", env, signal });
-  const [pid, usage] = await Promise.all([listeningProcess(holder), text(help.stdout), help.ended]);
-  return new LinuxSandbox(programs, pid, usage.includes("--bind-fd"), holder, { cwd: privateFolder, env, signal });
+  const own = { cwd: privateFolder, env, signal };
+  const [pid, canBind] = await Promise.all([listeningProcess(holder), canBindDescriptors(programs.bwrap, own)]);
+  return new LinuxSandbox(programs, pid, canBind, holder, own);
+}
+
+/** The stamp of the last bubblewrap that was found to have `--bind-fd`. Each check of a task opens a sandbox. */
+let knownToBind: string | undefined;
+
+async function canBindDescriptors(bwrap: string, options: ChildOptions): Promise<boolean> {
+  const stats = statOf(bwrap);
+  const stamp = stats && JSON.stringify([bwrap, stampOf(stats)]);
+  if (stamp && stamp === knownToBind) return true;
+  const help = startChild(bwrap, ["--help"], { ...options, cwd: "/", isContained: true });
+  const [usage] = await Promise.all([text(help.stdout), help.ended]);
+  const canBind = usage.includes("--bind-fd");
+  if (canBind) knownToBind = stamp;
+  return canBind;
 }
 
 class LinuxSandbox implements Backend {

@@ -19,6 +19,9 @@ export async function cloneEnvironment({ services, signal }: GitContext): Promis
   return withoutRepository(await commandEnvironment(services.env, services.settings(), signal));
 }
 
+/** These start no filter or credential helper, which might leave a daemon behind. */
+const STARTS_NOTHING = new Set(["check-ref-format", "config", "init"]);
+
 /** Returns what it printed. It runs no hook. */
 export async function git(context: GitContext, cwd: string, args: string[], more?: NodeJS.ProcessEnv): Promise<string> {
   const env = { ...(await cloneEnvironment(context)), ...more };
@@ -28,7 +31,7 @@ export async function git(context: GitContext, cwd: string, args: string[], more
   const { code, stdout, output } = await runProgram(
     "git",
     [...inert, ...longPaths, ...args],
-    { cwd, env, signal: context.signal },
+    { cwd, env, signal: context.signal, isContained: STARTS_NOTHING.has(args[0] ?? "") },
     Infinity,
   );
   if (code === 0) return stdout.trimEnd();

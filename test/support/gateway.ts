@@ -1,8 +1,10 @@
 import { LocalGateway } from "../../core/app/local-gateway.ts";
 import { afterTest } from "./cleanup.ts";
+import { seedStore } from "./store-template.ts";
 
 /** A gateway in this process, on the state of a `palyraHome`. */
 export function gatewayOf({ env }, { access = "local", clock } = {}) {
+  seedStore(env);
   const gateway = new LocalGateway({ principal: "tester", surface: "test", access }, env, clock);
   afterTest(() => gateway.close());
   return gateway;

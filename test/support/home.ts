@@ -6,6 +6,7 @@ import { AcpClient } from "./acp-client.ts";
 import { afterTest, currentTestFile } from "./cleanup.ts";
 import { folder } from "./folder.ts";
 import { modelServer } from "./model-server/index.ts";
+import { seedStore } from "./store-template.ts";
 import { WarmCommand } from "./warm-pool.ts";
 
 export const PALYRA = fileURLToPath(new URL("../../dist/palyra.js", import.meta.url));
@@ -36,6 +37,7 @@ export async function palyraHome({ files = {}, format = "chat", config = "", env
   function start(args, options = {}) {
     const place = { cwd: options.cwd ?? project.root, env: { ...env, ...options.env } };
     const isCold = (options.cold ?? cold) || options.under || needsNewProcess(place.env);
+    if (!isCold && OPENS_STORE.has(args[0])) seedStore(place.env);
     const [program, ...words] = [...(options.under ?? []), process.execPath, PALYRA, ...args];
     const child = isCold ? spawn(program, words, place) : new WarmCommand(PALYRA, args, place);
     const exited = once(child, "exit");
@@ -73,8 +75,10 @@ export async function palyraHome({ files = {}, format = "chat", config = "", env
   return { server, project, home, env, start, cli, acp, session };
 }
 
+/** Other commands, and every new process, make their own store if there is none. */
+const OPENS_STORE = new Set(["acp", "agent", "gateway", "patch"]);
 /** Node reads these only as it starts. */
-const READ_AT_START = /^(NODE_|LC_|LANG$|TZ$)/;
+const READ_AT_START = /^(NODE_|LC_|LANG$)/;
 /**
  * These are about real processes, as are the benchmarks, which run outside Mocha. The exception is `workers.real.ts`,
  * whose tests each start several commands. `queue.real.ts` runs the same commands in new processes.

@@ -14,7 +14,7 @@ export const isOver = ({ status }) => !["pending", "delayed", "running", "waitin
 
 export function git(cwd, ...args) {
   const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
-  return execFileSync("git", [...identity, ...args], { cwd, encoding: "utf8" }).trim();
+  return execFileSync("git", [...identity, "-c", "maintenance.auto=false", ...args], { cwd, encoding: "utf8" }).trim();
 }
 
 /**

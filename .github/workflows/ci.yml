@@ -64,4 +64,5 @@ jobs:
       - run: npm run check
       - run: npm run proto:check
       - run: npm test
+      - run: npm run test:stress
       - run: npm run test:soak

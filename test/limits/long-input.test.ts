@@ -31,7 +31,7 @@ describe("a long input of small parts", () => {
     assert.doesNotMatch(output, /input\.error/);
   });
 
-  it("is read by its lines, if it is an audit export in JSON that is too large to parse whole", async () => {
+  it("is read by its lines, if it is an audit export in JSON that is too large to parse whole [stress]", async () => {
     const records = Array.from({ length: 70 }, (_, seq) => JSON.stringify({ seq, text: "a".repeat(2 ** 20) }));
     const start = `{"items":[\n${records.join(",\n")}\n`;
     const dir = folder({ whole: `${start}],"next":null}\n`, cut: start });

@@ -9,7 +9,7 @@ const env = { NODE_OPTIONS: "--max-old-space-size=256" };
 const APPLY = ["patch", "apply", "--stdin"];
 const overLimit = (subject, unit = "lines") => new RegExp(`${subject} is over the limit of \\d+ ${unit}, `);
 
-describe("millions of lines, under a heap of 256 MiB", () => {
+describe("millions of lines, under a heap of 256 MiB [stress]", () => {
   it("are refused in a patch, by a stated limit", async () => {
     const { cli } = await palyraHome({ format: null, env });
     const mail = `Content-Transfer-Encoding: base64\n\n${Buffer.alloc(6_000_000, "\n").toString("base64")}`;

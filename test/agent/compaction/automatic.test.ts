@@ -10,7 +10,7 @@ describe("automatic compaction", () => {
   for (const format of FORMATS) {
     // Only the requests differ by format, and a turn takes longer the more have come before it.
     const turns = format === "chat" ? 500 : 150;
-    it(`takes ${turns} turns through an 8k window, with no request refused (${format})`, async function () {
+    it(`takes ${turns} turns through an 8k window, with no request refused (${format}) [stress]`, async function () {
       this.timeout(120_000);
       const { ask, model, last, server } = await smallSession({ format, files });
       for (let turn = 1; turn <= turns; turn++) {

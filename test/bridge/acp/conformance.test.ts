@@ -130,7 +130,7 @@ describe("ACP conformance", () => {
     assert.deepEqual(await client.child.exited, [0, null]);
   });
 
-  it("gives back its heap after 1,000 sessions", async () => {
+  it("gives back its heap after 1,000 sessions [stress]", async () => {
     const report = 'process.on("SIGUSR2", () => { gc(); gc(); console.error(process.memoryUsage().heapUsed); });';
     const probe = folder({ "heap.cjs": report }).path("heap.cjs");
     const { acp, project } = await palyraHome({ format: null });

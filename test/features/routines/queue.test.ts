@@ -36,7 +36,7 @@ async function queueHome(fields, options) {
   return { ...user, clock, emit, pause, enable, statuses };
 }
 
-describe("a burst of webhooks", () => {
+describe("a burst of webhooks [stress]", () => {
   const untilOver = (executions, count) =>
     until(async () => {
       const all = await executions();

@@ -33,7 +33,7 @@ function slotsOf(timeZone, times) {
   return slots;
 }
 
-describe("a year of schedules", () => {
+describe("a year of schedules [stress]", () => {
   it("misses and repeats no slot in four zones, with two schedulers that are killed at random", async () => {
     const clock = clockAt("2027-01-01T00:00:00Z");
     const { create, env, own } = await routineHome({ clock, format: null });

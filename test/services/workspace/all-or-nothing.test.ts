@@ -80,7 +80,7 @@ function loseContent(project, name) {
 }
 
 describe("a patch is all or nothing", () => {
-  it("when the process is killed at any write", async () => {
+  it("when the process is killed at any write [stress]", async () => {
     const home = await palyraHome({ format: null });
     const patches = localPatches(undefined, home);
     const killAt = async (step) => {

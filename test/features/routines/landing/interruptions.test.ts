@@ -82,7 +82,7 @@ describe("a landing that is disturbed", () => {
     });
   }
 
-  it("is whole or absent, in the files, git and the tasks' states, after a kill at any write", async () => {
+  it("is whole or absent, in the files, git and the tasks' states, after a kill at any write [stress]", async () => {
     const { task, cli, project, git, states, scratch, own } = await landingHome();
     const ids = [await task(change("one"), { verify: [] }), await task(add("dir/new"), { verify: [] })];
     const NODE_OPTIONS = `--import=${new URL("../../../services/workspace/faults.mjs", import.meta.url)}`;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { interleave } from "./sequences.ts";
 
-describe("two sessions and a user in one project", () => {
+describe("two sessions and a user in one project [stress]", () => {
   it("lose nothing that the user wrote, without a yes for that file", async function () {
     this.timeout(600_000);
     const tally = await interleave(Array.from({ length: 12 }, (_, seed) => seed));

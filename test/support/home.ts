@@ -15,9 +15,17 @@ export const PALYRA = fileURLToPath(new URL("../../dist/palyra.js", import.meta.
  * A user with a home folder and one project, who runs the built Palyra.
  *
  * `files` are the project's. `format` is that of the scripted model `server`, or null for no model at all.
- * `config` goes at the top of config.toml. `cold` is the default for `start`.
+ * `config` goes at the top of config.toml. `cold` is the default for `start`. With `newStore`, the first command
+ * makes the store, as on a first start.
  */
-export async function palyraHome({ files = {}, format = "chat", config = "", env: extraEnv = {}, cold = false } = {}) {
+export async function palyraHome({
+  files = {},
+  format = "chat",
+  config = "",
+  env: extraEnv = {},
+  cold = false,
+  newStore = false,
+} = {}) {
   const server = format ? await modelServer(format) : undefined;
   const project = folder(files);
   const home = folder({ "config/config.toml": `${config}\n${server?.config ?? ""}` });
@@ -37,7 +45,7 @@ export async function palyraHome({ files = {}, format = "chat", config = "", env
   function start(args, options = {}) {
     const place = { cwd: options.cwd ?? project.root, env: { ...env, ...options.env } };
     const isCold = (options.cold ?? cold) || options.under || needsNewProcess(place.env);
-    if (!isCold && OPENS_STORE.has(args[0])) seedStore(place.env);
+    if (!isCold && !newStore && OPENS_STORE.has(args[0])) seedStore(place.env);
     const [program, ...words] = [...(options.under ?? []), process.execPath, PALYRA, ...args];
     const child = isCold ? spawn(program, words, place) : new WarmCommand(PALYRA, args, place);
     const exited = once(child, "exit");

@@ -27,7 +27,7 @@ describe("ACP conformance", () => {
   });
 
   it("is the agent that its registry entry names, with an auth method on a first start", async () => {
-    const { agent } = await (await palyraHome({ format: null })).acp();
+    const { agent } = await (await palyraHome({ newStore: true, format: null })).acp();
     const { name, title, version } = agent.agentInfo;
     assert.deepEqual([entry.id, entry.name, entry.version], [name, title, version]);
     assert.deepEqual(entry.distribution.npx, { package: `${name}@${version}`, args: ["acp"] });

@@ -64,7 +64,7 @@ describe("the store", () => {
   });
 
   it("is created once when eight processes start together", async () => {
-    const { cli } = await palyraHome({ format: null, env: { PALYRA_MODEL: "deterministic" } });
+    const { cli } = await palyraHome({ format: null, newStore: true, env: { PALYRA_MODEL: "deterministic" } });
     const results = await Promise.all(Array.from({ length: 8 }, () => cli(["agent", "run", "--prompt", "hi"])));
     assert.deepEqual(
       results.map((result) => result.stderr),

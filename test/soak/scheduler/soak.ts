@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { loadFiles } from "../../../core/features/routines/patch/capture.ts";
 import { Store } from "../../../core/platform/store/store.ts";
 import { routineHome } from "../../features/routines/home.ts";
@@ -13,8 +14,8 @@ import { CHECK, FILES, PATCH, playModel, setupOf } from "./model.ts";
 import { SCHEDULERS } from "./schedulers.ts";
 import { STEPS, watchSteps } from "./steps.ts";
 
-const KILLS_PER_USER = 100;
-const TASKS_AT_ONCE = 2;
+const PROCESSES_PER_USER = 50;
+const CACHED_START = fileURLToPath(new URL("cached-start.cjs", import.meta.url));
 const STALL_MS = 120_000;
 const WAYS = Object.keys(SCHEDULERS).flatMap((name) => [`${name} SIGKILL`, `${name} SIGTERM`]);
 
@@ -27,19 +28,19 @@ export function missedIn({ steps, ways, verified, cancelled }) {
 
 /**
  * Kills schedulers until there have been `kills` and nothing is missed, and throws at the first broken promise.
- * A kill is one signal to one process that had a task. `steps` counts the tasks that SIGKILL cut off, by the step that
- * the store then showed, so one kill may count for two.
+ * `kills` counts each task that a signal cut off, and `processes` and `ways` count the signals. `steps` counts the kills
+ * by SIGKILL, by the step that the store showed afterwards.
  */
-export async function soakSchedulers({ seed, kills, onKill = (_) => {} }) {
+export async function soakSchedulers({ seed, kills, tasksAtOnce, onKill = (_) => {} }) {
   const random = seeded(seed);
-  const tally = { kills: 0, steps: zeros(STEPS), ways: zeros(WAYS), verified: 0, cancelled: 0 };
+  const tally = { kills: 0, processes: 0, steps: zeros(STEPS), ways: zeros(WAYS), verified: 0, cancelled: 0 };
   const isEnough = () =>
-    tally.kills >= kills + 150 || (tally.kills >= kills && missedIn({ ...tally, verified: 1 }).length === 0);
+    tally.processes >= kills + 150 || (tally.kills >= kills && missedIn({ ...tally, verified: 1 }).length === 0);
   for (let users = 0; !isEnough(); users++) {
     try {
       const user = await KilledTasks.create(FORMATS[(seed + users) % FORMATS.length], random, tally);
-      for (const last = tally.kills + KILLS_PER_USER; tally.kills < last && !isEnough(); onKill(tally))
-        await user.killOne();
+      for (const last = tally.processes + PROCESSES_PER_USER; tally.processes < last && !isEnough(); onKill(tally))
+        await user.killOne(tasksAtOnce);
       await user.finish();
     } catch (cause) {
       throw new Error(`Seed ${seed}, after kill ${tally.kills}: ${cause.message}`, { cause });
@@ -60,7 +61,7 @@ class KilledTasks {
 
   static async create(format, random, tally) {
     return new KilledTasks(
-      await routineHome({ format, files: FILES, config: "routines.max_restarts = 1000" }),
+      await routineHome({ format, files: FILES, env: { NODE_OPTIONS: `--require ${JSON.stringify(CACHED_START)}` }, config: "routines.max_restarts = 1000" }),
       random,
       tally,
     );
@@ -74,9 +75,9 @@ class KilledTasks {
   }
 
   /** Starts a scheduler, and kills it in one of the steps that have had the fewest kills. */
-  async killOne() {
+  async killOne(tasksAtOnce) {
     const [tally, random] = [this.#tally, this.#random];
-    while (this.#tasks.filter(({ isOver }) => !isOver).length < TASKS_AT_ONCE) await this.#startTask();
+    while (this.#tasks.filter(({ isOver }) => !isOver).length < tasksAtOnce) await this.#startTask();
     const name = Object.keys(SCHEDULERS)[this.#lives++ % 3];
     const wantsTerm = tally.ways[`${name} SIGTERM`] * 5 < tally.ways[`${name} SIGKILL`];
     const signal = wantsTerm ? "SIGTERM" : "SIGKILL";
@@ -87,7 +88,7 @@ class KilledTasks {
     const { scheduler, look, target } = await this.#runUntil(name, aims);
     if (target && random.below(2) === 0) await sleep(random.delay(40));
     const isCancelled =
-      target && !/verification|finishing/.test(target.step) && tally.cancelled * 50 <= tally.kills - 3;
+      target && !/verification|finishing/.test(target.step) && tally.cancelled * 25 <= tally.processes - 3;
     if (isCancelled) await this.#cancel(target.id);
     // After SIGTERM the process tidies up, so only the moment before shows where it was.
     const before = look();
@@ -96,7 +97,8 @@ class KilledTasks {
     const cut = (wantsTerm ? before : look()).filter(({ step }) => step);
     for (const { id, step } of cut) this.#task(id).cuts.push(`${step} (${name} ${signal})`);
     if (target && wasAlive && cut.length > 0) {
-      tally.kills++;
+      tally.processes++;
+      tally.kills += cut.length;
       tally.ways[`${name} ${signal}`]++;
       if (!wantsTerm) for (const { step } of cut) tally.steps[step]++;
     }

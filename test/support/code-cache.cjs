@@ -18,7 +18,7 @@ const scripts = new Map();
 exports.compile = (file, source = readFileSync(file, "utf8")) => {
   const saved = path.join(folder, `${path.basename(file)}-${statSync(file).mtimeMs}`);
   const cachedData = statOf(saved) && readFileSync(saved);
-  const script = new Script(`(function (${SCOPE}) {${source}\n})`, { filename: file, cachedData });
+  const script = new Script(`(function (${SCOPE}) {${source.replace(/^#!/, "//")}\n})`, { filename: file, cachedData });
   scripts.set(saved, script);
   const run = script.runInThisContext();
   return (own) => {

@@ -4,7 +4,7 @@ import type { Approval } from "../../schema/approval.ts";
 import type { IncomingMessage } from "../../schema/chat-platform.ts";
 import type { TriggerEvent } from "../../schema/trigger.ts";
 import { closeAbandoned } from "../../services/approvals/decide.ts";
-import { findApproval, PENDING_APPROVALS } from "../../services/inbox/inbox.ts";
+import { findApproval, getApproval, PENDING_APPROVALS } from "../../services/inbox/inbox.ts";
 import { sessionById } from "../../services/sessions/sessions.ts";
 import { approversOf, type Channel, lookUpChannel } from "./channel.ts";
 import { queuePost, type Recipient } from "./outbox.ts";
@@ -45,8 +45,32 @@ export function askAbout(
   if (user && !inGroup && !approvers.includes(sender.id)) ask(services, id, name, { user }, user);
 }
 
+/** Keeps the chats' questions up to date. It reads every pending approval, so it rests until there is a cause. */
+export class QuestionPoster {
+  readonly #services: Services;
+  #storeVersion: string | undefined;
+  #nextForwardAt = Infinity;
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  look(channels: Channel[]): void {
+    const services = this.#services;
+    const { store, clock } = services;
+    // Neither an owner's death nor a deadline writes to the store.
+    if (store.get("SELECT 1 FROM channel_questions")) closeAbandoned(services);
+    const version = store.version();
+    if (version === this.#storeVersion && clock.now() < this.#nextForwardAt) return;
+    askAboutTasks(services);
+    this.#nextForwardAt = Math.min(...channels.map((channel) => forwardWaiting(services, channel)));
+    updateSettled(services);
+    this.#storeVersion = version;
+  }
+}
+
 /** Asks about the approvals of each task in the chat where it was started. */
-export function askAboutTasks(services: Services): void {
+function askAboutTasks(services: Services): void {
   const { store } = services;
   const sql = `SELECT run_id, event -> 'chat' AS chat FROM executions
     WHERE status IN ('running', 'waiting') AND task_id IS NOT NULL AND event -> '$.chat.from' IS NOT NULL`;
@@ -86,24 +110,25 @@ export function isAskedOn(store: Store, channel: string, approvalId: string): bo
   return store.get(sql, channel, approvalId) !== undefined;
 }
 
-/** Asks the channel's first approver about each approval, from anywhere, that has waited long enough. */
-export function forwardWaiting(services: Services, channel: Channel): void {
+/** Asks the channel's first approver about each approval, from anywhere, that has waited long enough. Returns when the next is due. */
+function forwardWaiting(services: Services, channel: Channel): number {
   const { store, clock } = services;
   const [user] = approversOf(channel);
-  if (channel.forward_after_ms === null || user === undefined) return;
+  if (channel.forward_after_ms === null || user === undefined) return Infinity;
   const sql = `${PENDING_APPROVALS} AND requested_at <= ?
     AND id NOT IN (SELECT approval_id FROM channel_questions WHERE channel = ? AND reader = ?) ORDER BY seq`;
   const since = new Date(Math.max(0, clock.now() - channel.forward_after_ms)).toISOString();
   const waiting = store.all<{ id: string }>(sql, since, channel.id, user);
   if (waiting.length > 0) closeAbandoned(services);
   for (const { id } of waiting) ask(services, id, channel.id, { user }, user);
+  const next = store.get<{ id: string }>(`${PENDING_APPROVALS} AND requested_at > ? ORDER BY requested_at LIMIT 1`, since);
+  return next ? Date.parse(getApproval(store, next.id).requested_at) + channel.forward_after_ms : Infinity;
 }
 
 /** Has each posted approval say how it ended, wherever that was decided. */
-export function updateSettled(services: Services): void {
+function updateSettled(services: Services): void {
   const { store } = services;
   if (!store.get("SELECT 1 FROM channel_questions")) return;
-  closeAbandoned(services);
   const sql = `SELECT * FROM channel_questions WHERE approval_id NOT IN (${PENDING_APPROVALS})`;
   for (const { post_id, approval_id, channel, recipient } of store.all<Row>(sql)) {
     const approval = findApproval(store, approval_id);

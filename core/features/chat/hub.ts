@@ -1,22 +1,19 @@
 import { sharedAbort, Tasks } from "../../base/tasks.ts";
 import type { Services } from "../../platform/services.ts";
 import { describeOutcome } from "../../schema/run-outcome.ts";
-import { inboxState } from "../../services/inbox/inbox.ts";
 import { hasRun } from "../../services/sessions/runs/records.ts";
 import { watchSession } from "../../services/sessions/watch.ts";
-import { type Channel, listChannels } from "../channels/channel.ts";
+import { listChannels } from "../channels/channel.ts";
 import { type ChatRun, closeMessage, laneOf, type OpenMessage, openMessages, pruneLog } from "../channels/log.ts";
 import { prunePosts, queuePost } from "../channels/outbox.ts";
 import type { FeatureEngine } from "../engine.ts";
 import { ChannelLink } from "./link.ts";
-import { askAbout, askAboutTasks, forwardWaiting, updateSettled } from "../channels/questions.ts";
+import { askAbout, QuestionPoster } from "../channels/questions.ts";
 import { ChatReply } from "./reply.ts";
 import { startMessage } from "./start.ts";
 
 const LOOK_MS = 250;
 const IDLE_LOOK_MS = 1000;
-const LONG_INBOX = 20;
-const LONG_INBOX_LOOK_MS = 10_000;
 const PRUNE_MS = 60_000;
 /** How long the last words of interrupted runs have to get out. What is left goes out after the next start. */
 const FAREWELL_MS = 5000;
@@ -31,10 +28,10 @@ export class ChatHub {
   /** By revision. */
   readonly #links = new Map<string, { id: string; link: ChannelLink; ended: Promise<void> }>();
   readonly #tasks: Tasks;
+  readonly #questions: QuestionPoster;
   readonly #served: Promise<void>;
   #wake = new AbortController();
   #prunedAt = -Infinity;
-  #asked: { revision?: number | null; at: number } = { at: 0 };
 
   /** Once `draining` aborts, approvals can still be answered, and messages are kept for the next start. */
   constructor(engine: FeatureEngine, draining: AbortSignal, onFault: (error: unknown) => void) {
@@ -43,6 +40,7 @@ export class ChatHub {
     this.#onFault = onFault;
     this.#draining = draining;
     this.#tasks = new Tasks(onFault);
+    this.#questions = new QuestionPoster(this.#services);
     this.#served = this.#serve();
   }
 
@@ -102,7 +100,7 @@ export class ChatHub {
     const services = this.#services;
     const channels = listChannels(services.store).filter(({ enabled }) => enabled);
     this.#runMessages(channels.map(({ id }) => id));
-    this.#postQuestions(channels);
+    this.#questions.look(channels);
     for (const { id, link } of this.#links.values()) {
       const { outboxSender } = link;
       for (const row of outboxSender?.due() ?? [])
@@ -112,19 +110,6 @@ export class ChatHub {
     this.#prunedAt = services.clock.now();
     pruneLog(services);
     prunePosts(services);
-  }
-
-  /** It reads every open request, so a long inbox that has not changed is looked at less often. */
-  #postQuestions(channels: Channel[]): void {
-    const services = this.#services;
-    const { revision, pending } = inboxState(services.store);
-    const now = services.clock.now();
-    const isRecent = revision === this.#asked.revision && Math.abs(now - this.#asked.at) < LONG_INBOX_LOOK_MS;
-    if (pending > LONG_INBOX && isRecent) return;
-    askAboutTasks(services);
-    for (const channel of channels) forwardWaiting(services, channel);
-    updateSettled(services);
-    this.#asked = { revision, at: now };
   }
 
   /** A lane has one task, so only its oldest message is started or followed. */

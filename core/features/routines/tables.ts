@@ -217,3 +217,18 @@ ALTER TABLE execution_actions ADD COLUMN step TEXT;
 ALTER TABLE executions ADD COLUMN work_status TEXT;
 ALTER TABLE executions ADD COLUMN work_reason TEXT;
 `;
+
+/** Editors and the viewer poll, and must not read every execution that waits. */
+export const pollingIndexes = `
+CREATE INDEX listed_routines ON routines (seq) WHERE deleted_at IS NULL AND NOT is_task;
+CREATE INDEX listed_executions ON executions (seq) WHERE task_id IS NULL;
+CREATE INDEX listed_executions_by_status ON executions (status) WHERE task_id IS NULL;
+CREATE INDEX listed_tasks ON executions (seq) WHERE task_id IS NOT NULL;
+CREATE INDEX task_folders ON executions (workspace) WHERE task_id IS NOT NULL;
+CREATE INDEX timed_waits ON executions (runner)
+  WHERE status = 'waiting' AND task_id IS NOT NULL AND resume_at IS NOT NULL AND wait ->> 'approval_id' IS NULL;
+DROP INDEX executions_to_review;
+CREATE INDEX executions_to_review ON executions (routine_id, seq)
+  WHERE patch_status = 'waiting' AND (status NOT IN ('running', 'waiting') OR work_status IS NOT NULL);
+CREATE INDEX failed_deliveries ON outbox (execution_id) WHERE error IS NOT NULL AND status <> 'delivered';
+`;

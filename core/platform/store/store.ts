@@ -48,6 +48,12 @@ export class Store {
     this.#explaining(() => this.#database.exec(script));
   }
 
+  /** Differs after any write, by this process or another. */
+  version(): string {
+    const sql = ["PRAGMA data_version", "SELECT total_changes()"];
+    return JSON.stringify(sql.map((each) => this.get(each)));
+  }
+
   /** Lets this connection's SQL ask what only the program knows. */
   define(name: string, answer: (value: SqlValue | bigint) => SqlValue): void {
     this.#database.function(name, answer);

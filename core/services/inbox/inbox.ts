@@ -198,13 +198,6 @@ export function changedApprovals(
   return { items: rows.map(decode), revision: rows.at(-1)?.revision ?? revision };
 }
 
-/** `revision` changes with each request and each answer. */
-export function inboxState(store: Store): { revision: number | null; pending: number } {
-  const sql = `SELECT (SELECT max(revision) FROM approvals WHERE revision IS NOT NULL) AS revision,
-    (SELECT count(*) FROM approvals WHERE resolution IS NULL) AS pending`;
-  return store.get(sql) as { revision: number | null; pending: number };
-}
-
 export function decidedApprovalIds(store: Store): string[] {
   return store.all<Row>("SELECT id FROM approvals WHERE resolution IS NOT NULL").map(({ id }) => id);
 }

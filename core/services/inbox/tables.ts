@@ -49,4 +49,7 @@ CREATE TABLE trust (
 
 export const approvalIndexes = `
 CREATE INDEX asked_by_session ON approvals (request ->> 'session_id', seq) WHERE revision IS NOT NULL;
+-- Whoever watches the inbox looks for these each second, however many approvals are pending.
+CREATE INDEX expiring_approvals ON approvals (expires_at) WHERE resolution IS NULL;
+CREATE INDEX pending_approvals_by_type ON approvals (subject_type) WHERE resolution IS NULL;
 `;

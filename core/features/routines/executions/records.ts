@@ -14,7 +14,7 @@ import { currentWait } from "../../../services/inbox/inbox.ts";
 import { totalsOfRun, totalsOfSession } from "../../../services/usage/report.ts";
 import { stepRecords } from "../steps/rows.ts";
 import { isHeld, whyUnstarted } from "./queue.ts";
-import { eventOf, type ExecutionRow, getRow, TO_REVIEW, UNSTARTED, waitOf } from "./rows.ts";
+import { eventOf, type ExecutionRow, getRow, TO_REVIEW, waitOf } from "./rows.ts";
 
 export interface ExecutionFilter {
   routineId?: string;
@@ -69,15 +69,18 @@ export const Summary = z.object({
 
 export function summarise({ store, caller }: OperationContext): z.infer<typeof Summary> {
   const routines = `FROM routines WHERE deleted_at IS NULL AND NOT is_task AND ${projectWithinReach(caller)}`;
-  const executions = `FROM executions WHERE task_id IS NULL AND ${projectWithinReach(caller, "workspace")}`;
+  const listed = `task_id IS NULL AND ${projectWithinReach(caller, "workspace")}`;
+  const executions = `FROM executions WHERE ${listed}`;
+  const executionsBy = (index: string): string => `FROM executions INDEXED BY ${index} WHERE ${listed}`;
   const sql = `SELECT (SELECT count(*) ${routines}) AS routines,
     (SELECT count(paused_reason) ${routines}) AS paused,
     (SELECT count(*) ${executions} AND status = 'running') AS running,
-    (SELECT count(*) ${executions} AND (${UNSTARTED} OR status = 'waiting')) +
-      (SELECT count(*) ${executions} AND awaits_model) AS waiting,
+    (SELECT count(*) ${executions} AND status IN ('pending', 'delayed', 'waiting')) +
+      (SELECT count(*) ${executionsBy("executions_awaiting_model")} AND awaits_model) AS waiting,
     (SELECT count(*) ${executions} AND status = 'waiting') AS parked,
-    (SELECT count(*) ${executions} AND ${TO_REVIEW}) AS patches_to_review,
-    (SELECT count(error) FROM (${DELIVERIES} IN (SELECT id ${executions})) WHERE status <> 'delivered') AS undelivered,
+    (SELECT count(*) ${executionsBy("executions_to_review")} AND ${TO_REVIEW}) AS patches_to_review,
+    (SELECT count(*) FROM (${DELIVERIES} IS NOT NULL AND error IS NOT NULL AND status <> 'delivered'
+      AND EXISTS (SELECT 1 ${executions} AND id = execution_id))) AS undelivered,
     (SELECT min(next_at) FROM triggers WHERE type = 'cron' AND routine_id IN (SELECT id ${routines})) AS next_run`;
   return Summary.parse(store.get(sql));
 }

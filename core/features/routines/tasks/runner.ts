@@ -16,9 +16,14 @@ const LAUNCH_MS = 30_000;
 /** These differ from one command to the next, and change nothing that a task does. */
 const VOLATILE = new Set(["_", "PWD", "OLDPWD", "SHLVL"]);
 
-/** An SQL condition, which takes the time. A decision launches a process, but nothing would when a stated time comes. */
-const NEEDS_PROCESS = `(${UNSTARTED} AND NOT queued
-  OR status = 'waiting' AND (resume_at <= ? OR resume_at IS NOT NULL AND wait ->> 'approval_id' IS NULL))`;
+/** The tasks that need a process at the time `?1`. A decision launches one, but nothing would when a stated time comes. */
+const IN_NEED = [
+  `waiting_executions WHERE ${UNSTARTED} AND NOT queued`,
+  "parked_executions WHERE status = 'waiting' AND resume_at <= ?1",
+  "timed_waits WHERE status = 'waiting' AND resume_at IS NOT NULL AND wait ->> 'approval_id' IS NULL",
+]
+  .map((rows) => `SELECT seq, runner FROM executions INDEXED BY ${rows} AND task_id IS NOT NULL`)
+  .join(" UNION ALL ");
 
 /** Makes an attempt wait for its turn, and sees to it that some process will run it. */
 export function queueTask(context: OperationContext, id: string, fields: Partial<ExecutionRow>): void {
@@ -38,10 +43,11 @@ export function adoptStrandedTasks(context: OperationContext): void {
     wakeForModel(context, id, key);
     wakeRunner(context, key);
   }
-  const sql = `SELECT id, runner FROM executions WHERE ${NEEDS_PROCESS} AND task_id IS NOT NULL`;
-  for (const { id, runner } of store.all<Pick<ExecutionRow, "id" | "runner">>(sql, timestamp(clock))) {
+  const sql = `SELECT DISTINCT runner FROM (${IN_NEED})`;
+  const adopt = `UPDATE executions SET runner = ?2 WHERE seq IN (SELECT seq FROM (${IN_NEED}) WHERE runner IS ?3)`;
+  for (const { runner } of store.all<Pick<ExecutionRow, "runner">>(sql, timestamp(clock))) {
     if (runner === null ? hasGateway(context) : isAlive(context, runner)) continue;
-    updateRow(store, id, { runner: runnerFor(context) });
+    store.run(adopt, timestamp(clock), runnerFor(context), runner);
     wakeRunner(context);
   }
 }
@@ -99,7 +105,7 @@ export async function trySandbox(services: Services): Promise<void> {
 /** One transaction, so that a task that is queued meanwhile is either seen here, or launches a new process. */
 export function leaveIfIdle({ store, clock }: Services, key: string): boolean {
   return store.transaction(() => {
-    if (store.get(`SELECT 1 FROM executions WHERE ${NEEDS_PROCESS} AND runner = ?`, timestamp(clock), key))
+    if (store.get(`SELECT 1 FROM (${IN_NEED}) WHERE runner = ?2`, timestamp(clock), key))
       return false;
     store.run("DELETE FROM task_runners WHERE key = ?", key);
     return true;

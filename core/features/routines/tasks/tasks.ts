@@ -19,6 +19,12 @@ import { STEPS_REMAIN } from "../steps/rows.ts";
 const IDS =
   "(SELECT task_id AS id FROM executions WHERE task_id IS NOT NULL UNION SELECT id FROM executions WHERE task_id IS NOT NULL)";
 
+/** The folders that have tasks. It steps from one to the next in the index, where DISTINCT would read every task. */
+const FOLDERS = `WITH RECURSIVE folders (workspace) AS (
+  SELECT min(workspace) FROM executions WHERE task_id IS NOT NULL UNION ALL
+  SELECT (SELECT min(workspace) FROM executions WHERE task_id IS NOT NULL AND workspace > folders.workspace)
+  FROM folders WHERE workspace IS NOT NULL) SELECT workspace FROM folders`;
+
 /** What an id stands for: a whole task, or one attempt at it. */
 export interface Named {
   id: string;
@@ -93,13 +99,15 @@ function tasksOf(
   query: { cwd?: string; having: string; after?: number; limit?: number },
 ): Named[] {
   const { cwd, having, after = Number.MAX_SAFE_INTEGER, limit = -1 } = query;
-  const tasks = `FROM executions WHERE task_id IS NOT NULL AND ${projectWithinReach(caller, "workspace")}`;
   const project = cwd && findProject(cwd).root.main;
   const folders = store
-    .all<{ workspace: string }>(`SELECT DISTINCT workspace ${tasks}`)
+    .all<{ workspace: string }>(`${FOLDERS} WHERE workspace IS NOT NULL AND ${projectWithinReach(caller, "workspace")}`)
     .flatMap(({ workspace }) => (!project || findProject(workspace).root.main === project ? workspace : []));
-  const sql = `SELECT task_id AS id ${tasks} AND workspace IN (SELECT value FROM json_each(?))
-    GROUP BY task_id HAVING ${having} AND min(seq) < ? ORDER BY min(seq) DESC LIMIT ?`;
+  const isThere = "workspace IN (SELECT value FROM json_each(?1))";
+  // By each task's first attempt, so that it reads no further than the end of the page.
+  const sql = `SELECT task_id AS id FROM executions AS first INDEXED BY listed_tasks WHERE task_id IS NOT NULL AND seq < ?2 AND ${isThere}
+    AND (SELECT min(seq) = first.seq AND ${having} FROM executions INDEXED BY executions_by_task WHERE task_id = first.task_id AND ${isThere})
+    ORDER BY seq DESC LIMIT ?3`;
   return store
     .all<{ id: string }>(sql, JSON.stringify(folders), after, limit)
     .map(({ id }) => ({ id, attempts: store.all("SELECT * FROM executions WHERE task_id = ? ORDER BY seq", id) }));

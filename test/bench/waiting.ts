@@ -30,8 +30,11 @@ async function userOf(hasChat) {
 
 /** Gives the execution once it waits for an approval. */
 const parked = ({ store }, { id }) =>
-  until(() => store.get("SELECT *, wait ->> 'approval_id' AS approval FROM executions WHERE id = ? AND wait NOT NULL", id));
-const startTask = async (user) => parked(user, await user.json(["tasks", "start", "--prompt", "Work.", "--mode", "ask"]));
+  until(() =>
+    store.get("SELECT *, wait ->> 'approval_id' AS approval FROM executions WHERE id = ? AND wait NOT NULL", id),
+  );
+const startTask = async (user) =>
+  parked(user, await user.json(["tasks", "start", "--prompt", "Work.", "--mode", "ask"]));
 
 /** Copies all that the store holds of a waiting execution, under new ids. Running each would take minutes. */
 function multiply({ store }, { id, routine_id, session_id, run_id, approval, task_id }, times) {
@@ -73,8 +76,13 @@ async function fill(user, total) {
 
 function usageOf({ served: { child } }) {
   const proc = (file) => readFileSync(`/proc/${child.pid}/${file}`, "utf8");
-  const threads = readdirSync(`/proc/${child.pid}/task`).map((thread) => Number.parseInt(proc(`task/${thread}/schedstat`)));
-  return { seconds: threads.reduce((sum, each) => sum + each) / 1e9, mib: /VmRSS:\s+(\d+)/.exec(proc("status"))[1] / 1024 };
+  const threads = readdirSync(`/proc/${child.pid}/task`).map((thread) =>
+    Number.parseInt(proc(`task/${thread}/schedstat`)),
+  );
+  return {
+    seconds: threads.reduce((sum, each) => sum + each) / 1e9,
+    mib: /VmRSS:\s+(\d+)/.exec(proc("status"))[1] / 1024,
+  };
 }
 
 async function timeResumes(user) {
@@ -85,7 +93,9 @@ async function timeResumes(user) {
     await until(() => !user.store.get("SELECT 1 FROM task_runners"));
     await sleep(Math.random() * 250);
     const { decided_at } = await user.json(["approvals", "decide", approval, "--decision", "allow"]);
-    const { at } = await until(() => user.store.get("SELECT at FROM events WHERE run_id = ? AND type = 'tool.started'", run_id));
+    const { at } = await until(() =>
+      user.store.get("SELECT at FROM events WHERE run_id = ? AND type = 'tool.started'", run_id),
+    );
     times.push(Date.parse(at) - Date.parse(decided_at));
     await until(() => user.store.get("SELECT 1 FROM executions WHERE run_id = ? AND status = 'completed'", run_id));
   }
@@ -114,10 +124,17 @@ for (const hasChat of [false, true]) {
 await sleep(IDLE_SECONDS * 1000);
 const before = users.map(usageOf);
 await sleep(IDLE_SECONDS * 1000);
-const idle = users.map(usageOf).map(({ seconds, mib }, index) => ({ mib, share: (100 * (seconds - before[index].seconds)) / IDLE_SECONDS }));
-for (const [name, few, many] of [["gateway", idle[0], idle[1]], ["gateway that forwards to a chat", idle[2], idle[3]]]) {
+const idle = users
+  .map(usageOf)
+  .map(({ seconds, mib }, index) => ({ mib, share: (100 * (seconds - before[index].seconds)) / IDLE_SECONDS }));
+for (const [name, few, many] of [
+  ["gateway", idle[0], idle[1]],
+  ["gateway that forwards to a chat", idle[2], idle[3]],
+]) {
   const change = (field, digits) => `${few[field].toFixed(digits)} to ${many[field].toFixed(digits)}`;
-  console.log(`${WAITING} more waiting runs take an idle ${name} from ${change("mib", 1)} MiB, and from ${change("share", 2)}% of a core`);
+  console.log(
+    `${WAITING} more waiting runs take an idle ${name} from ${change("mib", 1)} MiB, and from ${change("share", 2)}% of a core`,
+  );
 }
 
 const [few, many] = users;

@@ -121,7 +121,10 @@ function forwardWaiting(services: Services, channel: Channel): number {
   const waiting = store.all<{ id: string }>(sql, since, channel.id, user);
   if (waiting.length > 0) closeAbandoned(services);
   for (const { id } of waiting) ask(services, id, channel.id, { user }, user);
-  const next = store.get<{ id: string }>(`${PENDING_APPROVALS} AND requested_at > ? ORDER BY requested_at LIMIT 1`, since);
+  const next = store.get<{ id: string }>(
+    `${PENDING_APPROVALS} AND requested_at > ? ORDER BY requested_at LIMIT 1`,
+    since,
+  );
   return next ? Date.parse(getApproval(store, next.id).requested_at) + channel.forward_after_ms : Infinity;
 }
 

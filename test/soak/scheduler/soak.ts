@@ -61,7 +61,12 @@ class KilledTasks {
 
   static async create(format, random, tally) {
     return new KilledTasks(
-      await routineHome({ format, files: FILES, env: { NODE_OPTIONS: `--require ${JSON.stringify(CACHED_START)}` }, config: "routines.max_restarts = 1000" }),
+      await routineHome({
+        format,
+        files: FILES,
+        env: { NODE_OPTIONS: `--require ${JSON.stringify(CACHED_START)}` },
+        config: "routines.max_restarts = 1000",
+      }),
       random,
       tally,
     );

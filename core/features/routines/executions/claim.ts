@@ -78,9 +78,13 @@ export function claim(services: Services, id: string, room: Capacity = "here"): 
 }
 
 /** It has met the policies already, and only waits for its routine's one slot. */
-function claimParked({ store, owners, clock }: Services, row: ExecutionRow, room: Capacity): Outcome {
+function claimParked(services: Services, row: ExecutionRow, room: Capacity): Outcome {
+  const { store, owners, clock } = services;
   const isDue = row.resume_at !== null && row.resume_at <= timestamp(clock);
   if (!isDue || room === "none" || aheadOf(store, row.routine_id, row.id)?.status === "running") return "left";
+  // These passed while it waited. Once it runs, the concurrency policy would skip them.
+  const slots = `SELECT id FROM executions WHERE routine_id = ? AND ${UNSTARTED} AND NOT queued AND start_at <= ? AND ${IS_SLOT} ORDER BY seq`;
+  for (const { id } of store.all<{ id: string }>(slots, row.routine_id, timestamp(clock))) claim(services, id, room);
   if (room === "queue" && isForWorkers(store, row)) {
     if (aheadOf(store, row.routine_id, row.id)) return "left";
     updateRow(store, row.id, { reason: "It waits for a worker, to go on.", ticket: randomUUID() });

@@ -105,8 +105,7 @@ export async function trySandbox(services: Services): Promise<void> {
 /** One transaction, so that a task that is queued meanwhile is either seen here, or launches a new process. */
 export function leaveIfIdle({ store, clock }: Services, key: string): boolean {
   return store.transaction(() => {
-    if (store.get(`SELECT 1 FROM (${IN_NEED}) WHERE runner = ?2`, timestamp(clock), key))
-      return false;
+    if (store.get(`SELECT 1 FROM (${IN_NEED}) WHERE runner = ?2`, timestamp(clock), key)) return false;
     store.run("DELETE FROM task_runners WHERE key = ?", key);
     return true;
   });

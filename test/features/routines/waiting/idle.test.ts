@@ -10,7 +10,8 @@ import { POLLS } from "./polls.ts";
 
 const GROWING = /^SCAN (executions|runs|approvals|routines|sessions|events|outbox)\b/;
 /** These hold nothing that waits, or are read only as far as a page or the hourly pruning needs. */
-const HARMLESS = /INDEX (running_executions|one_live_run|executions_(to_review|awaiting_model|with_clones)|listed_(routines|executions))$/;
+const HARMLESS =
+  /INDEX (running_executions|one_live_run|executions_(to_review|awaiting_model|with_clones)|listed_(routines|executions))$/;
 
 describe("executions that wait", () => {
   it("are not scanned by an idle scheduler, a chat, an editor or the viewer", async () => {
@@ -36,6 +37,9 @@ describe("executions that wait", () => {
     await user.tick();
     for (const poll of Object.values(POLLS)) await poll(user.own, user.project.root);
     assert.ok([...plans].some((plan) => plan.includes("parked_executions")));
-    assert.deepEqual([...plans].filter((plan) => GROWING.test(plan) && !HARMLESS.test(plan)), []);
+    assert.deepEqual(
+      [...plans].filter((plan) => GROWING.test(plan) && !HARMLESS.test(plan)),
+      [],
+    );
   });
 });

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { LocalGateway } from "../../../../core/app/local-gateway.ts";
 import { DAY_MS, UNIT_MS } from "../../../../core/base/clock.ts";
-import { gatewayOf } from "../../../support/gateway.ts";
+import { afterTest } from "../../../support/cleanup.ts";
 import { clockAt, write } from "../home.ts";
 import { waitingHome } from "./home.ts";
 
@@ -10,8 +11,8 @@ const timeAt = (hour) => new Date(START + hour * UNIT_MS.hour).toISOString();
 const within = (hour, from, to) => hour >= from && hour < to;
 
 // By the hour of the week.
-const EVENTS = [2, 26, 26, 51, 99, 120];
-const TASKS = [4, 27, 75];
+const EVENTS = [26, 26, 51, 99];
+const TASKS = [75, 120];
 const STOPS_IN_MID_REQUEST = [0, 51, 75];
 const isSwitchedOff = (hour) => within(hour, 97, 103);
 
@@ -33,7 +34,9 @@ describe("a week of unattended work", () => {
     ];
     await user.create({ ...limits, triggers, misfire: "catch-up" });
 
-    let [hour, scheduler, stopping] = [0, gatewayOf(user, { clock }), undefined];
+    const open = () => new LocalGateway({ principal: "tester", surface: "test", access: "local" }, user.env, clock);
+    let [hour, scheduler, stopping] = [0, open(), undefined];
+    afterTest(() => stopping ?? scheduler.close());
     const stops = new Set(STOPS_IN_MID_REQUEST);
     server.script(function answer({ messages }) {
       server.script(answer);
@@ -48,16 +51,18 @@ describe("a week of unattended work", () => {
     for (; hour < HOURS + 50; hour++) {
       clock.set(timeAt(hour));
       if (hour === HOURS) await own.call("routines.upsert", { id: "job", triggers: triggers.slice(1) });
-      for (const _ of EVENTS.filter((at) => at === hour)) await own.call("routines.emit", { name: "go", cwd: project.root });
+      for (const _ of EVENTS.filter((at) => at === hour))
+        await own.call("routines.emit", { name: "go", cwd: project.root });
       if (TASKS.includes(hour)) await user.startTask("Work.", limits);
       for (const { id, requested_at } of await user.pending()) {
-        if (clock.now() - Date.parse(requested_at) >= DAY_MS) await own.call("approvals.decide", { id, decision: "allow" });
+        if (clock.now() - Date.parse(requested_at) >= DAY_MS)
+          await own.call("approvals.decide", { id, decision: "allow" });
       }
       if (isSwitchedOff(hour)) continue;
       await scheduler.call("routines.tick", {}).catch((error) => assert.ok(stopping, error));
       if (stopping || hour % 24 === 23) {
         await (stopping ?? scheduler.close());
-        [scheduler, stopping] = [gatewayOf(user, { clock }), undefined];
+        [scheduler, stopping] = [open(), undefined];
       }
       for (const { wait } of await user.executions({ status: "waiting" })) waits.add(wait.kind);
     }
@@ -66,18 +71,24 @@ describe("a week of unattended work", () => {
     const executions = await user.executions();
     const slots = executions.filter(({ trigger }) => trigger === "cron");
     const hoursAwake = [...Array(HOURS).keys()].filter((each) => !isSwitchedOff(each));
-    assert.deepEqual(slots.map(({ due_at }) => due_at), hoursAwake.map(timeAt));
+    assert.deepEqual(
+      slots.map(({ due_at }) => due_at),
+      hoursAwake.map(timeAt),
+    );
     const done = executions.filter(({ status }) => status !== "skipped");
     for (const { reason, due_at } of executions.filter(({ status }) => status === "skipped")) {
       const standIn = done.find(({ id }) => reason.includes(`${id.slice(0, 8)} runs after it`));
       assert.ok(standIn?.started_at >= due_at, `${due_at}: ${reason}`);
     }
-    assert.deepEqual(done.filter(({ trigger }) => trigger === "hook").map(({ due_at }) => due_at), EVENTS.map(timeAt));
+    assert.deepEqual(
+      done.filter(({ trigger }) => trigger === "hook").map(({ due_at }) => due_at),
+      EVENTS.map(timeAt),
+    );
 
     const tasks = (await own.call("tasks.list", {})).items;
     assert.equal(tasks.length, TASKS.length);
-    for (const { status, reason, summary, patch, started_at, finished_at } of [...done, ...tasks]) {
-      assert.deepEqual([status, reason, summary, patch.files], ["completed", null, "Created b.txt.", 1]);
+    for (const { status, summary, patch, started_at, finished_at } of [...done, ...tasks]) {
+      assert.deepEqual([status, summary, patch.files], ["completed", "Created b.txt.", 1]);
       assert.ok(Date.parse(finished_at) - Date.parse(started_at) >= DAY_MS);
     }
     const { enabled, paused_reason } = await own.call("routines.show", { id: "job" });

@@ -28,5 +28,5 @@ export function describeRequest({ id, summary }: { id: string; summary: string }
 
 /** It has ended, or waits for more than the next tick. */
 export function isAtRest(work: Pick<Execution, "status" | "wait">): boolean {
-  return isOver(work) || (work.wait !== null && work.wait.kind !== "restart");
+  return isOver(work) || (work.wait !== null && (work.wait.kind !== "restart" || work.wait.with_parent === true));
 }

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import type { Command } from "commander";
 import type { Gateway } from "../../core/app/gateway.ts";
+import { DAY_MS, UNIT_MS } from "../../core/base/clock.ts";
 import { count, formatUsd, oneLine, startOf } from "../../core/base/text.ts";
 import type { Overview, OverviewItem, Section } from "../../core/schema/records/overview.ts";
 import { clockTime, printResult, relativeTime, shortId, spanSince } from "./output.ts";
@@ -79,14 +80,20 @@ function describeTotals(overview: Overview): string {
   const { since, running, queued, completed, cost, routines, waiting, scheduler_running } = overview;
   const now = [running > 0 && `${running} running`, queued > 0 && `${queued} queued`].filter(Boolean).join(", ");
   const { tasks_and_routines_usd: unattended, total_usd: total, unpriced_requests: unpriced } = cost;
+  const isUnknown = total === 0 && unpriced > 0;
   const needsScheduler = routines > 0 || waiting.items.some(({ type }) => type === "execution");
   return [
     now && `Now: ${now}.`,
-    `In the last ${spanSince(since).replace(/^1 /, "")}: ${completed} completed. Tasks and routines cost ${formatUsd(unattended)}.`,
+    `${periodFrom(since)}: ${completed} completed.${isUnknown ? "" : ` Tasks and routines cost ${formatUsd(unattended)}.`}`,
     formatUsd(total) !== formatUsd(unattended) && `With your chats, it is ${formatUsd(total)}.`,
-    unpriced > 0 && `That leaves out ${count(unpriced, "request")} of unknown price.`,
+    unpriced > 0 && `The cost of ${count(unpriced, isUnknown ? "request" : "more request")} is unknown.`,
     needsScheduler && !scheduler_running && NO_SCHEDULER,
   ]
     .filter(Boolean)
     .join("\n");
+}
+
+function periodFrom(since: string): string {
+  const isDayAgo = Math.abs(Date.now() - Date.parse(since) - DAY_MS) < UNIT_MS.minute;
+  return isDayAgo ? "In the last day" : `Since ${clockTime(since).replace(/^(on|at) /, "")}`;
 }

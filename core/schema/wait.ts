@@ -10,6 +10,8 @@ export const Wait = z.object({
   /** When it goes on by itself, or when its approval expires. */
   until: z.string().optional(),
   approval_id: z.string().optional(),
+  /** It is a subagent's clone, which waits for as long as its parent does. */
+  with_parent: z.literal(true).optional(),
   /** What the user must run to end it, once they have done as `reason` says. */
   command: z.string().optional(),
   /** It goes on early when one of these answers another run. */

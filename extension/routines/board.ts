@@ -104,7 +104,8 @@ export class Board extends EventEmitter<{ changed: [] }> {
   #pause(): number {
     const executions = this.#state?.entries.flatMap(({ history }) => history) ?? [];
     const isBusy = [...executions, ...(this.#state?.tasks ?? [])].some(
-      ({ status, wait }) => status === "pending" || status === "running" || wait?.kind === "restart",
+      ({ status, wait }) =>
+        status === "pending" || status === "running" || (wait?.kind === "restart" && !wait.with_parent),
     );
     if (isBusy && this.#isWatched) return PAUSES_MS.watchedAndBusy;
     return isBusy || this.#isWatched ? PAUSES_MS.watchedOrBusy : PAUSES_MS.idle;

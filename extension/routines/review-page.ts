@@ -77,7 +77,11 @@ export function reviewPage(review: Review, obstacles: string[], style: Style): s
       <nav>${task ? taskButtonsOf(task) : buttonsOf(review)}</nav>
     </header>
     ${section("Verification", verificationOf(review))}
-    ${review.wait && html`<p class="text trouble">${describeWait(review.wait)} ${timesOf(review)}</p>`}
+    ${
+      review.wait &&
+      html`<p class="text trouble">${describeWait(review.wait)}</p>
+        <p class="quiet">${timesOf(review)}</p>`
+    }
     ${task?.approvals.filter((asked) => asked.id !== review.wait?.approval_id).map(({ summary: asked }) => html`<p class="text trouble">It waits in the Approvals view: ${asked}</p>`)}
     ${held && html`<p class="text trouble">Held: ${held}</p>`}
     ${isReasonNew && html`<p class="text ${isFailure(review) && "trouble"}">${reason}</p>`}
@@ -169,7 +173,7 @@ function conflictsOf(obstacles: string[], remedy: string): Markup {
 }
 
 function describeWait({ reason, approval_id }: Wait): string {
-  return approval_id ? `${reason.replace(/^It waits for an \w+:/, "It waits in the Approvals view:")}\n` : reason;
+  return approval_id ? reason.replace(/^It waits for an \w+:/, "It waits in the Approvals view:") : reason;
 }
 
 function commandOf({ command, status, exit_code, output }: CommandRecord): Markup {

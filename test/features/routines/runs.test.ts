@@ -139,7 +139,7 @@ describe("a routine's run", () => {
     const { server, own, create, runNow } = await routineHome();
     await create({ approval_wait_ms: 1 });
     server.script(shell("node -e 1"), done);
-    assert.match((await runNow()).reason, /^It was denied: node -e 1\./);
+    assert.match((await runNow()).reason, /^Nobody answered: node -e 1\./);
     assert.equal((await own.call("approvals.list", {})).items[0].status, "expired");
   });
 

@@ -55,7 +55,7 @@ export function parkForRestart(services: Services, row: ExecutionRow, cause: str
 /** A subagent's clone waits with its run. No scheduler resumes it: that run takes it back. */
 export function holdClone({ store, clock }: Services, id: string): void {
   const reason = "It is a subagent's, and goes on with the task or routine that started it.";
-  const wait: Wait = { kind: "restart", reason, since: timestamp(clock) };
+  const wait: Wait = { kind: "restart", reason, since: timestamp(clock), with_parent: true };
   updateRow(store, id, { status: "waiting", owner: null, reason, wait: JSON.stringify(wait), resume_at: null });
 }
 

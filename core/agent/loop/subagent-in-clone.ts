@@ -18,7 +18,7 @@ import { tool, type ToolResult } from "../tools/tool.ts";
 import { callTool, type Outcome } from "./call-tool.ts";
 import { outcomeOf } from "./execute-run.ts";
 import type { SubagentClone } from "./host.ts";
-import { MERGE_CALL } from "./resume.ts";
+import { MERGE_CALL } from "./own-calls.ts";
 import type { Run } from "./run.ts";
 
 type Work = (place: Run) => Promise<ToolResult>;

@@ -6,9 +6,9 @@ import { tool } from "./tool.ts";
 const NOBODY = "Nobody is there to answer. Take the safest reasonable choice, and say in your answer what you assumed.";
 
 /**
- * In a chat, the run ends with the question, and the answer is the next prompt. Nothing waits in memory, so the question can
- * still be answered after a cancel or a restart, and from any client. In an execution, the question waits in the
- * inbox, and the answer is the call's result.
+ * In a chat, the run ends with the question, and the answer is the next prompt. Nothing waits in memory, so the
+ * question can still be answered after a cancel or a restart, and from any client. In an execution, the question waits
+ * in the inbox, and the answer is the call's result.
  */
 export const askUser = tool({
   name: "ask_user",

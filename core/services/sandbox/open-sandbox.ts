@@ -1,5 +1,5 @@
 import { mkdirSync, rmSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { cloneAt } from "../../base/clone-record.ts";
 import { toFailure } from "../../base/errors.ts";
 import { Mutex } from "../../base/mutex.ts";

@@ -190,6 +190,17 @@ describe("a worker, with no network between it and its gateway", () => {
     assert.deepEqual([status, run_id, patch.files, toolResults(server)[2]], ["completed", parked.run_id, 2, "kept"]);
   });
 
+  it("waits for the answer to a question", async () => {
+    const { server, own, worker, dispatch, nextTicket, ended } = await withWorkers();
+    server.script(call("ask_user", { question: "Which?", options: ["Red", "Blue"] }), done);
+    const [id, only] = [await dispatch(), await worker("only")];
+    await only.take(await nextTicket());
+    await until(async () => (await own.call("executions.show", { id })).wait?.kind === "answer");
+    await own.call("approvals.answer", { id, text: "2" });
+    await only.take(await nextTicket());
+    assert.deepEqual([(await ended(id)).status, toolResults(server)], ["completed", ["Blue"]]);
+  });
+
   it("goes on with another's run, under the paths that the model and the approved plan have", async () => {
     const made = await withWorkers({ files: { ...ignoring, "gone.txt": "x", "AGENTS.md": "Be brief." } });
     const { server, project, own, worker, dispatch, nextTicket, ended, allow } = made;

@@ -41,6 +41,7 @@ type Supplied = Pick<
   | "audience"
   | "isScripted"
   | "checks"
+  | "roundStart"
   | "isSenderBound"
   | "background"
   | "sandbox"

@@ -18,7 +18,7 @@ export interface Step {
 export async function findPlace(run: Run): Promise<{ stepsTaken: number; step?: Step }> {
   const history = await run.log.history();
   const runId = (await run.log.journal()).at(-1)?.run_id;
-  const events = history.filter(({ run_id }) => run_id === runId);
+  const events = history.filter(({ run_id, seq }) => run_id === runId && seq > (run.roundStart ?? 0));
   const replies = events.filter((event) => event.type === "assistant.message").filter(({ incomplete }) => !incomplete);
   const last = replies.at(-1);
   const since = events.filter(({ seq }) => seq > (last?.seq ?? 0));

@@ -22,6 +22,8 @@ export interface Run extends ToolContext {
   canPark?: boolean;
   /** Set if it has been resumed: the calls that were open then, by id. */
   resumed?: Map<string, CallItem>;
+  /** Where one run holds several rounds, each with its own limit of steps: the `seq` after which the resumed one began. */
+  roundStart?: number;
   /** Set on a subagent's thread. */
   subagent?: SubagentKind;
   /** Hooks that follow a call may change files, so they take turns, even where the calls ran together. */

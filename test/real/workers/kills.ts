@@ -43,7 +43,7 @@ function stepOf(row) {
  * `kills` and each of `aims` has had one. An aim is a victim and a step, such as "worker edit". A worker is replaced on its
  * own machine or on a new one. It throws unless each task ends as it would have without a kill.
  */
-export async function killWorkers({ seed, kills, aims, onTask = (_) => {} }) {
+export async function killWorkers({ seed, kills, aims, onTask }) {
   const random = seeded(seed);
   const made = await farm({ files: FILES, leaseSeconds: 1, config: "routines.max_restarts = 1000" });
   const { server, own, project } = made;

@@ -27,6 +27,8 @@ export interface Progress {
   left?: string[];
   /** Why the stored patch is behind the journal, while it is. */
   problem?: string;
+  /** The `seq` after which the present round began. */
+  roundStart?: number;
   /** How the model's round ended, while its checks are due. */
   round?: RunOutcome;
   /** What went wrong before or after the run. */

@@ -240,7 +240,7 @@ export interface JobSpec {
 }
 
 /** Where a parked run stands. */
-export interface Resumption extends Pick<Progress, "clone" | "problem" | "round"> {
+export interface Resumption extends Pick<Progress, "clone" | "problem" | "round" | "roundStart"> {
   /** The workspace's folder, as the journal names it. */
   cwd: string;
   /** Of the stored patch's files, by path. */

@@ -62,7 +62,7 @@ async function withWorkers(options?) {
     send,
     worker,
     stopGateway,
-    async allow() {
+    allow: async () => {
       const { id } = await until(async () => (await user.own.call("approvals.list", { pending: true })).items[0]);
       await user.own.call("approvals.decide", { id, decision: "allow" });
     },
@@ -270,6 +270,21 @@ describe("a worker, with no network between it and its gateway", () => {
     await (await worker("second")).take(await nextTicket());
     const { status, verification } = await ended(id);
     assert.deepEqual([status, verification.status, server.requests.length], ["completed", "verified", 2]);
+  });
+
+  it("counts only the steps of the round that it resumes", async () => {
+    const { server, create, worker, dispatch, nextTicket, ended, allow } = await withWorkers({
+      config: "max_steps = 2",
+    });
+    await create({ verify: ["sh -c 'test -f made'"], allow: ["sh *"] });
+    server.script(write("b.txt", "b\n"), done, shell("touch made"), done);
+    const id = await dispatch();
+    const far = await worker("far");
+    await far.take(await nextTicket());
+    await allow();
+    await far.take(await nextTicket());
+    const { status, reason, verification } = await ended(id);
+    assert.deepEqual([status, verification.status], ["completed", "verified"], reason);
   });
 
   it("waits out a rate limit, and then a budget, with no slot", async () => {

@@ -9,7 +9,7 @@ import { someOf } from "../../../../base/text.ts";
 import type { RunOutcome, RunRef } from "../../../../schema/events.ts";
 import type { RunContext } from "../../../../schema/run-policy.ts";
 import { Parked } from "../../../../schema/wait.ts";
-import { appendEvent } from "../../../../services/sessions/journal.ts";
+import { appendEvent, lastSeq } from "../../../../services/sessions/journal.ts";
 import { getSession } from "../../../../services/sessions/sessions.ts";
 import { askInInbox } from "../../../../services/verify/permission.ts";
 import { withReceipt } from "../../../../services/verify/verify.ts";
@@ -197,7 +197,7 @@ export class WorkerLease {
     const text = can_continue && feedbackFor(this.#job, verification);
     if (!text) return false;
     countReturnedFailure(this.#job);
-    saveProgress(store, id, { round: undefined });
+    saveProgress(store, id, { round: undefined, roundStart: lastSeq(store, run.sessionId) });
     appendEvent(services, run, { type: "user.message", prompt: [{ type: "text", text }] });
     return true;
   }

@@ -198,13 +198,14 @@ export function jobSpecOf({ id: executionId, services, routine }: Job, assignmen
 
 function resumptionOf({ store }: Services, row: ExecutionRow): Resumption | undefined {
   if (row.session_id === null || row.run_id === null) return undefined;
-  const { clone, problem, round } = progressOf(store, row.id);
+  const { clone, problem, round, roundStart } = progressOf(store, row.id);
   const verification = verificationOf(row);
   return {
     cwd: getSession(store, row.session_id).cwd,
     clone,
     problem,
     round,
+    roundStart,
     digests: digestsOf(loadFiles(store, row.id)),
     verification: verification.runs.length > 0 ? verification : undefined,
     hasExpiredApproval: hasExpiredApproval(store, row.run_id),

@@ -208,6 +208,7 @@ async function runLoopIn(
     host: numbered(remoteHost(job, context, () => (hasExpired = true))),
     models,
     isScripted: true,
+    roundStart: resumed?.roundStart,
     audience: spec.hasApprover ? ("approver" as const) : ("nobody" as const),
     settings: services.settings(),
     settingsNotice: spec.settingsNotice,

@@ -10,12 +10,16 @@ import { addNote, getRow, updateRow } from "../executions/rows.ts";
 
 // An execution's $TMPDIR lasts across its waits. It is not beside the clone, where a socket's path would be too long.
 
-/** If the system has cleared the folder, it gets a new name, since other users have seen the old one. */
 export function provideTemporaryFolder({ store }: Services, id: string): string {
   const kept = getRow(store, id).temporary_folder;
-  const folder = kept !== null && isOwn(kept) ? kept : mkdtempSync(join(realLocation(tmpdir()), "palyra-"));
+  const folder = reuseOrCreate(kept);
   if (folder !== kept) updateRow(store, id, { temporary_folder: folder });
   return join(folder, "tmp");
+}
+
+/** If the system has cleared the folder, it gets a new name, since other users have seen the old one. */
+export function reuseOrCreate(kept: string | null): string {
+  return kept !== null && isOwn(kept) ? kept : mkdtempSync(join(realLocation(tmpdir()), "palyra-"));
 }
 
 /** Those of the executions that have ended. */
@@ -32,7 +36,7 @@ export async function removeTemporaryFolders({ store }: Services): Promise<void>
   }
 }
 
-function isOwn(folder: string): boolean {
+export function isOwn(folder: string): boolean {
   const stats = lookAt(folder);
   return stats?.isDirectory() === true && stats.uid === (process.getuid?.() ?? stats.uid);
 }

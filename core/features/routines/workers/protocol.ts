@@ -243,6 +243,8 @@ export interface JobSpec {
 export interface Resumption extends Pick<Progress, "clone" | "problem" | "round" | "roundStart"> {
   /** The workspace's folder, as the journal names it. */
   cwd: string;
+  /** The model that it began with, unless that was routed. */
+  model?: string;
   /** Of the stored patch's files, by path. */
   digests: [string, string][];
   /** Of the stored patch, if that has been checked. */

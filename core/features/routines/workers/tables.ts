@@ -46,5 +46,11 @@ CREATE TABLE worker_progress (
   data TEXT NOT NULL
 ) STRICT;
 -- On a worker: its clones. One has no owner while its run is parked, and no layout until it is ready.
-CREATE TABLE worker_clones (id TEXT PRIMARY KEY, execution_id TEXT NOT NULL, owner TEXT, layout TEXT) STRICT;
+CREATE TABLE worker_clones (
+  id TEXT PRIMARY KEY,
+  execution_id TEXT NOT NULL,
+  owner TEXT,
+  layout TEXT,
+  temporary_folder TEXT NOT NULL
+) STRICT;
 `;

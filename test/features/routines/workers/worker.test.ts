@@ -272,6 +272,18 @@ describe("a worker, with no network between it and its gateway", () => {
     assert.deepEqual([status, verification.status, server.requests.length], ["completed", "verified", 2]);
   });
 
+  it("waits for the answer to the model's question", async () => {
+    const { server, own, worker, dispatch, nextTicket, ended } = await withWorkers();
+    server.script(call("ask_user", { question: "Which?", options: ["Red", "Blue"] }), done);
+    const id = await dispatch();
+    const far = await worker("far");
+    await far.take(await nextTicket());
+    const [question] = (await own.call("approvals.list", { pending: true })).items;
+    await own.call("approvals.decide", { id: question.id, decision: "allow", reason: "2" });
+    await far.take(await nextTicket());
+    assert.deepEqual([(await ended(id)).status, toolResults(server)], ["completed", ["Blue"]]);
+  });
+
   it("counts only the steps of the round that it resumes", async () => {
     const { server, create, worker, dispatch, nextTicket, ended, allow } = await withWorkers({
       config: "max_steps = 2",

@@ -12,6 +12,7 @@ import { isOver } from "../../../../schema/execution-status.ts";
 import type { RunPolicy } from "../../../../schema/run-policy.ts";
 import { rulesInForce } from "../../../../services/approvals/rules.ts";
 import { hasExpiredApproval } from "../../../../services/inbox/inbox.ts";
+import { lastEvent } from "../../../../services/sessions/journal.ts";
 import { getSession } from "../../../../services/sessions/sessions.ts";
 import { projectSettings } from "../../../../services/settings/project.ts";
 import {
@@ -200,8 +201,10 @@ function resumptionOf({ store }: Services, row: ExecutionRow): Resumption | unde
   if (row.session_id === null || row.run_id === null) return undefined;
   const { clone, problem, round, roundStart } = progressOf(store, row.id);
   const verification = verificationOf(row);
+  const started = lastEvent(store, row.session_id, "run.started");
   return {
     cwd: getSession(store, row.session_id).cwd,
+    model: started?.routing ? undefined : started?.model,
     clone,
     problem,
     round,

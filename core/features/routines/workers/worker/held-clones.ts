@@ -6,6 +6,7 @@ import { sha256 } from "../../../../base/sha256.ts";
 import type { Services } from "../../../../platform/services.ts";
 import type { Base } from "../../../../services/workspace/clones/base.ts";
 import { clonesFolder, removeFolder } from "../../../../services/workspace/clones/folders.ts";
+import { isOwn, reuseOrCreate } from "../../clone/temporary-folder.ts";
 import { forgetBaseline } from "../../patch/capture.ts";
 
 // A worker holds a clone until its run has ended or has gone on in another, also over a restart of its own.
@@ -23,6 +24,8 @@ export interface HeldClone {
   id: string;
   /** Holds the clone and all that belongs to it. */
   folder: string;
+  /** The run's `$TMPDIR`. */
+  temporaryFolder: string;
   /** Set once the clone is ready for its run. */
   layout?: Layout;
 }
@@ -31,23 +34,25 @@ interface Row {
   id: string;
   owner: string | null;
   layout: string | null;
+  temporary_folder: string;
 }
 
 /** The clone `wanted`, if this machine has it and no process works in it. Otherwise a new, empty folder. */
 export function holdClone(services: Services, executionId: string, wanted = ""): HeldClone {
   const { store, owners } = services;
-  const { id, layout } = store.transaction(() => {
+  const { id, layout, temporary } = store.transaction(() => {
     const row = store.get<Row>("SELECT * FROM worker_clones WHERE id = ?", wanted);
     const kept = row && isIdle(services, row) ? layoutOf(row) : undefined;
     const held = kept && existsSync(kept.cwd) ? { id: wanted, layout: kept } : { id: randomUUID(), layout: undefined };
-    const sql = `INSERT INTO worker_clones (id, execution_id, owner) VALUES (?, ?, ?)
-      ON CONFLICT DO UPDATE SET owner = excluded.owner`;
-    store.run(sql, held.id, executionId, owners.self());
-    return held;
+    const temporary = reuseOrCreate(row && held.layout ? row.temporary_folder : null);
+    const sql = `INSERT INTO worker_clones (id, execution_id, owner, temporary_folder) VALUES (?, ?, ?, ?)
+      ON CONFLICT DO UPDATE SET owner = excluded.owner, temporary_folder = excluded.temporary_folder`;
+    store.run(sql, held.id, executionId, owners.self(), temporary);
+    return { ...held, temporary };
   });
   const folder = join(heldFolder(services), id);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  return { id, folder: realLocation(folder), layout };
+  return { id, folder: realLocation(folder), temporaryFolder: join(temporary, "tmp"), layout };
 }
 
 export function markReady({ store }: Services, id: string, layout: Layout): void {
@@ -72,7 +77,8 @@ export async function removeClone(services: Services, id: string): Promise<void>
     store.run("DELETE FROM worker_clones WHERE id = ?", id);
     const layout = layoutOf(row);
     if (layout) forgetBaseline(store, layout.cwd);
-    return [join(heldFolder(services), id), ...(layout ? [layout.outputFolder] : [])];
+    const temporary = [row.temporary_folder].filter(isOwn);
+    return [join(heldFolder(services), id), ...temporary, ...(layout ? [layout.outputFolder] : [])];
   });
   for (const folder of removed ?? []) await removeFolder(folder);
 }

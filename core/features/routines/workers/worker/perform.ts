@@ -7,7 +7,7 @@ import { type RunModels, runStartOf, selectModels } from "../../../../agent/loop
 import { SessionServers } from "../../../../agent/mcp/sessions.ts";
 import { BackgroundCommands } from "../../../../agent/tools/background-commands.ts";
 import { outwardTools } from "../../../../agent/tools/outward.ts";
-import { PalyraError, validate } from "../../../../base/errors.ts";
+import { PalyraError, unlessItFails, validate } from "../../../../base/errors.ts";
 import { Mutex } from "../../../../base/mutex.ts";
 import { outputFolderOf } from "../../../../base/state-paths.ts";
 import { redactor } from "../../../../platform/secrets/redact.ts";
@@ -16,6 +16,7 @@ import type { RunOutcome } from "../../../../schema/events.ts";
 import { projectFolder, type RunContext } from "../../../../schema/run-policy.ts";
 import { Settings } from "../../../../schema/settings/settings.ts";
 import { Parked, throwIfParked } from "../../../../schema/wait.ts";
+import { chooseModel } from "../../../../services/models/choose.ts";
 import { Sandbox } from "../../../../services/sandbox/sandbox.ts";
 import { adoptDependency } from "../../../../services/workspace/clones/dependencies.ts";
 import { askGit, checkOut, git, type GitContext } from "../../../../services/workspace/clones/git.ts";
@@ -94,11 +95,14 @@ async function begin(
   };
   const services = { ...own, settings: () => settings };
   const session = { id: "", mode: spec.routine.mode, model: null, reasoning_effort: null };
+  // A resumed run keeps its model where it can, since that has the conversation cached.
+  const earlier = spec.resumed?.model;
+  const canKeepModel = unlessItFails(() => earlier && chooseModel(services, earlier));
   const models = await selectModels(services, {
     session,
     settings,
     prompt: spec.prompt,
-    model: spec.model,
+    model: spec.model ?? (canKeepModel ? earlier : undefined),
     headless: true,
   });
 
@@ -200,7 +204,7 @@ async function runLoopIn(
 ): Promise<RunOutcome> {
   const { services, spec, models, run } = job;
   const background = new BackgroundCommands(run.outputFolder);
-  const sandbox = new Sandbox(run.sessionId);
+  const sandbox = new Sandbox(run.sessionId, job.held.temporaryFolder);
   const servers = new SessionServers(services);
   let hasExpired = resumed?.hasExpiredApproval ?? false;
   const context = { ...run, isResumed: resumed !== undefined, temporaryFolder: sandbox.temporaryFolder };

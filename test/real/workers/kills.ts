@@ -54,9 +54,11 @@ export async function killWorkers({ seed, kills, aims, onTask }) {
   const workers = await Promise.all([made.worker(), made.worker()]);
   const tally = { kills: 0, tasks: 0, moves: 0, aims: Object.fromEntries(aims.map((aim) => [aim, 0])) };
   const fewest = () => Math.min(...Object.values(tally.aims));
+  /** A step that comes once in a task must not hold up the kills in all the others. */
+  const lead = kills > 0 ? 3 : 0;
   const isEnough = () => tally.kills >= kills && fewest() > 0;
 
-  /** Returns the step that the task was in when the signal was sent. */
+  /** Returns the task's state when the signal was sent. */
   async function kill(victim, look) {
     const row = look();
     if (victim === "gateway") await end(made.served).then(made.startGateway);
@@ -80,10 +82,10 @@ export async function killWorkers({ seed, kills, aims, onTask }) {
       assert.ok(Date.now() < deadline, `the task is stuck: ${JSON.stringify(row)}`);
       // Until its lease has lapsed, the store shows the step that a dead worker was in.
       const step = row.ticket === cutTicket || allowed.has(row.approval) ? undefined : stepOf(row);
-      const due = ["worker", "gateway"].filter((victim) => tally.aims[`${victim} ${step}`] <= fewest() * 1.2);
+      const due = ["worker", "gateway"].filter((victim) => tally.aims[`${victim} ${step}`] <= fewest() * 1.2 + lead);
       if (due.length > 0 && !isEnough()) {
         const victim = random.oneOf(...due);
-        if (fewest() > 0) await sleep(random.delay(60));
+        if (tally.aims[`${victim} ${step}`] > 0) await sleep(random.delay(60));
         const cut = await kill(victim, look);
         if (cut) {
           const aim = `${victim} ${stepOf(cut)}`;

@@ -77,6 +77,17 @@ export class Store {
     }
   }
 
+  /** `work` sees one state of the store, and holds up no writer. It must neither write nor await. */
+  snapshot<Result>(work: () => Result): Result {
+    if (this.#inTransaction) return work();
+    this.run("BEGIN");
+    try {
+      return work();
+    } finally {
+      this.#rollBack();
+    }
+  }
+
   /** Runs `work` in one transaction with all that is asked for in this turn of the event loop. They fail together. */
   together(work: () => void): Promise<void> {
     this.#batch ??= {

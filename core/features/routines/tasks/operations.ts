@@ -67,7 +67,8 @@ export const list = operation({
   output: pageOf(Task),
   async run(context, filter) {
     await refresh(context);
-    return listTasks(context, filter);
+    // Another process may delete a subagent's task at any moment.
+    return context.store.snapshot(() => listTasks(context, filter));
   },
 });
 

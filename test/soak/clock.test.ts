@@ -4,7 +4,7 @@ import { Engine } from "../../core/app/engine.ts";
 import { Breakers } from "../../core/services/models/health.ts";
 import { ModelError } from "../../core/services/models/model-error.ts";
 import { githubHome } from "../features/routines/github-home.ts";
-import { clockAt, routineHome } from "../features/routines/home.ts";
+import { call, clockAt, routineHome } from "../features/routines/home.ts";
 import { httpReceiver } from "../features/routines/receivers.ts";
 import { agentIn, shell, write } from "../services/approvals/agent.ts";
 import { cent, pricedHome } from "../services/usage/priced-home.ts";
@@ -191,6 +191,19 @@ describe("a routine, when the clock jumps", () => {
     assert.deepEqual(await tickAt("2027-01-01T09:00"), ["delayed 2027-01-01T09:00"]);
     assert.deepEqual(await tickAt("2026-01-01T00:00"), []);
     assert.deepEqual(await tickAt("2026-01-01T01:00"), ["completed 2026-01-01T00:00"]);
+  });
+
+  it("back while it waits for a model, tries that again, and an earlier answer does not keep it awake", async () => {
+    const { tickAt, server, own } = await homeWith({ mode: "ask", ...cron("2027-01-01T09:00:00Z") });
+    server.clear();
+    const limited = { status: 429, headers: { "retry-after": "3600" } };
+    server.script(call(...write("b.txt")), limited, limited, DONE);
+    await tickAt("2027-01-01T09:00");
+    const [{ id }] = (await own.call("approvals.list", { pending: true })).items;
+    await own.call("approvals.decide", { id, decision: "allow" });
+    await tickAt("2027-01-01T09:00");
+    assert.deepEqual(await tickAt("2026-01-01T00:00"), ["waiting 2027-01-01T09:00"]);
+    assert.deepEqual(await tickAt("2026-01-01T01:00"), ["completed 2027-01-01T09:00"]);
   });
 
   it("back, tries a failed delivery again", async () => {

@@ -1,4 +1,9 @@
 import assert from "node:assert/strict";
+import { Store } from "../../core/platform/store/store.ts";
+import { write } from "../features/routines/home.ts";
+import { waitingHome } from "../features/routines/waiting/home.ts";
+import { afterTest } from "../support/cleanup.ts";
+import { until } from "../support/until.ts";
 import { missedIn, soakSchedulers } from "./scheduler/soak.ts";
 
 const kills = Number(process.env.PALYRA_TEST_KILLS ?? 1);
@@ -21,5 +26,19 @@ describe("a task whose scheduler is killed", () => {
     });
     report(tally);
     assert.deepEqual(missedIn(tally), []);
+  });
+
+  it("goes on at a decision, though its process died after it had asked and before it was parked", async () => {
+    const user = await waitingHome();
+    user.server.script(write("b.txt", "b\n"), { text: "Done." });
+    await user.startTask("Work.", { mode: "ask" });
+    await user.tick();
+    const store = new Store(user.env.PALYRA_STATE_ROOT);
+    afterTest(() => store.close());
+    store.run("UPDATE executions SET status = 'running', owner = 'dead', wait = NULL, resume_at = NULL");
+    const [{ id }] = await user.pending();
+    await user.json(["approvals", "decide", id, "--decision", "allow"]);
+    await until(() => store.get("SELECT 1 FROM executions WHERE status = 'completed'"));
+    await until(() => !store.get("SELECT 1 FROM task_runners"));
   });
 });

@@ -114,6 +114,8 @@ export class Scheduler {
     // It is launched while its first task's folder is being captured, so these cost that task no time.
     await this.#engine.runner();
     this.#spawn("sandbox", () => trySandbox(services));
+    // The process before it may have been killed.
+    this.#spawn("recover", async () => void (await endOrphans(services)));
     for (let busyAt = services.clock.now(); !this.#closing.signal.aborted;) {
       const isIdle = (): boolean => Math.abs(services.clock.now() - busyAt) > IDLE_MS;
       try {

@@ -61,9 +61,7 @@ export const decide = operation({
   output: Approval,
   async run(context, answer) {
     const approval = decideApproval(context, answer);
-    if (context.store.get("SELECT 1 FROM executions WHERE status = 'waiting' AND task_id IS NOT NULL")) {
-      (await import("../../features/routines/tasks/runner.ts")).adoptStrandedTasks(context);
-    }
+    await resumeTask(context, approval);
     warnUnlessScheduled(context, approval);
     return approval;
   },
@@ -82,11 +80,21 @@ export const answer = operation({
   async run(context, { id, text }) {
     const { answerQuestion } = await import("../../features/routines/executions/answer.ts");
     const approval = answerQuestion(context, id, text);
-    (await import("../../features/routines/tasks/runner.ts")).adoptStrandedTasks(context);
+    await resumeTask(context, approval);
     warnUnlessScheduled(context, approval);
     return approval;
   },
 });
+
+/** Its process may have been killed after it asked, and before it was parked. */
+async function resumeTask(context: OperationContext, { session_id }: Approval): Promise<void> {
+  const sql = "SELECT status FROM executions WHERE session_id = ? AND task_id IS NOT NULL";
+  const task = context.store.get<{ status: string }>(sql, session_id);
+  if (!task) return;
+  if (task.status === "running")
+    await (await import("../../features/routines/executions/execute.ts")).endOrphans(context);
+  (await import("../../features/routines/tasks/runner.ts")).adoptStrandedTasks(context);
+}
 
 /** A task gets a background process, and a routine's execution does not. */
 function warnUnlessScheduled(context: OperationContext, { session_id }: Approval): void {

@@ -78,11 +78,12 @@ export function releaseClones({ store, clock }: Services, { id, session_id }: Ex
   }
 }
 
-function resumeTime({ store }: Services, row: ExecutionRow, wait: Wait, claimedAt = ""): string | null {
+function resumeTime({ store, clock }: Services, row: ExecutionRow, wait: Wait, claimedAt = ""): string | null {
   const asked = row.session_id === null ? [] : askedInSession(store, row.session_id);
-  // A decision wakes only an execution that is parked already.
+  // A decision wakes only an execution that is parked already. One that is dated ahead came before the clock was set back.
+  const isRecent = (time: string): boolean => time > claimedAt && time <= timestamp(clock);
   const wasDecidedMeanwhile = asked.some(
-    ({ id, decided_at }) => decided_at !== null && (id === wait.approval_id || decided_at > claimedAt),
+    ({ id, decided_at }) => decided_at !== null && (id === wait.approval_id || isRecent(decided_at)),
   );
   const hasBudgetChanged = wait.budget !== undefined && row.resume_at === AT_ONCE;
   if (wasDecidedMeanwhile || hasBudgetChanged) return AT_ONCE;

@@ -1,6 +1,7 @@
 import { timestamp, UNIT_MS } from "../../../base/clock.ts";
 import { advanceAttempts } from "../../../platform/outbox/outbox.ts";
 import type { Services } from "../../../platform/services.ts";
+import { lastRunEvent } from "../../../services/sessions/journal.ts";
 import { enqueue } from "../executions/enqueue.ts";
 import { getRoutine } from "../routines.ts";
 import { lastRun, type Schedule } from "../schedule/schedule.ts";
@@ -64,6 +65,9 @@ const ARMED_AHEAD = `SELECT routine_id, key, state, next_at FROM triggers WHERE 
 const WAITING_AHEAD = `SELECT id, due_at, start_at FROM executions
   WHERE status IN ('pending', 'delayed') AND NOT queued AND start_at > ?1 AND due_at > ?1`;
 
+const TIMED_WAITS = `SELECT id, run_id FROM executions
+  WHERE status = 'waiting' AND resume_at > ? AND run_id IS NOT NULL AND wait ->> 'approval_id' IS NULL`;
+
 /** Past the longest pause between two polls, and between two tries at a delivery. */
 const LONGEST_PAUSE_MS = UNIT_MS.day;
 
@@ -93,6 +97,11 @@ export function replanAfterSetBack(services: Services): void {
   for (const row of store.all<{ id: string; due_at: string; start_at: string }>(WAITING_AHEAD, at(now))) {
     const delayMs = Date.parse(row.start_at) - Date.parse(row.due_at);
     store.run("UPDATE executions SET due_at = ?, start_at = ? WHERE id = ?", at(now), at(now + delayMs), row.id);
+  }
+  for (const { id, run_id } of store.all<{ id: string; run_id: string }>(TIMED_WAITS, at(now))) {
+    // It tries again, and so works out its wait anew.
+    const parkedAt = lastRunEvent(store, run_id, ["run.parked"])?.at ?? "";
+    if (parkedAt > at(now)) store.run("UPDATE executions SET resume_at = '' WHERE id = ? AND status = 'waiting'", id);
   }
 
   const times = [at(now), at(now + LONGEST_PAUSE_MS)] as const;

@@ -9,9 +9,9 @@ import { waitingHome } from "./home.ts";
 import { POLLS } from "./polls.ts";
 
 const GROWING = /^SCAN (executions|runs|approvals|routines|sessions|events|outbox)\b/;
-/** These hold nothing that waits, or are read only as far as a page or the hourly pruning needs. */
+/** These hold nothing that waits for a person or a time, or are read only as far as a page or the hourly pruning needs. */
 const HARMLESS =
-  /INDEX (running_executions|one_live_run|executions_(to_review|awaiting_model|with_clones)|listed_(routines|executions))$/;
+  /INDEX (running_executions|one_live_run|executions_(to_review|awaiting_model|lacking_models|with_clones)|listed_(routines|executions))$/;
 
 describe("executions that wait", () => {
   it("are not scanned by an idle scheduler, a chat, an editor or the viewer", async () => {

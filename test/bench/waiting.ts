@@ -14,6 +14,7 @@ import { until } from "../support/until.ts";
 
 const WAITING = 1000;
 const RESUMES = 7;
+const POLLS_TIMED = 50;
 const IDLE_SECONDS = Number(process.argv[2] ?? 60);
 
 const spread = (values) => {
@@ -102,14 +103,13 @@ async function timeResumes(user) {
   return `${spread(times)} (the target is 1000 ms)`;
 }
 
+/** In processor time, which other work on the machine disturbs less. */
 async function timePoll({ own, project }, poll) {
-  const times = [];
-  for (let round = 0; round < 21; round++) {
-    const start = performance.now();
-    await poll(own, project.root);
-    times.push(performance.now() - start);
-  }
-  return times.toSorted((a, b) => a - b)[10].toFixed(1);
+  for (let round = 0; round < POLLS_TIMED; round++) await poll(own, project.root);
+  const start = process.cpuUsage();
+  for (let round = 0; round < POLLS_TIMED; round++) await poll(own, project.root);
+  const { user, system } = process.cpuUsage(start);
+  return ((user + system) / 1000 / POLLS_TIMED).toFixed(2);
 }
 
 console.log(`Node ${process.versions.node}, ${cpus().length} cores, load ${loadavg()[0].toFixed(1)}`);

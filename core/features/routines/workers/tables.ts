@@ -39,7 +39,6 @@ ALTER TABLE gateway_listener ADD COLUMN queue TEXT;
 `;
 
 export const workerResumeTables = `
-ALTER TABLE worker_claims DROP COLUMN effect;
 -- On the gateway: a Progress, as JSON.
 CREATE TABLE worker_progress (
   execution_id TEXT PRIMARY KEY REFERENCES executions (id) ON DELETE CASCADE,

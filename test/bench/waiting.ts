@@ -50,7 +50,9 @@ function multiply({ store }, { id, routine_id, session_id, run_id, approval, tas
     outbox: `id LIKE '${approval}%'`,
   };
   const rows = Object.entries(tables).flatMap(([table, where]) =>
-    store.all(`SELECT * FROM ${table} WHERE ${where}`).map(({ seq: _, ...row }) => [table, JSON.stringify(row)]),
+    store
+      .all(`SELECT * FROM ${table} WHERE ${where}`)
+      .map((row) => [table, JSON.stringify({ ...row, seq: undefined })]),
   );
   const ids = new Set([id, task_id ? routine_id : id, session_id, run_id, approval]);
   store.transaction(() => {
@@ -127,10 +129,8 @@ await sleep(IDLE_SECONDS * 1000);
 const idle = users
   .map(usageOf)
   .map(({ seconds, mib }, index) => ({ mib, share: (100 * (seconds - before[index].seconds)) / IDLE_SECONDS }));
-for (const [name, few, many] of [
-  ["gateway", idle[0], idle[1]],
-  ["gateway that forwards to a chat", idle[2], idle[3]],
-]) {
+for (const [index, name] of ["gateway", "gateway that forwards to a chat"].entries()) {
+  const [few, many] = idle.slice(2 * index);
   const change = (field, digits) => `${few[field].toFixed(digits)} to ${many[field].toFixed(digits)}`;
   console.log(
     `${WAITING} more waiting runs take an idle ${name} from ${change("mib", 1)} MiB, and from ${change("share", 2)}% of a core`,

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Store } from "../../core/platform/store/store.ts";
-import { write } from "../features/routines/home.ts";
+import { edit, write } from "../features/routines/home.ts";
 import { waitingHome } from "../features/routines/waiting/home.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { until } from "../support/until.ts";
@@ -40,5 +40,24 @@ describe("a task whose scheduler is killed", () => {
     await user.json(["approvals", "decide", id, "--decision", "allow"]);
     await until(() => store.get("SELECT 1 FROM executions WHERE status = 'completed'"));
     await until(() => !store.get("SELECT 1 FROM task_runners"));
+  });
+
+  it("repeats neither the setup nor the merge of a redo, if it died just before its run", async () => {
+    const user = await waitingHome();
+    user.server.script(edit("a.txt", "one", "two"), { text: "Done." }, { text: "Done." }, { text: "Done." });
+    const { id } = await user.runTask("Work.", { setup: `echo ran >> ${user.home.path("setups")}` });
+    user.project.write("a.txt", "three\n");
+    await user.own.call("tasks.redo", { id });
+    const { execution_id } = await user.finish(id);
+    const before = await user.own.call("tasks.review", { id: execution_id });
+    const store = new Store(user.env.PALYRA_STATE_ROOT);
+    afterTest(() => store.close());
+    const dead =
+      "status = 'running', owner = 'dead', feedback = '', run_id = NULL, session_id = NULL, finished_at = NULL";
+    store.run(`UPDATE executions SET ${dead} WHERE id = ?`, execution_id);
+    await user.finish(id);
+    assert.match(JSON.stringify(before.diff), /<<<<<<</);
+    assert.deepEqual((await user.own.call("tasks.review", { id: execution_id })).diff, before.diff);
+    assert.deepEqual([user.home.read("setups"), user.server.requests.length], ["ran\nran\n", 4]);
   });
 });

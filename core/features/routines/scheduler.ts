@@ -43,6 +43,7 @@ export class Scheduler {
   /** Whether each is a task. */
   readonly #running = new Map<AbortController, boolean>();
   readonly #tasks = new Tasks((error) => this.onFault(error));
+  readonly #recoveries = new Set<Promise<string[]>>();
   #wake = sharedAbort();
   #fault: unknown;
   #isServing = false;
@@ -66,7 +67,8 @@ export class Scheduler {
     for (let prunedAt = -Infinity; !signal.aborted && !this.#closing.signal.aborted;) {
       let isBusy = false;
       try {
-        await endOrphans(this.#services);
+        await this.#endOrphans();
+        if (this.#closing.signal.aborted) return;
         this.#followClock();
         isBusy = fireSlots(this.#services) !== undefined;
         this.#poll();
@@ -86,7 +88,8 @@ export class Scheduler {
   /** Runs what is due now, and all that follows from it at once, until each has ended or waits. Returns the executions that it had a part in. */
   async tick(): Promise<string[]> {
     const services = this.#services;
-    const touched = new Set(await endOrphans(services));
+    const touched = new Set(await this.#endOrphans());
+    if (this.#closing.signal.aborted) return [...touched];
     this.#followClock();
     const now = timestamp(services.clock);
     for (let ids; (ids = fireSlots(services, now)); await setImmediate()) ids.forEach((id) => touched.add(id));
@@ -135,7 +138,8 @@ export class Scheduler {
     const { signal } = this.#closing;
     this.#spawn(`adopt ${id}`, async () => {
       for (let row = getRow(services.store, id); !isOver(row) && !signal.aborted; row = getRow(services.store, id)) {
-        await endOrphans(services);
+        await this.#endOrphans();
+        if (signal.aborted) return;
         if (row.start_at <= timestamp(services.clock) && claim(services, id) === "claimed") await this.#execute(id);
         else await this.#pause();
       }
@@ -154,7 +158,15 @@ export class Scheduler {
     this.#wake.abort();
     const halt = new ExecutionAborted({ status: "interrupted", reason: "Palyra was stopped while it ran." });
     for (const abort of this.#running.keys()) abort.abort(halt);
+    await Promise.allSettled(this.#recoveries);
     await this.#tasks.ended();
+  }
+
+  /** It reads clones, which takes a while, and `close` must not let the store be closed under it. */
+  #endOrphans(): Promise<string[]> {
+    const recovery = endOrphans(this.#services).finally(() => this.#recoveries.delete(recovery));
+    this.#recoveries.add(recovery);
+    return recovery;
   }
 
   /** At the first look too, since the clock may have been set back while no scheduler ran. */

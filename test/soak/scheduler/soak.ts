@@ -31,7 +31,7 @@ export function missedIn({ steps, ways, verified, cancelled }) {
  * `kills` counts each task that a signal cut off, and `processes` and `ways` count the signals. `steps` counts the kills
  * by SIGKILL, by the step that the store showed afterwards.
  */
-export async function soakSchedulers({ seed, kills, tasksAtOnce, onKill = (_) => {} }) {
+export async function soakSchedulers({ seed, kills, tasksAtOnce, onKill }) {
   const random = seeded(seed);
   const tally = { kills: 0, processes: 0, steps: zeros(STEPS), ways: zeros(WAYS), verified: 0, cancelled: 0 };
   const isEnough = () =>
@@ -100,7 +100,7 @@ class KilledTasks {
     const wasAlive = scheduler?.kill(signal);
     await this.#ended(scheduler);
     const cut = (wantsTerm ? before : look()).filter(({ step }) => step);
-    for (const { id, step } of cut) this.#task(id).cuts.push(`${step} (${name} ${signal})`);
+    for (const { id, step } of cut) this.#task(id).cuts.push([step, name, signal].join(" "));
     if (target && wasAlive && cut.length > 0) {
       tally.processes++;
       tally.kills += cut.length;

@@ -51,7 +51,8 @@ export async function prepareClone(job: Job, { isForRun = false } = {}): Promise
   const { id, services, routine } = job;
   const { store } = services;
   const context = cloneContextOf(job);
-  let { base, clone } = (await resumeClone(job)) ?? (await createClone(job));
+  const { clone, base: original } = (await resumeClone(job)) ?? (await createClone(job));
+  let base = original;
   const { cwd } = clone;
   if (routine.setup) {
     const stored = getRow(store, id).setup;

@@ -25,7 +25,7 @@ describe("executions that wait", () => {
     poster.look(channels);
 
     const plans = new Set();
-    const { get, all } = Store.prototype;
+    const [get, all] = ["get", "all"].map((name) => Store.prototype[name]);
     afterTest(() => void Object.assign(Store.prototype, { get, all }));
     for (const read of [get, all]) {
       Store.prototype[read.name] = function (sql, ...values) {

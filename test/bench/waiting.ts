@@ -116,6 +116,8 @@ async function timePoll({ own, project }, poll) {
 
 console.log(`Node ${process.versions.node}, ${cpus().length} cores, load ${loadavg()[0].toFixed(1)}`);
 const users = [];
+// Also after a failure.
+process.on("exit", () => users.forEach(({ served }) => served.child.kill()));
 for (const hasChat of [false, true]) {
   for (const total of [2, WAITING + 2]) {
     users.push(await userOf(hasChat));

@@ -187,7 +187,7 @@ function timingOf({ id, enabled, description, next_runs, urls, triggers, waiting
   return [
     ["When", description],
     ["Next", describeTimes(next_runs, zone).split("\n").slice(1).join("\n")],
-    ["Waiting", waiting > 0 && `${count(waiting, "execution")}${enabled ? "" : ", until it is enabled"}`],
+    ["Waiting", waiting > 0 && `${count(waiting, "execution")}${enabled ? "" : ". None starts until it is enabled"}`],
     ["Send to", urls.join("\n")],
     ["Secret", urls.length > 0 && `palyra routines signing-secret ${shortId(id)}`],
   ];

@@ -61,6 +61,7 @@ export function storeRoutine(services: Services, actor: Actor, draft: Draft): Ro
   const { store } = services;
   return store.durably(() => {
     assertFree(services, draft);
+    assertNotUnderWayElsewhere(store, draft);
     const destinations = draft.definition.destinations.map((one) => withoutSecretAddress(services, one));
     const definition = { ...draft.definition, destinations };
     writeRoutine(services, draft.id, definition, actor.principal);
@@ -110,6 +111,20 @@ function followMove(store: Store, { id, workspace }: Routine): void {
       folder,
     );
   }
+}
+
+/** An execution that is resumed reads its routine again, and would take one project's patch to the other's remote. */
+function assertNotUnderWayElsewhere(store: Store, { id, definition }: Draft): void {
+  const sql = "SELECT * FROM executions WHERE routine_id = ? AND status IN ('running', 'waiting') AND workspace <> ?";
+  const row = store
+    .all<ExecutionRow>(sql, id, projectOf(definition.workspace))
+    .find(({ workspace }) => isFolder(workspace));
+  if (!row) return;
+  const wayOut = `Wait for its end, or stop it: palyra routines cancel ${row.id.slice(0, 8)}`;
+  throw new PalyraError(
+    "precondition",
+    `The routine has an execution that is under way in ${row.workspace}. ${wayOut}`,
+  );
 }
 
 function assertFree({ store }: Services, { id, definition: { workspace, name }, isNew }: Draft): void {

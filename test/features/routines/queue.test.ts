@@ -60,7 +60,10 @@ describe("a burst of webhooks [stress]", () => {
     const paused = await untilOver(executions, 3);
     assert.deepEqual(statusesOf(paused), [...times(3, "failed"), ...times(47, "pending")]);
     assert.equal(paused.at(-1).reason, `It waits for palyra routines enable ${id.slice(0, 8)}.`);
-    assert.match((await cli(["routines", "show", "job"])).stdout, /Waiting +50 executions, until it is enabled/);
+    assert.match(
+      (await cli(["routines", "show", "job"])).stdout,
+      /Waiting +50 executions\. None starts until it is enabled/,
+    );
 
     server.script(...times(50, done));
     await cli(["routines", "enable", "job"]);

@@ -2,8 +2,8 @@ import { timestamp } from "../../../base/clock.ts";
 import { count } from "../../../base/text.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Wait } from "../../../schema/wait.ts";
-import { askedInSession } from "../../../services/inbox/inbox.ts";
-import { hasRunThatCanPark } from "../../../services/sessions/runs/ownership.ts";
+import { askedInSession, closeExpired } from "../../../services/inbox/inbox.ts";
+import { hasRunThatCanPark, wasCutOffForGood } from "../../../services/sessions/runs/ownership.ts";
 import { hasUnknownAction } from "../actions/log.ts";
 import { announceWait } from "../destinations/wait-notice.ts";
 import { releaseNext } from "./queue.ts";
@@ -16,6 +16,8 @@ const AT_ONCE = "";
 /** `claimedAt` is when this process took it on. */
 export function park(services: Services, row: ExecutionRow, wait: Wait, claimedAt?: string): void {
   const { store } = services;
+  // A request that stayed open past its time would make the execution due again and again.
+  closeExpired(services);
   const resume_at = wait.kind === "restart" ? AT_ONCE : resumeTime(services, row, wait, claimedAt);
   updateRow(store, row.id, {
     status: "waiting",
@@ -37,6 +39,7 @@ export function parkForRestart(services: Services, row: ExecutionRow, cause: str
     return true;
   }
   if (borrowerOf(row) || lacksBase || hasUnknownAction(store, row.id)) return false;
+  if (row.run_id !== null && row.feedback === null && wasCutOffForGood(store, row.run_id)) return false;
   const limit = workersLimit ?? services.settings().routines.max_restarts;
   if (row.restarts >= limit) {
     if (limit > 0 && workersLimit === undefined)

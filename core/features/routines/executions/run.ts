@@ -1,4 +1,5 @@
 import { addAbortListener } from "node:events";
+import { existsSync } from "node:fs";
 import type { Runner } from "../../../agent/loop/runner.ts";
 import { PalyraError } from "../../../base/errors.ts";
 import type { Prompt } from "../../../schema/events.ts";
@@ -49,6 +50,14 @@ function sessionOf({ id, services }: Job): string {
   return session_id;
 }
 
+function assertClone({ id, services }: Job): void {
+  const { cwd, patch_status, task_id } = getRow(services.store, id);
+  if (cwd === null || existsSync(cwd)) return;
+  const kept = patch_status === "waiting" ? " Its patch has the changes so far." : "";
+  const wayOut = task_id ? `palyra tasks redo ${id.slice(0, 8)}` : `palyra routines rerun ${id.slice(0, 8)}`;
+  throw new PalyraError("precondition", `Its clone was deleted while it waited.${kept} To try again, run ${wayOut}.`);
+}
+
 /** `onStart` runs in the transaction that starts the run, so that a crash neither loses a round nor repeats one. */
 async function runIn(
   job: Job,
@@ -57,6 +66,7 @@ async function runIn(
   { resume, onStart }: { resume?: string; onStart?: () => void } = {},
 ): Promise<void> {
   const { approval_wait_ms } = job.routine;
+  assertClone(job);
   const model = takeModel(job);
   const runner = await job.engine.runner();
   const request = { session_id, prompt, model, headless: true, approval_wait_ms };

@@ -115,7 +115,10 @@ async function verifyStoredPatch(job: Job, context: CheckContext, earlier?: Veri
   const { store } = services;
   const { verifyPatch } = await import("../../../services/verify/verify.ts");
   const base = storedBaseOf(job);
-  if (!base) throw new Error("Its base was not kept, so the checks cannot run.");
+  if (!base) {
+    const cause = "The routine had no checks when this execution began, so they cannot run on its patch.";
+    throw new PalyraError("precondition", `${cause} To start over, run palyra routines rerun ${id.slice(0, 8)}.`);
+  }
   const patch = loadFiles(store, id);
   const verification = await verifyPatch(context, base, patch, routine.verify, earlier).catch((error: unknown) => {
     // Checks that may not run hold an execution up, as a denied call does.

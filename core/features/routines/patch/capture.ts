@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join, sep } from "node:path";
 import { cloneAt } from "../../../base/clone-record.ts";
 import { PalyraError } from "../../../base/errors.ts";
@@ -71,7 +72,9 @@ export interface FoundPatch {
   left: string[];
 }
 
+/** Where the clone has gone, as may happen during a wait, the patch that is stored stands. */
 export async function capturePatch(services: Services, id: string, cwd: string): Promise<void> {
+  if (!existsSync(cwd)) return;
   const patch = await findPatch(services, cwd, getRow(services.store, id).run_id);
   if (patch) storePatch(services.store, id, patch);
 }

@@ -72,6 +72,11 @@ export function hasRunThatCanPark(store: Store, sessionId: string): boolean {
   return store.get(sql, sessionId) !== undefined;
 }
 
+/** It could not be parked, so nothing is left to resume. */
+export function wasCutOffForGood(store: Store, runId: string): boolean {
+  return store.get("SELECT 1 FROM runs WHERE id = ? AND status = 'interrupted' AND NOT can_park", runId) !== undefined;
+}
+
 export function assertIdle(store: Store, sessionId: string): void {
   if (!isBusy(store, sessionId)) return;
   const message = "This session is busy: it already has a run in progress, perhaps in another window or process.";

@@ -3,12 +3,24 @@ import { timestamp } from "../../../base/clock.ts";
 import { projectOf } from "../../../base/project.ts";
 import type { Services } from "../../../platform/services.ts";
 import type { Store } from "../../../platform/store/store.ts";
+import type { Wait } from "../../../schema/wait.ts";
 import { waitOfRun } from "../../../services/sessions/runs/ownership.ts";
 import type { Concurrency, QuietHours, Routine } from "../routine.ts";
 import { liveRoutine } from "../routines.ts";
 import { nextMatch } from "../schedule/schedule.ts";
+import { AT_NEXT_TICK } from "./park.ts";
 import { type Ahead, aheadOf, hasParked, releaseNext, skip } from "./queue.ts";
-import { eventOf, type ExecutionRow, getRow, IS_SLOT, isSlot, isUnstarted, updateRow, UNSTARTED } from "./rows.ts";
+import {
+  eventOf,
+  type ExecutionRow,
+  getRow,
+  IS_SLOT,
+  isSlot,
+  isUnstarted,
+  updateRow,
+  UNSTARTED,
+  waitOf,
+} from "./rows.ts";
 import { stopExecution } from "./stop.ts";
 
 const STARTED = "routine_id = ? AND status IN ('running', 'waiting', 'completed', 'failed', 'blocked', 'interrupted')";
@@ -87,7 +99,10 @@ function claimParked(services: Services, row: ExecutionRow, room: Capacity): Out
   for (const { id } of store.all<{ id: string }>(slots, row.routine_id, timestamp(clock))) claim(services, id, room);
   if (room === "queue" && isForWorkers(store, row)) {
     if (aheadOf(store, row.routine_id, row.id)) return "left";
-    updateRow(store, row.id, { reason: "It waits for a worker, to go on.", ticket: randomUUID() });
+    const { kind, reason, since } = waitOf(row) as Wait;
+    const cause = kind === "restart" ? reason.replace(AT_NEXT_TICK, "") : "";
+    const wait: Wait = { kind: "restart", reason: `${cause}It waits for a worker.`, since };
+    updateRow(store, row.id, { reason: wait.reason, wait: JSON.stringify(wait), ticket: randomUUID() });
     return "offered";
   }
   const resumed = { status: "running", reason: null, wait: null, resume_at: null, ticket: null } as const;

@@ -12,6 +12,7 @@ import { addNote, borrowerOf, type ExecutionRow, updateRow } from "./rows.ts";
 // An execution that must wait is a row and nothing else: it has no process, no timer and no slot.
 
 const AT_ONCE = "";
+export const AT_NEXT_TICK = "It goes on at the next tick.";
 
 /** `claimedAt` is when this process took it on. */
 export function park(services: Services, row: ExecutionRow, wait: Wait, claimedAt?: string): void {
@@ -51,7 +52,7 @@ export function parkForRestart(services: Services, row: ExecutionRow, cause: str
     return false;
   }
   updateRow(store, row.id, { restarts: row.restarts + 1 });
-  park(services, row, { kind: "restart", reason: `${cause} It goes on at the next tick.`, since: timestamp(clock) });
+  park(services, row, { kind: "restart", reason: `${cause} ${AT_NEXT_TICK}`, since: timestamp(clock) });
   return true;
 }
 

@@ -183,7 +183,9 @@ describe("a worker, with no network between it and its gateway", () => {
     assert.deepEqual([parked.wait.kind, parked.patch.files, first.running], ["approval", 1, 0]);
     await first.sweep(new AbortController().signal);
     await allow();
-    await other.take(await nextTicket());
+    const ticket = await nextTicket();
+    assert.equal((await own.call("executions.show", { id })).reason, "It waits for a worker.");
+    await other.take(ticket);
     await first.take(await nextTicket());
 
     const { status, run_id, patch } = await ended(id);

@@ -108,7 +108,8 @@ export class WorkerPool {
 
   /** The execution goes on waiting, and the next refill offers it again. */
   #decline(ticket: string, { name, reason }: InputOf<"decline">): void {
-    const sql = `UPDATE executions SET reason = ?1 WHERE ticket = ?2 AND ${IS_OFFERED} AND reason IS NOT ?1`;
+    const sql = `UPDATE executions SET reason = ?1, wait = json_set(wait, '$.reason', ?1)
+      WHERE ticket = ?2 AND ${IS_OFFERED} AND reason IS NOT ?1`;
     this.#services.store.run(sql, `It waits for a worker that has its model. On ${name}: ${reason}`, ticket);
   }
 

@@ -27,7 +27,8 @@ export function queueMessage(services: Services, id: string, destination: Destin
   addDelivery(services, { id, destination: JSON.stringify(destination), message: text }, message.id);
 }
 
-export function messageOf({ deliveries: _, clone: __, ...told }: Execution): Message {
+export function messageOf(execution: Execution): Message {
+  const { deliveries: _, clone: __, ...told } = execution;
   return { ...told, verification: withoutOutput(told.verification) };
 }
 

@@ -76,7 +76,8 @@ export async function endOrphans(services: Services): Promise<string[]> {
       addNote(store, id, toFailure(error).message),
     );
     const cutOff = { status: "interrupted", reason: "The process that ran it ended before it did." } as const;
-    finishExecution(services, id, result?.ending.wasStopped ? result.ending : cutOff);
+    // While feedback waits for its run, the result is that of the round before.
+    finishExecution(services, id, row.feedback === null && result?.ending.wasStopped ? result.ending : cutOff);
   }
   return orphans.flatMap(({ id, is_lent }) => (is_lent ? [] : id));
 }

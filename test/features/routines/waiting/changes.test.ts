@@ -11,6 +11,12 @@ import { waitingHome } from "./home.ts";
 
 const DONE = { text: "Done." };
 
+function storeOf({ env }) {
+  const store = new Store(env.PALYRA_STATE_ROOT);
+  afterTest(() => store.close());
+  return store;
+}
+
 describe("while an execution waits", () => {
   it("its request expires, and a scheduler that lacks the key leaves it waiting", async () => {
     const clock = clockAt();
@@ -51,13 +57,24 @@ describe("while an execution waits", () => {
   });
 });
 
-describe("an execution that version 0.1.0 left running", () => {
-  it("ends as interrupted, since its run cannot be resumed", async () => {
+describe("an execution whose process has gone", () => {
+  it("keeps its feedback if it was cancelled, continued, and cut off before the new run began", async () => {
+    const user = await waitingHome();
+    user.server.script(write("b.txt", "b\n"), { text: "As you said." });
+    const { id } = await user.startTask("Write b", { mode: "ask" });
+    await user.tick();
+    await user.own.call("tasks.cancel", { id });
+    await user.own.call("tasks.continue", { id, feedback: "Just answer." });
+    storeOf(user).run("UPDATE executions SET status = 'running', owner = 'gone'");
+    const { status, summary } = await user.finish(id);
+    assert.deepEqual([status, summary], ["completed", "As you said."]);
+  });
+
+  it("ends as interrupted if version 0.1.0 ran it, since that run cannot be resumed", async () => {
     const user = await waitingHome();
     user.server.script(write("b.txt", "b\n"));
     await user.start();
-    const store = new Store(user.env.PALYRA_STATE_ROOT);
-    afterTest(() => store.close());
+    const store = storeOf(user);
     store.run("UPDATE runs SET status = 'running', owner = 'gone', can_park = false");
     store.run("UPDATE executions SET status = 'running', owner = 'gone', wait = NULL");
     await user.tick();

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gatewayOf } from "../../../support/gateway.ts";
-import { call, edit, write } from "../home.ts";
+import { call, edit, heldReply, write } from "../home.ts";
 import { waitingHome } from "./home.ts";
 
 const DONE = { text: "Done." };
@@ -20,6 +20,19 @@ describe("a resumed execution", () => {
     assert.match(lastSaid(user), /background commands were stopped.*:\n- sleep 600\n<\/context>$/);
     await user.decide("allow", { reason: "Yes" });
     assert.equal(lastSaid(user), "Yes");
+  });
+
+  it("is told of them after a kill too", async () => {
+    const user = await waitingHome();
+    const held = heldReply();
+    user.server.script(call("shell", { command: "sleep 600", background: true }), held.reply, DONE);
+    const { id } = await user.startTask("Serve", { allow: ["sleep *"] });
+    const scheduler = user.spawn(["routines", "tick"]);
+    await held.asked;
+    scheduler.kill("SIGKILL");
+    await scheduler.exited;
+    assert.equal((await user.finish(id)).status, "completed");
+    assert.match(lastSaid(user), /background commands were stopped.*:\n- sleep 600\n<\/context>$/);
   });
 
   it("applies a merged edit that was allowed while it waited", async () => {

@@ -3,7 +3,7 @@ import * as z from "zod";
 /** What a parked run waits for. */
 export const Wait = z.object({
   /** `answer`: to a question of the model's. `restart`: nothing but a scheduler, as its process has ended or its request is settled. */
-  kind: z.enum(["approval", "answer", "model", "budget", "restart"]),
+  kind: z.enum(["approval", "answer", "model", "network", "budget", "restart"]),
   /** One or two sentences for the user. */
   reason: z.string(),
   since: z.string(),

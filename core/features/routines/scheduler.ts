@@ -118,7 +118,9 @@ export class Scheduler {
     await this.#engine.runner();
     this.#spawn("sandbox", () => trySandbox(services));
     // The process before it may have been killed.
-    this.#spawn("recover", async () => void (await endOrphans(services)));
+    this.#spawn("recover", async () => {
+      await endOrphans(services);
+    });
     for (let busyAt = services.clock.now(); !this.#closing.signal.aborted;) {
       const isIdle = (): boolean => Math.abs(services.clock.now() - busyAt) > IDLE_MS;
       try {

@@ -230,6 +230,26 @@ describe("an action that needs an approval", () => {
   });
 });
 
+describe("an action that cannot reach GitHub before it acts", () => {
+  it("waits, and is done once when that is back", async () => {
+    const clock = clockAt();
+    const user = await githubHome({ clock });
+    await user.create({ actions: ["submitPr"], triggers: [{ type: "hook" }] });
+    user.server.script(write("b.txt", "b\n"), { text: "Done." });
+    await user.own.call("routines.emit", { name: "go", cwd: user.project.root });
+    const waits = [];
+    for (let probe = 0; probe < 2; probe++) {
+      user.github.intercept(/GET/, () => 503);
+      const [{ wait }] = await user.tick();
+      waits.push([wait.kind, wait.since]);
+      clock.set(wait.until);
+    }
+    assert.deepEqual(waits, Array(2).fill(["network", waits[0][1]]));
+    assert.deepEqual((await user.tick()).map(outcomeOf), ["completed done"]);
+    assert.equal(user.github.writes.length, 1);
+  });
+});
+
 describe("an action that does not succeed, with retries on", () => {
   const fields = { actions: ["openIssue", "openIssue"], retry_max_attempts: 3, retry_backoff_ms: 0 };
 

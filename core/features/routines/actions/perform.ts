@@ -2,13 +2,14 @@ import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Verdict } from "../../../agent/tools/verdict.ts";
-import { describeSpan } from "../../../base/clock.ts";
+import { describeSpan, timestamp, UNIT_MS } from "../../../base/clock.ts";
 import { PalyraError, toFailure } from "../../../base/errors.ts";
 import { sha256 } from "../../../base/sha256.ts";
 import { endOf } from "../../../base/text.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
 import { asTitle } from "../../../schema/action.ts";
 import { foldType } from "../../../schema/variants.ts";
+import { Parked } from "../../../schema/wait.ts";
 import { askOnce } from "../../../services/approvals/recorder.ts";
 import { copyDependencies, withClonePaths } from "../../../services/workspace/clones/dependencies.ts";
 import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
@@ -18,7 +19,7 @@ import { makeSpareClone } from "../clone/clone.ts";
 import { describeFailure, prepareClone, runRoutineCommand } from "../clone/command.ts";
 import { ExecutionAborted, type Job } from "../executions/job.ts";
 import { asData } from "../executions/prompt.ts";
-import { getRow, updateRow } from "../executions/rows.ts";
+import { getRow, lastWaitOf, updateRow } from "../executions/rows.ts";
 import { verifyAgain } from "../executions/verify.ts";
 import { planMerge } from "../patch/apply.ts";
 import { capturePatch } from "../patch/capture.ts";
@@ -86,7 +87,9 @@ async function perform(stage: Stage, action: RoutineAction, position: number, lo
   };
   const step = await prepare(stage, action).catch((error: unknown) => {
     stage.signal.throwIfAborted();
-    return fail("failed", toFailure(error).message);
+    const { kind, message } = toFailure(error);
+    if (kind === "connectivity") waitForNetwork(stage, `The action ${action.type} waits: ${message}`);
+    return fail("failed", message);
   });
   if ("skip" in step) return log({ status: "skipped", detail: step.skip });
 
@@ -107,6 +110,16 @@ async function perform(stage: Stage, action: RoutineAction, position: number, lo
   log({ status: "done", ...done });
   // The other agent may have changed the patch.
   if (action.type === "handoff") await verifyAgain(stage);
+}
+
+/** Preparing changes nothing, so it is tried again, each time after as long as it has waited so far. It gives up after a week. */
+function waitForNetwork({ id, services: { store, clock } }: Stage, reason: string): void {
+  const last = lastWaitOf(getRow(store, id));
+  const since = last?.kind === "network" ? last.since : timestamp(clock);
+  const waitedMs = clock.now() - Date.parse(since);
+  if (waitedMs > UNIT_MS.week) return;
+  const pauseMs = Math.min(Math.max(waitedMs, UNIT_MS.minute / 2), 15 * UNIT_MS.minute);
+  throw new Parked({ kind: "network", reason, since, until: new Date(clock.now() + pauseMs).toISOString() });
 }
 
 async function prepare(stage: Stage, action: RoutineAction): Promise<Preparation> {

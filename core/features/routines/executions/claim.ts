@@ -105,7 +105,7 @@ function claimParked(services: Services, row: ExecutionRow, room: Capacity): Out
     updateRow(store, row.id, { reason: wait.reason, wait: JSON.stringify(wait), ticket: randomUUID() });
     return "offered";
   }
-  const resumed = { status: "running", reason: null, wait: null, resume_at: null, ticket: null } as const;
+  const resumed = { status: "running", reason: null, resume_at: null, ticket: null } as const;
   updateRow(store, row.id, { ...resumed, owner: owners.self() });
   return "claimed";
 }

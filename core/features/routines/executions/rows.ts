@@ -108,7 +108,12 @@ export function eventOf({ event }: ExecutionRow): TriggerEvent {
   return JSON.parse(event) as TriggerEvent;
 }
 
-export function waitOf({ wait }: ExecutionRow): Wait | null {
+export function waitOf(row: ExecutionRow): Wait | null {
+  return row.status === "waiting" ? lastWaitOf(row) : null;
+}
+
+/** Also once it has been resumed. */
+export function lastWaitOf({ wait }: ExecutionRow): Wait | null {
   return wait === null ? null : (JSON.parse(wait) as Wait);
 }
 

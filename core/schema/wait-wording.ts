@@ -6,6 +6,7 @@ const STATES: Record<Wait["kind"], string> = {
   approval: "needs approval",
   answer: "needs an answer",
   model: "waits for the model",
+  network: "waits for the network",
   budget: "waits for a budget",
   restart: "waits to resume",
 };

@@ -64,6 +64,13 @@ async function applyWith(fault, patches, project) {
 const RESTART = `import os from 'node:os'; import m from 'node:module'; os.uptime = () => 0; m.syncBuiltinESMExports()`;
 const AFTER_RESTART = { env: { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(RESTART)}` } };
 
+/** A file's time is coarse, so a write right after a patch could get a time within the patch's. */
+function writeLater(project, name, content) {
+  project.write(name, content);
+  const later = new Date(Date.now() + 1000);
+  utimesSync(project.path(name), later, later);
+}
+
 async function unflushedPatch() {
   const names = Array.from({ length: 20 }, (_, index) => `f${index}`);
   const home = await palyraHome({ format: null, files: Object.fromEntries(names.map((name) => [name, "a\n"])) });
@@ -161,7 +168,7 @@ describe("a patch is all or nothing", () => {
 
   it("except for a file that the user wrote again between the patch and the power cut", async () => {
     const { home, before } = await unflushedPatch();
-    home.project.write("f3", "b\n");
+    writeLater(home.project, "f3", "b\n");
     loseContent(home.project, "f7");
     assert.match((await home.cli(["patch", "list"], AFTER_RESTART)).stderr, /may have made: f3\./);
     assert.deepEqual(tree(home.project.root), { ...before, f3: "644 b\n" });
@@ -169,10 +176,7 @@ describe("a patch is all or nothing", () => {
 
   it("and a file that the user emptied is not blamed on a restart", async () => {
     const { home } = await unflushedPatch();
-    home.project.write("f7", "");
-    // A file's time is coarse, so a write this soon could get a time within the patch's.
-    const later = new Date(Date.now() + 1000);
-    utimesSync(home.project.path("f7"), later, later);
+    writeLater(home.project, "f7", "");
     const emptied = tree(home.project.root);
     assert.equal((await home.cli(["patch", "list"], AFTER_RESTART)).stderr, "");
     assert.deepEqual(tree(home.project.root), emptied);

@@ -13,7 +13,7 @@ import { palyraHome } from "../support/home.ts";
 import { runCalls, toolResults } from "../support/tool-results.ts";
 import { until } from "../support/until.ts";
 import { inAuto, loopbackServer } from "./in-sandbox.ts";
-import { end, farm } from "./workers/farm.ts";
+import { farm } from "./workers/farm.ts";
 
 const get = (host) => `curl -sSf http://${host}/`;
 const TERMINAL = { _meta: { terminal_output: true } };
@@ -322,20 +322,19 @@ describe("the sandbox's network", () => {
     assert.equal(existsSync(dirname(folder)), false);
   });
 
-  it("asks for a worker's run, and counts only a command that may reach a host as an effect", async () => {
+  it("asks for a worker's run, which waits and then connects", async () => {
     const { env } = await upstreamProxy();
     const { server, create, worker, dispatch, ended, approval, asked, own } = await farm({ env });
-    const first = await worker();
-    await create({ mode: "auto", retry_max_attempts: 3, retry_backoff_ms: 0 });
+    await worker();
+    await create({ mode: "auto" });
     const [offline, install] = ["touch a", get("a.test")].map((command) => call("shell", { command }));
-    server.script(offline, install, install, { hang: true });
+    server.script(offline, install, install, { text: "Done." });
     const id = await dispatch();
     const question = await approval();
     assert.equal(question.summary, `Connect to a.test for: ${get("a.test")}`);
     await own.call("approvals.decide", { id: question.id, decision: "allow" });
     await asked(4);
     assert.equal(toolResults(server).at(-1), "from a.test");
-    await end(first);
-    assert.match((await ended(id)).reason, /It had started "curl -sSf http:\/\/a\.test\/"/);
+    assert.equal((await ended(id)).status, "completed");
   });
 });

@@ -13,9 +13,11 @@ import { mochaHooks } from "../support/cleanup.ts";
 import { until } from "../support/until.ts";
 
 const WAITING = 1000;
+/** V8 shrinks one gateway's heap now and then, which outweighs the waiting runs. So each figure is a median. */
+const PAIRS = 3;
 const RESUMES = 7;
 const POLLS_TIMED = 50;
-const IDLE_SECONDS = Number(process.argv[2] ?? 60);
+const IDLE_SECONDS = Number(process.argv[2] ?? 30);
 
 const spread = (values) => {
   const sorted = values.toSorted((a, b) => a - b).map((value) => value.toFixed(value < 10 ? 1 : 0));
@@ -119,7 +121,7 @@ const users = [];
 // Also after a failure.
 process.on("exit", () => users.forEach(({ served }) => served.child.kill()));
 for (const hasChat of [false, true]) {
-  for (const total of [2, WAITING + 2]) {
+  for (const total of Array.from({ length: PAIRS }, () => [2, WAITING + 2]).flat()) {
     users.push(await userOf(hasChat));
     await fill(users.at(-1), total);
   }
@@ -132,8 +134,10 @@ const idle = users
   .map(usageOf)
   .map(({ seconds, mib }, index) => ({ mib, share: (100 * (seconds - before[index].seconds)) / IDLE_SECONDS }));
 for (const [index, name] of ["gateway", "gateway that forwards to a chat"].entries()) {
-  const [few, many] = idle.slice(2 * index);
-  const change = (field, digits) => `${few[field].toFixed(digits)} to ${many[field].toFixed(digits)}`;
+  const group = idle.slice(2 * PAIRS * index, 2 * PAIRS * (index + 1));
+  const median = (field, side) =>
+    group.flatMap((usage, place) => (place % 2 === side ? usage[field] : [])).sort((a, b) => a - b)[PAIRS >> 1];
+  const change = (field, digits) => `${median(field, 0).toFixed(digits)} to ${median(field, 1).toFixed(digits)}`;
   console.log(
     `${WAITING} more waiting runs take an idle ${name} from ${change("mib", 1)} MiB, and from ${change("share", 2)}% of a core`,
   );

@@ -167,10 +167,17 @@ describe("routines in the installed extension", () => {
     await item("Review: Tidy").waitFor({ state: "hidden" });
     assert.equal(project.read("a.txt"), "ours\n");
 
+    const asked = server.requests.length;
     server.script({ text: "Endless", hang: true });
     await user.choose("Tidy", "Run Now");
+    await until(() => server.requests.length > asked);
     await item(/^Tidy.*running/).click();
-    await user.choose(/\d\d:\d\d\s*running/, "Cancel");
+    const isCancelled = async () => (await user.executions()).at(-1).status === "interrupted";
+    // The choice can be lost if the tree is redrawn while its menu is open.
+    for (let tries = 0; tries < 3 && !(await isCancelled()); tries++) {
+      await user.choose(/\d\d:\d\d\s*running/, "Cancel");
+      for (let looks = 0; looks < 100 && !(await isCancelled()); looks++) await page.waitForTimeout(100);
+    }
     await item(/^Tidy.*interrupted/).waitFor();
     await user.choose("Tidy", "Disable");
     await item(/^Tidy.*disabled/).waitFor();

@@ -1,5 +1,8 @@
 import * as z from "zod";
 
+/** Where nobody has said when to try again: the pauses between probes. After a week, the request itself is the likelier cause. */
+export const PROBES = { firstMs: 30_000, longestMs: 15 * 60_000, giveUpMs: 7 * 24 * 3_600_000 };
+
 /** What a parked run waits for. */
 export const Wait = z.object({
   /** `answer`: to a question of the model's. `restart`: nothing but a scheduler, as its process has ended or its request is settled. */

@@ -40,10 +40,10 @@ export function outcomeOfCutEdit({ resumed, workspace, host }: Run, callId: stri
   const call = resumed?.get(callId);
   if (call?.status !== "running") return undefined;
   const { root, services, origin } = workspace;
-  // A patch in a subagent's clone belongs to no run.
-  // What it did to an earlier clone has not come along. What it did outside that clone cannot be known.
+  // A patch in a subagent's clone belongs to no run, and one in an earlier clone has not come along.
   const patch = patchOfCall(services.store, origin?.runId ?? null, callId, host.moved || !origin ? root : undefined);
   const { action } = call.proposal;
+  // What it did outside an earlier clone cannot be known.
   const mayHaveActed = host.moved && action?.type === "edit" && action.files.some(({ path }) => !isInside(root, path));
   if (!patch && !mayHaveActed) return undefined;
   if (!patch?.result) return { status: "interrupted", output: OUTCOME_UNKNOWN };

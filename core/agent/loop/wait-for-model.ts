@@ -1,19 +1,15 @@
-import { backoff, DAY_MS, timestamp, UNIT_MS } from "../../base/clock.ts";
+import { backoff, DAY_MS, timestamp } from "../../base/clock.ts";
 import { PalyraError, toFailure } from "../../base/errors.ts";
 import { isContinue } from "../../schema/slash-commands.ts";
-import { Parked } from "../../schema/wait.ts";
+import { Parked, PROBES } from "../../schema/wait.ts";
 import type { ModelError } from "../../services/models/model-error.ts";
 import { duration, requestedWait } from "../../services/models/retry.ts";
 import { earlierParks } from "./resume.ts";
 import type { Run } from "./run.ts";
 import type { Sending } from "./send-request.ts";
 
-const FIRST_PROBE_MS = 30_000;
-const LONGEST_PROBE_MS = 15 * UNIT_MS.minute;
 /** No vendor's quota lasts longer than a month. */
 const LONGEST_STATED_MS = 32 * DAY_MS;
-/** After that, the request itself is the likelier cause. */
-const LONGEST_OUTAGE_MS = UNIT_MS.week;
 /** A request that keeps failing while others are answered must not be sent again after each of them. */
 const MAX_EARLY_PROBES = 3;
 
@@ -47,7 +43,7 @@ export async function waitForModel(run: Run, unanswered: Unanswered, sending: Se
   const text = `${cause} Waiting ${span}. To cancel, stop the run.`;
   if (waits === 0 || isStated) await log.append({ type: "notice", level: "warning", text });
   // In short sleeps, since a timer stands still while the machine is suspended.
-  while (clock.now() < until) await clock.sleep(Math.min(until - clock.now(), FIRST_PROBE_MS), signal);
+  while (clock.now() < until) await clock.sleep(Math.min(until - clock.now(), PROBES.firstMs), signal);
 }
 
 async function hasAgreedToWait({ log }: Run): Promise<boolean> {
@@ -63,7 +59,7 @@ async function park(run: Run, { error, failures }: Unanswered): Promise<never> {
   const { waitMs, isStated, cause } = nextTry(run, failures, parks.length);
   const isQuota = [...failures.values()].some(({ reason }) => reason === "quota");
   // The count keeps a machine that was switched off for a week from giving up at its first probe.
-  const hasProbedLong = parks.length * LONGEST_PROBE_MS > DAY_MS && clock.now() - Date.parse(since) > LONGEST_OUTAGE_MS;
+  const hasProbedLong = parks.length * PROBES.longestMs > DAY_MS && clock.now() - Date.parse(since) > PROBES.giveUpMs;
   if (hasProbedLong && !isStated && !isQuota) {
     const { kind, message } = toFailure(error);
     throw new PalyraError(kind, `The model has not answered for a week. ${message}`);
@@ -89,10 +85,10 @@ interface NextTry {
 
 /** The soonest of the models. A short stated wait has not been enough, so it backs off as if none were stated. */
 function nextTry({ clock }: Run, failures: Map<string, ModelError>, earlierTries: number): NextTry {
-  const backoffMs = backoff(FIRST_PROBE_MS, earlierTries, LONGEST_PROBE_MS);
+  const backoffMs = backoff(PROBES.firstMs, earlierTries, PROBES.longestMs);
   const tries = [...failures.values()].map((failure): NextTry => {
     const statedMs = Math.min(requestedWait(failure, clock) ?? 0, LONGEST_STATED_MS);
-    const isStated = statedMs > FIRST_PROBE_MS;
+    const isStated = statedMs > PROBES.firstMs;
     return { waitMs: isStated ? statedMs : backoffMs, isStated, cause: failure.message };
   });
   return tries.reduce((soonest, next) => (next.waitMs < soonest.waitMs ? next : soonest));

@@ -165,7 +165,7 @@ CREATE TABLE landings (folder TEXT PRIMARY KEY, project TEXT UNIQUE, owner TEXT 
 `;
 
 export const parkingColumns = `
--- A Wait, as JSON, while its status is waiting.
+-- Its latest Wait, as JSON, until it ends. The next probe of an outage goes on from it.
 ALTER TABLE executions ADD COLUMN wait TEXT;
 -- When a scheduler is to resume it. Empty for at once, and null while only a person can end its wait.
 ALTER TABLE executions ADD COLUMN resume_at TEXT;

@@ -98,7 +98,7 @@ export function unlessUnreadable<Result>(read: () => Result): Result | null {
   }
 }
 
-/** The names in a folder that usually does not exist. It looks first, since an exception costs far more. */
+/** The names in a folder, or none if it is missing or unreadable. It looks first, since an exception costs far more. */
 export function namesIn(folder: string): string[] {
   return (existsSync(folder) && unlessUnreadable(() => readdirSync(folder))) || [];
 }

@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Verdict } from "../../../agent/tools/verdict.ts";
-import { describeSpan, timestamp, UNIT_MS } from "../../../base/clock.ts";
+import { describeSpan, timestamp } from "../../../base/clock.ts";
 import { PalyraError, toFailure } from "../../../base/errors.ts";
 import { sha256 } from "../../../base/sha256.ts";
 import { endOf } from "../../../base/text.ts";
 import { timeoutSignal } from "../../../base/timeout.ts";
 import { asTitle } from "../../../schema/action.ts";
 import { foldType } from "../../../schema/variants.ts";
-import { Parked } from "../../../schema/wait.ts";
+import { Parked, PROBES } from "../../../schema/wait.ts";
 import { askOnce } from "../../../services/approvals/recorder.ts";
 import { copyDependencies, withClonePaths } from "../../../services/workspace/clones/dependencies.ts";
 import { cloneEnvironment } from "../../../services/workspace/clones/git.ts";
@@ -117,8 +117,8 @@ function waitForNetwork({ id, services: { store, clock } }: Stage, reason: strin
   const last = lastWaitOf(getRow(store, id));
   const since = last?.kind === "network" ? last.since : timestamp(clock);
   const waitedMs = clock.now() - Date.parse(since);
-  if (waitedMs > UNIT_MS.week) return;
-  const pauseMs = Math.min(Math.max(waitedMs, UNIT_MS.minute / 2), 15 * UNIT_MS.minute);
+  if (waitedMs > PROBES.giveUpMs) return;
+  const pauseMs = Math.min(Math.max(waitedMs, PROBES.firstMs), PROBES.longestMs);
   throw new Parked({ kind: "network", reason, since, until: new Date(clock.now() + pauseMs).toISOString() });
 }
 

@@ -17,7 +17,7 @@ import * as z from "zod";
 import { credentialValuesIn } from "../../../base/masking/settings-text.ts";
 import { isToolSettings } from "../../../base/secret-files.ts";
 import { replaceFile } from "../../../base/whole-files.ts";
-import { Disk, lookAt, unlessUnreadable } from "../../workspace/disk.ts";
+import { Disk, lookAt, namesIn, unlessUnreadable } from "../../workspace/disk.ts";
 import { toText } from "../../workspace/patch/lines.ts";
 import type { Launch } from "../launch.ts";
 import { nameFor, writeBytes } from "./files.ts";
@@ -182,7 +182,7 @@ export async function filesOf(git: HostGit, commit: string, names: string[] = []
 
 /** Each loose object, and each pack's index. */
 function objectFilesIn(store: string): string[] {
-  const list = (folder: string): string[] => unlessUnreadable(() => readdirSync(join(store, folder))) ?? [];
+  const list = (folder: string): string[] => namesIn(join(store, folder));
   return list("")
     .flatMap((folder) => (/^([\da-f]{2}|pack)$/.test(folder) ? list(folder).map((name) => `${folder}/${name}`) : []))
     .filter((file) => /^(pack\/[^.].*\.idx|\w\w\/[\da-f]+)$/.test(file));

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, utimesSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, renameSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { realPath } from "../../../base/disk.ts";
 import { contains } from "../../../base/paths.ts";
 import { isFolder } from "../../../base/project.ts";
-import { lookAt, unlessUnreadable, walk } from "../../workspace/disk.ts";
+import { lookAt, namesIn, unlessUnreadable, walk } from "../../workspace/disk.ts";
 import { toText } from "../../workspace/patch/lines.ts";
 import type { Launch } from "../launch.ts";
 import type { ViewEntry } from "../view.ts";
@@ -113,7 +113,7 @@ function newFolderPath(launch: Launch, repository: Repository): string {
 /** Takes over the folders of processes that ended before they had saved them. */
 export function claimAbandoned(launch: Launch, repository: Repository): string[] {
   const parent = parentOf(launch, repository);
-  return (unlessUnreadable(() => readdirSync(parent)) ?? []).flatMap((name) => {
+  return namesIn(parent).flatMap((name) => {
     if (launch.services.owners.isAlive(name.split(".")[0] ?? "")) return [];
     const claimed = newFolderPath(launch, repository);
     return unlessUnreadable(() => renameSync(join(parent, name), claimed)) === null ? [] : claimed;
@@ -307,10 +307,9 @@ function linkTo(launch: Launch, store: string): string {
 
 /** Removes what is kept about repositories that are gone, such as routines' clones, unless work waits to be saved. */
 export function sweep({ place }: Launch): void {
-  const list = (folder: string): string[] => unlessUnreadable(() => readdirSync(folder)) ?? [];
-  for (const folder of list(join(place.stateRoot, "git")).map((name) => join(place.stateRoot, "git", name))) {
+  for (const folder of namesIn(join(place.stateRoot, "git")).map((name) => join(place.stateRoot, "git", name))) {
     const isGone = lookAt(join(folder, "objects")) && !existsSync(join(folder, "objects"));
-    if (isGone && list(join(folder, "commands")).length === 0) rmSync(folder, { recursive: true, force: true });
+    if (isGone && namesIn(join(folder, "commands")).length === 0) rmSync(folder, { recursive: true, force: true });
   }
 }
 
